@@ -1,0 +1,1 @@
+"""Speech recognition for languages with a few hours of audio, a Bible and a word list."""

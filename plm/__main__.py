@@ -1,0 +1,5 @@
+import sys
+
+from plm.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,68 @@
+"""The `plm` command. It imports only the module of the command that was asked for."""
+
+import argparse
+import importlib
+import logging
+import os
+import sys
+from collections.abc import Sequence
+
+from plm.errors import InputError
+
+# Each is a module here with `configure(parser)` and `run(args)`; its docstring is its help.
+COMMANDS = {
+    "text": "print normalised sentences from plain text or a Bible",
+    "lexicon": "make a pronunciation lexicon from texts and word lists",
+    "import": "turn a speech corpus into Lhotse manifests",
+    "lm": "train or score the language models of the default decoder",
+    "ngram": "count every n-gram, write ARPA files, score text",
+    "posteriors": "run an acoustic model over audio",
+    "tune": "find the decoder's weights on a development set",
+    "decode": "turn CTC posteriors into words and lattices",
+    "rescore": "rescore lattices with another language model",
+    "score": "print the word error rate",
+    "stage": "run one stage of a recipe",
+}
+
+
+def _parse(argv: Sequence[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="plm",
+        description="Speech recognition for languages with a few hours of audio, a Bible and a word list.",
+        epilog="Example: plm decode --help",
+    )
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(
+            name, help=summary, formatter_class=argparse.RawDescriptionHelpFormatter
+        )
+        if list(argv[:1]) == [name]:
+            module = importlib.import_module(f"plm.cli.{'import_' if name == 'import' else name}")
+            command.description = module.__doc__
+            module.configure(command)
+            command.set_defaults(run=module.run)
+    return parser.parse_args(argv)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = _parse(sys.argv[1:] if argv is None else argv)
+    log = logging.getLogger("plm")
+    log.handlers = [logging.StreamHandler(sys.stderr)]
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    try:
+        return args.run(args) or 0
+    except BrokenPipeError:  # the reader, such as `head`, has what it wanted
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except KeyboardInterrupt:
+        return 130
+    except InputError as error:
+        message = str(error)
+    except OSError as error:
+        message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+    finally:
+        log.handlers = []
+        log.propagate = True
+    print(f"plm {args.command}: {message}", file=sys.stderr)
+    return 1

@@ -1,0 +1,1 @@
+"""Speech corpora into Lhotse manifests, and Bibles into sentences."""

@@ -1,0 +1,84 @@
+"""Write aside, then rename: a file or folder is either whole or absent."""
+
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from xopen import xopen
+
+from plm.errors import InputError
+
+ASIDE_PREFIX = ".partial-"
+
+
+def _aside(path: Path) -> Path:
+    """A fresh name beside `path` with the same suffixes, since writers choose a format by them."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path.with_name(f"{ASIDE_PREFIX}{uuid.uuid4().hex[:8]}-{path.name}")
+
+
+def _sync(path: Path) -> None:
+    with path.open("rb+") as file:
+        os.fsync(file.fileno())
+
+
+@contextmanager
+def atomic_path(path: str | Path) -> Iterator[Path]:
+    """Yield a path to write; it replaces `path` if the block ends without an error."""
+    path = Path(path)
+    if path.is_dir():
+        raise InputError(f"{path}: is a folder; name a file to write")
+    if path.exists() and not path.is_file():  # a pipe or a device cannot be replaced
+        yield path
+        return
+    path = path.resolve()
+    aside = _aside(path)
+    try:
+        yield aside
+        _sync(aside)
+        aside.replace(path)
+    finally:
+        aside.unlink(missing_ok=True)
+
+
+@contextmanager
+def atomic_write(path: str | Path, *, binary: bool = False) -> Iterator[IO[Any]]:
+    """Open `path` for writing: UTF-8 text or bytes, compressed if its suffix says so."""
+    with atomic_path(path) as aside:
+        if binary:
+            with xopen(aside, "wb", threads=0) as data:
+                yield data
+        else:
+            with xopen(aside, "wt", threads=0, encoding="utf-8", newline="\n") as text:
+                yield text
+
+
+@contextmanager
+def atomic_folder(path: str | Path, *, marker: str) -> Iterator[Path]:
+    """Yield an empty folder to fill; it replaces `path` if the block ends without an error.
+
+    An existing folder is replaced only if it is empty or holds the file `marker`, which shows that it
+    is an earlier output of the same kind and not a folder of the user's.
+    """
+    target = Path(path).resolve()
+    if target.exists() and not (target / marker).is_file() and (target.is_file() or any(target.iterdir())):
+        raise InputError(f"{path}: exists and is not an earlier output (no {marker}); choose another name")
+    aside, previous = _aside(target), _aside(target)
+    aside.mkdir()
+    try:
+        yield aside
+        for file in aside.rglob("*"):
+            if file.is_file():
+                _sync(file)
+        if target.exists():
+            target.rename(previous)
+        aside.rename(target)
+    finally:
+        if previous.exists() and not target.exists():
+            previous.rename(target)
+        shutil.rmtree(aside, ignore_errors=True)
+        shutil.rmtree(previous, ignore_errors=True)

@@ -1,0 +1,47 @@
+"""Stored formats. Each says what it is and which version wrote it, in a JSON description."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from plm.errors import InputError
+from plm.files.atomic import atomic_write
+from plm.files.lines import read_text
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str  # as users read it in a message, such as "count store"
+    version: int  # the one that is written; every earlier one must still be read
+
+    def describe(self, **fields: Any) -> str:
+        """The description as JSON, for a file of its own or a header."""
+        header = {"format": f"plm {self.name}", "version": self.version}
+        return json.dumps(header | fields, ensure_ascii=False, indent=1) + "\n"
+
+    def parse(self, text: str, path: str | Path) -> dict[str, Any]:
+        """The fields of a description that came from `path`, `version` included."""
+        try:
+            fields = json.loads(text)
+        except (json.JSONDecodeError, RecursionError) as error:
+            raise InputError(f"{path}: not a plm {self.name}: {error}") from error
+        if not isinstance(fields, dict) or fields.pop("format", None) != f"plm {self.name}":
+            raise InputError(f"{path}: not a plm {self.name}")
+        version = fields.get("version")
+        if not isinstance(version, int) or version > self.version:
+            raise InputError(
+                f"{path}: {self.name} version {version} is newer than this plm reads ({self.version}); "
+                "upgrade plm"
+            )
+        return fields
+
+    def write(self, path: str | Path, **fields: Any) -> None:
+        with atomic_write(path) as file:
+            file.write(self.describe(**fields))
+
+    def read(self, path: str | Path) -> dict[str, Any]:
+        path = Path(path)
+        if path.parent.is_dir() and not path.exists():
+            raise InputError(f"{path.parent}: holds no {path.name}, so there is no plm {self.name} to read")
+        return self.parse(read_text(path), path)

@@ -1,0 +1,49 @@
+"""Reading users' text files: UTF-8 with or without a BOM, any line ending, plain or compressed."""
+
+import lzma
+import re
+import sys
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import TextIOWrapper
+from pathlib import Path
+from typing import IO
+
+from xopen import xopen
+
+from plm.errors import InputError
+
+MAX_LINE_CHARACTERS = 1 << 26
+
+_NOT_UTF8 = re.compile("[\0\udc80-\udcff]")  # what `surrogateescape` makes of bad bytes; NUL means UTF-16
+
+
+@contextmanager
+def open_bytes(path: str | Path) -> Iterator[IO[bytes]]:
+    """Open a file, or standard input for `-`, undoing gzip, bzip2 or xz compression."""
+    try:
+        if str(path) == "-":
+            yield xopen(sys.stdin.buffer, "rb", threads=0)
+        else:
+            with Path(path).open("rb") as raw, xopen(raw, "rb", threads=0) as file:
+                yield file
+    except (EOFError, lzma.LZMAError, zlib.error) as error:
+        raise InputError(f"{path}: the compressed data is cut short or damaged ({error})") from error
+
+
+def read_lines(path: str | Path) -> Iterator[tuple[int, str]]:
+    """Yield each line's number, from 1, and its text without the line ending."""
+    with open_bytes(path) as data:
+        text = TextIOWrapper(data, encoding="utf-8-sig", errors="surrogateescape")
+        for number, line in enumerate(iter(lambda: text.readline(MAX_LINE_CHARACTERS), ""), 1):
+            if _NOT_UTF8.search(line):
+                raise InputError(f"{path}:{number}: not UTF-8 text; save the file as UTF-8")
+            if len(line) == MAX_LINE_CHARACTERS:
+                raise InputError(f"{path}:{number}: a line may hold {MAX_LINE_CHARACTERS:,} characters")
+            yield number, line.rstrip("\n")
+
+
+def read_text(path: str | Path) -> str:
+    """The whole file, with `\\n` between lines."""
+    return "\n".join(line for _, line in read_lines(path))

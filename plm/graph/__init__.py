@@ -1,0 +1,1 @@
+"""k2 graphs and their decoding. No other package imports k2."""

@@ -1,0 +1,1 @@
+"""The word lattice, its algorithms and its file formats."""

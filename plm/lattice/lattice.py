@@ -1,0 +1,50 @@
+"""The one lattice type that every decoder writes and everything downstream reads."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+# Names of score columns. All are unweighted; the first four are natural logs, and larger is better.
+ACOUSTIC = "acoustic"
+WORD_LM = "word_lm"  # beside PHONE_LM, -inf for a word that the word LM does not hold
+PHONE_LM = "phone_lm"  # of the word's phones and its boundary
+OTHER = "other"  # what is neither acoustic nor an LM's, such as a hot word's bonus; it has weight 1
+NEW_WORD = "new_word"  # 1 on a word outside the lexicon
+
+
+class Label(NamedTuple):
+    word: str
+    pronunciation: tuple[str, ...] = ()
+
+
+EPSILON = Label("")
+
+
+@dataclass(frozen=True, eq=False)
+class Lattice:
+    """An acyclic word graph, held as one array per property of its arcs.
+
+    State 0 starts, and the highest state is the only final one. Every arc has `source < target`, arcs
+    are sorted by source, and every state lies on a path from start to end. The sentence end's LM
+    score sits on epsilon arcs into the final state. A lattice with no arcs has one, empty, path.
+    """
+
+    labels: Sequence[Label]  # labels[0] is EPSILON
+    source: np.ndarray  # int32
+    target: np.ndarray  # int32
+    label: np.ndarray  # int32, into `labels`
+    begin: np.ndarray  # float32 seconds; NaN where a file gave no times
+    end: np.ndarray
+    scores: Mapping[str, np.ndarray]  # float32 columns, by the names above
+    total: np.ndarray  # float64: the columns as last weighted. Paths are ranked by its sum
+    partial: bool = False  # no hypothesis reached a word's end by the last frame
+
+    @property
+    def num_arcs(self) -> int:
+        return len(self.source)
+
+    @property
+    def num_states(self) -> int:
+        return int(self.target.max(initial=0)) + 1

@@ -1,0 +1,34 @@
+"""How a lattice's score columns add up to one score."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from plm.lattice.lattice import ACOUSTIC, NEW_WORD, OTHER, PHONE_LM, WORD_LM, Lattice
+
+
+@dataclass(frozen=True)
+class Weights:
+    lm_weight: float = 1.0
+    word_bonus: float = 0.0
+    word_lm_share: float = 0.5  # the word LM's share of the probability, where there is a phone LM too
+    new_word_cost: float = 0.0  # for each word outside the lexicon
+
+
+def total_scores(scores: Mapping[str, np.ndarray], is_word: np.ndarray, weights: Weights) -> np.ndarray:
+    """One score per arc. A missing column counts as zero."""
+    lm: np.ndarray | float
+    if WORD_LM in scores and PHONE_LM in scores:
+        with np.errstate(divide="ignore"):
+            word_share, phone_share = np.log([weights.word_lm_share, 1 - weights.word_lm_share])
+        lm = np.logaddexp(scores[WORD_LM] + word_share, scores[PHONE_LM] + phone_share)
+    else:
+        lm = scores.get(WORD_LM, scores.get(PHONE_LM, 0.0))
+    total = is_word * np.float64(weights.word_bonus) + weights.lm_weight * lm
+    total += scores.get(ACOUSTIC, 0.0) + scores.get(OTHER, 0.0)
+    return total - weights.new_word_cost * scores.get(NEW_WORD, 0.0)
+
+
+def reweigh(lattice: Lattice, weights: Weights) -> Lattice:
+    return replace(lattice, total=total_scores(lattice.scores, lattice.label > 0, weights))

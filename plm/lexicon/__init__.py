@@ -1,0 +1,1 @@
+"""Pronunciations: dictionaries, G2P, the prefix tree and the spelling of new words."""

@@ -1,0 +1,1 @@
+"""The count store, smoothing and ARPA files, for words and phones alike."""

@@ -1,0 +1,1 @@
+"""What joins the parts: the decoder, tuning and the recipe stages."""

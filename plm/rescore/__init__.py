@@ -1,0 +1,1 @@
+"""Lattices under a new language model."""

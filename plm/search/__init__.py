@@ -1,0 +1,1 @@
+"""The compiled CTC beam search."""

@@ -1,0 +1,1 @@
+"""Normalisation, symbol tables and transcript files."""

@@ -1,0 +1,31 @@
+"""Symbol tables: the `symbol id` files of Kaldi and icefall."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from plm.errors import InputError
+from plm.files.atomic import atomic_write
+from plm.files.lines import read_lines
+from plm.text.words import split_words
+
+BOUNDARY = "|"  # between words, in our own acoustic models and in every phone LM
+
+
+def read_symbols(path: str | Path) -> dict[int, str]:
+    """Each id's symbol."""
+    symbols: dict[int, str] = {}
+    for number, line in read_lines(path):
+        if not (fields := split_words(line)):
+            continue
+        if len(fields) != 2 or not fields[1].isdecimal():
+            raise InputError(f"{path}:{number}: expected a symbol and its id, found {line[:60]!r}")
+        if int(fields[1]) in symbols:
+            raise InputError(f"{path}:{number}: id {fields[1]} appears twice")
+        symbols[int(fields[1])] = fields[0]
+    return symbols
+
+
+def write_symbols(path: str | Path, symbols: Iterable[str]) -> None:
+    with atomic_write(path) as file:
+        for index, symbol in enumerate(symbols):
+            print(symbol, index, file=file)

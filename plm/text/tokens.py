@@ -1,0 +1,93 @@
+"""The labels of a CTC model's output columns."""
+
+import json
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from plm.errors import InputError
+from plm.files.lines import read_text
+from plm.text.symbols import BOUNDARY, read_symbols
+
+BLANK = "<blk>"
+WORD_START = "▁"  # sentencepiece's mark
+
+_BLANK_NAMES = (BLANK, "<blank>", "<b>", "<ctc_blank>", "", "<pad>", "[PAD]", "<eps>", "<epsilon>")
+_BOUNDARY_NAMES = (BOUNDARY, " ", "<space>")
+_DISAMBIGUATION = re.compile(r"#\d+")
+_SPECIAL = re.compile(r"<.+>|\[[A-Za-z]+\]|⁇")
+
+
+@dataclass(frozen=True)
+class Tokens:
+    symbols: tuple[str, ...]  # one per column
+    blank: int
+    boundary: int | None  # the token between words, if the model has one
+
+    @classmethod
+    def from_symbols(
+        cls, symbols: Sequence[str], *, blank: int | str | None = None, source: str = "tokens"
+    ) -> "Tokens":
+        """The blank is given by index or symbol, or else known by one of its usual names."""
+        symbols = tuple(unicodedata.normalize("NFC", symbol) for symbol in symbols)
+        if repeated := [symbol for symbol, count in Counter(symbols).items() if count > 1]:
+            raise InputError(f"{source}: token {repeated[0]!r} appears twice")
+        if blank is None:
+            blank = next((name for name in _BLANK_NAMES if name in symbols), None)
+            if blank is None:
+                raise InputError(f"{source}: no token is named {BLANK} or <pad>; say which is the blank")
+        if isinstance(blank, str):
+            if blank not in symbols:
+                raise InputError(f"{source}: the blank {blank!r} is not among the tokens")
+            blank = symbols.index(blank)
+        if not -len(symbols) <= blank < len(symbols):
+            raise InputError(f"{source}: the blank's index {blank} is outside the {len(symbols)} tokens")
+        boundary = next((symbols.index(name) for name in _BOUNDARY_NAMES if name in symbols), None)
+        return cls(symbols, blank % len(symbols), boundary)
+
+    def __len__(self) -> int:
+        return len(self.symbols)
+
+    @cached_property
+    def units(self) -> dict[str, int]:
+        """The tokens that words are made of: not the blank, the boundary or a mark such as `<unk>`."""
+        return {
+            symbol: index
+            for index, symbol in enumerate(self.symbols)
+            if index not in (self.blank, self.boundary) and symbol and not _SPECIAL.fullmatch(symbol)
+        }
+
+    @cached_property
+    def marks_word_starts(self) -> bool:
+        return any(symbol.startswith(WORD_START) for symbol in self.units)
+
+
+def read_tokens(path: str | Path, *, blank: int | str | None = None) -> Tokens:
+    """Read a `tokens.txt`, a Hugging Face `vocab.json`, or pyctcdecode's `alphabet.json`."""
+    table = _read_vocabulary(path) if Path(path).suffix == ".json" else read_symbols(path)
+    if not table:
+        raise InputError(f"{path}: holds no tokens")
+    if missing := set(range(len(table))) - table.keys():
+        raise InputError(f"{path}: no token has id {min(missing)}; ids must run from 0 without gaps")
+    symbols = [table[index] for index in range(len(table))]
+    while symbols and _DISAMBIGUATION.fullmatch(symbols[-1]):  # icefall's; they are not model outputs
+        symbols.pop()
+    return Tokens.from_symbols(symbols, blank=blank, source=str(path))
+
+
+def _read_vocabulary(path: str | Path) -> dict[int, str]:
+    try:
+        content = json.loads(read_text(path))
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise InputError(f"{path}: not JSON: {error}") from error
+    if isinstance(content, dict) and isinstance(content.get("labels"), list):
+        content = content["labels"]
+    if isinstance(content, list) and all(isinstance(symbol, str) for symbol in content):
+        return dict(enumerate(content))
+    if isinstance(content, dict) and all(isinstance(index, int) for index in content.values()):
+        return {index: symbol for symbol, index in content.items()}
+    raise InputError(f"{path}: expected one JSON object from token to id, or a list of tokens")

@@ -1,0 +1,29 @@
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from plm.cli.main import main
+
+settings.register_profile("plm", derandomize=True, deadline=None, database=None)
+settings.load_profile("plm")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of real speech, text and format samples beside the checkout."""
+    folder = Path(__file__).resolve().parents[2] / "shared"
+    if not (folder / "data").is_dir():
+        pytest.skip("no folder of real data beside the checkout")
+    return folder
+
+
+@pytest.fixture
+def plm(capsys):
+    """Run the command in this process; returns its exit status, standard output and standard error."""
+
+    def run(*args):
+        status = main([str(arg) for arg in args])
+        return status, *capsys.readouterr()
+
+    return run
