@@ -1,0 +1,190 @@
+"""The one training loop, for every network in plm."""
+
+import logging
+import math
+import random
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+import torch
+from torch import Tensor, nn
+from torch.optim import Optimizer
+
+from plm.errors import InputError
+from plm.training.checkpoint import fingerprint, load_checkpoint, save_checkpoint
+from plm.training.device import has_fast_bfloat16
+from plm.training.schedules import Trapezoid
+
+log = logging.getLogger(__name__)
+
+Batch = TypeVar("Batch")
+
+PROGRESS_SECONDS = 30.0  # between lines within a long epoch
+
+
+@dataclass(frozen=True)
+class LoopOptions:
+    epochs: int
+    seed: int = 0
+    schedule: Callable[[float], float] = field(default_factory=Trapezoid)  # a dataclass, for a stable repr
+    clip_norm: float = 1.0
+    mixed_precision: bool = True  # bfloat16, where the hardware has it
+    average_last: int = 0  # end with the mean weights of this many last epochs; 0 ends with the best on dev
+    patience: int | None = None  # stop after this many evaluations without a better dev score
+    evaluate_every: int = 1  # epochs between evaluations; each is followed by a checkpoint
+
+
+@dataclass(frozen=True)
+class Task(Generic[Batch]):
+    """What to learn. The model is on its device already, and `loss` moves each batch there."""
+
+    name: str  # starts each progress line
+    model: nn.Module
+    optimisers: Sequence[Optimizer]  # their learning rates are the schedule's peak
+    batches: Callable[[int], Sequence[Batch]]  # an epoch's batches, from its index alone
+    loss: Callable[[Batch], Tensor]  # a mean
+    evaluate: Callable[[], float] | None = None  # lower is better; runs in eval mode and float32
+    metric: str = "dev loss"  # what `evaluate` returns
+    inputs: str = ""  # a `fingerprint` of the data, and of every option that is not in LoopOptions
+
+
+@dataclass(frozen=True)
+class Epoch:
+    """One point of the training curves."""
+
+    number: int  # from 1
+    train_loss: float
+    dev_score: float | None
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Seed torch's and Python's generators within the block, and restore them after. Build models in one."""
+    python_state = random.getstate()
+    with torch.random.fork_rng(devices=[torch.cuda.current_device()] if torch.cuda.is_initialized() else []):
+        torch.manual_seed(seed)
+        random.seed(seed)
+        try:
+            yield
+        finally:
+            random.setstate(python_state)
+
+
+def train(task: Task[Batch], options: LoopOptions, *, checkpoint: Path | None = None) -> list[Epoch]:
+    """Train `task.model` in place, leave it in eval mode with the kept weights, and return the history.
+
+    A run resumes from `checkpoint` if the same inputs and options made it, and ends as it would have
+    without the break. The caller removes the checkpoint once the model is saved.
+    """
+    run = _Run(task, options)
+    if checkpoint and (state := load_checkpoint(checkpoint, run.fingerprint)):
+        run.restore(state)
+        log.info("%s: resuming after epoch %d", task.name, len(run.history))
+    while not run.finished():
+        number = len(run.history) + 1
+        with seeded(options.seed * 1_000_003 + number):
+            train_loss = run.train_epoch(number)
+        milestone = number % options.evaluate_every == 0 or number == options.epochs
+        epoch = Epoch(number, train_loss, run.evaluate() if milestone else None)
+        run.record(epoch)
+        if milestone:
+            dev = "" if epoch.dev_score is None else f", {task.metric} {epoch.dev_score:.3f}"
+            log.info("%s: epoch %d of %d, loss %.3f%s", task.name, number, options.epochs, train_loss, dev)
+            if checkpoint:
+                save_checkpoint(checkpoint, run.fingerprint, run.state())
+    if run.kept:
+        task.model.load_state_dict(run.kept)
+    task.model.eval()
+    return run.history
+
+
+class _Run(Generic[Batch]):
+    def __init__(self, task: Task[Batch], options: LoopOptions) -> None:
+        self.task, self.options = task, options
+        self.history: list[Epoch] = []
+        self.kept: dict[str, Tensor] = {}
+        self.device = next(task.model.parameters()).device
+        self.peak_rates = [group["lr"] for group in self._groups()]
+        self.fingerprint = fingerprint(task.inputs, options, task.model, self.peak_rates)
+        self.last_line = time.monotonic()
+
+    def _groups(self) -> list[dict[str, Any]]:
+        return [group for optimiser in self.task.optimisers for group in optimiser.param_groups]
+
+    def _scores(self) -> list[float]:
+        return [epoch.dev_score for epoch in self.history if epoch.dev_score is not None]
+
+    def finished(self) -> bool:
+        scores, patience = self._scores(), self.options.patience
+        if patience is not None and scores and len(scores) - 1 - scores.index(min(scores)) >= patience:
+            return True
+        return len(self.history) >= self.options.epochs
+
+    def train_epoch(self, number: int) -> float:
+        task, options = self.task, self.options
+        bfloat16 = options.mixed_precision and has_fast_bfloat16(self.device)
+        parameters = list(task.model.parameters())
+        batches = task.batches(number - 1)
+        total = torch.zeros((), device=self.device)  # summed there, so that a GPU is not waited for
+        task.model.train()
+        for index, batch in enumerate(batches):
+            factor = options.schedule((number - 1 + (index + 0.5) / len(batches)) / options.epochs)
+            for group, peak in zip(self._groups(), self.peak_rates, strict=True):
+                group["lr"] = peak * factor
+            with torch.autocast(self.device.type, torch.bfloat16, enabled=bfloat16):
+                loss = task.loss(batch)
+            loss.backward()
+            nn.utils.clip_grad_norm_(parameters, options.clip_norm, foreach=True)
+            for optimiser in task.optimisers:
+                optimiser.step()
+                optimiser.zero_grad()
+            total += loss.detach()
+            if time.monotonic() - self.last_line > PROGRESS_SECONDS:
+                place = f"epoch {number} of {options.epochs}, batch {index + 1} of {len(batches)}"
+                log.info("%s: %s, loss %.3f", task.name, place, total.item() / (index + 1))
+                self.last_line = time.monotonic()
+        if not math.isfinite(mean := total.item() / len(batches)):
+            raise InputError(
+                f"{task.name}: the loss became {mean} in epoch {number}; lower the learning rate"
+            )
+        return mean
+
+    @torch.no_grad()
+    def evaluate(self) -> float | None:
+        self.last_line = time.monotonic()  # a line follows
+        self.task.model.eval()
+        return self.task.evaluate() if self.task.evaluate else None
+
+    def record(self, epoch: Epoch) -> None:
+        weights = self.task.model.state_dict()
+        if self.options.average_last:
+            count = epoch.number - max(self.options.epochs - self.options.average_last, 0)
+            if count >= 1:
+                self.kept = {
+                    name: self.kept[name].to(value).lerp(value, 1 / count)
+                    if count > 1 and value.is_floating_point()
+                    else value.clone()
+                    for name, value in weights.items()
+                }
+        elif epoch.dev_score is not None and epoch.dev_score <= min(self._scores(), default=math.inf):
+            self.kept = {name: value.clone() for name, value in weights.items()}
+        self.history.append(epoch)
+
+    def state(self) -> dict[str, Any]:
+        return {
+            "model": self.task.model.state_dict(),
+            "optimisers": [optimiser.state_dict() for optimiser in self.task.optimisers],
+            "kept": self.kept,
+            "history": [asdict(epoch) for epoch in self.history],
+        }
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.task.model.load_state_dict(state["model"])
+        for optimiser, saved in zip(self.task.optimisers, state["optimisers"], strict=True):
+            optimiser.load_state_dict(saved)
+        self.kept = state["kept"]
+        self.history = [Epoch(**epoch) for epoch in state["history"]]
