@@ -1,0 +1,181 @@
+"""A back-off n-gram model as an automaton, in the form that compiled code queries."""
+
+import math
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from plm.errors import InputError
+from plm.files.atomic import atomic_folder
+from plm.files.formats import Format
+from plm.jit import inline, kernel
+from plm.ngram.stored import WORDS_FILE, map_array, read_words, write_words
+
+UNK, BOS, EOS = 0, 1, 2
+SPECIAL_WORDS = ("<unk>", "<s>", "</s>")
+NEVER = -99 * math.log(10)  # the log-probability of <s>; finite, so that a weight of 0 cancels it
+
+FORMAT = Format("compiled n-gram model", 1)
+DESCRIPTION_FILE = "ngram-model.json"
+
+# A state's arcs are a hash table of their own, in slots[first : first + size]. Bit `word_hash(w) & 63` of
+# `filter` is set for each of their words, so most absent words are settled without reading the slots.
+STATE = np.dtype(
+    [
+        ("first", "<i8"),
+        ("filter", "<i8"),
+        ("size", "<i4"),
+        ("backoff", "<i4"),
+        ("weight", "<f4"),
+        ("mass", "<f4"),
+    ]
+)
+SLOT = np.dtype([("word", "<i4"), ("logp", "<f4"), ("next", "<i4")])
+FREE = -1  # the word of an unused slot
+
+
+class Tables(NamedTuple):
+    states: np.ndarray  # STATE records, shorter contexts first
+    slots: np.ndarray  # SLOT records; the unigrams come first, by word id
+
+
+class Arcs(NamedTuple):
+    """Explicit arcs in order of source, then each state's back-off arc (state 0: itself, with weight 0)."""
+
+    source: np.ndarray
+    word: np.ndarray
+    logp: np.ndarray
+    next_state: np.ndarray
+    backoff_state: np.ndarray
+    backoff_weight: np.ndarray
+
+
+@inline
+def word_hash(word: int) -> int:
+    """32 bits that place a word among a state's slots. Saved models depend on them."""
+    return (np.int64(word) * 0x9E3779B1) & 0xFFFFFFFF
+
+
+@inline
+def step(tables: Tables, state: int, word: int) -> tuple[float, np.int64]:
+    """The natural-log probability of `word` in `state`, and the state after it."""
+    hashed = word_hash(word)
+    total = 0.0
+    at = np.uint64(state)  # unsigned indices need no test for wrapping around
+    while at:
+        context = tables.states[at]
+        if (context.filter >> (hashed & 63)) & 1:
+            place = (hashed * context.size) >> 32
+            for _ in range(context.size):
+                slot = tables.slots[np.uint64(context.first + place)]
+                if slot.word == word:
+                    return total + slot.logp, np.int64(slot.next)
+                if slot.word == FREE:
+                    break
+                place = place + 1 if place + 1 < context.size else 0
+        total += context.weight
+        at = np.uint64(context.backoff)
+    slot = tables.slots[np.uint64(word)]
+    return total + slot.logp, np.int64(slot.next)
+
+
+@inline
+def backoff_mass(tables: Tables, state: int) -> float:
+    """The log of the product of the back-off weights from `state` down to the unigrams."""
+    return np.float64(tables.states[np.uint64(state)].mass)
+
+
+@kernel
+def _score(tables: Tables, start: int, ids: np.ndarray, logp: np.ndarray) -> None:
+    state = start
+    for i in range(len(ids)):
+        logp[i], state = step(tables, state, ids[i])
+        if ids[i] == EOS:
+            state = start
+
+
+@kernel
+def _fill_dense(tables: Tables, logp: np.ndarray, next_state: np.ndarray) -> None:
+    for state in range(len(logp)):
+        for word in range(logp.shape[1]):
+            logp[state, word], next_state[state, word] = step(tables, state, word)
+
+
+class BackoffModel:
+    """States are minimal contexts, numbered from 0, the empty one. `start` is the state after <s>."""
+
+    def __init__(self, tables: Tables, words: Sequence[str] | Path, *, order: int, start: int) -> None:
+        """`words` may be a stored word list, which is read when it is first needed."""
+        for array in tables:
+            array.flags.writeable = False
+        self.tables = tables
+        self.order = order
+        self.start = start
+        self.num_states = len(tables.states)
+        self._words = words
+
+    @cached_property
+    def words(self) -> Sequence[str]:
+        if isinstance(self._words, Path):
+            return read_words(self._words, len(self.unigrams))
+        return self._words
+
+    @cached_property
+    def ids(self) -> dict[str, int]:
+        return {word: i for i, word in enumerate(self.words)}
+
+    @cached_property
+    def unigrams(self) -> np.ndarray:
+        """Natural-log probabilities by word id, float32."""
+        return self.tables.slots["logp"][: self.tables.states["size"][0]].copy()
+
+    def arcs(self) -> Arcs:
+        states, slots = self.tables
+        used = slots["word"] != FREE
+        source = np.repeat(np.arange(self.num_states, dtype=np.int32), states["size"])
+        explicit = (column[used] for column in (source, slots["word"], slots["logp"], slots["next"]))
+        return Arcs._make((*explicit, states["backoff"].copy(), states["weight"].copy()))
+
+    def dense(self) -> tuple[np.ndarray, np.ndarray]:
+        """`step` for every state and word: float32 log-probabilities and int32 next states."""
+        shape = self.num_states, len(self.unigrams)
+        logp, next_state = np.empty(shape, np.float32), np.empty(shape, np.int32)
+        _fill_dense(self.tables, logp, next_state)
+        return logp, next_state
+
+    def score(self, sentences: Iterable[Sequence[str]]) -> np.ndarray:
+        """Each sentence's natural-log probability, </s> included. Unknown words count as <unk>."""
+        find = self.ids.get
+        ids: list[int] = []
+        starts = []
+        for sentence in sentences:
+            starts.append(len(ids))
+            ids += [find(word, UNK) for word in sentence]
+            ids.append(EOS)
+        logp = np.empty(len(ids))
+        _score(self.tables, self.start, np.array(ids, np.int32), logp)
+        return np.add.reduceat(logp, np.array(starts, np.int64))
+
+    def save(self, path: str | Path) -> None:
+        states, slots = self.tables
+        with atomic_folder(path, marker=DESCRIPTION_FILE) as folder:
+            states.tofile(folder / "states.bin")
+            slots.tofile(folder / "slots.bin")
+            write_words(folder / WORDS_FILE, self.words)
+            sizes = {"states": len(states), "slots": len(slots)}
+            FORMAT.write(folder / DESCRIPTION_FILE, order=self.order, start=self.start, **sizes)
+
+    @classmethod
+    def open(cls, path: str | Path) -> "BackoffModel":
+        """Map a model that `save` wrote."""
+        folder = Path(path)
+        fields = FORMAT.read(folder / DESCRIPTION_FILE)
+        numbers = [fields.get(name) for name in ("order", "start", "states", "slots")]
+        if not all(isinstance(n, int) for n in numbers) or not 0 <= fields["start"] < fields["states"]:
+            raise InputError(f"{folder / DESCRIPTION_FILE}: damaged; compile the model again")
+        states = map_array(folder / "states.bin", STATE, (fields["states"],))
+        slots = map_array(folder / "slots.bin", SLOT, (fields["slots"],))
+        return cls(Tables(states, slots), folder / WORDS_FILE, order=fields["order"], start=fields["start"])
