@@ -1,0 +1,106 @@
+#!/usr/bin/env bash
+# Make whichever of .venv and .venv-k2 is missing or out of date. It needs no root, and when both are
+# in order it needs no network and takes a moment. With --dev, .venv also gets the test tools.
+set -euo pipefail
+# shellcheck source=path.sh
+. "$(dirname -- "${BASH_SOURCE[0]}")/../path.sh"
+# shellcheck source=local/lock.sh
+. "$PLM_ROOT/local/lock.sh"
+own_python=$PLM_PYTHON own_k2_python=${K2_PYTHON:-}
+[[ $own_python != "$PLM_ROOT/.venv/bin/python" ]] || own_python=
+[[ $own_k2_python != "$PLM_ROOT/.venv-k2/bin/python" ]] || own_k2_python=
+cd "$PLM_ROOT"
+PATH=${PATH//"$PLM_ROOT/.venv/bin:"/}  # an environment must not be made from one that may be removed
+unset PYTHONPATH
+
+say() { echo "set-up: $*" >&2; }
+
+case $* in
+  "") requirements=(requirements.txt) ;;
+  --dev) requirements=(requirements.txt requirements-dev.txt) ;;
+  *) say "usage: local/setup.sh [--dev]" && exit 2 ;;
+esac
+
+# find_python LOWEST HIGHEST: print a Python 3 with a minor version in that range that can make a venv.
+find_python() {
+  local python
+  for python in python3.11 python3 python3.{12,13,14,10} /usr/bin/python3 \
+    "${PYENV_ROOT:-${HOME:-}/.pyenv}"/versions/3.*/bin/python3 .tools/python/bin/python3 .tools/uv/*/bin/python3; do
+    "$python" -I -c "
+import ensurepip, ssl, sys, venv
+sys.exit(not $1 <= sys.version_info[1] <= $2 or print(sys.executable))" 2>/dev/null && return
+  done
+  return 1
+}
+
+# Put a Python 3.11 under .tools/, with whichever package manager is here.
+fetch_python() {
+  local manager
+  for manager in micromamba mamba conda; do
+    command -v "$manager" >/dev/null || continue
+    say "getting Python 3.11 from conda-forge"
+    rm -rf .tools/python
+    MAMBA_ROOT_PREFIX=$PLM_ROOT/.cache/mamba MAMBA_REGISTER_ENVS=false CONDA_REGISTER_ENVS=false \
+      "$manager" create -q -y -p "$PLM_ROOT/.tools/python" --override-channels -c conda-forge python=3.11 pip >&2 &&
+      return
+  done
+  command -v uv >/dev/null && UV_PYTHON_BIN_DIR=$PLM_ROOT/.tools/bin uv python install --install-dir .tools/uv 3.11 >&2
+}
+
+get_python() { find_python "$@" || { fetch_python && find_python "$@"; }; }
+
+# An environment holds the file `unfinished` from before an install begins until it has ended well.
+is_whole() { [[ ! -e $1/unfinished ]] && "$1/bin/python" -I -c '' 2>/dev/null; }
+
+is_ready() { is_whole "$1" && "$1/bin/python" -I local/has_requirements.py "${@:2}"; }
+
+# begin_install VENV PYTHON: keep a whole environment, and make any other anew.
+begin_install() {
+  if is_whole "$1"; then
+    touch "$1/unfinished"
+  else
+    rm -rf "$1" && mkdir "$1" && touch "$1/unfinished" && "$2" -m venv "$1"
+  fi
+}
+
+pip_install() { "$1/bin/python" -m pip install --disable-pip-version-check --no-input "${@:2}" >&2; }
+
+main_is_ready() { is_ready .venv "${requirements[@]}" && .venv/bin/plm --help >/dev/null 2>&1; }
+
+set_up_main() {
+  local python
+  python=$(get_python 11 99) || {
+    say "found no Python 3.11 or later with the venv module; install one (Debian: python3-venv), or uv, or micromamba"
+    exit 1
+  }
+  hold_lock "$python" .cache/setup.lock set-up
+  main_is_ready && return
+  say "installing .venv (about 6 GB, a few minutes)"
+  if ! { begin_install .venv "$python" && pip_install .venv "${requirements[@]/#/--requirement=}" &&
+    pip_install .venv --no-deps --editable .; }; then
+    say "could not install .venv; pip's message is above. Mend that and run this again"
+    exit 1
+  fi
+  rm .venv/unfinished
+}
+
+k2_is_ready() { is_ready .venv-k2 requirements-k2.txt requirements-k2-wheel.txt; }
+
+set_up_k2() {
+  local python
+  [[ $(uname -sm) == "Linux x86_64" ]] || { say "k2's wheel is for x86-64 Linux only" && return 1; }
+  python=$(get_python 10 11) || { say "k2's wheel needs Python 3.11 or 3.10, and none was found" && return 1; }
+  hold_lock "$python" .cache/setup.lock set-up
+  k2_is_ready && return
+  say "installing .venv-k2 (about 4 GB)"
+  begin_install .venv-k2 "$python" &&
+    pip_install .venv-k2 --requirement requirements-k2.txt &&
+    pip_install .venv-k2 --no-deps --require-hashes --requirement requirements-k2-wheel.txt &&
+    .venv-k2/bin/python -I -c 'import k2' &&
+    rm .venv-k2/unfinished
+}
+
+[[ -n $own_python ]] || main_is_ready || set_up_main
+[[ -n $own_k2_python ]] || k2_is_ready || set_up_k2 ||
+  say "going on without k2, so its decoders are left out. To have them, install k2" \
+    "(https://k2-fsa.github.io/k2/installation/) in any environment and set K2_PYTHON to that interpreter"

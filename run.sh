@@ -1,0 +1,28 @@
+#!/usr/bin/env bash
+# Run a recipe: from speech and text to a table of word error rates. Finished work is skipped.
+#
+#   0 set-up and download   3 language models   6 decoding
+#   1 data and features     4 acoustic model    7 rescoring
+#   2 lexicon               5 k2 graphs         8 scoring
+#
+# Example: ./run.sh --stage 0 --recipe mboshi
+set -euo pipefail
+here=$(dirname -- "${BASH_SOURCE[0]}")
+# shellcheck source=steps/common.sh
+. "$here/steps/common.sh"
+# shellcheck source=local/lock.sh
+. "$here/local/lock.sh"
+parse_options "$@"
+
+if ((stage == 0)) || ! command -v "$PLM_PYTHON" >/dev/null; then
+  "$PLM_ROOT/local/setup.sh"
+fi
+
+# This also checks the settings, before anything long begins.
+exp_dir=$("$PLM_PYTHON" -P -m plm stage exp-dir "${recipe_options[@]}")
+hold_lock "$PLM_PYTHON" "$exp_dir/.cache/run.lock" "run in $exp_dir"
+
+steps=(download prepare_data prepare_lang train_lms train_acoustic make_graphs decode rescore score)
+for ((number = stage; number <= stop_stage && number < ${#steps[@]}; number++)); do
+  "$PLM_ROOT/steps/${steps[number]}.sh" "${recipe_options[@]}"
+done

@@ -1,0 +1,11 @@
+#!/usr/bin/env bash
+# Set up whatever is missing, then run the tests. Arguments go to pytest.
+#
+# Example: tests/run.sh -k lattice
+set -euo pipefail
+cd -- "$(dirname -- "${BASH_SOURCE[0]}")/.."
+
+local/setup.sh --dev
+# shellcheck source=path.sh
+. ./path.sh
+exec "$PLM_PYTHON" -m pytest "$@"
