@@ -1,0 +1,1 @@
+"""Recipes: their settings, the stage cache, and one module for each stage."""

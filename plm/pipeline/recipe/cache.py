@@ -1,0 +1,79 @@
+"""The stage cache. Work is finished when its stamp matches its inputs, options, code and outputs."""
+
+import shutil
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, is_dataclass
+from pathlib import Path
+from typing import Any
+
+from plm.errors import InputError
+from plm.files.formats import Format
+from plm.pipeline.recipe.digests import FileDigests, code_digest, digest_of
+
+STAMP = Format("stage stamp", 1)
+
+
+@dataclass(frozen=True)
+class Unit:
+    """The smallest piece of work that is skipped or redone as one."""
+
+    name: str  # such as "lm/bible/plm"
+    # Writes the outputs. Its argument is a folder for checkpoints, which outlives a kill.
+    make: Callable[[Path], object]
+    inputs: Sequence[Path]  # files or folders; their content counts, not their names or times
+    outputs: Sequence[Path]
+    options: Mapping[str, Any] = field(default_factory=dict)  # dataclasses, or what JSON can hold
+    code: Sequence[str] = ()  # the modules that do the work; what they import is counted too
+
+
+class StageCache:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._digest = FileDigests(folder / "digests.json")
+
+    def why_stale(self, unit: Unit) -> str | None:
+        """Why the unit has to run, or None if it is finished."""
+        try:
+            stamp = STAMP.read(self._stamp(unit))
+        except (InputError, FileNotFoundError):
+            return "not done yet"
+        try:
+            for part, digest in self._causes(unit).items():
+                if stamp.get(part) != digest:
+                    return f"its {part} changed"
+            if stamp.get("outputs") != [self._digest(path) for path in unit.outputs]:
+                return "its output is missing or altered"
+            return None
+        finally:
+            self._digest.save()
+
+    def run(self, unit: Unit) -> None:
+        causes = self._causes(unit)
+        self._digest.save()
+        self._stamp(unit).unlink(missing_ok=True)
+        # Checkpoints are of use only to the very same work.
+        attempts = self._folder / "work" / unit.name.replace("/", ".")
+        work = attempts / digest_of(causes)[:16]
+        if not work.is_dir():
+            shutil.rmtree(attempts, ignore_errors=True)
+            work.mkdir(parents=True)
+        unit.make(work)
+        outputs = [self._digest(path) for path in unit.outputs]
+        if None in outputs:
+            raise RuntimeError(f"{unit.outputs[outputs.index(None)]} was not written")
+        STAMP.write(self._stamp(unit), **causes, outputs=outputs)
+        shutil.rmtree(attempts)
+
+    def _stamp(self, unit: Unit) -> Path:
+        return self._folder / "stamps" / f"{unit.name}.json"
+
+    def _causes(self, unit: Unit) -> dict[str, Any]:
+        options = {
+            name: asdict(value) if is_dataclass(value) and not isinstance(value, type) else value
+            for name, value in unit.options.items()
+        }
+        return {
+            "options": digest_of(options),
+            "inputs": [self._digest(path) for path in unit.inputs],
+            "code": code_digest(unit.code),
+        }
