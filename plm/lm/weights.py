@@ -1,0 +1,69 @@
+"""The weights of a phoneme LSTM as NumPy arrays, and their file."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from plm.errors import InputError
+from plm.files.atomic import atomic_write
+from plm.files.formats import Format
+from plm.text.symbols import BOUNDARY
+
+END = "</s>"  # ends a sentence; as the input to a zero state, it starts one
+END_ID, BOUNDARY_ID = 0, 1
+UNITS_STEP = 64  # compiled inference works on this many units at a time
+
+# The description is in the file's header. Readers skip fields and arrays that they do not know.
+FORMAT = Format("phoneme LSTM", 1)
+_ARRAYS = ("embedding", "input_weight", "hidden_weight", "bias", "output_weight", "output_bias")
+
+
+@dataclass(frozen=True, eq=False)
+class LstmWeights:
+    """One LSTM layer, with the gates in torch's order (i, f, g, o).
+
+    A sentence is `p p | p p | </s>`: the last word ends in the boundary too, so that a sentence's
+    probability factors into words.
+    """
+
+    symbols: tuple[str, ...]  # END, BOUNDARY, then the phones
+    embedding: NDArray[np.float32]  # [V, E]
+    input_weight: NDArray[np.float32]  # [4H, E]
+    hidden_weight: NDArray[np.float32]  # [4H, H]
+    bias: NDArray[np.float32]  # [4H]
+    output_weight: NDArray[np.float32]  # [V, H]
+    output_bias: NDArray[np.float32]  # [V]
+
+    def __post_init__(self) -> None:
+        if self.symbols[:2] != (END, BOUNDARY) or len(set(self.symbols)) != len(self.symbols):
+            raise ValueError(f"the symbols must be distinct and start with {END} and {BOUNDARY}")
+        v, e, h = len(self.symbols), self.embedding.shape[-1], self.hidden_weight.shape[-1]
+        shapes = [(v, e), (4 * h, e), (4 * h, h), (4 * h,), (v, h), (v,)]
+        for name, shape in zip(_ARRAYS, shapes, strict=True):
+            array = getattr(self, name)
+            if array.shape != shape or array.dtype != np.float32 or not np.isfinite(array).all():
+                raise ValueError(f"{name} must hold finite float32 numbers in the shape {shape}")
+        if h % UNITS_STEP:
+            raise ValueError(f"{h} units are not a multiple of {UNITS_STEP}")
+
+
+def write_weights(path: str | Path, weights: LstmWeights) -> None:
+    arrays = {name: np.ascontiguousarray(getattr(weights, name)) for name in _ARRAYS}
+    with atomic_write(path, binary=True) as file:
+        file.write(save(arrays, metadata={"description": FORMAT.describe(symbols=weights.symbols)}))
+
+
+def read_weights(path: str | Path) -> LstmWeights:
+    try:
+        with safe_open(path, framework="numpy") as file:
+            description = FORMAT.parse((file.metadata() or {}).get("description", "null"), path)
+            arrays = {name: file.get_tensor(name) for name in _ARRAYS}
+        return LstmWeights(tuple(description["symbols"]), **arrays)
+    except InputError:
+        raise
+    except (SafetensorError, LookupError, TypeError, ValueError) as error:
+        raise InputError(f"{path}: damaged ({error}); make it again with `plm lm train`") from error
