@@ -57,6 +57,13 @@ def atomic_write(path: str | Path, *, binary: bool = False) -> Iterator[IO[Any]]
                 yield text
 
 
+def check_replaceable(path: str | Path, *, marker: str) -> None:
+    """Refuse what `atomic_folder` would refuse; call it before long work."""
+    target = Path(path).resolve()
+    if target.exists() and not (target / marker).is_file() and (target.is_file() or any(target.iterdir())):
+        raise InputError(f"{path}: exists and is not an earlier output (no {marker}); choose another name")
+
+
 @contextmanager
 def atomic_folder(path: str | Path, *, marker: str) -> Iterator[Path]:
     """Yield an empty folder to fill; it replaces `path` if the block ends without an error.
@@ -64,9 +71,8 @@ def atomic_folder(path: str | Path, *, marker: str) -> Iterator[Path]:
     An existing folder is replaced only if it is empty or holds the file `marker`, which shows that it
     is an earlier output of the same kind and not a folder of the user's.
     """
+    check_replaceable(path, marker=marker)
     target = Path(path).resolve()
-    if target.exists() and not (target / marker).is_file() and (target.is_file() or any(target.iterdir())):
-        raise InputError(f"{path}: exists and is not an earlier output (no {marker}); choose another name")
     aside, previous = _aside(target), _aside(target)
     aside.mkdir()
     try:
