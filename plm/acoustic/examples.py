@@ -1,0 +1,76 @@
+"""Training examples: a cut's features in memory, and its transcript as token ids."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from lhotse import MonoCut
+
+from plm.acoustic.network import STRIDE, level
+from plm.errors import InputError
+from plm.lexicon.entries import Lexicon
+from plm.text.tokens import Tokens
+from plm.text.words import split_words
+
+log = logging.getLogger(__name__)
+
+MAX_SECONDS = 120  # CTC's memory grows with the square of an utterance's length
+
+_NAMED = 10  # skipped utterances per reason in the log; the model folder lists them all
+
+
+@dataclass(frozen=True)
+class Example:
+    cut: MonoCut
+    features: np.ndarray  # (frames, bins), levelled
+    target: list[int]
+    least_frames: int  # of features, for the target to fit
+
+
+def make_examples(
+    cuts: Sequence[MonoCut], lexicon: Lexicon, tokens: Tokens, source: str
+) -> tuple[list[Example], dict[str, str]]:
+    """The cuts that can be trained on, and for each other one the reason."""
+    examples = []
+    skipped: dict[str, dict[str, str]] = defaultdict(dict)  # reason -> id -> detail
+    for cut in cuts:
+        words = split_words(" ".join(segment.text or "" for segment in cut.supervisions))
+        if not words:
+            skipped["no transcript"][cut.id] = ""
+        elif missing := [word for word in words if word not in lexicon]:
+            skipped["a word that the lexicon lacks"][cut.id] = f" ({missing[0]})"
+        elif cut.duration > MAX_SECONDS:
+            skipped[f"longer than {MAX_SECONDS} s"][cut.id] = ""
+        else:
+            target = _target(words, lexicon, tokens)
+            needed = len(target) + sum(a == b for a, b in pairwise(target))  # a blank parts equal tokens
+            least_frames = STRIDE * (needed - 1) + 1
+            if cut.num_frames < least_frames:
+                skipped["too short for the transcript"][cut.id] = ""
+            else:
+                examples.append(Example(cut, level(cut.load_features()), target, least_frames))
+    for reason, details in skipped.items():
+        names = [key + detail for key, detail in details.items()]
+        shown = ", ".join(names[:_NAMED]) + (", …" if len(names) > _NAMED else "")
+        log.warning("%s: skipped %d of %d utterances, %s: %s", source, len(names), len(cuts), reason, shown)
+    if not examples:
+        raise InputError(f"{source}: no utterance is usable ({'; '.join(skipped)}); mend these and run again")
+    return examples, {key: reason + detail for reason in skipped for key, detail in skipped[reason].items()}
+
+
+def _target(words: Sequence[str], lexicon: Lexicon, tokens: Tokens) -> list[int]:
+    """Each word's first pronunciation, with the boundary between words."""
+    target: list[int] = []
+    for word in words:
+        if target and tokens.boundary is not None:
+            target.append(tokens.boundary)
+        for phone in lexicon[word][0]:
+            if phone not in tokens.units:
+                raise InputError(
+                    f"phone {phone!r} of {word!r} is not among the tokens; make them from the same lexicon"
+                )
+            target.append(tokens.units[phone])
+    return target

@@ -1,0 +1,54 @@
+"""From audio or stored features to a file of log-posteriors."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+from lhotse import MonoCut, Recording, SupervisionSegment
+
+from plm.acoustic.features import extract, read_cuts
+from plm.acoustic.forward import log_posteriors
+from plm.acoustic.model import TOKENS, AcousticModel, load_model
+from plm.acoustic.network import level
+from plm.acoustic.posteriors import write_posteriors
+from plm.errors import InputError
+from plm.files.atomic import atomic_folder
+from plm.text.symbols import write_symbols
+from plm.text.transcripts import write_transcripts
+from plm.text.words import split_words
+
+POSTERIORS = "posteriors.npz"
+REFERENCE = "reference.txt"
+
+
+def compute_posteriors(model_dir: str | Path, cuts: str | Path, out_npz: str | Path) -> None:
+    """Run the model over a manifest from `compute_features`."""
+    model = load_model(model_dir)
+    utterances, features = read_cuts(cuts)
+    if features != model.features:
+        raise InputError(
+            f"{cuts}: the model in {model_dir} needs features with sample_rate {model.features.sample_rate} "
+            f"and mel_bins {model.features.mel_bins}; compute them again"
+        )
+    _write(out_npz, model, ((cut, cut.load_features()) for cut in utterances))
+
+
+def export_posteriors(
+    model_dir: str | Path,
+    recordings: Iterable[Recording],
+    supervisions: Iterable[SupervisionSegment],
+    out_dir: str | Path,
+    jobs: int = 1,
+) -> None:
+    """Fill `out_dir` with what tuning and decoding need: posteriors, tokens, and any references."""
+    model = load_model(model_dir)
+    segments = list(supervisions)
+    with atomic_folder(out_dir, marker=POSTERIORS) as aside:
+        _write(aside / POSTERIORS, model, extract(recordings, segments, model.features, jobs))
+        write_symbols(aside / TOKENS, model.tokens.symbols)
+        if references := {one.id: split_words(one.text) for one in segments if one.text is not None}:
+            write_transcripts(aside / REFERENCE, references)
+
+
+def _write(path: str | Path, model: AcousticModel, features: Iterable[tuple[MonoCut, np.ndarray]]) -> None:
+    write_posteriors(path, log_posteriors(model.network, ((cut.id, level(array)) for cut, array in features)))

@@ -1,0 +1,75 @@
+"""An acoustic model, and the folder that holds everything needed to run it."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save
+
+from plm.acoustic.features import FRAME_SECONDS
+from plm.acoustic.network import STRIDE, Network
+from plm.acoustic.options import FeatureOptions, NetworkOptions
+from plm.errors import InputError
+from plm.files.atomic import atomic_folder
+from plm.files.formats import Format
+from plm.text.symbols import write_symbols
+from plm.text.tokens import Tokens, read_tokens
+from plm.training.device import best_device
+
+FORMAT = Format("acoustic model", 1)
+DESCRIPTION = "model.json"
+TOKENS = "tokens.txt"
+WEIGHTS = "weights.safetensors"
+
+
+@dataclass(frozen=True)
+class AcousticModel:
+    network: Network
+    tokens: Tokens
+    features: FeatureOptions
+
+
+def save_model(folder: str | Path, model: AcousticModel, training: dict[str, Any]) -> None:
+    """`training` is a record for the reader; loading ignores it."""
+    # Matrices, nearly all of the size, lose nothing that matters as float16; statistics might overflow.
+    weights = {
+        name: (tensor.half() if tensor.dim() > 1 else tensor).cpu().contiguous()
+        for name, tensor in model.network.state_dict().items()
+    }
+    with atomic_folder(folder, marker=DESCRIPTION) as aside:
+        (aside / WEIGHTS).write_bytes(save(weights))
+        write_symbols(aside / TOKENS, model.tokens.symbols)
+        FORMAT.write(
+            aside / DESCRIPTION,
+            frame_seconds=STRIDE * FRAME_SECONDS,
+            blank=model.tokens.blank,
+            features={"sample_rate": model.features.sample_rate, "mel_bins": model.features.mel_bins},
+            network=asdict(model.network.options),
+            training=training,
+        )
+
+
+def load_model(folder: str | Path) -> AcousticModel:
+    """The model in eval mode, on a GPU if there is one."""
+    folder = Path(folder)
+    if not folder.is_dir():
+        raise InputError(f"{folder}: no such folder; name the folder of a trained acoustic model")
+    description = FORMAT.read(folder / DESCRIPTION)
+    try:
+        features = FeatureOptions(**description["features"])
+        options = NetworkOptions(**description["network"])
+        blank = int(description["blank"])
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{folder / DESCRIPTION}: damaged ({error}); copy the model again") from error
+    tokens = read_tokens(folder / TOKENS, blank=blank)
+    with torch.device("meta"):  # allocates nothing before the weights are known to fit
+        network = Network(features.mel_bins, len(tokens), options)
+    try:
+        network.load_state_dict(load_file(folder / WEIGHTS), assign=True)
+    except (SafetensorError, RuntimeError) as error:
+        raise InputError(
+            f"{folder / WEIGHTS}: damaged, or not made with this {DESCRIPTION} and {TOKENS}; copy the model again"
+        ) from error
+    return AcousticModel(network.to(best_device(), torch.float32).eval(), tokens, features)

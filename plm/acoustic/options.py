@@ -1,0 +1,97 @@
+"""Options of features, networks and training, and their presets. This module does not import torch."""
+
+import math
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+from plm.errors import InputError
+
+
+def _require(options: object, low: float, high: float, *names: str, whole: bool = False) -> None:
+    for name in names:
+        value = getattr(options, name)
+        if type(value) not in ((int,) if whole else (int, float)) or not low <= value <= high:
+            kind = "a whole number" if whole else "a number"
+            raise InputError(f"acoustic option {name} must be {kind} from {low} to {high}, not {value!r}")
+
+
+@dataclass(frozen=True)
+class FeatureOptions:
+    sample_rate: int = 16000  # audio at any other rate is resampled
+    mel_bins: int = 80
+    speeds: tuple[float, ...] = (1.0,)  # one copy of each utterance per speed; for training only
+
+    def __post_init__(self) -> None:
+        _require(self, 8000, 48000, "sample_rate", whole=True)
+        _require(self, 16, 128, "mel_bins", whole=True)
+        if self.sample_rate % 200:
+            raise InputError("acoustic option sample_rate must be a multiple of 200, such as 8000 or 16000")
+        if not self.speeds or not all(type(s) in (int, float) and 0.5 <= s <= 2 for s in self.speeds):
+            raise InputError(f"acoustic option speeds must list numbers from 0.5 to 2, not {self.speeds!r}")
+
+
+@dataclass(frozen=True)
+class NetworkOptions:
+    width: int = 192
+    fine_blocks: int = 1  # at 20 ms frames; this many before the coarse blocks, and as many after
+    coarse_blocks: int = 8  # at 40 ms frames
+    kernel: int = 9  # frames that a block's convolution spans
+    front_channels: int = 0  # of the convolutions over time and frequency at the input; 0 for none
+
+    def __post_init__(self) -> None:
+        _require(self, 8, 2048, "width", whole=True)
+        _require(self, 1, 64, "fine_blocks", "coarse_blocks", whole=True)
+        _require(self, 3, 63, "kernel", whole=True)
+        _require(self, 0, 256, "front_channels", whole=True)
+        if self.kernel % 2 == 0:
+            raise InputError(f"acoustic option kernel must be odd, not {self.kernel}")
+
+
+@dataclass(frozen=True)
+class AcousticOptions(NetworkOptions):
+    hours: float = 100.0  # of audio to train on, repeats included; sets the number of epochs
+    max_epochs: int = 200
+    batch_seconds: float = 60.0
+    learning_rate: float = 0.004
+    weight_decay: float = 0.1
+    dropout: float = 0.1
+    stretch: float = 0.15  # each utterance's length changes by up to this fraction
+    warp: float = 0.05  # and its frequency axis by up to this one
+    time_masking: float = 0.15  # SpecAugment: the most that is masked, as a fraction of the frames
+    frequency_masking: float = 0.2  # the widest of its two bands, as a fraction of the bins
+    consistency: float = 0.0  # weight on the agreement of two augmented copies; doubles the work
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _require(self, 1, 10**6, "max_epochs", whole=True)
+        _require(self, 0, 2**32, "seed", whole=True)
+        _require(self, 0, 10**6, "hours")
+        _require(self, 1, 10**4, "batch_seconds")
+        _require(self, 0, 1, "learning_rate", "weight_decay", "consistency")
+        _require(self, 0, 0.9, "dropout", "time_masking", "frequency_masking")
+        _require(self, 0, 0.5, "stretch", "warp")
+
+    @property
+    def network(self) -> NetworkOptions:
+        return NetworkOptions(**{field.name: getattr(self, field.name) for field in fields(NetworkOptions)})
+
+    def epochs(self, corpus_seconds: float) -> int:
+        return max(1, min(self.max_epochs, math.ceil(self.hours * 3600 / corpus_seconds)))
+
+
+PRESETS = {
+    "demo": AcousticOptions(hours=15, batch_seconds=30, warp=0.0),
+    "laptop": AcousticOptions(),
+    "gpu": AcousticOptions(width=384, fine_blocks=2, coarse_blocks=12, hours=300, batch_seconds=300),
+}
+
+
+def acoustic_options(preset: str = "laptop", **overrides: Any) -> AcousticOptions:
+    """A preset with some of its fields replaced."""
+    if preset not in PRESETS:
+        raise InputError(f"there is no acoustic preset {preset!r}; choose from {', '.join(PRESETS)}")
+    names = [field.name for field in fields(AcousticOptions)]
+    if unknown := overrides.keys() - names:
+        raise InputError(f"there is no acoustic option {min(unknown)!r}; choose from {', '.join(names)}")
+    return replace(PRESETS[preset], **overrides)
