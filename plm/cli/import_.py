@@ -1,0 +1,43 @@
+"""Turn a speech corpus into Lhotse's recordings.jsonl.gz and supervisions.jsonl.gz.
+
+SOURCE is a Kaldi data directory, Lhotse manifests, or a folder of audio with either a text file beside each
+recording or one list of NAME:sentence lines. With --lang the transcripts are normalised; the text as written
+is always kept, in each supervision's custom.raw_text.
+
+Example: plm import recordings/ --transcripts sentences.txt --lang swa --out data/manifests
+"""
+
+import argparse
+from pathlib import Path
+
+from plm.cli.orthography import add_orthography, normaliser_from
+from plm.corpora.corpus import ReadOptions, describe
+from plm.corpora.manifests import write_manifests
+from plm.corpora.speech import read_corpus
+from plm.errors import InputError
+from plm.text.normalise import has_digits
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("source", type=Path, metavar="SOURCE")
+    parser.add_argument("--out", required=True, type=Path, metavar="DIR")
+    parser.add_argument("--transcripts", type=Path, metavar="FILE", help="a list of NAME:sentence lines")
+    parser.add_argument("--suffix", default=".txt", help="of the text files beside the audio (default: .txt)")
+    parser.add_argument(
+        "--speaker", default="", metavar="REGEX", help="finds the speaker in a recording's name: '^[^_]+'"
+    )
+    add_orthography(parser, required=False)
+
+
+def run(args: argparse.Namespace) -> None:
+    if not args.lang and (args.marks or args.strip_accents or args.replace or args.respell):
+        raise InputError("transcripts are normalised only for a language; add --lang")
+    inputs = args.source.resolve()
+    if any(inputs in (path.parent, path) for path in args.out.resolve().glob("*.jsonl.gz")):
+        raise InputError(f"{args.out}: holds the manifests being read; choose another --out")
+    options = ReadOptions(transcripts=args.transcripts, suffix=args.suffix, speaker=args.speaker)
+    corpus = read_corpus(args.source, options, normaliser_from(args) if args.lang else None)
+    write_manifests(args.out, corpus)
+    print(describe(corpus.supervisions.values()), *corpus.describe_dropped(), sep="\n")
+    if digits := sum(has_digits(record["text"]) for record in corpus.supervisions.values()):
+        print(f"kept {digits} with digits, which training cannot use until they are spelt out")

@@ -1,0 +1,116 @@
+"""A speech corpus as readers build it: the records of Lhotse's manifests, and what was dropped.
+
+The records are plain dictionaries, since importing Lhotse imports torch.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import soundfile
+
+from plm.errors import InputError
+
+Record = dict[str, Any]
+
+END_TOLERANCE = 0.5  # seconds by which a segment may overrun its recording and be cut, as in Kaldi
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    transcripts: Path | None = None  # a list of `NAME:sentence` lines, for a folder of audio
+    suffix: str = ".txt"  # of the text file beside each recording
+    speaker: str = ""  # a regular expression that finds the speaker in a recording's name
+
+
+@dataclass
+class Corpus:
+    source: Path
+    recordings: dict[str, Record] = field(default_factory=dict)
+    supervisions: dict[str, Record] = field(default_factory=dict)
+    dropped: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))  # by reason
+
+    def add_recording(self, key: str, audio: Path) -> None:
+        """Add it if its audio can be read. If not, its utterances are dropped as they come."""
+        if not audio.is_file():
+            return
+        try:
+            info = soundfile.info(audio)
+        except soundfile.LibsndfileError:
+            return
+        channels = list(range(info.channels))
+        self.recordings[key] = {
+            "id": key,
+            "sources": [{"type": "file", "channels": channels, "source": str(audio.absolute())}],
+            "sampling_rate": info.samplerate,
+            "num_samples": info.frames,
+            "duration": info.frames / info.samplerate,
+            "channel_ids": channels,
+        }
+
+    def add_utterance(
+        self,
+        key: str,
+        recording: str,
+        text: str,
+        *,
+        start: float = 0,
+        end: float | None = None,
+        **fields: Any,
+    ) -> None:
+        """Add it, or note why not. `fields` are those of a Lhotse supervision, such as `speaker`."""
+        if key in self.supervisions:
+            raise InputError(f"{self.source}: two utterances are named {key!r}; rename one")
+        if recording not in self.recordings:
+            return self.drop(key, "the audio is missing or unreadable")
+        length = self.recordings[recording]["duration"]
+        end = length if end is None else end
+        if not (0 <= start < min(end, length) and end <= length + END_TOLERANCE):
+            return self.drop(key, "the times are empty or outside the recording")
+        if not text.strip():
+            return self.drop(key, "the transcript is missing or empty")
+        self.supervisions[key] = {
+            "id": key,
+            "recording_id": recording,
+            "start": start,
+            "duration": round(min(end, length) - start, 8),
+            "channel": 0,
+            "text": text.strip(),
+            **{name: value for name, value in fields.items() if value is not None},
+        }
+
+    def drop(self, key: str, reason: str) -> None:
+        self.supervisions.pop(key, None)
+        self.dropped[reason].append(key)
+
+    def recordings_of(self, supervisions: Iterable[Record]) -> list[Record]:
+        return [self.recordings[key] for key in sorted({record["recording_id"] for record in supervisions})]
+
+    def describe_dropped(self) -> list[str]:
+        return [
+            f"dropped {len(keys)}: {reason} ({', '.join(keys[:3])}{', …' if len(keys) > 3 else ''})"
+            for reason, keys in self.dropped.items()
+        ]
+
+    def require_utterances(self) -> None:
+        if not self.supervisions:
+            raise InputError(
+                "; ".join([f"{self.source}: holds no usable utterance", *self.describe_dropped()])
+            )
+
+
+def describe(supervisions: Iterable[Record]) -> str:
+    records = list(supervisions)
+    hours = sum(record["duration"] for record in records) / 3600
+    words = sum(len(record["text"].split()) for record in records)
+    speakers = len({record["speaker"] for record in records if "speaker" in record})
+    who = f"{speakers} speaker{'s' * (speakers > 1)}" if speakers else "speakers not named"
+    return f"{len(records)} utterances, {words} words, {hours:.2f} hours, {who}"
+
+
+def locate_audio(name: str, folder: Path) -> Path:
+    """A relative path starts at the folder that lists it, one or two above, or the working folder."""
+    bases = (folder, *folder.resolve().parents[:2], Path())
+    return next((base / name for base in bases if (base / name).is_file()), Path(name))

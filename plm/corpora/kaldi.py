@@ -1,0 +1,74 @@
+"""Kaldi data directories: `wav.scp` and `text`, with `segments`, `utt2spk` and `text.raw` if present."""
+
+import math
+import unicodedata
+from pathlib import Path
+
+from plm.corpora.corpus import Corpus, ReadOptions, locate_audio
+from plm.errors import InputError
+from plm.files.lines import read_lines
+
+Table = dict[str, tuple[int, str]]  # each id's line number, and the rest of its line
+
+
+def recognises(path: Path) -> bool:
+    return (path / "wav.scp").is_file()
+
+
+def read(folder: Path, options: ReadOptions) -> Corpus:
+    corpus = Corpus(folder)
+    audio = _read_table(folder / "wav.scp")
+    for key, (number, name) in audio.items():
+        if name.endswith("|") or name.startswith("|"):
+            raise InputError(
+                f"{folder / 'wav.scp'}:{number}: {key} is a command, and commands are never run; "
+                "write its output to an audio file and list that"
+            )
+        corpus.add_recording(key, locate_audio(name, folder))
+    texts = _values(folder / "text")
+    speakers, raw_texts = (
+        _values(path) if path.exists() else {} for path in (folder / "utt2spk", folder / "text.raw")
+    )
+    segments: dict[str, tuple[str, float, float | None]] = {key: (key, 0.0, None) for key in audio}
+    if (folder / "segments").exists():
+        segments = _read_segments(folder / "segments")
+    for key, (recording, start, end) in segments.items():
+        custom = {"raw_text": raw_texts[key]} if key in raw_texts else None
+        text, speaker = texts.get(key, ""), speakers.get(key) or None
+        corpus.add_utterance(key, recording, text, start=start, end=end, speaker=speaker, custom=custom)
+    for key in texts:
+        if key not in segments:
+            corpus.drop(key, "the transcript has no audio")
+    return corpus
+
+
+def _read_table(path: Path) -> Table:
+    table: Table = {}
+    for number, line in read_lines(path):
+        if fields := line.strip().split(maxsplit=1):
+            key = unicodedata.normalize("NFC", fields[0])
+            if key in table:
+                raise InputError(f"{path}:{number}: id {key!r} appears twice; keep one")
+            table[key] = number, "".join(fields[1:])
+    return table
+
+
+def _values(path: Path) -> dict[str, str]:
+    return {key: unicodedata.normalize("NFC", rest) for key, (_, rest) in _read_table(path).items()}
+
+
+def _read_segments(path: Path) -> dict[str, tuple[str, float, float | None]]:
+    segments = {}
+    for key, (number, rest) in _read_table(path).items():
+        try:
+            recording, *times = unicodedata.normalize("NFC", rest).split()
+            start, end = map(float, times)
+        except ValueError:
+            start = end = math.nan
+        if not math.isfinite(start + end):
+            raise InputError(
+                f"{path}:{number}: expected an utterance, a recording, and start and end in seconds "
+                f"such as 1.5, found {rest[:60]!r}"
+            )
+        segments[key] = recording, start, None if end == -1 else end
+    return segments

@@ -1,0 +1,84 @@
+"""Lhotse's recording and supervision manifests, as JSON lines."""
+
+import json
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from plm.corpora.corpus import Corpus, ReadOptions, Record, locate_audio
+from plm.errors import InputError
+from plm.files.atomic import atomic_write
+from plm.files.lines import read_lines
+
+_RECORDINGS = "*recordings*.jsonl*"
+
+
+def recognises(path: Path) -> bool:
+    return bool(_recording_manifests(path))
+
+
+def read(path: Path, options: ReadOptions) -> Corpus:
+    corpus = Corpus(path)
+    for recordings in _recording_manifests(path):
+        supervisions = recordings.with_name(recordings.name.replace("recordings", "supervisions"))
+        _read_records(recordings, corpus, _add_recording)
+        _read_records(supervisions, corpus, _add_supervision)
+    return corpus
+
+
+def write_manifests(folder: Path, corpus: Corpus) -> None:
+    supervisions = [corpus.supervisions[key] for key in sorted(corpus.supervisions)]
+    with (
+        atomic_write(folder / "recordings.jsonl.gz") as recordings_file,
+        atomic_write(folder / "supervisions.jsonl.gz") as supervisions_file,
+    ):
+        recordings_file.writelines(_lines(corpus.recordings_of(supervisions)))
+        supervisions_file.writelines(_lines(supervisions))
+
+
+def _lines(records: list[Record]) -> Iterable[str]:
+    return (json.dumps(record) + "\n" for record in records)  # ASCII: Lhotse reads in the locale's encoding
+
+
+def _recording_manifests(path: Path) -> list[Path]:
+    if path.is_dir():
+        return sorted(file for file in path.glob(_RECORDINGS) if not file.name.startswith("."))
+    recordings = path.with_name(path.name.replace("supervisions", "recordings"))
+    return [recordings] if recordings.match(_RECORDINGS) else []
+
+
+def _read_records(path: Path, corpus: Corpus, add: Callable[[Corpus, Record, Path], None]) -> None:
+    for number, line in read_lines(path):
+        try:
+            if line.strip():
+                add(corpus, json.loads(line), path.parent)
+        except InputError as error:
+            raise InputError(f"{path}:{number}: {error}") from error
+        except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+            raise InputError(f"{path}:{number}: not a record of a Lhotse manifest ({error!r})") from error
+
+
+def _add_recording(corpus: Corpus, record: Record, folder: Path) -> None:
+    for source in record["sources"]:
+        if source["type"] != "file":
+            raise InputError(f"audio from a {source['type']} is never read; save it to a file and list that")
+        source["source"] = str(locate_audio(source["source"], folder).absolute())
+    record["duration"] = float(record["duration"])
+    if corpus.recordings.get(record["id"], record) != record:
+        raise InputError(f"two recordings are named {record['id']!r}; import one manifest at a time")
+    if all(Path(source["source"]).is_file() for source in record["sources"]):
+        corpus.recordings[record["id"]] = record
+
+
+def _add_supervision(corpus: Corpus, record: Record, folder: Path) -> None:
+    start = float(record["start"])
+    end = start + float(record["duration"])
+    fields = {name: record.get(name) for name in ("channel", "speaker", "language", "gender", "alignment")}
+    corpus.add_utterance(
+        str(record["id"]),
+        record["recording_id"],
+        record.get("text") or "",
+        start=start,
+        end=end,
+        custom=dict(record.get("custom") or {}),
+        **fields,
+    )

@@ -1,0 +1,140 @@
+"""A recipe's corpus, from settings alone, as Lhotse manifests for train, dev and test."""
+
+import logging
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from plm.corpora import kaldi, manifests
+from plm.corpora.corpus import Corpus, ReadOptions, Record, describe
+from plm.corpora.speech import read_corpus
+from plm.corpora.splits import hold_out
+from plm.errors import InputError
+from plm.text.normalise import Normaliser, has_digits
+
+if TYPE_CHECKING:
+    from lhotse import RecordingSet, SupervisionSet
+
+log = logging.getLogger(__name__)
+
+SPLITS = ("train", "dev", "test")
+
+
+@dataclass(frozen=True)
+class CorpusOptions:
+    """Places are glob patterns under the corpus folder. One that matches an audio file means its folder.
+
+    They are passed over if the corpus folder has a Kaldi or Lhotse folder named `train`.
+    """
+
+    train: str = "."
+    dev: str = ""  # held out of train if not given
+    test: str = ""  # likewise
+    transcripts: str = ""  # a list of `NAME:sentence` lines
+    suffix: str = ".txt"  # or else a text file beside each recording
+    speaker: str = ""  # a regular expression that finds the speaker in a recording's name
+    exclude: tuple[str, ...] = ()  # glob patterns of utterance ids
+    held_out: float = 0.1  # the share of the words for each split that is not given
+    held_out_max_seconds: float = 30.0  # longer utterances stay in train
+    held_out_min_words: int = 1  # and so do shorter sentences
+
+    def __post_init__(self) -> None:
+        if not 0 < self.held_out < 0.5:
+            raise InputError(f"held_out is {self.held_out}; give a share between 0 and 0.5")
+
+
+def prepare_corpus(
+    corpus_dir: str | Path, options: CorpusOptions, normaliser: Normaliser
+) -> dict[str, tuple["RecordingSet", "SupervisionSet"]]:
+    """Each split's manifests. A supervision's `text` is normalised; `custom["raw_text"]` is as written."""
+    from lhotse import RecordingSet, SupervisionSet
+
+    return {
+        name: (RecordingSet.from_dicts(recordings), SupervisionSet.from_dicts(supervisions))
+        for name, (recordings, supervisions) in split_corpus(Path(corpus_dir), options, normaliser).items()
+    }
+
+
+def split_corpus(
+    corpus_dir: Path, options: CorpusOptions, normaliser: Normaliser
+) -> dict[str, tuple[list[Record], list[Record]]]:
+    """As `prepare_corpus`, with the records as dictionaries."""
+    sources, reading = _find_sources(corpus_dir, options)
+    corpora = {name: _read_usable(path, reading, options, normaliser) for name, path in sources.items()}
+    splits = {name: list(corpus.supervisions.values()) for name, corpus in corpora.items()}
+    words = sum(len(record["text"].split()) for record in splits["train"]) * options.held_out
+    for name in ("test", "dev"):
+        if name not in splits:
+            splits["train"], splits[name] = hold_out(
+                splits["train"],
+                words=words,
+                max_seconds=options.held_out_max_seconds,
+                min_words=options.held_out_min_words,
+                taken={record["text"] for other in splits.keys() - {"train"} for record in splits[other]},
+            )
+            if not splits[name]:
+                raise InputError(
+                    f"{corpus_dir}: too few different sentences for a {name} set; add recordings"
+                )
+    trained = {record["text"] for record in splits["train"]}
+    result = {}
+    for name in SPLITS:
+        records = sorted(splits[name], key=lambda record: record["id"])
+        result[name] = corpora.get(name, corpora["train"]).recordings_of(records), records
+        log.info("%s: %s", name, describe(records))
+        if name != "train" and (shared := sum(record["text"] in trained for record in records)):
+            log.warning("  %d repeat a training sentence; the corpus's own split is kept", shared)
+    return result
+
+
+def find_one(corpus_dir: Path, pattern: str) -> Path:
+    """The one file or folder under `corpus_dir` that a glob pattern matches. Hidden folders are skipped."""
+    if Path(pattern).is_absolute() or (corpus_dir / pattern).exists():
+        return corpus_dir / pattern
+    matches = {
+        path.resolve(): path
+        for path in sorted(corpus_dir.glob(pattern))
+        if not any(part.startswith(".") for part in path.relative_to(corpus_dir).parts)
+    }
+    if not matches:
+        raise InputError(f"{corpus_dir}: holds nothing like {pattern}; is this the corpus's folder?")
+    first, *others = matches.values()
+    if others:
+        raise InputError(f"{corpus_dir}: both {first} and {others[0]} match {pattern}; keep one of them here")
+    return first
+
+
+def _find_sources(corpus_dir: Path, options: CorpusOptions) -> tuple[dict[str, Path], ReadOptions]:
+    if not corpus_dir.is_dir():
+        raise InputError(
+            f"{corpus_dir}: no such folder; download the corpus, or name the folder that holds it"
+        )
+    if kaldi.recognises(corpus_dir / "train") or manifests.recognises(corpus_dir / "train"):
+        return {name: corpus_dir / name for name in SPLITS if (corpus_dir / name).is_dir()}, ReadOptions()
+    patterns = {"train": options.train or ".", "dev": options.dev, "test": options.test}
+    found = {name: find_one(corpus_dir, pattern) for name, pattern in patterns.items() if pattern}
+    sources = {
+        name: path.parent if path.is_file() and not manifests.recognises(path) else path
+        for name, path in found.items()
+    }
+    for name in sources.keys() - {"train"}:
+        if sources[name].is_relative_to(sources["train"]):
+            raise InputError(f"{sources[name]}: the {name} set lies inside train; give train its own folder")
+    transcripts = find_one(corpus_dir, options.transcripts) if options.transcripts else None
+    return sources, ReadOptions(transcripts=transcripts, suffix=options.suffix, speaker=options.speaker)
+
+
+def _read_usable(
+    source: Path, reading: ReadOptions, options: CorpusOptions, normaliser: Normaliser
+) -> Corpus:
+    corpus = read_corpus(source, reading, normaliser)
+    for key, record in list(corpus.supervisions.items()):
+        if any(fnmatchcase(key, pattern) for pattern in options.exclude):
+            corpus.drop(key, "the settings exclude it")
+        elif has_digits(record["text"]):
+            corpus.drop(key, "the transcript holds digits that no replacement spells out")
+    corpus.require_utterances()
+    for line in corpus.describe_dropped():
+        log.info("%s: %s", source, line)
+    return corpus

@@ -1,0 +1,38 @@
+"""Holding utterances out of a training set, with equal sentences kept together."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+
+from plm.corpora.corpus import Record
+
+
+def hold_out(
+    pool: Sequence[Record], *, words: float, max_seconds: float, min_words: int, taken: Collection[str]
+) -> tuple[list[Record], list[Record]]:
+    """What stays in `pool`, and about `words` words held out, none of them a sentence in `taken`.
+
+    Sentences are drawn in the order of their hashes, so file names and order make no difference. Those
+    that are too long, too short or too frequent come last, and are drawn only if nothing else was.
+    """
+    groups: defaultdict[str, list[Record]] = defaultdict(list)
+    for record in pool:
+        groups[record["text"]].append(record)
+    size = {text: len(text.split()) * len(group) for text, group in groups.items()}
+    unfit = {
+        text
+        for text, group in groups.items()
+        if size[text] > words
+        or len(text.split()) < min_words
+        or any(record["duration"] > max_seconds for record in group)
+    }
+    order = sorted(
+        groups.keys() - taken, key=lambda text: (text in unfit, hashlib.sha256(text.encode()).digest())
+    )
+    held: set[str] = set()
+    for text in order[: len(groups) - 1]:
+        if held and (words <= 0 or text in unfit):
+            break
+        held.add(text)
+        words -= size[text]
+    return [r for r in pool if r["text"] not in held], [r for r in pool if r["text"] in held]

@@ -1,0 +1,78 @@
+"""Sentences from plain text and Bibles."""
+
+import logging
+from collections import Counter
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import regex
+
+from plm.corpora import sword, xml_bibles
+from plm.errors import InputError
+from plm.files.lines import read_lines
+from plm.text.normalise import Normaliser, has_digits
+
+log = logging.getLogger(__name__)
+
+# Whether a path is of a format, and its verses. The first that fits reads it; the rest is plain text.
+READERS: tuple[tuple[Callable[[Path], bool], Callable[[Path], Iterator[str]]], ...] = (
+    (sword.recognises, sword.read_verses),
+    (xml_bibles.recognises, xml_bibles.read_verses),
+)
+
+_SCRIPT_NAMES = (
+    "Latin Cyrillic Greek Ethiopic Arabic Hebrew Armenian Georgian Devanagari Bengali Tamil Thai Han Hangul"
+)
+
+
+def is_plain_text(path: Path) -> bool:
+    return not any(recognises(path) for recognises, _ in READERS)
+
+
+def read_raw_sentences(path: str | Path) -> Iterator[str]:
+    """Each verse of a Bible, or each line of a text, as written."""
+    path = Path(path)
+    if path.is_file() or path.is_dir():  # a pipe can be read only once, so it is plain text
+        for recognises, read in READERS:
+            if recognises(path):
+                return read(path)
+    if path.is_dir():
+        raise InputError(f"{path}: this folder holds no SWORD module (no mods.d); name the text files")
+    return (line for _, line in read_lines(path))
+
+
+def read_sentences(
+    path: str | Path, normaliser: Normaliser, *, keep_digits: bool = False
+) -> Iterator[list[str]]:
+    """The words of each verse or line that has any. Words with digits are counted, and left out."""
+    sentences = 0
+    counts: Counter[str] = Counter()
+    for line in read_raw_sentences(path):
+        words = normaliser(line)
+        counts.update(words)
+        if not keep_digits and has_digits(line):
+            words = [word for word in words if not has_digits(word)]
+        if words:
+            sentences += 1
+            yield words
+    if not sentences:
+        raise InputError(f"{path}: holds no words")
+    log.info("%s: %d sentences, %d words", path, sentences, counts.total())
+    _report(counts, [word for word in counts if has_digits(word)], "hold digits", kept=keep_digits)
+    _report(counts, _in_other_scripts(counts), "hold letters of another script", kept=True)
+
+
+def _in_other_scripts(counts: Counter[str]) -> list[str]:
+    letters = "".join(counts)
+    script = max(
+        _SCRIPT_NAMES.split(), key=lambda name: len(regex.findall(rf"\p{{{name}}}", letters[:50_000]))
+    )
+    other = regex.compile(rf"[\p{{L}}--\p{{{script}}}--\p{{Common}}]", regex.V1)
+    words = [word for word in counts if other.search(word)]
+    return words if len(words) < len(counts) / 4 else []  # else the orthography itself mixes scripts
+
+
+def _report(counts: Counter[str], words: list[str], what: str, *, kept: bool) -> None:
+    if words:
+        total, fate = sum(counts[word] for word in words), "kept" if kept else "left out"
+        log.info("  %d words %s and are %s, such as %s", total, what, fate, ", ".join(words[:3]))

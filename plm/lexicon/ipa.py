@@ -1,0 +1,16 @@
+"""Cutting IPA into phones."""
+
+import unicodedata
+
+import regex
+
+from plm.lexicon.entries import Pronunciation
+
+_PROSODY = regex.compile(r"[ˈˌ.‿\s]")
+# A letter with its diacritics and modifiers; a tie bar joins two, and a raised nasal belongs to the next.
+_PHONE = regex.compile(r"[ᵐⁿᵑᶬᶮ]?.(?:[\u0361\u035c].|[\p{M}\p{Sk}:]|(?![ᵐⁿᵑᶬᶮ].)[\p{Lm}ˀˤ])*")
+
+
+def split_phones(ipa: str) -> Pronunciation:
+    """`tʰaːt͡ʃa` is four phones. Stress and syllable marks are not phones."""
+    return tuple(unicodedata.normalize("NFC", phone) for phone in _PHONE.findall(_PROSODY.sub("", ipa)))
