@@ -1,0 +1,71 @@
+"""Print the word error rate as Kaldi does: %WER 12.37 [ 12 / 97, 1 ins, 2 del, 9 sub ]
+
+Both files hold one utterance a line: an id, then its words. An utterance that HYP lacks counts as deleted.
+
+Examples:
+  plm score test.txt hyp.txt
+  plm score test.txt hyp.txt --baseline greedy.txt --vocabulary lm_text.txt
+"""
+
+import argparse
+import logging
+from pathlib import Path
+
+from plm.errors import InputError
+from plm.files.lines import read_lines
+from plm.scoring.alignment import Errors
+from plm.scoring.bootstrap import difference_interval, rate_interval
+from plm.scoring.icefall import write_results, write_summary
+from plm.scoring.rates import Transcripts, unseen_recall, utterance_errors
+from plm.text.transcripts import read_transcripts
+from plm.text.words import split_words
+
+log = logging.getLogger(__name__)
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("reference", metavar="REFERENCE", help="what was said")
+    parser.add_argument("hypothesis", metavar="HYP", help="what was recognised")
+    parser.add_argument(
+        "--sclite", action="store_true", help="align by sclite's weights, not by fewest errors"
+    )
+    parser.add_argument("--interval", action="store_true", help="add a 95%% bootstrap interval")
+    parser.add_argument("--baseline", metavar="HYP", help="add the difference from another system's output")
+    parser.add_argument("--vocabulary", metavar="TEXT", help="add the recall of words that this text lacks")
+    parser.add_argument("--details", metavar="DIR", help="write icefall's recogs, errs and wer-summary files")
+
+
+def run(args: argparse.Namespace) -> None:
+    references = read_transcripts(args.reference)
+    if not any(references.values()):
+        raise InputError(f"{args.reference}: holds no words; each line needs an id, then the words")
+    hypotheses, errors = _score(references, args.hypothesis, sclite=args.sclite)
+    total = sum(errors, Errors())
+    lines = [total.line()]
+    if args.interval:
+        _, low, high = rate_interval(errors)
+        lines.append(f"95% interval [ {low:.2f}, {high:.2f} ]")
+    if args.baseline:
+        _, baseline = _score(references, args.baseline, sclite=args.sclite)
+        value, low, high = difference_interval(errors, baseline)
+        lines.append(f"difference from the baseline {value:+.2f}, 95% interval [ {low:+.2f}, {high:+.2f} ]")
+    if args.vocabulary:
+        vocabulary = {word for _, line in read_lines(args.vocabulary) for word in split_words(line)}
+        recall = unseen_recall(references, hypotheses, vocabulary)
+        rate = "n/a" if recall.rate is None else f"{recall.rate:.2f}"
+        lines.append(f"unseen-word recall {rate} [ {recall.found} / {recall.total} ]")
+    if args.details:
+        setting = Path(args.hypothesis).stem
+        name = f"{Path(args.reference).stem}-{setting}"
+        write_results(args.details, name, references, hypotheses, sclite=args.sclite)
+        write_summary(args.details, name, {setting: total})
+    print(*lines, sep="\n")
+
+
+def _score(references: Transcripts, path: str, *, sclite: bool) -> tuple[Transcripts, list[Errors]]:
+    hypotheses = read_transcripts(path)
+    errors = utterance_errors(references, hypotheses, sclite=sclite, source=path)
+    if missing := [key for key in references if key not in hypotheses]:
+        message = "%s: lacks %d of %d utterances, which count as deleted; the first is %s"
+        log.warning(message, path, len(missing), len(references), missing[0])
+    return hypotheses, errors
