@@ -172,7 +172,7 @@ def kneser_ney(
         )
 
     if len(kept.vocabulary) < len(words):
-        words = [words[i] for i in kept.vocabulary]
+        words = [words[i] for i in kept.vocabulary.tolist()]
     trie = linked_trie(words, kept.sizes, np.concatenate(kept.parent), np.concatenate(kept.word))
     counts = np.concatenate(kept.counts)
     probability, gamma = trie.logp, trie.backoff  # until their logs are taken
@@ -205,6 +205,6 @@ def model_from_ids(
     windows = empty_windows(len(ids) + int(np.count_nonzero(ids == EOS)) + 1, order)
     _, rows = fill_windows(ids, 0, windows)
     tally = Tally(order, rank)
-    batches = tally.entries([sort_windows(windows[:rows], np.empty_like(windows), len(words))])
+    batches = tally.entries([sort_windows(windows[:rows], np.empty_like(windows))])
     orders = list(zip(*([entries.copy() for entries in batch] for batch in batches), strict=True))
     return compile_trie(kneser_ney(orders, words, tally.last_suffixes(), cutoffs, keep_words=True))

@@ -54,7 +54,7 @@ class Arcs(NamedTuple):
 
 
 @inline
-def word_hash(word: int) -> int:
+def word_hash(word: int) -> np.int64:
     """32 bits that place a word among a state's slots. Saved models depend on them."""
     return (np.int64(word) * 0x9E3779B1) & 0xFFFFFFFF
 

@@ -99,7 +99,7 @@ class Tally:
         yield np.zeros_like(empty_windows(1, self._order))  # closes the entries under way
 
     def last_suffixes(self) -> list[list[int]]:
-        """The raw and adjusted counts of the suffixes, shortest first, of the n-gram that lmplz sorts last."""
+        """Raw and adjusted counts of the suffixes, shortest first, of the n-gram that lmplz sorts last."""
         last = self._last
         counts = []
         for k in range(self._order):

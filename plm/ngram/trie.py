@@ -109,4 +109,6 @@ def compile_trie(trie: Trie) -> BackoffModel:
     _fill_states(nodes, trie.suffix, trie.backoff, state_of, states)
     _fill_slots(nodes, trie.children, trie.word, trie.logp, state_of, Tables(states, slots))
     slots["logp"][BOS] = NEVER
-    return BackoffModel(Tables(states, slots), trie.words, order=len(trie.sizes), start=int(state_of[1 + BOS]))
+    return BackoffModel(
+        Tables(states, slots), trie.words, order=len(trie.sizes), start=int(state_of[1 + BOS])
+    )

@@ -44,8 +44,8 @@ def fill_windows(ids: np.ndarray, position: int, windows: np.ndarray) -> tuple[i
 def _sort_by(column: int, source: np.ndarray, target: np.ndarray, places: np.ndarray) -> None:
     for row in range(len(source)):
         places[np.uint64(source[row, column] + 1)] += 1
-    for word in range(1, len(places)):
-        places[word] += places[word - 1]
+    for k in range(1, len(places)):
+        places[k] += places[k - 1]
     for row in range(len(source)):
         word = np.uint64(source[row, column])
         place = np.uint64(places[word])
@@ -54,9 +54,19 @@ def _sort_by(column: int, source: np.ndarray, target: np.ndarray, places: np.nda
             target[place, k] = source[row, k]
 
 
-def sort_windows(windows: np.ndarray, spare: np.ndarray, num_words: int) -> np.ndarray:
+@kernel
+def _largest_word(windows: np.ndarray) -> int:
+    largest = 0
+    for row in range(len(windows)):
+        for k in range(windows.shape[1] - 2):
+            largest = max(largest, windows[row, k])
+    return largest
+
+
+def sort_windows(windows: np.ndarray, spare: np.ndarray) -> np.ndarray:
     """A radix sort with a word for a digit. Both arrays are overwritten; one holds the result."""
     spare = spare[: len(windows)]
+    num_words = _largest_word(windows) + 1
     for column in reversed(range(windows.shape[1] - 2)):
         _sort_by(column, windows, spare, np.zeros(num_words + 1, np.int32))
         windows, spare = spare, windows

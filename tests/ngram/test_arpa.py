@@ -1,0 +1,91 @@
+import math
+import random
+
+import numpy as np
+import pytest
+
+from plm.errors import InputError
+from plm.ngram.load import load_model
+from tests.ngram import reference
+
+LOOSE = """\\data\\
+ngram 1=4
+ngram  2 = 2
+ngram 3= 0
+\\1-grams:
+-99 <s> -0.5
+-0.7 </s>
+-0.4\ta\t-0.25
+-2 <UNK>
+\\2-grams:
+-0.1 <s> a
+-0.2 a </s>
+\\3-grams:
+\\end\\
+"""
+
+
+def load(tmp_path, text):
+    (tmp_path / "lm.arpa").write_bytes(text.encode())
+    return load_model(tmp_path / "lm.arpa")
+
+
+@pytest.mark.parametrize("text", [LOOSE, "\ufeff" + LOOSE.replace("\n", " \r\n\r\n")])
+def test_a_loose_layout_loads_as_a_bigram_model_with_its_unknown_word(tmp_path, text):
+    model = load(tmp_path, text)
+    assert model.order == 2
+    assert model.score([["a"], ["a", "x"]]) / math.log(10) == pytest.approx([-0.3, -0.1 - 0.25 - 2 - 0.7])
+
+
+def test_without_an_unknown_word_the_floor_is_used(tmp_path):
+    assert load(tmp_path, LOOSE.replace("<UNK>", "b")).score([["x"]]) / math.log(10) == pytest.approx(
+        [-101.2]
+    )
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("</s>", "b", "lm.arpa: </s> is not among"),
+        ("-0.1 <s> a", "-0.1 <s> b", "lm.arpa:11: the word 'b'"),
+        ("-0.1 <s> a", "-0.1 <s>", "lm.arpa:11: expected"),
+        ("-0.4", "nan", "lm.arpa:8: expected"),
+        ("-0.4", "0.4", "lm.arpa:8: expected"),
+        ("-0.25", "-0,25", "lm.arpa:8: expected"),
+        ("-0.2 a </s>\n", "", "lm.arpa:13: found 1 2-grams"),
+        ("\\end\\\n", "", "lm.arpa:13: no .* cut short"),
+        ("\\3-", "\\4-", "lm.arpa:13: expected"),
+        ("\\data\\", "", "not an ARPA file"),
+    ],
+)
+def test_a_bad_file_is_refused_with_its_line(tmp_path, old, new, message):
+    with pytest.raises(InputError, match=message):
+        load(tmp_path, LOOSE.replace(old, new))
+
+
+def assert_scores_by_back_off(path):
+    table, model = reference.parse_arpa(path), load_model(path)
+    generator = random.Random(0)
+    phrases = [[word for word in ngram if word not in ("<s>", "</s>")] for ngram in table] + [["unseen"]]
+    sentences = [[word for phrase in generator.choices(phrases, k=3) for word in phrase] for _ in range(500)]
+    expected = [reference.log10_score(table, model.order, words) for words in sentences]
+    np.testing.assert_allclose(model.score(sentences) / math.log(10), expected, atol=1e-4, err_msg=str(path))
+
+
+def test_files_of_other_tools_score_by_back_off(shared):
+    paths = sorted((shared / "data/formats/arpa").iterdir())
+    assert paths
+    for path in paths:
+        assert_scores_by_back_off(path)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_ngrams_whose_prefix_or_suffix_is_missing_score_by_back_off(tmp_path, seed):
+    generator = random.Random(seed)
+    table = reference.kneser_ney(reference.random_text(seed, vocabulary=6), 5)
+    orders = [[g for g in table if len(g) == n and (n == 1 or generator.random() < 0.5)] for n in range(1, 6)]
+    lines = ["\\data\\", *(f"ngram {n}={len(ngrams)}" for n, ngrams in enumerate(orders, 1))]
+    for n, ngrams in enumerate(orders, 1):
+        lines += [f"\\{n}-grams:", *(f"{table[g][0]} {' '.join(g)} {table[g][1]}" for g in ngrams)]
+    (tmp_path / "lm.arpa").write_text("\n".join([*lines, "\\end\\"]))
+    assert_scores_by_back_off(tmp_path / "lm.arpa")

@@ -1,0 +1,41 @@
+import pytest
+
+from tests.ngram import reference
+
+
+def test_a_store_its_arpa_file_and_its_compiled_model_score_alike(plm, tmp_path):
+    text, dev = tmp_path / "my text.txt", tmp_path / "dev.txt"
+    text.write_text("a\x0bb\xa0c\u3000e\u0301\nb c a\n", encoding="utf-8")
+    dev.write_text("a b c é\n\nc unseen\n", encoding="utf-8")
+    store, arpa, compiled = tmp_path / "store", tmp_path / "lm.arpa.gz", tmp_path / "compiled"
+    assert plm("ngram", "count", text, "--order", 3, "--memory", "10M", "--out", store)[0] == 0
+    status, _, errors = plm("ngram", "arpa", store, "--out", arpa)
+    assert status == 0 and "fallback" in errors
+    assert plm("ngram", "compile", arpa, "--out", compiled)[0] == 0
+    table = reference.kneser_ney([["a", "b", "c", "é"], ["b", "c", "a"]], 3)
+    expected = [reference.log10_score(table, 3, line.split()) for line in ["a b c é", "", "c unseen"]]
+    for model in store, arpa, compiled:
+        status, output, errors = plm("ngram", "score", model, dev)
+        assert status == 0
+        assert list(map(float, output.split())) == pytest.approx(expected, abs=1e-5)
+        assert f"6 words, 1 unknown; perplexity {10 ** (-sum(expected) / 9):.2f}" in errors
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("count missing --out new", "missing: No such file"),
+        ("count text --order 0 --out new", "from 1 to 16"),
+        ("count text --out text", "not an earlier output"),
+        ("count store --order 3 --out new", "holds order 2"),
+        ("arpa store --order 3 --out new", "holds order 2"),
+        ("score text text", "not an ARPA file"),
+        ("score . text", "neither a count store"),
+    ],
+)
+def test_mistakes_get_one_line(plm, tmp_path, monkeypatch, command, message):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "text").write_text("a b\n")
+    plm("ngram", "count", "text", "--order", 2, "--out", "store")
+    status, _, errors = plm("ngram", *command.split())
+    assert status == 1 and message in errors and errors.count("\n") == 1

@@ -1,0 +1,71 @@
+import math
+import shutil
+from pathlib import Path
+
+import numba
+import numpy as np
+import pytest
+
+from plm.errors import InputError
+from plm.ngram.count import count_sentences
+from plm.ngram.load import load_model
+from plm.ngram.model import backoff_mass, step
+from tests.ngram import reference
+
+SAMPLES = Path(__file__).parent / "samples"
+
+
+@pytest.fixture
+def model(tmp_path):
+    count_sentences(reference.random_text(1, lines=200), tmp_path / "store", order=4)
+    return load_model(tmp_path / "store", cutoffs=(0, 0, 1))
+
+
+def test_following_the_arcs_gives_step_dense_and_backoff_mass(model):
+    arcs = model.arcs()
+    explicit = {(s, w): (p, n) for s, w, p, n in zip(*arcs[:4], strict=True)}
+    logp, next_state = model.dense()
+    for state, word in np.ndindex(logp.shape):
+        at, total = state, 0.0
+        while (at, word) not in explicit:
+            at, total = arcs.backoff_state[at], total + arcs.backoff_weight[at]
+        expected = pytest.approx((total + explicit[at, word][0], explicit[at, word][1]), rel=1e-5)
+        assert step(model.tables, state, word) == expected
+        assert (logp[state, word], next_state[state, word]) == expected
+        if at == 0:
+            assert backoff_mass(model.tables, state) == pytest.approx(total, abs=1e-5)
+
+
+def test_states_are_the_contexts_that_matter(model):
+    table = reference.kneser_ney(reference.random_text(1, lines=200), 4, (0, 0, 1))
+    assert model.num_states == len({ngram[:-1] for ngram in table})
+
+
+def test_a_saved_model_is_the_same_to_numba_and_to_callers(model, tmp_path):
+    model.save(tmp_path / "compiled")
+    opened = load_model(tmp_path / "compiled")
+    assert numba.typeof(opened.tables) == numba.typeof(model.tables)
+    assert (opened.order, opened.words) == (model.order, model.words)
+    held_out = reference.random_text(2, vocabulary=30)
+    assert opened.score(held_out).tolist() == model.score(held_out).tolist()
+    assert opened.score([]).shape == (0,)
+    with pytest.raises(InputError, match="count store"):
+        load_model(tmp_path / "compiled", cutoffs=(0, 1))
+
+
+@pytest.mark.parametrize("name", ["store-v1", "compiled-v1"])
+def test_files_of_earlier_releases_open(name):
+    sentences = [line.split() for line in (SAMPLES / "text.txt").read_text(encoding="utf-8").splitlines()]
+    table = reference.kneser_ney(sentences, 3)
+    held_out = [*sentences, *(line[::-1] for line in sentences), ["unseen"]]
+    expected = [reference.log10_score(table, 3, line) for line in held_out]
+    np.testing.assert_allclose(load_model(SAMPLES / name).score(held_out) / math.log(10), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["store-v1", "compiled-v1"])
+def test_any_file_cut_short_is_named(tmp_path, name):
+    for file in (SAMPLES / name).iterdir():
+        copy = shutil.copytree(SAMPLES / name, tmp_path / name, dirs_exist_ok=True)
+        (copy / file.name).write_bytes(file.read_bytes()[:-8])
+        with pytest.raises(InputError, match=file.name):
+            load_model(copy).score([["a"]])
