@@ -60,7 +60,7 @@ def _model_arcs(vocabulary: Vocabulary, model: BackoffModel, word_end: int) -> n
     phones = [vocabulary.tokens.symbols[column] for column in np.take(label_columns(vocabulary.tokens), used)]
     if unknown := [phone for phone in phones if phone not in model.ids]:
         log.warning("the phone LM lacks %d phones, scored as <unk>: %s", len(unknown), " ".join(unknown[:10]))
-    ids = [EOS, *(model.ids.get(phone, UNK) for phone in phones), model.ids[BOUNDARY]]
+    ids = np.array([EOS, *(model.ids.get(phone, UNK) for phone in phones), model.ids[BOUNDARY]], np.int32)
     logp, next_state = model.dense()
     swap = np.arange(model.num_states, dtype=np.int32)  # k2 starts in state 0
     swap[[0, model.start]] = model.start, 0
