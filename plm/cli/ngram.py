@@ -79,9 +79,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def _count(args: argparse.Namespace) -> None:
     from plm.ngram.count import count_files
+    from plm.ngram.model import BOS, EOS
 
     options = {name: getattr(args, name) for name in ("order", "memory", "jobs", "skip_symbols")}
     store = count_files(args.texts, args.out, **options)
+    if empty := store.find([BOS, EOS]):
+        log.info("counted %d empty lines as empty sentences, as lmplz does", empty.raw)
     sizes = ", ".join(f"{level.size:,} {k}-grams" for k, level in enumerate(store.levels, 1))
     log.info(
         "%s: %s in %s bytes", args.out, sizes, f"{sum(f.stat().st_size for f in store.path.iterdir()):,}"

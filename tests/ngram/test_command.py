@@ -39,3 +39,8 @@ def test_mistakes_get_one_line(plm, tmp_path, monkeypatch, command, message):
     plm("ngram", "count", "text", "--order", 2, "--out", "store")
     status, _, errors = plm("ngram", *command.split())
     assert status == 1 and message in errors and errors.count("\n") == 1
+
+
+def test_empty_lines_are_reported(plm, tmp_path):
+    (tmp_path / "text").write_text("a b\n\n \nc\n")
+    assert "2 empty lines" in plm("ngram", "count", tmp_path / "text", "--out", tmp_path / "store")[2]
