@@ -19,13 +19,13 @@ def recognises(path: Path) -> bool:
 
 def read(folder: Path, options: ReadOptions) -> Corpus:
     audio = _find_audio(folder)
-    corpus = Corpus(folder)
+    corpus = Corpus(folder, options.needs_text)
     if options.transcripts:
         texts = _read_list(options.transcripts, audio, corpus)
     else:
         beside = {name: path.with_name(path.stem + options.suffix) for name, path in audio.items()}
         texts = {name: read_text(path) for name, path in beside.items() if path.is_file()}
-        if not texts:
+        if options.needs_text and not texts:
             raise InputError(
                 f"{folder}: no recording has a {options.suffix} file beside it; give the text files' suffix "
                 "(--suffix), or a list of NAME:sentence lines (--transcripts)"

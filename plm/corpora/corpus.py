@@ -23,11 +23,13 @@ class ReadOptions:
     transcripts: Path | None = None  # a list of `NAME:sentence` lines, for a folder of audio
     suffix: str = ".txt"  # of the text file beside each recording
     speaker: str = ""  # a regular expression that finds the speaker in a recording's name
+    needs_text: bool = True  # if not, an utterance without a transcript is kept, with empty text
 
 
 @dataclass
 class Corpus:
     source: Path
+    needs_text: bool = True
     recordings: dict[str, Record] = field(default_factory=dict)
     supervisions: dict[str, Record] = field(default_factory=dict)
     dropped: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))  # by reason
@@ -69,7 +71,7 @@ class Corpus:
         end = length if end is None else end
         if not (0 <= start < min(end, length) and end <= length + END_TOLERANCE):
             return self.drop(key, "the times are empty or outside the recording")
-        if not text.strip():
+        if self.needs_text and not text.strip():
             return self.drop(key, "the transcript is missing or empty")
         self.supervisions[key] = {
             "id": key,

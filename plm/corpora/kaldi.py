@@ -16,7 +16,7 @@ def recognises(path: Path) -> bool:
 
 
 def read(folder: Path, options: ReadOptions) -> Corpus:
-    corpus = Corpus(folder)
+    corpus = Corpus(folder, options.needs_text)
     audio = _read_table(folder / "wav.scp")
     for key, (number, name) in audio.items():
         if name.endswith("|") or name.startswith("|"):
@@ -25,7 +25,7 @@ def read(folder: Path, options: ReadOptions) -> Corpus:
                 "write its output to an audio file and list that"
             )
         corpus.add_recording(key, locate_audio(name, folder))
-    texts = _values(folder / "text")
+    texts = _values(folder / "text") if options.needs_text or (folder / "text").exists() else {}
     speakers, raw_texts = (
         _values(path) if path.exists() else {} for path in (folder / "utt2spk", folder / "text.raw")
     )

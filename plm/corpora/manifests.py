@@ -17,7 +17,7 @@ def recognises(path: Path) -> bool:
 
 
 def read(path: Path, options: ReadOptions) -> Corpus:
-    corpus = Corpus(path)
+    corpus = Corpus(path, options.needs_text)
     for recordings in _recording_manifests(path):
         supervisions = recordings.with_name(recordings.name.replace("recordings", "supervisions"))
         _read_records(recordings, corpus, _add_recording)

@@ -36,7 +36,7 @@ def read_corpus(source: Path, options: ReadOptions, normaliser: Normaliser | Non
         supervision.setdefault("custom", {}).setdefault("raw_text", supervision["text"])
         spoken = _TAGS.sub(" ", supervision["text"])
         words = normaliser(spoken) if normaliser else split_words(supervision["text"])
-        if not words or not any(map(str.isalnum, spoken)):
+        if options.needs_text and not (words and any(map(str.isalnum, spoken))):
             corpus.drop(key, "the transcript holds only tags or punctuation")
         supervision["text"] = " ".join(words)
         if normaliser:
