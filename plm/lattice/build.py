@@ -49,8 +49,13 @@ def make_lattice(
     )
 
 
-def copy_arcs(lattice: Lattice, arcs: np.ndarray, source: np.ndarray, target: np.ndarray) -> Lattice:
-    """A lattice of copies of `arcs` between the given states; state 0 starts and the highest is final."""
+def copy_arcs(
+    lattice: Lattice, arcs: np.ndarray, source: np.ndarray, target: np.ndarray, **columns: np.ndarray
+) -> Lattice:
+    """A lattice of copies of `arcs` between the given states; state 0 starts and the highest is final.
+
+    `columns` are scores of the copies, which add to or replace the lattice's own.
+    """
     return make_lattice(
         lattice.labels,
         source,
@@ -58,7 +63,7 @@ def copy_arcs(lattice: Lattice, arcs: np.ndarray, source: np.ndarray, target: np
         lattice.label[arcs],
         lattice.begin[arcs],
         lattice.end[arcs],
-        {name: column[arcs] for name, column in lattice.scores.items()},
+        {name: column[arcs] for name, column in lattice.scores.items()} | columns,
         lattice.total[arcs],
         start=0,
         final=int(target.max(initial=0)),
