@@ -11,6 +11,7 @@ FORMAT = Format("language model", 1)
 
 DESCRIPTION = "lm.json"
 LSTM = "lstm.safetensors"
+LEXICON = "lexicon.txt"
 WORD_MODEL = "words.model"
 WORD_COUNTS = "words.counts"
 PHONE_COUNTS = "phones.counts"
@@ -29,6 +30,7 @@ class LmFolder:
             cause = f"holds no {DESCRIPTION}" if self.path.is_dir() else "no such folder"
             raise InputError(f"{path}: {cause}; `plm lm train` makes a language model's folder")
         self.description = FORMAT.read(self.path / DESCRIPTION)
+        self.lexicon = self.path / LEXICON
         self.word_counts = self.path / WORD_COUNTS
         self.phone_counts = self.path / PHONE_COUNTS  # of lines such as `p p | p p |`
 

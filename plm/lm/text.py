@@ -1,0 +1,160 @@
+"""Text as words, and as the phones that a lexicon gives them."""
+
+import logging
+from array import array
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+
+from plm.errors import InputError
+from plm.files.lines import read_lines
+from plm.lexicon.entries import Lexicon
+from plm.lm.weights import BOUNDARY_ID, END, END_ID
+from plm.ngram.model import SPECIAL_WORDS
+from plm.text.symbols import BOUNDARY
+from plm.text.words import split_words
+
+log = logging.getLogger(__name__)
+
+MARKS = frozenset(SPECIAL_WORDS)  # other toolkits leave them in text; they are not words
+END_WORD = 0  # the word id that follows each sentence
+
+
+def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """`arange(start, start + length)` for each pair, joined."""
+    return np.repeat(starts - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())
+
+
+def _sentence_starts(words: np.ndarray) -> np.ndarray:
+    return np.r_[0, np.flatnonzero(words == END_WORD) + 1]
+
+
+@dataclass(frozen=True, eq=False)
+class WordText:
+    source: str  # names the files in a message
+    vocabulary: list[str]
+    words: np.ndarray  # ids in `vocabulary`
+
+    def sentences(self) -> Iterator[list[str]]:
+        for start, stop in pairwise(_sentence_starts(self.words)):
+            yield [self.vocabulary[word] for word in self.words[start : stop - 1].tolist()]
+
+
+def read_word_text(paths: Sequence[str | Path]) -> WordText:
+    """Read files with a sentence on each line that is not blank."""
+    ids = {END: END_WORD}
+    words = array("i")
+    marks = 0
+    for path in paths:
+        for _, line in read_lines(path):
+            fields = split_words(line)
+            sentence = [ids.setdefault(word, len(ids)) for word in fields if word not in MARKS]
+            marks += len(fields) - len(sentence)
+            if sentence:
+                words.extend([*sentence, END_WORD])
+    source = ", ".join(map(str, paths))
+    if not words:
+        raise InputError(f"{source}: holds no words")
+    if marks:
+        log.info("left out %d of the marks <s>, </s> and <unk>", marks)
+    return WordText(source, list(ids), np.array(words, np.int32))
+
+
+def phone_symbols(lexicon: Lexicon, source: str | Path) -> tuple[str, ...]:
+    """What an LSTM for this lexicon predicts."""
+    phones = {phone for variants in lexicon.values() for variant in variants for phone in variant}
+    if reserved := phones & (MARKS | {BOUNDARY}):
+        raise InputError(f"{source}: {min(reserved)!r} is reserved and cannot be a phone; rename it")
+    return (END, BOUNDARY, *sorted(phones))
+
+
+@dataclass(frozen=True, eq=False)
+class PhoneText:
+    """Sentences of lexicon words, spelled on demand so that words can be swapped first."""
+
+    symbols: tuple[str, ...]
+    words: np.ndarray  # END_WORD, or a place in the sorted lexicon counted from 1
+    first_variant: np.ndarray  # by word, and one past the last
+    first_symbol: np.ndarray  # by variant, and one past the last
+    spellings: np.ndarray  # the symbol ids of every variant, each with its boundary
+
+    @property
+    def sentence_starts(self) -> np.ndarray:
+        """Places in `words`, and one past the last."""
+        return _sentence_starts(self.words)
+
+    @property
+    def num_words(self) -> int:
+        return int(np.count_nonzero(self.words != END_WORD))
+
+    @property
+    def num_sentences(self) -> int:
+        return len(self.words) - self.num_words
+
+    @property
+    def lengths(self) -> np.ndarray:
+        """The symbols in each word's first variant."""
+        return np.diff(self.first_symbol)[self.first_variant[:-1]].astype(np.int32)
+
+    def unseen_words(self) -> np.ndarray:
+        """The lexicon words that the text lacks."""
+        return np.flatnonzero(np.bincount(self.words, minlength=len(self.first_variant) - 1) == 0)
+
+    def without_repeats(self) -> "PhoneText":
+        distinct = dict.fromkeys(
+            self.words[start:stop].tobytes() for start, stop in pairwise(self.sentence_starts)
+        )
+        return replace(self, words=np.frombuffer(b"".join(distinct), self.words.dtype))
+
+    def spell(self, words: np.ndarray, rng: np.random.Generator | None = None) -> np.ndarray:
+        """The symbol ids of `words`, by the first variant of each or by a random one."""
+        variants = self.first_variant[words]
+        if rng is not None:
+            variants = rng.integers(variants, self.first_variant[words + 1])
+        starts = self.first_symbol[variants]
+        return self.spellings[ranges(starts, self.first_symbol[variants + 1] - starts)]
+
+    def sentences(self, rng: np.random.Generator | None = None) -> Iterator[np.ndarray]:
+        """Each sentence's symbol ids, END_ID included."""
+        starts = self.sentence_starts
+        for start, stop in pairwise([*starts[:-1:4096], starts[-1]]):
+            ids = self.spell(self.words[start:stop], rng)
+            yield from np.split(ids, np.flatnonzero(ids == END_ID)[:-1] + 1)
+
+
+def pronounce(text: WordText, lexicon: Lexicon, symbols: tuple[str, ...]) -> PhoneText:
+    """Leave out, and report, the words that the lexicon lacks. Its phones must be among `symbols`."""
+    ids = {word: index for index, word in enumerate(sorted(lexicon.keys() - MARKS), 1)}
+    words = np.array([END_WORD, *(ids.get(word, -1) for word in text.vocabulary[1:])], np.int32)[text.words]
+    _report_missing(text, text.words[words < 0])
+    words = words[words >= 0]
+    words = words[(words != END_WORD) | (np.r_[END_WORD, words[:-1]] != END_WORD)]  # no empty sentences
+
+    symbol_ids = {symbol: index for index, symbol in enumerate(symbols)}
+    spellings, first_symbol, first_variant = array("i", [END_ID]), [0, 1], [0, 1]
+    for word in ids:
+        for variant in lexicon[word]:
+            spellings.extend([*map(symbol_ids.__getitem__, variant), BOUNDARY_ID])
+            first_symbol.append(len(spellings))
+        first_variant.append(len(first_symbol) - 1)
+    return PhoneText(symbols, words, np.array(first_variant), np.array(first_symbol), np.array(spellings))
+
+
+def _report_missing(text: WordText, missing: np.ndarray) -> None:
+    if not len(missing):
+        return
+    distinct, counts = np.unique(missing, return_counts=True)
+    examples = ", ".join(repr(text.vocabulary[word][:40]) for word in distinct[np.argsort(-counts)[:3]])
+    total = int(np.count_nonzero(text.words != END_WORD))
+    if len(missing) == total:
+        raise InputError(
+            f"{text.source}: none of its words (such as {examples}) is in the lexicon; "
+            "normalise it with `plm text`, and make a lexicon with `plm lexicon`"
+        )
+    log.warning(
+        f"the lexicon lacks {len(missing):,} of {total:,} words ({len(distinct):,} distinct, such as "
+        f"{examples}); the phone models leave them out"
+    )
