@@ -24,7 +24,7 @@ Options:
   --bible FILE          a Bible already on disk, in place of the download
   --acoustic-model DIR  a trained acoustic model, in place of training one
   --exp-dir DIR         where everything is written (default exp/<recipe>)
-  --set KEY=VALUE       change one setting, such as --set decoding.first_pass_order=2; may be repeated
+  --set KEY=VALUE       change one setting, such as --set first_pass.order=2; may be repeated
 END
 }
 

@@ -1,6 +1,5 @@
 """The stage cache. Work is finished when its stamp matches its inputs, options, code and outputs."""
 
-import shutil
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, is_dataclass
 from pathlib import Path
@@ -18,12 +17,12 @@ class Unit:
     """The smallest piece of work that is skipped or redone as one."""
 
     name: str  # such as "lm/bible/plm"
-    # Writes the outputs. Its argument is a folder for checkpoints, which outlives a kill.
-    make: Callable[[Path], object]
+    make: Callable[[], object]  # writes the outputs
     inputs: Sequence[Path]  # files or folders; their content counts, not their names or times
     outputs: Sequence[Path]
     options: Mapping[str, Any] = field(default_factory=dict)  # dataclasses, or what JSON can hold
     code: Sequence[str] = ()  # the modules that do the work; what they import is counted too
+    more_inputs: Callable[[], Sequence[Path]] = tuple  # those known only once earlier units have run
 
 
 class StageCache:
@@ -51,18 +50,11 @@ class StageCache:
         causes = self._causes(unit)
         self._digest.save()
         self._stamp(unit).unlink(missing_ok=True)
-        # Checkpoints are of use only to the very same work.
-        attempts = self._folder / "work" / unit.name.replace("/", ".")
-        work = attempts / digest_of(causes)[:16]
-        if not work.is_dir():
-            shutil.rmtree(attempts, ignore_errors=True)
-            work.mkdir(parents=True)
-        unit.make(work)
+        unit.make()
         outputs = [self._digest(path) for path in unit.outputs]
         if None in outputs:
             raise RuntimeError(f"{unit.outputs[outputs.index(None)]} was not written")
         STAMP.write(self._stamp(unit), **causes, outputs=outputs)
-        shutil.rmtree(attempts)
 
     def _stamp(self, unit: Unit) -> Path:
         return self._folder / "stamps" / f"{unit.name}.json"
@@ -74,6 +66,6 @@ class StageCache:
         }
         return {
             "options": digest_of(options),
-            "inputs": [self._digest(path) for path in unit.inputs],
+            "inputs": digest_of([self._digest(path) for path in (*unit.inputs, *unit.more_inputs())]),
             "code": code_digest(unit.code),
         }

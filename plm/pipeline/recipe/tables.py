@@ -29,8 +29,7 @@ def from_table(kind: type[Options], table: Any, place: str = "", default: Option
             close = difflib.get_close_matches(key, known, n=1)
             advice = f"did you mean {prefix}{close[0]}?" if close else f"choose from {', '.join(known)}"
             raise InputError(f"{prefix}{key} is not a setting; {advice}")
-        inner = getattr(default, key, known[key].default)
-        values[key] = _convert(hints[key], value, prefix + key, inner if is_dataclass(inner) else None)
+        values[key] = _convert(hints[key], value, prefix + key)
     for key, field in known.items():
         if default is None and key not in values and field.default is field.default_factory is MISSING:
             raise InputError(f"{prefix}{key} is missing")
@@ -40,16 +39,16 @@ def from_table(kind: type[Options], table: Any, place: str = "", default: Option
         raise InputError(f"{place}: {error}" if place else str(error)) from error
 
 
-def _convert(kind: Any, value: Any, place: str, default: Any = None) -> Any:
+def _convert(kind: Any, value: Any, place: str) -> Any:
     origin, arguments = get_origin(kind), get_args(kind)
     if origin in (Union, types.UnionType):  # TOML has no None: such a key is left out
         *others, last = (choice for choice in arguments if choice is not types.NoneType)
         for choice in others:
             try:
-                return _convert(choice, value, place, default)
+                return _convert(choice, value, place)
             except InputError:
                 continue
-        return _convert(last, value, place, default)
+        return _convert(last, value, place)
     if origin is Literal:
         if value not in arguments:
             raise _wrong(place, f"one of {', '.join(map(str, arguments))}", value)
@@ -66,9 +65,11 @@ def _convert(kind: Any, value: Any, place: str, default: Any = None) -> Any:
             raise _wrong(place, "a table", value)
         return {key: _convert(arguments[1], item, f"{place}.{key}") for key, item in value.items()}
     if isinstance(kind, type) and is_dataclass(kind):
-        return from_table(kind, value, place, default)
+        return from_table(kind, value, place)
     if kind is Path:
-        return Path(_convert(str, value, place))
+        if not (value and isinstance(value, str)):
+            raise _wrong(place, "a path in quotes", value)
+        return Path(value)
     if kind is float and type(value) is int:
         return float(value)
     if type(value) is not kind or (kind is float and math.isnan(value)):

@@ -17,7 +17,7 @@ def unit(tmp_path):
     source, target = tmp_path / "in.txt", tmp_path / "out" / "doubled.txt"
     source.write_text("abc")
 
-    def make(work):
+    def make():
         target.parent.mkdir(exist_ok=True)
         target.write_text(source.read_text() * 2)
 
@@ -67,16 +67,10 @@ def test_damaged_stamp(cache, unit, tmp_path):
     assert cache.why_stale(unit) == "not done yet"
 
 
-def test_checkpoints_outlive_a_kill_but_not_a_change(cache, unit):
-    found = []
-
-    def killed(work):
-        found.append((work / "checkpoint").exists())
-        (work / "checkpoint").touch()
+def test_killed_work_is_not_finished_though_its_old_output_is_there(cache, unit):
+    def killed():
         raise KeyboardInterrupt
 
-    for options in (unit.options, unit.options, {"repeat": Options(3)}):
-        with pytest.raises(KeyboardInterrupt):
-            cache.run(replace(unit, make=killed, options=options))
-    assert found == [False, True, False]
+    with pytest.raises(KeyboardInterrupt):
+        cache.run(replace(unit, make=killed))
     assert cache.why_stale(unit) == "not done yet"

@@ -1,0 +1,49 @@
+"""Run one stage of a recipe, skipping what is finished. ./run.sh and the scripts in steps/ call this.
+
+In place of a stage, `exp-dir` checks the settings and prints the experiment's folder.
+
+Example:
+  plm stage data --recipe mboshi --corpus-dir corpora/mboshi --set features.mel_bins=40
+"""
+
+import argparse
+import os
+from pathlib import Path
+
+from plm.errors import InputError
+from plm.pipeline.recipe.experiment import make_experiment
+from plm.pipeline.recipe.runner import STAGES, claim_folder, run_stage
+from plm.pipeline.recipe.settings import find_settings, parse_change, read_recipe
+
+_PATH_OPTIONS = {
+    "corpus_dir": "a speech corpus already on disk, in place of the download",
+    "bible": "a Bible already on disk, in place of the download",
+    "acoustic_model": "a trained acoustic model, in place of training one",
+}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    parser.add_argument("stage", choices=[*STAGES, "exp-dir"])
+    parser.add_argument("--recipe", required=True, help="a folder under egs/, or a folder or settings file")
+    for name, summary in _PATH_OPTIONS.items():
+        parser.add_argument(f"--{name.replace('_', '-')}", metavar="PATH", help=summary)
+    parser.add_argument("--exp-dir", type=Path, metavar="DIR", help="for all output (default: exp/<recipe>)")
+    parser.add_argument("--nj", type=int, default=cores, metavar="N", help="cores to use (default: all)")
+    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="change one setting")
+
+
+def run(args: argparse.Namespace) -> None:
+    if not 1 <= args.nj <= 1024:
+        raise InputError(f"--nj {args.nj}: give a number of cores from 1 to 1024")
+    changes = [parse_change(text) for text in args.set]
+    changes += [(name, getattr(args, name)) for name in _PATH_OPTIONS if getattr(args, name) is not None]
+    settings = find_settings(args.recipe)
+    exp = make_experiment(settings, read_recipe(settings, changes), args.exp_dir, args.nj)
+    if args.stage == "exp-dir":
+        claim_folder(exp)
+        print(exp.folder)
+        return
+    run_stage(exp, args.stage)
+    if args.stage == STAGES[-1]:
+        print((exp.folder / "RESULTS.md").read_text(encoding="utf-8"), end="")

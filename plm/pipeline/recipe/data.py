@@ -1,0 +1,96 @@
+"""Stage 1: manifests and references, features, and the normalised LM texts."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from plm.acoustic.options import FeatureOptions
+from plm.corpora.corpus import Corpus, Record
+from plm.corpora.manifests import write_manifests
+from plm.corpora.prepare import SPLITS, split_corpus
+from plm.corpora.texts import read_sentences
+from plm.files.atomic import atomic_write
+from plm.files.lines import read_lines
+from plm.pipeline.recipe.cache import Unit
+from plm.pipeline.recipe.experiment import HELD_OUT, Experiment
+from plm.pipeline.recipe.settings import TRANSCRIPTS
+from plm.text.transcripts import write_transcripts
+
+
+def units(exp: Experiment) -> Iterator[Unit]:
+    recipe = exp.recipe
+    yield Unit(
+        "data/manifests",
+        partial(_make_manifests, exp),
+        [exp.corpus_dir],
+        [exp.text(TRANSCRIPTS), *(p for s in SPLITS for p in (*exp.manifests(s), exp.reference(s)))],
+        {"corpus": recipe.corpus, "language": recipe.language, "place": exp.corpus_dir},
+        ["plm.corpora.prepare"],
+    )
+    for name, source in exp.text_sources.items():
+        make = partial(_make_text, exp, name)
+        options = {"language": recipe.language}
+        yield Unit(f"text/{name}", make, [source], [exp.text(name)], options, ["plm.corpora.texts"])
+    given = [recipe.acoustic_model] if recipe.acoustic_model else []
+    for split in HELD_OUT if given else SPLITS:
+        yield Unit(
+            f"features/{split}",
+            partial(_make_features, exp, split),
+            [*exp.manifests(split), *given],
+            [exp.features(split)],
+            {"features": None if given else _feature_options(exp, split), "place": exp.folder},
+            ["plm.acoustic.features"],
+            more_inputs=partial(_audio_files, exp, split),
+        )
+
+
+def read_records(manifest: Path) -> list[Record]:
+    return [json.loads(line) for _, line in read_lines(manifest) if line]
+
+
+def _audio_files(exp: Experiment, split: str) -> list[Path]:
+    recordings = exp.manifests(split)[0]
+    records = read_records(recordings) if recordings.exists() else []
+    return [Path(source["source"]) for record in records for source in record["sources"]]
+
+
+def _make_manifests(exp: Experiment) -> None:
+    splits = split_corpus(exp.corpus_dir, exp.recipe.corpus, exp.recipe.language)
+    for split, manifests in splits.items():
+        recordings, supervisions = ({record["id"]: record for record in records} for records in manifests)
+        corpus = Corpus(exp.corpus_dir, recordings=recordings, supervisions=supervisions)
+        write_manifests(exp.reference(split).parent, corpus)
+        sentences = {key: record["text"].split() for key, record in supervisions.items()}
+        write_transcripts(exp.reference(split), sentences)
+        if split == "train":
+            _write_sentences(exp.text(TRANSCRIPTS), sentences.values())
+
+
+def _make_text(exp: Experiment, name: str) -> None:
+    _write_sentences(exp.text(name), read_sentences(exp.text_sources[name], exp.recipe.language))
+
+
+def _write_sentences(path: Path, sentences: Iterable[Sequence[str]]) -> None:
+    with atomic_write(path) as file:
+        file.writelines(" ".join(words) + "\n" for words in sentences)
+
+
+def _feature_options(exp: Experiment, split: str) -> FeatureOptions:
+    return exp.recipe.features if split == "train" else replace(exp.recipe.features, speeds=(1.0,))
+
+
+def _make_features(exp: Experiment, split: str) -> None:
+    import torch
+    from lhotse import RecordingSet, SupervisionSet
+
+    from plm.acoustic.features import compute_features
+    from plm.acoustic.model import load_model
+
+    torch.set_num_threads(1)  # the jobs are threads already
+    given = exp.recipe.acoustic_model
+    options = load_model(given).features if given else _feature_options(exp, split)
+    recordings, supervisions = map(read_records, exp.manifests(split))
+    manifests = RecordingSet.from_dicts(recordings), SupervisionSet.from_dicts(supervisions)
+    compute_features(*manifests, exp.features(split), options, exp.jobs)

@@ -1,0 +1,138 @@
+"""Running one stage: its lock, its log, and those of its units that are not finished."""
+
+import importlib
+import logging
+import shutil
+import time
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from plm.errors import InputError
+from plm.files.atomic import ASIDE_PREFIX
+from plm.pipeline.recipe.cache import StageCache, Unit
+from plm.pipeline.recipe.download import download
+from plm.pipeline.recipe.experiment import Experiment
+
+log = logging.getLogger(__name__)
+
+# By number. Each after the first is a module here with `units(experiment)`, which must import no torch.
+STAGES = ("download", "data", "lexicon", "lm", "acoustic", "graphs", "decode", "rescore", "score")
+
+_CACHE = ".cache"
+
+
+def claim_folder(exp: Experiment) -> None:
+    """Make the experiment's folder, unless it holds files of the user's that a stage might replace."""
+    if not (exp.folder / _CACHE / "stamps").is_dir() and exp.folder.is_dir():
+        ours = ("data", "features", "text", "pronunciations", "tokens.txt", "lang", "lm", "acoustic")
+        for name in (*ours, "posteriors", "graphs", "decode", "log", "RESULTS.md"):
+            if (exp.folder / name).exists():
+                raise InputError(f"{exp.folder}: holds {name} but is no experiment; choose another --exp-dir")
+    (exp.folder / _CACHE / "stamps").mkdir(parents=True, exist_ok=True)
+
+
+def run_stage(exp: Experiment, stage: str) -> None:
+    claim_folder(exp)
+    title = f"Stage {STAGES.index(stage)} ({stage})"
+    log_file = exp.folder / "log" / f"{STAGES.index(stage)}-{stage}.log"
+    with _locked(exp.folder), _logged(log_file):
+        log.info("== %s", title)
+        try:
+            if stage == "download":
+                download(exp)
+            else:
+                _run_units(exp, stage)
+        except Exception as error:
+            with log_file.open("a", encoding="utf-8", errors="backslashreplace") as file:
+                traceback.print_exc(file=file)
+            place = "".join(getattr(error, "__notes__", [])[-1:])
+            raise InputError(f"{title} failed{place}: {_cause(error)} (log: {log_file})") from error
+
+
+def _run_units(exp: Experiment, stage: str) -> None:
+    start, ran = time.monotonic(), 0
+    _remove_partial_files(exp.folder)
+    cache, units = StageCache(exp.folder / _CACHE), _units(exp, stage)
+    if notice := {"data": exp.bible_notice, "graphs": exp.k2_notice}.get(stage):
+        log.warning("%s", notice)
+    _check_earlier_stages(exp, stage, units, cache)
+    for number, unit in enumerate(units, 1):
+        try:
+            if reason := cache.why_stale(unit):
+                log.info("[%d/%d] %s: %s", number, len(units), unit.name, reason)
+                cache.run(unit)
+                ran += 1
+        except Exception as error:
+            error.add_note(f" in {unit.name}")
+            raise
+    log.info("   ran %d, skipped %d, in %.0f s", ran, len(units) - ran, time.monotonic() - start)
+
+
+def _units(exp: Experiment, stage: str) -> list[Unit]:
+    return list(importlib.import_module(f"plm.pipeline.recipe.{stage}").units(exp))
+
+
+def _check_earlier_stages(exp: Experiment, stage: str, units: list[Unit], cache: StageCache) -> None:
+    """A run may start at any stage, on files edited by hand too, but not on files that are missing."""
+    needed = {path for unit in units for path in unit.inputs}
+    warned = False
+    for number, earlier in enumerate(STAGES[1 : STAGES.index(stage)], 1):
+        for unit in _units(exp, earlier):
+            if not (used := [p for p in needed if any(map(p.is_relative_to, unit.outputs))]):
+                continue
+            if missing := [path for path in used if not path.exists()]:
+                raise InputError(
+                    f"{min(missing)} is missing; run stage {number} ({earlier}) with these options"
+                )
+            if not warned and (reason := cache.why_stale(unit)):
+                log.warning("Using %s as it is, though stage %d would redo it: %s", unit.name, number, reason)
+                warned = True
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, InputError):
+        return str(error)
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    return " ".join(f"{type(error).__name__}: {error}".split())[:500]
+
+
+def _remove_partial_files(folder: Path) -> None:
+    """What a killed run was writing. No output lies deeper than this."""
+    for depth in range(5):
+        for path in list(folder.glob(f"{'*/' * depth}{ASIDE_PREFIX}*")):
+            if path.is_dir():
+                shutil.rmtree(path)
+            else:
+                path.unlink(missing_ok=True)
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    lock = FileLock(folder / _CACHE / "stage.lock")
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        log.warning("Waiting for another stage in %s to end", folder)
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+@contextmanager
+def _logged(path: Path) -> Iterator[None]:
+    path.parent.mkdir(exist_ok=True)
+    handler = logging.FileHandler(path, encoding="utf-8", errors="backslashreplace")
+    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
+    logging.getLogger("plm").addHandler(handler)
+    try:
+        yield
+    finally:
+        logging.getLogger("plm").removeHandler(handler)
+        handler.close()

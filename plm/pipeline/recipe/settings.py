@@ -1,0 +1,151 @@
+"""A recipe's settings: one TOML file, whose tables are the options of plm's packages."""
+
+import os
+import re
+import tomllib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from plm.acoustic.options import AcousticOptions, FeatureOptions, acoustic_options
+from plm.corpora.prepare import CorpusOptions
+from plm.errors import InputError
+from plm.files.lines import read_text
+from plm.lexicon.g2p import G2pOptions
+from plm.pipeline.recipe.tables import from_table
+from plm.text.normalise import Normaliser
+
+SETTINGS = "settings.toml"
+EGS = Path(__file__).resolve().parents[3] / "egs"
+
+TRANSCRIPTS, BIBLE = "transcripts", "bible"
+
+Method = Literal["greedy", "wfst", "wfst_lexicon", "graph", "open", "targeted", "fused"]
+
+_TEXT_NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,39}")
+_PATHS = re.compile(
+    r"corpus_dir|bible|acoustic_model|texts\..*|download\.script|lexicon\.(word_lists|dictionaries)"
+)
+
+
+@dataclass(frozen=True)
+class Download:
+    script: Path  # fills the folder that it is given
+    corpus: str = "."  # places in that folder
+    bible: str = ""
+
+
+@dataclass(frozen=True)
+class LexiconOptions(G2pOptions):
+    word_lists: tuple[Path, ...] = ()  # more words to pronounce
+    dictionaries: tuple[Path, ...] = ()  # more words, with pronunciations that take the place of G2P's
+
+
+@dataclass(frozen=True)
+class FirstPassOptions:
+    """The pruned word model of the WFST."""
+
+    order: int = 3
+    cutoffs: tuple[int, ...] = (0, 0, 1)  # n-grams seen this often or less are dropped, by order
+
+
+@dataclass(frozen=True)
+class DecodingOptions:
+    methods: tuple[Method, ...] = ("greedy", "wfst", "wfst_lexicon", "graph", "open", "targeted", "fused")
+    rescore: tuple[Method, ...] = ("wfst", "wfst_lexicon", "graph", "open", "targeted", "fused")
+    graph_order: int = 6  # of the phone n-gram in the targeted lexicon graph
+
+    def __post_init__(self) -> None:
+        if not self.methods:
+            raise InputError("methods is empty; name at least one")
+        if "greedy" in self.rescore:
+            raise InputError("greedy decoding leaves nothing to rescore; remove it from rescore")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    language: Normaliser
+    description: str = ""  # opens RESULTS.md
+    download: Download | None = None
+    corpus_dir: Path | None = None
+    bible: Path | None = None
+    texts: Mapping[str, Path] = field(default_factory=dict)  # further LM texts, by name
+    acoustic_model: Path | None = None  # already trained
+    corpus: CorpusOptions = field(default_factory=CorpusOptions)
+    features: FeatureOptions = field(default_factory=FeatureOptions)
+    lexicon: LexiconOptions = field(default_factory=LexiconOptions)
+    first_pass: FirstPassOptions = field(default_factory=FirstPassOptions)
+    acoustic: AcousticOptions = field(default_factory=AcousticOptions)
+    decoding: DecodingOptions = field(default_factory=DecodingOptions)
+
+    def __post_init__(self) -> None:
+        if not (self.corpus_dir or self.download):
+            raise InputError("no speech corpus is named; set corpus_dir, or give --corpus-dir")
+        for name in self.texts:
+            if name in (TRANSCRIPTS, BIBLE) or not _TEXT_NAME.fullmatch(name):
+                raise InputError(
+                    f"texts.{name}: name a text in lower-case ASCII letters, digits, - and _, "
+                    f"and neither {TRANSCRIPTS} nor {BIBLE}"
+                )
+
+
+def find_settings(recipe: str) -> Path:
+    """The settings file of a folder under egs/, or of a user's own folder or file."""
+    given = Path(recipe)
+    for path in (given, given / SETTINGS, EGS / given / SETTINGS):
+        if path.is_file():
+            return path.resolve()
+    names = ", ".join(sorted(path.parent.name for path in EGS.glob(f"*/{SETTINGS}")))
+    raise InputError(
+        f"{recipe}: no such recipe; name a settings file or a folder with a {SETTINGS}"
+        + (f", or one of {names}" if names else "")
+    )
+
+
+def parse_change(text: str) -> tuple[str, Any]:
+    """`KEY=VALUE` from a command line. A value that is not TOML is text, so text needs no quotes."""
+    key, equals, value = (part.strip() for part in text.partition("="))
+    if not (key and equals):
+        raise InputError(f"--set {text}: expected KEY=VALUE, such as first_pass.order=2")
+    try:
+        return key, tomllib.loads(f"value = {value}")["value"]
+    except tomllib.TOMLDecodeError:
+        return key, value
+
+
+def read_recipe(path: Path, changes: Sequence[tuple[str, Any]] = ()) -> Recipe:
+    """Paths in the file start at its folder; those in `changes` start at the working folder."""
+    try:
+        table = tomllib.loads(read_text(path))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{path}: not TOML: {error}") from error
+    table = _anchored(table, path.parent)
+    try:
+        for key, value in changes:
+            _change(table, key, _anchored(value, Path.cwd(), key))
+        acoustic = table.pop("acoustic", {})
+        preset = acoustic_options(str(acoustic.pop("preset", "laptop"))) if type(acoustic) is dict else None
+        options = from_table(AcousticOptions, acoustic, "acoustic", preset)
+        return replace(from_table(Recipe, table), acoustic=options)
+    except InputError as error:
+        raise InputError(f"{path}{' with its options' * bool(changes)}: {error}") from error
+
+
+def _anchored(value: Any, base: Path, key: str = "") -> Any:
+    if isinstance(value, dict):
+        return {name: _anchored(item, base, f"{key}.{name}".lstrip(".")) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_anchored(item, base, key) for item in value]
+    if isinstance(value, str) and value and _PATHS.fullmatch(key):
+        return os.path.realpath(base / os.path.expanduser(value))  # noqa: PTH111  (Path's may raise)
+    return value
+
+
+def _change(table: dict[str, Any], key: str, value: Any) -> None:
+    *parents, name = key.split(".")
+    for parent in parents:
+        table = table.setdefault(parent, {})
+        if not isinstance(table, dict):
+            raise InputError(f"{key} is not a setting, since {parent} is not a table")
+    table[name] = value
