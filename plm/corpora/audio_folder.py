@@ -20,6 +20,7 @@ def recognises(path: Path) -> bool:
 def read(folder: Path, options: ReadOptions) -> Corpus:
     audio = _find_audio(folder)
     corpus = Corpus(folder, options.needs_text)
+    stems_differ = len(set(map(_stem, audio))) == len(audio)
     if options.transcripts:
         texts = _read_list(options.transcripts, audio, corpus)
     else:
@@ -32,8 +33,8 @@ def read(folder: Path, options: ReadOptions) -> Corpus:
             )
     speaker = _speaker_pattern(options.speaker)
     for name, path in audio.items():
-        key = "_".join(name.split()).replace("/", "-")
-        match = speaker.search(name) if speaker else None
+        key = "_".join((_stem(name) if stems_differ else name.replace("/", "-")).split())
+        match = speaker.search(name if "/" in options.speaker else _stem(name)) if speaker else None
         corpus.add_recording(key, path)
         corpus.add_utterance(
             key,

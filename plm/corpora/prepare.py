@@ -12,6 +12,7 @@ from plm.corpora.speech import read_corpus
 from plm.corpora.splits import hold_out
 from plm.errors import InputError
 from plm.text.normalise import Normaliser, has_digits
+from plm.text.numbers import spell_numbers
 
 if TYPE_CHECKING:
     from lhotse import RecordingSet, SupervisionSet
@@ -23,7 +24,7 @@ SPLITS = ("train", "dev", "test")
 
 @dataclass(frozen=True)
 class CorpusOptions:
-    """Places are glob patterns under the corpus folder. One that matches an audio file means its folder.
+    """Places are glob patterns, at any depth in the corpus folder. An audio file stands for its folder.
 
     They are passed over if the corpus folder has a Kaldi or Lhotse folder named `train`.
     """
@@ -61,7 +62,10 @@ def split_corpus(
 ) -> dict[str, tuple[list[Record], list[Record]]]:
     """As `prepare_corpus`, with the records as dictionaries."""
     sources, reading = _find_sources(corpus_dir, options)
-    corpora = {name: _read_usable(path, reading, options, normaliser) for name, path in sources.items()}
+    corpora = {name: _read_included(path, reading, options, normaliser) for name, path in sources.items()}
+    guessed = _spell_numbers(corpora["train"], normaliser.lang)
+    for corpus in corpora.values():
+        _drop_digits(corpus)
     splits = {name: list(corpus.supervisions.values()) for name, corpus in corpora.items()}
     words = sum(len(record["text"].split()) for record in splits["train"]) * options.held_out
     for name in ("test", "dev"):
@@ -71,7 +75,7 @@ def split_corpus(
                 words=words,
                 max_seconds=options.held_out_max_seconds,
                 min_words=options.held_out_min_words,
-                taken={record["text"] for other in splits.keys() - {"train"} for record in splits[other]},
+                taken=guessed | {r["text"] for other in splits.keys() - {"train"} for r in splits[other]},
             )
             if not splits[name]:
                 raise InputError(
@@ -89,12 +93,12 @@ def split_corpus(
 
 
 def find_one(corpus_dir: Path, pattern: str) -> Path:
-    """The one file or folder under `corpus_dir` that a glob pattern matches. Hidden folders are skipped."""
+    """The one file or folder at any depth under `corpus_dir` that a glob pattern matches, unless hidden."""
     if Path(pattern).is_absolute() or (corpus_dir / pattern).exists():
         return corpus_dir / pattern
     matches = {
         path.resolve(): path
-        for path in sorted(corpus_dir.glob(pattern))
+        for path in sorted(corpus_dir.rglob(pattern.removeprefix("**/")))
         if not any(part.startswith(".") for part in path.relative_to(corpus_dir).parts)
     }
     if not matches:
@@ -125,16 +129,35 @@ def _find_sources(corpus_dir: Path, options: CorpusOptions) -> tuple[dict[str, P
     return sources, ReadOptions(transcripts=transcripts, suffix=options.suffix, speaker=options.speaker)
 
 
-def _read_usable(
+def _read_included(
     source: Path, reading: ReadOptions, options: CorpusOptions, normaliser: Normaliser
 ) -> Corpus:
     corpus = read_corpus(source, reading, normaliser)
-    for key, record in list(corpus.supervisions.items()):
+    for key in list(corpus.supervisions):
         if any(fnmatchcase(key, pattern) for pattern in options.exclude):
             corpus.drop(key, "the settings exclude it")
-        elif has_digits(record["text"]):
+    return corpus
+
+
+def _spell_numbers(corpus: Corpus, lang: str) -> set[str]:
+    """Spell them out, and return the sentences changed: good enough to train on, but not to score against."""
+    guessed = []
+    for record in corpus.supervisions.values():
+        text = spell_numbers(record["text"], lang)
+        if text != record["text"] and not has_digits(text):
+            record["text"] = text
+            guessed.append(text)
+    if guessed:
+        log.info(
+            "%s: spelt out the numbers of %d utterances, which stay in train", corpus.source, len(guessed)
+        )
+    return set(guessed)
+
+
+def _drop_digits(corpus: Corpus) -> None:
+    for key, record in list(corpus.supervisions.items()):
+        if has_digits(record["text"]):
             corpus.drop(key, "the transcript holds digits that no replacement spells out")
     corpus.require_utterances()
     for line in corpus.describe_dropped():
-        log.info("%s: %s", source, line)
-    return corpus
+        log.info("%s: %s", corpus.source, line)

@@ -22,7 +22,12 @@ MAX_WORD_CHARACTERS = 200
 
 _JOINERS = "'-\u200c\u200d"  # silent, unless the rules or the orthography make letters of them
 _EPITRAN_LANGUAGE = {"swh": "swa", "khk": "mon", "fil": "tgl", "azj": "aze", "pes": "fas", "zsm": "msa"}
-_LOAN_LETTERS = {"swa-Latn": {"c": "k", "q": "k", "x": "ks"}}  # common in names; Epitran lacks them
+_LOAN_LETTERS = {  # common in names and loans, but not in Epitran's tables
+    "ceb-Latn": {"f": "p", "v": "b", "z": "s", "qu": "k", "q": "k", "x": "ks", "ñ": "nj"},
+    "ces-Latn": {"w": "v"},
+    "swa-Latn": {"c": "k", "q": "k", "x": "ks"},
+    "tur-Latn": {"â": "a", "î": "i", "û": "u"},
+}
 
 Speller = Callable[[str], tuple[Pronunciation, list[str]]]  # a word's phones, and its unmapped characters
 

@@ -1,0 +1,68 @@
+# shellcheck shell=bash
+# What the download scripts share. Each builds its folder aside and renames it, so it is whole or absent.
+
+set -euo pipefail
+
+die() {
+  echo "${0##*/}: $*" >&2
+  exit 1
+}
+
+# need PROGRAM...
+need() {
+  local program
+  for program; do
+    command -v "$program" >/dev/null || die "$program is missing; install it and run this again"
+  done
+}
+
+# fetch URL FILE
+fetch() {
+  need curl
+  echo "Downloading $1" >&2
+  curl --fail --location --silent --show-error --retry 2 --connect-timeout 20 \
+    --speed-limit 100 --speed-time 60 --output "$2" "$1" || unreachable "$1"
+}
+
+# unreachable URL
+unreachable() {
+  die "could not download $1; check the network or proxy and run this again," \
+    "or get it on another machine, unpack it and pass its folder as --corpus-dir"
+}
+
+# clone OWNER/NAME COMMIT FOLDER...: those folders of a GitHub repository, into the working folder.
+clone() {
+  local url=https://github.com/$1.git commit=$2
+  shift 2
+  need git
+  echo "Downloading $url" >&2
+  (
+    unset GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE # a Git hook sets these for another repository
+    export GIT_TERMINAL_PROMPT=0
+    git init --quiet . &&
+      git remote add origin "$url" &&
+      git sparse-checkout set --cone "$@" &&
+      git fetch --depth 1 --filter=blob:none origin "$commit" &&
+      git checkout --quiet FETCH_HEAD
+  ) || unreachable "$url"
+  rm -rf .git
+}
+
+# download_once DIR NAME FUNCTION: unless DIR/NAME exists, run FUNCTION in an empty folder that becomes it.
+download_once() {
+  local target=$1/$2
+  if [[ -d $target ]]; then
+    echo "$target is already there" >&2
+    return
+  fi
+  mkdir -p -- "$1"
+  aside=$(CDPATH='' cd -- "$1" && mktemp -d "$PWD/.partial-XXXXXXXX")
+  trap 'rm -rf -- "$aside"' EXIT
+  mkdir "$aside/$2"
+  (
+    cd "$aside/$2"
+    "$3"
+  )
+  [[ -d $target ]] || mv -- "$aside/$2" "$1/" # another run may have finished first
+  rm -rf -- "$aside"
+}

@@ -1,0 +1,24 @@
+#!/usr/bin/env bash
+# Swahili news sentences read aloud, into DIR/speech, and the New Testament, into DIR/bible.
+# Usage: local/download_swahili_news.sh DIR [speech|bible]
+
+# shellcheck source=local/download_common.sh
+source "$(dirname "${BASH_SOURCE[0]}")/download_common.sh"
+
+bible_url=https://raw.githubusercontent.com/christos-c/bible-corpus/master/bibles/Swahili-NT.xml
+
+speech() {
+  clone CateGitau/Swahili-Speech 3f51a8d096f68e3df8ad80a8145cca6f41e21800 data
+}
+
+bible() {
+  fetch "$bible_url" Swahili-NT.xml
+  grep -q '</cesDoc>' Swahili-NT.xml || unreachable "$bible_url"
+}
+
+[[ ($# -eq 1 || ($# -eq 2 && $2 =~ ^(speech|bible)$)) && $1 != -* ]] || die "usage: $0 DIR [speech|bible]"
+for part in speech bible; do
+  if [[ ${2:-$part} == "$part" ]]; then
+    download_once "$1" "$part" "$part"
+  fi
+done

@@ -1,0 +1,144 @@
+import gzip
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import soundfile
+
+from plm.corpora.corpus import ReadOptions
+from plm.corpora.prepare import CorpusOptions, prepare_corpus, split_corpus
+from plm.corpora.speech import read_corpus
+from plm.errors import InputError
+from plm.text.normalise import Normaliser
+
+SWAHILI = Normaliser("swa")
+
+
+def record(path, seconds=3.0):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    soundfile.write(path, np.zeros(int(8000 * seconds)), 8000)
+
+
+def supervisions(folder):
+    with gzip.open(folder / "supervisions.jsonl.gz") as file:
+        return {entry["id"]: entry for entry in map(json.loads, file)}
+
+
+@pytest.fixture
+def kaldi(tmp_path):
+    record(tmp_path / "the audio/r1.wav")
+    folder = tmp_path / "train"
+    folder.mkdir()
+    (folder / "wav.scp").write_text("r1 the audio/r1.wav\nr2 gone.wav\n")
+    (folder / "segments").write_text("u1 r1 1.0 -1\nu2 r1 0 3.2\nu3 r1 2 9\nu4 r2 0 1\nu5 r1 0 1\n")
+    (folder / "text").write_bytes(
+        b"\xef\xbb\xbfu1\tHabari, [noise] yako?\r\n\r\nu2 a\nu3 b\nu4 c\nu5 <unk>\n"
+    )
+    (folder / "utt2spk").write_text("u1 ana\nu2 ali\n")
+    return folder
+
+
+def test_kaldi_segments_and_what_is_dropped(plm, kaldi, tmp_path):
+    status, out, _ = plm("import", kaldi, "--lang", "swa", "--out", tmp_path / "out")
+    kept = supervisions(tmp_path / "out")
+    assert status == 0
+    assert {key: (s["start"], s["duration"]) for key, s in kept.items()} == {"u1": (1, 2), "u2": (0, 3)}
+    assert (kept["u1"]["text"], kept["u1"]["custom"]["raw_text"]) == ("habari yako", "Habari, [noise] yako?")
+    for line in ("2 speakers", "outside the recording (u3)", "unreadable (u4)", "punctuation (u5)"):
+        assert line in out
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("wav.scp", "r1 sox r1.flac -t wav - |", "wav.scp:1: r1 is a command"),
+        ("segments", "u1 r1 1,5 2", "segments:1: expected"),
+        ("segments", "u1 r1 0 nan", "segments:1: expected"),
+        ("text", "u1 a\nu1 b", "text:2: id 'u1' appears twice"),
+        ("wav.scp", "r1 gone.wav", "no usable utterance; dropped 5: the audio is missing"),
+    ],
+)
+def test_bad_kaldi_files_are_refused(plm, kaldi, tmp_path, name, content, cause):
+    (kaldi / name).write_text(content)
+    status, _, err = plm("import", kaldi, "--out", tmp_path / "out")
+    assert status == 1 and cause in err and not (tmp_path / "out").exists()
+
+
+def test_manifests_are_read_back_but_never_overwritten_or_run(plm, kaldi, tmp_path):
+    first, second = tmp_path / "first", tmp_path / "second"
+    plm("import", kaldi, "--out", first)
+    assert plm("import", first, "--out", second)[0] == 0
+    assert supervisions(first) == supervisions(second)
+    assert plm("import", first, "--out", first)[0] == 1
+    manifest = first / "recordings.jsonl.gz"
+    manifest.write_bytes(
+        gzip.compress(gzip.decompress(manifest.read_bytes()).replace(b'"file"', b'"command"'))
+    )
+    assert "command is never read" in plm("import", first, "--out", second)[2]
+
+
+def test_importing_needs_no_torch(kaldi, tmp_path):
+    code = "import sys; from plm.cli.main import main; sys.exit(main() or 'torch' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code, "import", kaldi, "--out", tmp_path / "out"], check=True)
+
+
+def test_text_files_beside_the_audio(tmp_path):
+    for name in ("ana_1.v2", "ali_2"):
+        record(tmp_path / "day" / f"{name}.wav")
+    (tmp_path / "day/ana_1.v2.mb").write_text("Wó\ntwεrε\n")
+    corpus = read_corpus(tmp_path, ReadOptions(suffix=".mb", speaker="^[^_]+"), Normaliser("mdw"))
+    assert [(s["id"], s["speaker"], s["text"]) for s in corpus.supervisions.values()] == [
+        ("ana_1.v2", "ana", "wó twεrε")
+    ]
+    with pytest.raises(InputError, match="--suffix"):
+        read_corpus(tmp_path, ReadOptions())
+
+
+def test_a_list_of_sentences(tmp_path):
+    for name in ("a/at", "b/at", "b/only", "beep", "twice"):
+        record(tmp_path / f"{name}.wav")
+    (tmp_path / "list").write_text(
+        "; Title\na/at: Uno: dos\nonly.wav:tres\nbeep: (beep)\ntwice: x\ntwice: y\n"
+    )
+    corpus = read_corpus(tmp_path, ReadOptions(transcripts=tmp_path / "list"), Normaliser("spa"))
+    assert {key: s["text"] for key, s in corpus.supervisions.items()} == {"a-at": "uno dos", "b-only": "tres"}
+    assert sorted(key for keys in corpus.dropped.values() for key in keys) == ["b-at", "beep", "twice"]
+
+
+def sentences(folder, seed):
+    texts = [f"neno {a}{b}" for a in "abcde" for b in "abcd"]
+    texts += [f"{text.upper()}!" for text in texts] + ["watu 13", "g20 leo", "ndefu sana"]
+    np.random.default_rng(seed).shuffle(texts)
+    for number, text in enumerate(texts):
+        record(folder / f"deep/wav/{number}.wav", 2 if text == "ndefu sana" else 0.1)
+    (folder / "deep/list.txt").write_text("".join(f"{number}:{text}\n" for number, text in enumerate(texts)))
+    options = CorpusOptions(train="0.wav", transcripts="list.*", held_out=0.2, held_out_max_seconds=1)
+    return {
+        name: {s["text"] for s in split}
+        for name, (_, split) in split_corpus(folder, options, SWAHILI).items()
+    }
+
+
+def test_splits_keep_equal_sentences_together_whatever_the_file_names(tmp_path):
+    splits = sentences(tmp_path / "one", 1)
+    assert splits == sentences(tmp_path / "two", 2)
+    assert [len(split) for split in splits.values()] == [12, 5, 5]
+    assert len(set.union(*splits.values())) == 22
+    assert {"watu kumi na tatu", "ndefu sana"} <= splits["train"]
+
+
+def test_too_few_sentences_to_split(kaldi):
+    with pytest.raises(InputError, match="too few different sentences"):
+        split_corpus(kaldi.parent, CorpusOptions(), SWAHILI)
+
+
+def test_given_splits_load_in_lhotse(shared):
+    from lhotse import CutSet, validate_recordings_and_supervisions
+
+    splits = prepare_corpus(shared / "data/speech/mboshi", CorpusOptions(train="absent"), Normaliser("mdw"))
+    assert {name: len(split[1]) for name, split in splits.items()} == {"train": 4016, "dev": 300, "test": 514}
+    validate_recordings_and_supervisions(*splits["dev"])
+    cut = next(iter(CutSet.from_manifests(*splits["dev"]).trim_to_supervisions()))
+    assert cut.load_audio().shape == (1, round(16000 * cut.supervisions[0].duration))

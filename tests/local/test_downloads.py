@@ -1,0 +1,73 @@
+"""The download scripts, with stand-ins for apt, curl and git on a PATH that holds no real ones."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+LOCAL = Path(__file__).resolve().parents[2] / "local"
+TOOLS = ("bash", "cp", "dirname", "grep", "gzip", "mkdir", "mktemp", "mv", "rm", "tar")
+CURL = 'url=${*: -1}; cp "$HOME/served/${url##*/}" "${*: -2:1}"'
+
+
+@pytest.fixture
+def download(tmp_path):
+    programs = tmp_path / "bin"
+    programs.mkdir()
+    (tmp_path / "served").mkdir()
+    for tool in TOOLS:
+        (programs / tool).symlink_to(shutil.which(tool))
+    (programs / "python3").symlink_to(Path(sys.executable).resolve())
+
+    def run(script, *args, **stand_ins):
+        for name, body in stand_ins.items():
+            program = programs / name.replace("_", "-")
+            program.write_text(f"#!/usr/bin/env bash\n{body}\n")
+            program.chmod(0o755)
+        command = [LOCAL / f"download_{script}.sh", "my data", *args]
+        environment = {"PATH": str(programs), "HOME": str(tmp_path)}
+        return subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+
+    return run
+
+
+def files(folder):
+    return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
+
+
+def test_demo_without_apt_fails_cleanly_then_succeeds_then_skips(download, tmp_path):
+    (tmp_path / "content").mkdir()
+    (tmp_path / "content/file").touch()
+    shutil.make_archive(tmp_path / "served/asterisk-core-sounds-es-wav-1.6.1", "gztar", tmp_path / "content")
+    failed = download("demo_spanish", curl=CURL)
+    assert failed.returncode == 1 and "spaRV1909eb.zip" in failed.stderr and "--corpus-dir" in failed.stderr
+    assert not any((tmp_path / "my data").iterdir())
+    shutil.make_archive(tmp_path / "served/spaRV1909eb", "zip", tmp_path / "content")
+    assert download("demo_spanish").returncode == 0
+    assert download("demo_spanish", curl="exit 1").returncode == 0
+    assert files(tmp_path / "my data") == ["demo_spanish/bible/file", "demo_spanish/prompts/file"]
+
+
+def test_demo_updates_private_package_lists(download, tmp_path):
+    apt = """[[ $* == *Dir::State::Lists=* ]] || exit 100
+    if [[ $* == *update ]]; then : >lists/index; exit; fi
+    [[ -f lists/index ]] && for name in "${@: -3}"; do : >"${name}_1_all.deb"; done"""
+    assert download("demo_spanish", apt_get=apt, dpkg_deb='cp "$2" "$3"').returncode == 0
+    assert len(files(tmp_path / "my data/demo_spanish")) == 3
+
+
+def test_a_failed_clone_leaves_nothing(download, tmp_path):
+    assert "could not download" in download("mboshi", git="[[ $1 != fetch ]]").stderr
+    assert not any((tmp_path / "my data").iterdir())
+    assert download("mboshi", git="[[ $1 != checkout ]] || : >file").returncode == 0
+    assert files(tmp_path / "my data") == ["mboshi/file"]
+
+
+def test_the_swahili_bible_alone(download, tmp_path):
+    (tmp_path / "served/Swahili-NT.xml").write_text("<html>Log in to this network</html>")
+    assert download("swahili_news", "bible", curl=CURL).returncode == 1
+    (tmp_path / "served/Swahili-NT.xml").write_text("<cesDoc></cesDoc>")
+    assert download("swahili_news", "bible").returncode == 0
+    assert files(tmp_path / "my data") == ["bible/Swahili-NT.xml"]
