@@ -78,7 +78,8 @@ def _read_list(path: Path, audio: dict[str, Path], corpus: Corpus) -> dict[str, 
             listed = listed.rpartition(".")[0]
         if listed not in names:
             corpus.drop(listed, "the transcript has no audio")
-        elif texts.setdefault(names[listed], text) != text and audio.pop(names[listed], None):
+        elif texts.setdefault(names[listed], text) != text and names[listed] in audio:
+            del audio[names[listed]]
             corpus.drop(listed, "it is listed with two different transcripts")
     return texts
 
