@@ -30,7 +30,7 @@ def find_k2_python() -> str:
         raise InputError(f"K2_PYTHON={named}: no such program; {_HOW_TO_GET_K2}")
     if importlib.util.find_spec("k2"):
         return sys.executable
-    if _CHECKOUT_PYTHON.is_file():
+    if _CHECKOUT_PYTHON.is_file() and not (_CHECKOUT_PYTHON.parents[1] / "unfinished").exists():
         return str(_CHECKOUT_PYTHON)
     raise InputError(f"k2 is not installed; {_HOW_TO_GET_K2}")
 

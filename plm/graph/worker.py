@@ -63,6 +63,11 @@ class _Server:
         tensors = {"arcs": fsa.arcs.values()} | {name: getattr(fsa, name) for name in names}
         return {name: tensor.cpu().numpy() for name, tensor in tensors.items()}
 
+    def _save(self, graph: Any, path: str) -> Message:
+        with open(path, "wb") as file:  # noqa: PTH123  (torch's own opening mishandles some names)
+            self.torch.save(graph.as_dict(), file)
+        return {"states": graph.shape[0], "arcs": graph.num_arcs}
+
     def _device(self) -> str:
         k2, torch = self.k2, self.torch
         if not (getattr(k2, "with_cuda", False) and torch.cuda.is_available()):
@@ -86,9 +91,11 @@ class _Server:
         graph = k2.arc_sort(k2.connect(self._fsa(arcs, **attributes)))
         graph = k2.compose(k2.ctc_topo(num_tokens - 1), graph)
         graph = k2.arc_sort(graph)
-        with open(path, "wb") as file:  # noqa: PTH123  (torch's own opening mishandles some names)
-            self.torch.save(graph.as_dict(), file)
-        return {"states": graph.shape[0], "arcs": graph.num_arcs}
+        return self._save(graph, path)
+
+    def save(self, path: str, arcs: np.ndarray, **attributes: np.ndarray) -> Message:
+        """Save a transducer as it is."""
+        return self._save(self._fsa(arcs, **attributes), path)
 
     def load(self, path: str, num_tokens: int, num_entries: int) -> Message:
         with open(path, "rb") as file:  # noqa: PTH123
