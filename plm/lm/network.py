@@ -59,4 +59,12 @@ class PhoneLstm(nn.Module):
         return functional.linear(outputs, arrays["output_weight"], arrays["output_bias"]), (hidden, cell)
 
     def _drop(self, values: Tensor, share: float) -> Tensor:
-        return functional.dropout(values, share, self.training)
+        """Dropout with eight decisions per random number, since drawing them is slow on a CPU."""
+        dropped = round(256 * share)
+        if not self.training or not dropped:
+            return values
+        bits = torch.empty(values.numel() // 8, dtype=torch.int64, device=values.device).random_(
+            -(2**63), None
+        )
+        kept = bits.view(torch.uint8).view(values.shape) >= dropped
+        return values * kept * (256 / (256 - dropped))

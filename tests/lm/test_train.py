@@ -1,0 +1,100 @@
+import logging
+import unicodedata
+
+import pytest
+
+from plm.lm import batches
+from plm.lm.options import LmOptions
+from plm.lm.score import phone_perplexity
+from plm.lm.train import train_lm
+from plm.ngram.store import CountStore
+
+QUICK = ("--units", 64, "--effort", 0.05)
+
+
+def test_the_lstm_learns_the_language(trained, language):
+    # Three words drawn from about 36 take 22 symbols: 1.6 at best, and 2.6 with no memory of the vowel.
+    assert 1.4 < phone_perplexity(trained, language / "text.txt") < 2.2
+
+
+def test_the_folder_holds_every_phone_and_every_word(trained):
+    assert trained.lstm().symbols == ("</s>", "|", "a", "k", "m", "n", "s", "t͡ʃ", "u", "z", "é")
+    assert trained.word_model().order == CountStore(trained.word_counts).order == 4
+    assert "stray" in trained.word_model().words
+    assert "zu" not in trained.word_model().words
+
+
+def test_phone_counts_end_every_word_with_a_boundary(trained):
+    store = CountStore(trained.phone_counts)
+    boundary, end = store.words.index("|"), store.words.index("</s>")
+    assert store.order == 6
+    assert store.find([boundary]).raw == 450
+    assert store.find([boundary, end]).raw == store.find([end]).raw == 150
+
+
+def test_an_interrupted_run_ends_like_a_whole_one(language, tmp_path, monkeypatch, caplog):
+    def run(name):
+        options = LmOptions(units=64, effort=0.1)
+        train_lm([language / "text.txt"], language / "lexicon.txt", tmp_path / name, options)
+        return (tmp_path / name / "lstm.safetensors").read_bytes()
+
+    def interrupt(self, epoch, make=batches.Batches.__call__):
+        if epoch == 2:
+            raise KeyboardInterrupt
+        return make(self, epoch)
+
+    monkeypatch.setattr(batches, "EPOCH_SYMBOLS", 6000)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(batches.Batches, "__call__", interrupt)
+        run("broken")
+    assert not (tmp_path / "broken").exists()
+    with caplog.at_level(logging.INFO, "plm"):
+        assert run("broken") == run("whole")
+    assert "resuming after epoch 2" in caplog.text
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["broken", "whole"]
+
+
+def test_text_as_people_save_it_gives_the_same_model(language, plm, tmp_path):
+    text = unicodedata.normalize("NFD", (language / "text.txt").read_text(encoding="utf-8"))
+    (tmp_path / "saved.txt").write_bytes(
+        text.replace(" ", "\t").replace("\n", " \r\n\r\n").encode("utf-8-sig")
+    )
+    for path, out in [(language / "text.txt", "a"), (tmp_path / "saved.txt", "b")]:
+        status, _, err = plm(
+            "lm", "train", path, "--lexicon", language / "lexicon.txt", "--out", tmp_path / out, *QUICK
+        )
+        assert status == 0 and "lacks 2 of 452 words" in err
+    files = [path.relative_to(tmp_path / "a") for path in (tmp_path / "a").rglob("*") if path.is_file()]
+    assert files
+    for file in files:
+        assert (tmp_path / "a" / file).read_bytes() == (tmp_path / "b" / file).read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("text", "lexicon", "options", "message"),
+    [
+        ("\n", "a a", [], "holds no words"),
+        ("a a\n" * 200, "a a", [], "too little text: 2 words"),
+        ("A B", "a a", [], "none of its words"),
+        ("a", "a a |", [], "'|' is reserved"),
+        ("a", "a a", ["--units", 100], "multiple of 64"),
+        ("a", "a a", ["--effort", "nan"], "effort must be"),
+        ("a", "a a", ["--swap", 35], "share from 0 to 1"),
+        ("a", "a a", ["--word-order", 0], "order must be"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_bad_input_gets_one_line(plm, tmp_path, monkeypatch, text, lexicon, options, message):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "text").write_text(text)
+    (tmp_path / "lexicon").write_text(lexicon)
+    status, _, err = plm("lm", "train", "text", "--lexicon", "lexicon", "--out", "lm", *options)
+    assert status == 1 and message in err and err.count("\n") == 1
+    assert not (tmp_path / "lm").exists()
+
+
+def test_a_folder_of_the_users_is_refused_before_training(language, plm):
+    status, _, err = plm(
+        "lm", "train", language / "text.txt", "--lexicon", language / "lexicon.txt", "--out", language
+    )
+    assert status == 1 and "not an earlier output" in err and err.count("\n") == 1
