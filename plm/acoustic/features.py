@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -27,6 +28,8 @@ FRAME_SECONDS = 0.01
 
 _SPAN_SECONDS = 600  # neighbouring utterances are decoded together, up to this much audio
 _PIECE_FRAMES = 6000  # of a long utterance at a time, since spectra are many times the size of the audio
+
+_Span = tuple[Recording, list[SupervisionSegment]]
 
 
 def compute_features(
@@ -67,7 +70,7 @@ def compute_features(
 def read_cuts(path: str | Path) -> tuple[list[MonoCut], FeatureOptions]:
     """The cuts that `compute_features` wrote, and the settings of their features."""
     cuts = list(CutSet.from_file(path) or ())
-    kinds = {
+    kinds: set[tuple[Any, ...]] = {
         (f.type, f.frame_shift, f.sampling_rate, f.num_features) if f else (None,) * 4
         for f in (getattr(cut, "features", None) for cut in cuts)
     }
@@ -90,16 +93,14 @@ def extract(
     step, last_line = 8 * jobs, time.monotonic()  # a few spans at a time, so that results do not pile up
     with ThreadPoolExecutor(jobs) as pool:  # decoding and transforms release the interpreter's lock
         for first in range(0, len(spans), step):
-            for done in pool.map(lambda span: _extract(*span, fbank, options), spans[first : first + step]):
+            for done in pool.map(lambda span: _extract(span, fbank, options), spans[first : first + step]):
                 yield from done
             if time.monotonic() - last_line > PROGRESS_SECONDS:
                 log.info("features: %.0f%%", 100 * min(1, (first + step) / len(spans)))
                 last_line = time.monotonic()
 
 
-def _spans(
-    recordings: Iterable[Recording], supervisions: Iterable[SupervisionSegment]
-) -> Iterator[tuple[Recording, list[SupervisionSegment]]]:
+def _spans(recordings: Iterable[Recording], supervisions: Iterable[SupervisionSegment]) -> Iterator[_Span]:
     by_id = {recording.id: recording for recording in recordings}
     by_recording, seen = defaultdict(list), set()
     for segment in supervisions:
@@ -126,9 +127,8 @@ def _spans(
         yield by_id[key], span
 
 
-def _extract(
-    recording: Recording, segments: list[SupervisionSegment], fbank: Fbank, options: FeatureOptions
-) -> list[tuple[MonoCut, np.ndarray]]:
+def _extract(span: _Span, fbank: Fbank, options: FeatureOptions) -> list[tuple[MonoCut, np.ndarray]]:
+    recording, segments = span
     start, rate = segments[0].start, recording.sampling_rate
     audio = _load(recording, start, max(segment.end for segment in segments))
     done = []
@@ -158,8 +158,8 @@ def _load(recording: Recording, start: float, end: float) -> np.ndarray:
         audio = recording.load_audio(offset=start, duration=end - start)
     except (AudioLoadingError, DurationMismatchError, RuntimeError, ValueError, AssertionError) as error:
         raise InputError(
-            f"{source}: cannot read {start:.2f} to {end:.2f} s; the audio is missing, damaged, or has changed "
-            "since its manifest was written"
+            f"{source}: cannot read {start:.2f} to {end:.2f} s; the audio is missing, damaged, or has "
+            "changed since its manifest was written"
         ) from error
     if not np.isfinite(audio).all():
         raise InputError(f"{source}: some samples are not numbers; export the audio again")
@@ -169,7 +169,7 @@ def _load(recording: Recording, start: float, end: float) -> np.ndarray:
 def _fbank(samples: np.ndarray, frames: int, fbank: Fbank, options: FeatureOptions) -> np.ndarray:
     """Exactly `frames` frames, as Lhotse expects from the cut's duration."""
     hop, margin = round(options.sample_rate * FRAME_SECONDS), 2  # a window reaches under 2 frames each way
-    samples = np.pad(samples, (0, max(0, max(frames, 2 * margin) * hop - len(samples))))
+    samples = np.pad(samples, (0, max(0, max(frames, 2 * margin) * hop - hop // 2 - len(samples))))
     features = np.empty((frames, options.mel_bins), np.float16)
     for first in range(0, frames, _PIECE_FRAMES):
         last, before = min(first + _PIECE_FRAMES, frames), min(first, margin)

@@ -11,6 +11,7 @@ from plm.acoustic.forward import log_posteriors
 from plm.acoustic.model import TOKENS, AcousticModel, load_model
 from plm.acoustic.network import level
 from plm.acoustic.posteriors import write_posteriors
+from plm.corpora.corpus import Corpus
 from plm.errors import InputError
 from plm.files.atomic import atomic_folder
 from plm.text.symbols import write_symbols
@@ -33,20 +34,17 @@ def compute_posteriors(model_dir: str | Path, cuts: str | Path, out_npz: str | P
     _write(out_npz, model, ((cut, cut.load_features()) for cut in utterances))
 
 
-def export_posteriors(
-    model_dir: str | Path,
-    recordings: Iterable[Recording],
-    supervisions: Iterable[SupervisionSegment],
-    out_dir: str | Path,
-    jobs: int = 1,
-) -> None:
+def export_posteriors(model_dir: str | Path, corpus: Corpus, out_dir: str | Path, jobs: int = 1) -> None:
     """Fill `out_dir` with what tuning and decoding need: posteriors, tokens, and any references."""
     model = load_model(model_dir)
-    segments = list(supervisions)
+    if foreign := {path.name for path in Path(out_dir).glob("[!.]*")} - {POSTERIORS, TOKENS, REFERENCE}:
+        raise InputError(f"{out_dir}: would be replaced, but holds {min(foreign)}; choose another folder")
+    recordings = [Recording.from_dict(dict(record)) for record in corpus.recordings.values()]
+    segments = [SupervisionSegment.from_dict(dict(record)) for record in corpus.supervisions.values()]
     with atomic_folder(out_dir, marker=POSTERIORS) as aside:
         _write(aside / POSTERIORS, model, extract(recordings, segments, model.features, jobs))
         write_symbols(aside / TOKENS, model.tokens.symbols)
-        if references := {one.id: split_words(one.text) for one in segments if one.text is not None}:
+        if references := {one.id: split_words(one.text) for one in segments if one.text}:
             write_transcripts(aside / REFERENCE, references)
 
 

@@ -70,6 +70,6 @@ def load_model(folder: str | Path) -> AcousticModel:
         network.load_state_dict(load_file(folder / WEIGHTS), assign=True)
     except (SafetensorError, RuntimeError) as error:
         raise InputError(
-            f"{folder / WEIGHTS}: damaged, or not made with this {DESCRIPTION} and {TOKENS}; copy the model again"
+            f"{folder / WEIGHTS}: damaged, or not made with this {DESCRIPTION} and {TOKENS}; copy it again"
         ) from error
     return AcousticModel(network.to(best_device(), torch.float32).eval(), tokens, features)

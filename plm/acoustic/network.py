@@ -44,7 +44,19 @@ class Packed:
 
 def _depthwise(convolution: nn.Conv2d, x: Tensor) -> Tensor:
     """(frames, channels) is an image one pixel high with channels last, the layout of the fast kernels."""
-    return convolution(x[None, None].permute(0, 3, 1, 2)).permute(0, 2, 3, 1).reshape(x.shape)
+    image = x[None, None].permute(0, 3, 1, 2)
+    with torch.autocast("cpu", enabled=False):  # a CPU's bfloat16 weight gradient is five times slower
+        image = convolution(image.float() if x.is_cpu else image)
+    return image.permute(0, 2, 3, 1).reshape(x.shape).to(x.dtype)
+
+
+def _add_with_dropout(x: Tensor, y: Tensor, rate: float) -> Tensor:
+    """Drawing a number per value would be a sixth of a CPU's step, so each draw serves eight."""
+    if not rate or not y.is_cpu:
+        return x + functional.dropout(y, rate)
+    noise = torch.empty(y.numel() // 8, dtype=torch.int64).random_(-(2**63), None).view(torch.uint8)
+    dropped = round(256 * rate)
+    return torch.addcmul(x, y, (noise.view(y.shape) >= dropped).to(y.dtype), value=256 / (256 - dropped))
 
 
 class Block(nn.Module):
@@ -57,12 +69,12 @@ class Block(nn.Module):
         )
         self.batch_norm = nn.BatchNorm1d(width)
         self.project = nn.Linear(width, width)
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = dropout
 
     def forward(self, x: Tensor, mask: Tensor) -> Tensor:
         y = functional.glu(self.expand(self.norm(x))) * mask
         y = functional.silu(self.batch_norm(_depthwise(self.convolution, y)))
-        return x + self.dropout(self.project(y))
+        return _add_with_dropout(x, self.project(y), self.dropout if self.training else 0.0)
 
 
 class Front(nn.Module):
@@ -113,7 +125,7 @@ class Network(nn.Module):
         options = self.options
         return COARSE_STRIDE * (options.kernel // 2 * (options.fine_blocks + options.coarse_blocks) + 2)
 
-    def hidden_matrices(self) -> list[nn.Parameter]:
+    def hidden_matrices(self) -> list[Tensor]:
         layers = (layer for layer in self.modules() if isinstance(layer, nn.Linear))
         return [layer.weight for layer in layers if layer is not self.output]
 

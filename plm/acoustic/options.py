@@ -34,9 +34,9 @@ class FeatureOptions:
 class NetworkOptions:
     width: int = 192
     fine_blocks: int = 1  # at 20 ms frames; this many before the coarse blocks, and as many after
-    coarse_blocks: int = 8  # at 40 ms frames
-    kernel: int = 9  # frames that a block's convolution spans
-    front_channels: int = 0  # of the convolutions over time and frequency at the input; 0 for none
+    coarse_blocks: int = 6  # at 40 ms frames
+    kernel: int = 7  # frames that a block's convolution spans
+    front_channels: int = 32  # of the convolutions over time and frequency at the input; 0 for none
 
     def __post_init__(self) -> None:
         _require(self, 8, 2048, "width", whole=True)
@@ -49,15 +49,15 @@ class NetworkOptions:
 
 @dataclass(frozen=True)
 class AcousticOptions(NetworkOptions):
-    hours: float = 100.0  # of audio to train on, repeats included; sets the number of epochs
+    hours: float = 120.0  # of audio to train on, repeats included; sets the number of epochs
     max_epochs: int = 200
     batch_seconds: float = 60.0
-    learning_rate: float = 0.004
-    weight_decay: float = 0.1
+    learning_rate: float = 0.008
+    weight_decay: float = 0.15
     dropout: float = 0.1
-    stretch: float = 0.15  # each utterance's length changes by up to this fraction
+    stretch: float = 0.2  # each utterance's length changes by up to this fraction
     warp: float = 0.05  # and its frequency axis by up to this one
-    time_masking: float = 0.15  # SpecAugment: the most that is masked, as a fraction of the frames
+    time_masking: float = 0.3  # SpecAugment: the most that is masked, as a fraction of the frames
     frequency_masking: float = 0.2  # the widest of its two bands, as a fraction of the bins
     consistency: float = 0.0  # weight on the agreement of two augmented copies; doubles the work
     seed: int = 0
@@ -81,9 +81,22 @@ class AcousticOptions(NetworkOptions):
 
 
 PRESETS = {
-    "demo": AcousticOptions(hours=15, batch_seconds=30, warp=0.0),
+    "demo": AcousticOptions(
+        width=128,
+        coarse_blocks=3,
+        kernel=5,
+        hours=36,
+        batch_seconds=30,
+        learning_rate=0.01,
+        weight_decay=0.2,
+        dropout=0.15,
+        stretch=0.25,
+        warp=0.04,
+    ),
     "laptop": AcousticOptions(),
-    "gpu": AcousticOptions(width=384, fine_blocks=2, coarse_blocks=12, hours=300, batch_seconds=300),
+    "gpu": AcousticOptions(
+        width=384, fine_blocks=2, coarse_blocks=10, hours=300, batch_seconds=200, consistency=0.2
+    ),
 }
 
 

@@ -163,8 +163,8 @@ def _loss(
     loss = functional.ctc_loss(
         padded.transpose(0, 1).flatten(1, 2),
         targets,
-        packed.lengths * copies,
-        [len(one.target) for one in batch] * copies,
+        torch.tensor(packed.lengths * copies),
+        torch.tensor([len(one.target) for one in batch] * copies),
         blank,
         reduction="sum",
     )

@@ -1,0 +1,45 @@
+import numpy as np
+import pytest
+import torch
+
+from plm.acoustic import forward
+from plm.acoustic.network import Network, level
+from plm.acoustic.options import NetworkOptions
+from plm.training.loop import seeded
+
+
+@pytest.fixture(params=[(3, 0), (3, 4), (7, 4)])
+def network(request):
+    kernel, channels = request.param
+    with seeded(0):
+        network = Network(18, 5, NetworkOptions(16, 1, 2, kernel, channels)).eval()
+        for parameter in network.parameters():
+            torch.nn.init.normal_(parameter, std=0.4)  # so that distant frames count
+    return network
+
+
+def utterances(*lengths):
+    rng = np.random.default_rng(0)
+    return [(str(n), rng.normal(size=(length, 18)).astype(np.float16)) for n, length in enumerate(lengths)]
+
+
+def test_outputs_do_not_depend_on_batch_mates(network):
+    batch = utterances(37, 1, 0, 128, 2, 3, 124, 50)
+    together = dict(forward.log_posteriors(network, batch))
+    for key, features in batch:
+        [(_, alone)] = forward.log_posteriors(network, [(key, features)])
+        assert alone.shape == ((len(features) + 1) // 2, 5)
+        np.testing.assert_allclose(together[key], alone, atol=1e-4)
+        np.testing.assert_allclose(np.exp(alone).sum(axis=1), 1, atol=1e-5)
+
+
+def test_cutting_a_long_utterance_changes_nothing(network, monkeypatch):
+    [(_, whole)] = forward.log_posteriors(network, utterances(501))
+    monkeypatch.setattr(forward, "BATCH_FRAMES", 64)
+    [(_, joined)] = forward.log_posteriors(network, utterances(501))
+    np.testing.assert_allclose(joined, whole, atol=1e-4)
+
+
+def test_volume_does_not_matter():
+    [(_, features)] = utterances(20)
+    np.testing.assert_allclose(level(features + np.float32(6)), level(features), atol=0.005)

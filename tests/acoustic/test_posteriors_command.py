@@ -1,0 +1,84 @@
+import json
+import shutil
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+from lhotse import RecordingSet, SupervisionSet
+from lhotse.utils import fastcopy
+from scipy.signal import resample_poly
+
+from plm.acoustic.inference import compute_posteriors
+from plm.acoustic.posteriors import read_posteriors
+
+MODEL = Path(__file__).parent / "samples" / "model-v1"  # knows the tones of conftest.py
+
+
+def heard(posteriors):
+    symbols = ["", " ", "a", "ch", "i"]
+    return "".join(symbols[token] for token, _ in groupby(posteriors.argmax(axis=1)))
+
+
+def test_the_stored_model_transcribes_a_corpus(plm, tones, tmp_path):
+    *transcribed, last = tones.dev.supervisions
+    RecordingSet(tones.dev.recordings).to_file(tmp_path / "recordings.jsonl.gz")
+    SupervisionSet([*transcribed, fastcopy(last, text=None)]).to_file(tmp_path / "supervisions.jsonl.gz")
+    assert plm("posteriors", tmp_path, "--model", MODEL, "--out", tmp_path / "out")[0] == 0
+    posteriors = read_posteriors(tmp_path / "out/posteriors.npz")
+    assert {key: heard(posteriors[key]) for key in posteriors} == {
+        s.id: s.text for s in tones.dev.supervisions
+    }
+    assert (tmp_path / "out/reference.txt").read_text() == "".join(f"{s.id} {s.text}\n" for s in transcribed)
+    assert (tmp_path / "out/tokens.txt").read_bytes() == (MODEL / "tokens.txt").read_bytes()
+    compute_posteriors(MODEL, tones.dev.cuts, tmp_path / "cached.npz")
+    np.testing.assert_allclose(
+        read_posteriors(tmp_path / "cached.npz")[last.id], posteriors[last.id], atol=0.02
+    )
+
+
+def test_sound_files_of_any_rate_volume_and_length(plm, tones, tmp_path):
+    segment = tones.dev.supervisions[0]
+    [samples] = tones.dev.recordings[0].load_audio(duration=segment.duration)
+    quiet = resample_poly(samples, 441, 80) / 10
+    (tmp_path / "more").mkdir()
+    soundfile.write(tmp_path / "day 1.FLAC", np.stack([0 * quiet, quiet], axis=1), 44100)
+    soundfile.write(tmp_path / "more/click.wav", samples[:8], 8000)
+    soundfile.write(tmp_path / "more/silence.wav", np.zeros(8000), 8000)
+    inputs = tmp_path / "day 1.FLAC", tmp_path / "more"
+    assert plm("posteriors", *inputs, "--model", MODEL, "--out", tmp_path / "out")[0] == 0
+    posteriors = read_posteriors(tmp_path / "out/posteriors.npz")
+    assert heard(posteriors["day_1"]) == segment.text
+    assert (len(posteriors["click"]), len(posteriors["silence"])) == (0, 50)
+    assert np.isfinite(posteriors["silence"]).all()
+    assert not (tmp_path / "out/reference.txt").exists()
+
+
+def edit(**fields):
+    return lambda data: json.dumps(json.loads(data) | fields).encode()
+
+
+@pytest.mark.parametrize(
+    ("name", "damage", "message"),
+    [
+        ("model/weights.safetensors", lambda data: data[:-50], "weights.safetensors: damaged"),
+        ("model/tokens.txt", lambda data: data + b"u 5\n", "not made with this"),
+        ("model/model.json", edit(version=99), "upgrade plm"),
+        ("model/model.json", edit(network={"width": 10**9}), "model.json: damaged"),
+        ("a.wav", lambda data: b"text", "a.wav: holds no audio"),
+        ("out/notes.txt", lambda data: data, "holds notes.txt"),
+    ],
+)
+def test_bad_input_gets_one_line(plm, tmp_path, name, damage, message):
+    shutil.copytree(MODEL, tmp_path / "model")
+    soundfile.write(tmp_path / "a.wav", np.zeros(800), 8000)
+    (tmp_path / "out").mkdir()
+    (tmp_path / name).touch()
+    (tmp_path / name).write_bytes(damage((tmp_path / name).read_bytes()))
+    status, _, error = plm(
+        "posteriors", tmp_path / "a.wav", "--model", tmp_path / "model", "--out", tmp_path / "out"
+    )
+    assert (status, error.count("\n")) == (1, 1)
+    assert message in error
+    assert not (tmp_path / "out/posteriors.npz").exists()

@@ -1,0 +1,95 @@
+import json
+from dataclasses import replace
+from itertools import groupby
+
+import pytest
+from lhotse import SupervisionSegment
+
+from plm.acoustic.examples import make_examples
+from plm.acoustic.features import compute_features, read_cuts
+from plm.acoustic.inference import compute_posteriors
+from plm.acoustic.options import FeatureOptions, acoustic_options
+from plm.acoustic.posteriors import read_posteriors
+from plm.acoustic.training import train_acoustic_model
+from plm.errors import InputError
+from plm.text.tokens import Tokens
+
+SMALL = acoustic_options(
+    "demo",
+    width=24,
+    fine_blocks=1,
+    coarse_blocks=1,
+    kernel=9,
+    front_channels=4,
+    batch_seconds=2.5,
+    max_epochs=12,
+    learning_rate=0.02,
+    time_masking=0,
+    frequency_masking=0,
+    dropout=0.05,
+    consistency=0,
+)
+
+
+@pytest.mark.parametrize("consistency", [0, 0.2])
+def test_a_model_learns_to_transcribe_unheard_utterances(tones, tmp_path, consistency):
+    options = replace(SMALL, consistency=consistency, warp=0.03)
+    history = train_acoustic_model(
+        tones.train.cuts, tones.dev.cuts, tones.lexicon, tones.tokens, tmp_path / "m", options
+    )
+    assert history[0].dev_score > history[-1].dev_score == 0
+    assert [path.name for path in tmp_path.iterdir()] == ["m"]
+    compute_posteriors(tmp_path / "m", tones.dev.cuts, tmp_path / "dev.npz")
+    posteriors = read_posteriors(tmp_path / "dev.npz")
+    for segment in tones.dev.supervisions:
+        heard = [tones.tokens.symbols[t] for t, _ in groupby(posteriors[segment.id].argmax(axis=1)) if t]
+        assert "".join(heard) == segment.text.replace("ch", "t͡ʃ").replace(" ", "|")
+        assert len(posteriors[segment.id]) == pytest.approx(segment.duration / 0.02, abs=1)
+
+
+def test_unusable_utterances_are_skipped_and_named(tones, tmp_path, caplog):
+    segments = [
+        SupervisionSegment("short", "train", 0, 0.07, text="aa i"),  # a, blank, a, |, i
+        SupervisionSegment("just fits", "train", 0, 0.09, text="aa i"),
+        SupervisionSegment("unknown", "train", 0, 1, text="i zebra"),
+        SupervisionSegment("silent", "train", 0, 1),
+    ]
+    lexicon = {"aa": [("a", "a")], "i": [("i",)]}
+    cuts = compute_features(tones.train.recordings, segments, tmp_path / "f", FeatureOptions(8000, 24))
+    [example], _ = make_examples(read_cuts(cuts)[0], lexicon, tones.tokens, "cuts")
+    assert example.target == [2, 2, 1, 4]
+    train_acoustic_model(
+        cuts, cuts, lexicon, tones.tokens, tmp_path / "m", replace(SMALL, max_epochs=5, stretch=0.5)
+    )
+    assert json.loads((tmp_path / "m/model.json").read_text())["training"]["skipped"]["train"] == {
+        "short": "too short for the transcript",
+        "unknown": "a word that the lexicon lacks (zebra)",
+        "silent": "no transcript",
+    }
+    assert "unknown (zebra)" in caplog.text
+
+
+def test_inputs_that_do_not_fit_are_refused(tones, tmp_path):
+    def train(dev=tones.dev.cuts, lexicon=tones.lexicon, tokens=tones.tokens, out=tmp_path / "m"):
+        train_acoustic_model(tones.train.cuts, dev, lexicon, tokens, out, SMALL)
+
+    with pytest.raises(InputError, match="no utterance is usable"):
+        train(lexicon={"x": [("a",)]})
+    with pytest.raises(InputError, match="not among the tokens"):
+        train(tokens=Tokens.from_symbols(["<blk>", "|", "a"]))
+    with pytest.raises(InputError, match="features differ"):
+        train(
+            dev=compute_features(
+                tones.dev.recordings, tones.dev.supervisions, tmp_path / "f", FeatureOptions()
+            )
+        )
+    with pytest.raises(InputError, match="not an earlier output"):
+        train(out=tmp_path)
+
+
+@pytest.mark.parametrize(
+    "bad", [{"preset": "huge"}, {"depth": 3}, {"width": "9"}, {"kernel": 4}, {"hours": -1}]
+)
+def test_bad_options_are_named(bad):
+    with pytest.raises(InputError, match=next(iter(bad))):
+        acoustic_options(**bad)

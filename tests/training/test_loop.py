@@ -1,0 +1,117 @@
+import random
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+from plm.errors import InputError
+from plm.training.checkpoint import fingerprint
+from plm.training.loop import LoopOptions, Task, seeded, train
+from plm.training.muon import Muon
+from plm.training.schedules import Trapezoid
+
+CONSTANT = Trapezoid(warmup=0, decay=0)
+
+
+class Killed(Exception):
+    pass
+
+
+def noisy_task(inputs="data", die_in=None, visited=None):
+    with seeded(1):
+        model = nn.Sequential(nn.Linear(4, 4), nn.BatchNorm1d(4), nn.Dropout(0.3), nn.Linear(4, 4))
+        x = torch.randn(32, 4)
+
+    def batches(epoch):
+        if epoch == die_in:
+            raise Killed
+        if visited is not None:
+            visited.append(epoch)
+        return x.split(8)
+
+    vectors = [p for p in model.parameters() if p.dim() == 1]
+    optimisers = [Muon([model[0].weight, model[3].weight], lr=0.05), torch.optim.AdamW(vectors, 0.05)]
+    return Task(
+        "test",
+        model,
+        optimisers,
+        batches,
+        lambda batch: (model(batch + random.random()) - batch).square().mean(),
+        lambda: (model(x) - x).square().mean().item(),
+        inputs=inputs,
+    )
+
+
+def sliding_task(slope=1.0, best=None):
+    """One weight, which starts at 0 and falls by the learning rate times the slope in each of two steps."""
+    model = nn.Linear(1, 1, bias=False)
+    nn.init.zeros_(model.weight)
+    evaluate = None if best is None else lambda: abs(model.weight.item() - best)
+    optimiser = torch.optim.SGD(model.parameters(), lr=1.0)
+    return Task("test", model, [optimiser], lambda _: [0, 0], lambda _: slope * model.weight.sum(), evaluate)
+
+
+@pytest.mark.parametrize("average_last", [0, 4])
+def test_a_killed_run_ends_like_an_unbroken_one(tmp_path, average_last):
+    options, checkpoint = LoopOptions(6, average_last=average_last), tmp_path / "checkpoint"
+    whole, visited = noisy_task(), []
+    history = train(whole, options)
+    with pytest.raises(Killed):
+        train(noisy_task(die_in=4), options, checkpoint=checkpoint)
+    resumed = noisy_task(visited=visited)
+    assert train(resumed, options, checkpoint=checkpoint) == history
+    assert visited == [4, 5]
+    torch.testing.assert_close(resumed.model.state_dict(), whole.model.state_dict(), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("change", ["inputs", "options", "cut short", "not a checkpoint"])
+def test_a_checkpoint_that_does_not_fit_is_not_resumed(tmp_path, change):
+    options, checkpoint, visited = LoopOptions(2), tmp_path / "checkpoint", []
+    train(noisy_task(), options, checkpoint=checkpoint)
+    if change in ("cut short", "not a checkpoint"):
+        checkpoint.write_bytes(checkpoint.read_bytes()[:-100] if change == "cut short" else b"hello")
+    task = noisy_task("other data" if change == "inputs" else "data", visited=visited)
+    train(task, replace(options, seed=int(change == "options")), checkpoint=checkpoint)
+    assert visited == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("slope", "options", "expected"),
+    [
+        (0.5, LoopOptions(3, schedule=CONSTANT), -3),
+        (50, LoopOptions(3, schedule=CONSTANT), -6),  # clipped
+        (1, LoopOptions(4, schedule=CONSTANT, average_last=3), -(4 + 6 + 8) / 3),
+        (1, LoopOptions(2, schedule=Trapezoid(0.25, 0.5)), -(0.5 + 1 + 0.75 + 0.25)),
+    ],
+)
+def test_steps_match_a_hand_calculation(slope, options, expected):
+    task = sliding_task(slope)
+    train(task, options)
+    assert task.model.weight.item() == pytest.approx(expected, abs=1e-4)
+
+
+def test_early_stopping_keeps_the_best_weights():
+    task = sliding_task(best=-4)
+    history = train(task, LoopOptions(20, schedule=CONSTANT, patience=2))
+    assert [epoch.dev_score for epoch in history] == pytest.approx([2, 0, 2, 4], abs=1e-4)
+    assert task.model.weight.item() == pytest.approx(-4, abs=1e-4)
+
+
+def test_a_diverging_run_is_refused():
+    with pytest.raises(InputError, match="lower the learning rate"):
+        train(sliding_task(float("nan")), LoopOptions(2))
+
+
+def test_the_callers_generators_are_left_alone():
+    before = random.getstate(), torch.get_rng_state()
+    train(noisy_task(), LoopOptions(1))
+    assert random.getstate() == before[0]
+    assert torch.equal(torch.get_rng_state(), before[1])
+
+
+def test_fingerprints_see_all_of_a_large_array():
+    first, second = np.zeros(5000), np.zeros(5000)
+    second[2500] = 1
+    assert fingerprint(first) == fingerprint(first.copy()) != fingerprint(second)
