@@ -54,16 +54,19 @@ is_whole() { [[ ! -e $1/unfinished ]] && "$1/bin/python" -I -c '' 2>/dev/null; }
 
 is_ready() { is_whole "$1" && "$1/bin/python" -I local/has_requirements.py "${@:2}"; }
 
-# begin_install VENV PYTHON: keep a whole environment, and make any other anew.
+pip_install() { "$1/bin/python" -m pip install --disable-pip-version-check --no-input "${@:2}" >&2; }
+
+# begin_install VENV PYTHON REQUIREMENTS...: add these to a whole environment, or make any other anew.
 begin_install() {
+  local files=("${@:3}")
+  files=("${files[@]/#/--requirement=}")
   if is_whole "$1"; then
-    touch "$1/unfinished"
+    # A trial first, so that a network that is down does not spoil an environment that works.
+    pip_install "$1" --quiet --dry-run "${files[@]}" && touch "$1/unfinished"
   else
     rm -rf "$1" && mkdir "$1" && touch "$1/unfinished" && "$2" -m venv "$1"
-  fi
+  fi && pip_install "$1" "${files[@]}"
 }
-
-pip_install() { "$1/bin/python" -m pip install --disable-pip-version-check --no-input "${@:2}" >&2; }
 
 main_is_ready() { is_ready .venv "${requirements[@]}" && .venv/bin/plm --help >/dev/null 2>&1; }
 
@@ -76,8 +79,7 @@ set_up_main() {
   hold_lock "$python" .cache/setup.lock set-up
   main_is_ready && return
   say "installing .venv (about 6 GB, a few minutes)"
-  if ! { begin_install .venv "$python" && pip_install .venv "${requirements[@]/#/--requirement=}" &&
-    pip_install .venv --no-deps --editable .; }; then
+  if ! { begin_install .venv "$python" "${requirements[@]}" && pip_install .venv --no-deps --editable .; }; then
     say "could not install .venv; pip's message is above. Mend that and run this again"
     exit 1
   fi
@@ -93,8 +95,7 @@ set_up_k2() {
   hold_lock "$python" .cache/setup.lock set-up
   k2_is_ready && return
   say "installing .venv-k2 (about 4 GB)"
-  begin_install .venv-k2 "$python" &&
-    pip_install .venv-k2 --requirement requirements-k2.txt &&
+  begin_install .venv-k2 "$python" requirements-k2.txt &&
     pip_install .venv-k2 --no-deps --require-hashes --requirement requirements-k2-wheel.txt &&
     .venv-k2/bin/python -I -c 'import k2' &&
     rm .venv-k2/unfinished

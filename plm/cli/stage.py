@@ -46,4 +46,4 @@ def run(args: argparse.Namespace) -> None:
         return
     run_stage(exp, args.stage)
     if args.stage == STAGES[-1]:
-        print((exp.folder / "RESULTS.md").read_text(encoding="utf-8"), end="")
+        print(exp.results.read_text(encoding="utf-8"), end="")

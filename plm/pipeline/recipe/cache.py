@@ -1,5 +1,6 @@
 """The stage cache. Work is finished when its stamp matches its inputs, options, code and outputs."""
 
+import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, is_dataclass
 from pathlib import Path
@@ -67,5 +68,7 @@ class StageCache:
         return {
             "options": digest_of(options),
             "inputs": digest_of([self._digest(path) for path in (*unit.inputs, *unit.more_inputs())]),
-            "code": code_digest(unit.code),
+            "code": digest_of(
+                [inspect.getsource(getattr(unit.make, "func", unit.make)), code_digest(unit.code)]
+            ),
         }

@@ -50,14 +50,18 @@ class Experiment:
         )
 
     @cached_property
-    def k2_notice(self) -> str:
-        """Empty where k2 is at hand, or is not wanted."""
+    def why_no_k2(self) -> str:
+        """Empty where k2 is at hand."""
         try:
-            if any(method in K2_METHODS for method in self.recipe.decoding.methods):
-                find_k2_python()
+            find_k2_python()
         except InputError as error:
-            return f"The k2 decoders are left out: {error}."
+            return str(error)
         return ""
+
+    @property
+    def k2_notice(self) -> str:
+        wanted = any(method in K2_METHODS for method in self.recipe.decoding.methods)
+        return f"The k2 decoders are left out: {self.why_no_k2}." if wanted and self.why_no_k2 else ""
 
     @cached_property
     def text_sources(self) -> dict[str, Path]:
@@ -116,6 +120,10 @@ class Experiment:
 
     def posteriors(self, split: str) -> Path:
         return self.folder / "posteriors" / f"{split}.npz"
+
+    @property
+    def results(self) -> Path:
+        return self.folder / "RESULTS.md"
 
 
 def make_experiment(settings: Path, recipe: Recipe, folder: Path | None, jobs: int) -> Experiment:

@@ -7,6 +7,7 @@ from pathlib import Path
 from plm.corpora.texts import read_sentences
 from plm.errors import InputError
 from plm.files.lines import read_lines
+from plm.graph.lang import FILES, write_lexicon_fsts
 from plm.lexicon.dictionaries import read_dictionaries
 from plm.lexicon.entries import Lexicon, read_lexicon, write_lexicon
 from plm.lexicon.g2p import G2pOptions, pronounce
@@ -31,14 +32,18 @@ def units(exp: Experiment) -> Iterator[Unit]:
         make = partial(_make_pronunciations, exp, words, source, out)
         yield Unit(f"pronunciations/{name}", make, [source, *lexicon.dictionaries], [out], options, _G2P_CODE)
     given = [exp.recipe.acoustic_model] if exp.recipe.acoustic_model else []
+    files = [exp.lang / name for name in _LANG_FILES]
     yield Unit(
-        "lang",
+        "lang/tables",
         partial(_make_lang, exp),
         [*map(exp.text_lexicon, exp.texts), *lexicon.word_lists, *lexicon.dictionaries, *given],
-        [exp.tokens, *(exp.lang / name for name in _LANG_FILES)],
+        [exp.tokens, *files],
         options,
         ["plm.lexicon.lang_dir", "plm.corpora.texts", *_G2P_CODE],
     )
+    if not exp.why_no_k2:
+        fsts = [exp.lang / name for name in FILES]
+        yield Unit("lang/L", partial(write_lexicon_fsts, exp.lang), files, fsts, code=["plm.graph.lang"])
 
 
 def pronunciations(exp: Experiment, words: Iterable[str]) -> Lexicon:

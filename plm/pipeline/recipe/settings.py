@@ -13,6 +13,7 @@ from plm.corpora.prepare import CorpusOptions
 from plm.errors import InputError
 from plm.files.lines import read_text
 from plm.lexicon.g2p import G2pOptions
+from plm.lm.options import LmOptions
 from plm.pipeline.recipe.tables import from_table
 from plm.text.normalise import Normaliser
 
@@ -49,6 +50,10 @@ class FirstPassOptions:
     order: int = 3
     cutoffs: tuple[int, ...] = (0, 0, 1)  # n-grams seen this often or less are dropped, by order
 
+    def __post_init__(self) -> None:
+        if [0, *self.cutoffs] != sorted([0, *self.cutoffs]):
+            raise InputError("cutoffs may not be negative or decrease")
+
 
 @dataclass(frozen=True)
 class DecodingOptions:
@@ -75,6 +80,7 @@ class Recipe:
     corpus: CorpusOptions = field(default_factory=CorpusOptions)
     features: FeatureOptions = field(default_factory=FeatureOptions)
     lexicon: LexiconOptions = field(default_factory=LexiconOptions)
+    lm: LmOptions = field(default_factory=LmOptions)
     first_pass: FirstPassOptions = field(default_factory=FirstPassOptions)
     acoustic: AcousticOptions = field(default_factory=AcousticOptions)
     decoding: DecodingOptions = field(default_factory=DecodingOptions)
@@ -82,6 +88,12 @@ class Recipe:
     def __post_init__(self) -> None:
         if not (self.corpus_dir or self.download):
             raise InputError("no speech corpus is named; set corpus_dir, or give --corpus-dir")
+        for name, order, counts, counted in (
+            ("first_pass.order", self.first_pass.order, "word_order", self.lm.word_order),
+            ("decoding.graph_order", self.decoding.graph_order, "phone_order", self.lm.phone_order),
+        ):
+            if not 1 <= order <= counted:
+                raise InputError(f"{name} must be from 1 to lm.{counts}, which is {counted}, not {order}")
         for name in self.texts:
             if name in (TRANSCRIPTS, BIBLE) or not _TEXT_NAME.fullmatch(name):
                 raise InputError(

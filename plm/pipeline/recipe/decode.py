@@ -1,0 +1,56 @@
+"""Stage 6: each decoder is tuned on dev, then writes words and lattices for dev and test."""
+
+import logging
+from collections.abc import Iterator
+from functools import partial
+
+from plm.pipeline.recipe.cache import Unit
+from plm.pipeline.recipe.experiment import HELD_OUT, K2_METHODS, Experiment
+from plm.pipeline.recipe.systems import TIMING, System, first_passes
+from plm.text.transcripts import read_transcripts
+
+log = logging.getLogger(__name__)
+
+_SETTINGS = "settings.toml"
+
+
+def units(exp: Experiment) -> Iterator[Unit]:
+    for system in {one.name: one for one in first_passes(exp)}.values():
+        inputs = [exp.tokens, exp.lexicon, *map(exp.posteriors, HELD_OUT)]
+        outputs = [system.timing, *map(system.hypotheses, HELD_OUT)]
+        if system.method != "greedy":
+            inputs += [
+                exp.reference("dev"),
+                system.graph if system.method in K2_METHODS else exp.lm(system.text),
+            ]
+            outputs += [system.folder / _SETTINGS, *map(system.lattices, HELD_OUT)]
+        code = ["plm.pipeline.batch", "plm.pipeline.decoder", "plm.pipeline.tune"]
+        yield Unit(f"decode/{system.name}", partial(_decode, system), inputs, outputs, code=code)
+
+
+def _decode(system: System) -> None:
+    from plm.acoustic.posteriors import read_posteriors
+    from plm.pipeline.batch import decode_file
+    from plm.pipeline.decoder import Decoder
+    from plm.pipeline.tune import tune
+
+    exp, greedy, on_graph = system.exp, system.method == "greedy", system.method in K2_METHODS
+    with Decoder(
+        exp.tokens,
+        exp.lexicon,
+        None if greedy or on_graph else exp.lm(system.text),
+        method=system.method.removesuffix("_lexicon"),
+        graph=system.graph if on_graph else None,
+    ) as decoder:
+        if not greedy:
+            dev = read_posteriors(exp.posteriors("dev")), read_transcripts(exp.reference("dev"))
+            decoder.settings = tune(decoder, *dev, jobs=exp.jobs)
+            decoder.settings.write(system.folder / _SETTINGS)
+        for split in HELD_OUT:
+            lattices = None if greedy else system.lattices(split)
+            hypotheses = system.hypotheses(split)
+            report = decode_file(decoder, exp.posteriors(split), hypotheses, lattices=lattices, jobs=exp.jobs)
+            log.info("%s: decoded %.0f s in %.2f s", split, report.audio_seconds, report.search_seconds)
+    TIMING.write(
+        system.timing, audio_seconds=report.audio_seconds, seconds=report.search_seconds, jobs=exp.jobs
+    )

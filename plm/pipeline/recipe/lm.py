@@ -1,0 +1,45 @@
+"""Stage 3: for each LM text, the phoneme LSTM, the full counts, and a pruned first-pass model."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from plm.lm.folder import WORD_COUNTS
+from plm.ngram.arpa_write import write_arpa
+from plm.ngram.load import load_trie
+from plm.pipeline.recipe.cache import Unit
+from plm.pipeline.recipe.experiment import Experiment
+
+
+def units(exp: Experiment) -> Iterator[Unit]:
+    for text in exp.texts:
+        yield Unit(
+            f"lm/{text}/models",
+            partial(_train, exp, text),
+            [exp.text(text), exp.lexicon],
+            [exp.lm(text)],
+            {"lm": exp.recipe.lm},
+            ["plm.lm.train"],
+        )
+        yield Unit(
+            f"lm/{text}/first-pass",
+            partial(_prune, exp, text),
+            [exp.lm(text) / WORD_COUNTS],
+            [exp.first_pass_lm(text)],
+            {"first_pass": exp.recipe.first_pass},
+            ["plm.ngram.load", "plm.ngram.arpa_write"],
+        )
+
+
+def _train(exp: Experiment, text: str) -> None:
+    import torch
+
+    from plm.lm.train import train_lm
+
+    torch.set_num_threads(exp.jobs)
+    train_lm([exp.text(text)], exp.lexicon, exp.lm(text), exp.recipe.lm)
+
+
+def _prune(exp: Experiment, text: str) -> None:
+    options = exp.recipe.first_pass
+    model = load_trie(exp.lm(text) / WORD_COUNTS, order=options.order, cutoffs=options.cutoffs)
+    write_arpa(model, exp.first_pass_lm(text))

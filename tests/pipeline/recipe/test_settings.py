@@ -1,0 +1,77 @@
+import pytest
+
+from plm.acoustic.options import PRESETS
+from plm.errors import InputError
+from plm.pipeline.recipe.experiment import Experiment
+from plm.pipeline.recipe.settings import EGS, find_settings, parse_change, read_recipe
+
+LEAST = 'corpus_dir = "speech"\n[language]\nlang = "swa"\n'
+
+
+def read(tmp_path, text, *changes):
+    (tmp_path / "settings.toml").write_bytes(text.encode())
+    return read_recipe(find_settings(str(tmp_path)), [parse_change(change) for change in changes])
+
+
+@pytest.mark.parametrize("name", sorted(path.parent.name for path in EGS.glob("*/run.sh")))
+def test_recipes_in_egs(name):
+    assert read_recipe(find_settings(name)).download.script.is_file()
+
+
+def test_paths_start_where_they_were_written(tmp_path, monkeypatch):
+    (tmp_path / "elsewhere").mkdir()
+    monkeypatch.chdir(tmp_path / "elsewhere")
+    recipe = read(tmp_path, LEAST + '[texts]\nnews = "a b.txt"', "texts.web=c=d.txt")
+    assert recipe.corpus_dir == tmp_path / "speech"
+    assert recipe.texts == {"news": tmp_path / "a b.txt", "web": tmp_path / "elsewhere" / "c=d.txt"}
+
+
+def test_changes_go_over_the_file_and_the_file_over_its_preset(tmp_path):
+    text = "\ufeff" + (LEAST + '[acoustic]\npreset = "gpu"\nhours = 2\nseed = 1').replace("\n", "\r\n")
+    options = read(tmp_path, text, "acoustic.seed=5").acoustic
+    assert (options.width, options.hours, options.seed) == (PRESETS["gpu"].width, 2.0, 5)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ("lm.unit=64", "lm.unit is not a setting; did you mean lm.units?"),
+        ("lm.units=big", 'lm.units must be a whole number, not "big"'),
+        ("lm.units=true", "lm.units must be a whole number, not true"),
+        ("lm.swap=nan", "lm.swap must be a number"),
+        ("lm.units=65", "lm: units must be a multiple"),
+        ("lm=3", "lm must be a table"),
+        ("acoustic=3", "acoustic must be a table"),
+        ("acoustic.preset=huge", "no acoustic preset 'huge'"),
+        ("language.lang.x=1", "lang is not a table"),
+        ("decoding.methods=fused", "must be a list"),
+        ('decoding.methods=["fast"]', "must be one of greedy, wfst"),
+        ("first_pass.order=5", "from 1 to lm.word_order"),
+        ("first_pass.cutoffs=[2, 1]", "may not be negative or decrease"),
+        ("texts.a/b=c.txt", "name a text in lower-case"),
+        ("bible=", "bible must be a path"),
+        ("units", "expected KEY=VALUE"),
+    ],
+)
+def test_bad_settings(tmp_path, change, message):
+    with pytest.raises(InputError) as error:
+        read(tmp_path, LEAST, change)
+    assert message in str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("", "language is missing"), ("[lm\n", "not TOML"), ('[language]\nlang = "swa"', "no speech corpus")],
+)
+def test_bad_files(tmp_path, text, message):
+    with pytest.raises(InputError, match=f"settings.toml: {message}"):
+        read(tmp_path, text)
+
+
+def test_a_corpus_from_disk_uses_a_bible_only_if_one_is_at_hand(tmp_path):
+    recipe = read_recipe(find_settings("swahili_news"), [("corpus_dir", str(tmp_path))])
+    exp = Experiment("swahili_news", recipe, tmp_path / "exp", tmp_path / "download")
+    assert exp.texts == ["transcripts"] and "--bible" in exp.bible_notice
+    (tmp_path / "download" / recipe.download.bible).mkdir(parents=True)
+    exp = Experiment("swahili_news", recipe, tmp_path / "exp", tmp_path / "download")
+    assert exp.texts == ["transcripts", "bible"] and not exp.bible_notice
