@@ -1,1 +1,20 @@
 """Speech recognition for languages with a few hours of audio, a Bible and a word list."""
+
+import importlib
+from typing import Any
+
+# Imported on first use, so that `import plm` and `plm --help` stay quick.
+_PUBLIC = {
+    "Decoder": "plm.pipeline.decoder",
+    "InputError": "plm.errors",
+    "Settings": "plm.pipeline.settings",
+    "Transcript": "plm.pipeline.transcript",
+    "tune": "plm.pipeline.tune",
+}
+__all__ = list(_PUBLIC)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _PUBLIC:
+        raise AttributeError(f"module 'plm' has no attribute {name!r}")
+    return getattr(importlib.import_module(_PUBLIC[name]), name)

@@ -26,6 +26,10 @@ class Word(NamedTuple):
     def word(self) -> str:
         return self.label.word
 
+    @property
+    def pronunciation(self) -> tuple[str, ...]:
+        return self.label.pronunciation
+
 
 def consensus(lattice: Lattice, scale: float = 1.0, *, decode: bool = True) -> list[Word]:
     """A path weighs `exp(scale * its total)`. With `decode=False` the words are the best path's.

@@ -27,7 +27,9 @@ def total_scores(scores: Mapping[str, np.ndarray], is_word: np.ndarray, weights:
         lm = scores.get(WORD_LM, scores.get(PHONE_LM, 0.0))
     total = is_word * np.float64(weights.word_bonus) + weights.lm_weight * lm
     total += scores.get(ACOUSTIC, 0.0) + scores.get(OTHER, 0.0)
-    return total - weights.new_word_cost * scores.get(NEW_WORD, 0.0)
+    if NEW_WORD in scores:
+        total -= np.where(scores[NEW_WORD], weights.new_word_cost, 0.0)
+    return total
 
 
 def reweigh(lattice: Lattice, weights: Weights) -> Lattice:

@@ -1,6 +1,8 @@
 """The lexicon, and its file of `word phone phone …` lines."""
 
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from plm.errors import InputError
 from plm.files.atomic import atomic_write
@@ -30,6 +32,23 @@ def read_lexicon(path: str | Path) -> Lexicon:
     if not lexicon:
         raise InputError(f"{path}: the lexicon is empty")
     return lexicon
+
+
+def as_lexicon(lexicon: str | Path | Mapping[str, Any]) -> Lexicon:
+    """From a file, or from a mapping whose values are `"t u"`, or lists of such or of phone sequences."""
+    if isinstance(lexicon, str | Path):
+        return read_lexicon(lexicon)
+    result: Lexicon = {}
+    for word, variants in lexicon.items():
+        lines = [
+            v if isinstance(v, str) else " ".join(v)
+            for v in ([variants] if isinstance(variants, str) else variants)
+        ]
+        spelled, pronunciations = split_words(word), [tuple(split_words(line)) for line in lines]
+        if len(spelled) != 1 or not pronunciations or not all(pronunciations):
+            raise InputError(f"lexicon entry {word!r}: expected one word with at least one pronunciation")
+        result[spelled[0]] = list(dict.fromkeys(result.get(spelled[0], []) + pronunciations))
+    return result
 
 
 def write_lexicon(path: str | Path, lexicon: Lexicon) -> None:

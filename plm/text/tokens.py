@@ -4,7 +4,7 @@ import json
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -69,6 +69,26 @@ class Tokens:
 def read_tokens(path: str | Path, *, blank: int | str | None = None) -> Tokens:
     """Read a `tokens.txt`, a Hugging Face `vocab.json`, or pyctcdecode's `alphabet.json`."""
     table = _read_vocabulary(path) if Path(path).suffix == ".json" else read_symbols(path)
+    return _from_table(table, blank, path)
+
+
+def as_tokens(
+    tokens: str | Path | Tokens | Sequence[str] | Mapping[str, int], *, blank: int | str | None = None
+) -> Tokens:
+    """From a file, the labels in order, or a mapping from label to column."""
+    if isinstance(tokens, Tokens):
+        return tokens if blank is None else Tokens.from_symbols(tokens.symbols, blank=blank)
+    if isinstance(tokens, str | Path):
+        return read_tokens(tokens, blank=blank)
+    table = (
+        {i: symbol for symbol, i in tokens.items()}
+        if isinstance(tokens, Mapping)
+        else dict(enumerate(tokens))
+    )
+    return _from_table(table, blank, "tokens")
+
+
+def _from_table(table: dict[int, str], blank: int | str | None, path: str | Path) -> Tokens:
     if not table:
         raise InputError(f"{path}: holds no tokens")
     if missing := set(range(len(table))) - table.keys():

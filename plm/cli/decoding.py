@@ -1,0 +1,59 @@
+"""The options that `plm decode` and `plm tune` share."""
+
+import argparse
+import math
+from typing import TYPE_CHECKING
+
+from plm.errors import InputError
+
+if TYPE_CHECKING:
+    from plm.pipeline.decoder import Decoder
+
+
+def add_decoder_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--tokens", required=True, help="the model's tokens.txt or vocab.json")
+    add("--lexicon", help="`word phone phone …` lines; a letter or sentencepiece model needs none")
+    add("--lm", help="an LM folder, count store, ARPA file, KenLM binary or language_model/ folder")
+    add(
+        "--method",
+        default="fused",
+        metavar="M",
+        help="fused (the default), targeted, open, wfst, graph or greedy",
+    )
+    add("--settings", help="a file from `plm tune`")
+    add(
+        "--beam",
+        type=float,
+        metavar="X",
+        help="hypotheses kept per frame; for wfst and graph, k2's beam in nats",
+    )
+    add("--blank", metavar="TOKEN", help="the blank's symbol or index, if it is not <blk> or <pad>")
+    add("--frame-seconds", type=float, default=0.02, metavar="S", help="a frame's length (default: 0.02)")
+    add("--graph", metavar="DIR", help="for wfst and graph: a graph that a recipe has built already")
+    add("--jobs", type=int, default=1, metavar="N", help="utterances decoded at once (default: 1)")
+
+
+def open_decoder(args: argparse.Namespace) -> "Decoder":
+    from plm.pipeline.decoder import Decoder
+    from plm.pipeline.settings import K2_METHODS, Settings
+
+    settings = Settings.read(args.settings) if args.settings else Settings()
+    if args.beam is not None:
+        if not 0 < args.beam < math.inf:
+            raise InputError(f"--beam must be a positive number, not {args.beam}")
+        if args.method in K2_METHODS:
+            settings = settings.with_values(graph_beam=args.beam)
+        else:
+            settings = settings.with_values(beam=math.ceil(args.beam))
+    blank = int(args.blank) if args.blank and args.blank.removeprefix("-").isdecimal() else args.blank
+    return Decoder(
+        args.tokens,
+        args.lexicon,
+        args.lm,
+        method=args.method,
+        settings=settings,
+        blank=blank,
+        frame_seconds=args.frame_seconds,
+        graph=args.graph,
+    )

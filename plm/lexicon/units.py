@@ -1,0 +1,112 @@
+"""Matching a lexicon to an acoustic model's tokens."""
+
+import logging
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain, compress, islice, repeat
+
+import numpy as np
+
+from plm.errors import InputError
+from plm.lexicon.entries import Lexicon, Pronunciation
+from plm.text.tokens import WORD_START, Tokens
+
+log = logging.getLogger(__name__)
+
+
+class Units:
+    """What words are made of: the tokens, or the letters of sentencepiece's pieces.
+
+    Units take the letter case of the `sample`, a lexicon's phones or an LM's letters.
+    """
+
+    def __init__(self, tokens: Tokens, sample: Iterable[str], *, split_pieces: bool) -> None:
+        self.split_pieces = split_pieces and tokens.marks_word_starts
+        parts = {index: self._parts([symbol]) for symbol, index in tokens.units.items()}
+        names = list(dict.fromkeys(chain.from_iterable(parts.values())))
+        recase = _closest_case(names, set(self._parts(list(sample))))
+        self.names = [recase(name) for name in names]
+        self.ids = {name: unit for unit, name in enumerate(self.names)}
+        self.of_token = [[self.ids[recase(part)] for part in parts.get(t, ())] for t in range(len(tokens))]
+        self._marked = tokens.marks_word_starts and not self.split_pieces
+
+    def _parts(self, phones: Sequence[str]) -> Sequence[str]:
+        return "".join(phones).replace(WORD_START, "") if self.split_pieces else phones
+
+    def can_spell(self, phones: Sequence[str]) -> bool:
+        parts = self._parts(phones)
+        return bool(parts) and all(part in self.ids for part in parts)
+
+    def of_letters(self, word: str) -> Pronunciation | None:
+        """The word cut into the longest units that fit, or None if some letter has no unit."""
+        if not self._marked and self._longest == 1 and all(map(self.ids.__contains__, word)):
+            return tuple(word)
+        for form in ("NFC", "NFD"):  # a model may have a token for an accent
+            rest, found = WORD_START * self._marked + unicodedata.normalize(form, word), []
+            while size := next(
+                (n for n in range(min(self._longest, len(rest)), 0, -1) if rest[:n] in self.ids), 0
+            ):
+                found.append(rest[:size])
+                rest = rest[size:]
+            if not rest:
+                return tuple(found)
+        return None
+
+    @cached_property
+    def _longest(self) -> int:
+        return max(map(len, self.names), default=1)
+
+    def encode(self, lexicon: Lexicon) -> "Entries":
+        """The pronunciations that the units can spell."""
+        words = [word for word, variants in lexicon.items() for _ in variants]
+        pronunciations = list(chain.from_iterable(lexicon.values()))
+        spelled = [self._parts(phones) for phones in pronunciations] if self.split_pieces else pronunciations
+        lengths = np.fromiter(map(len, spelled), np.int64, len(spelled))
+        units = np.fromiter(
+            map(self.ids.get, chain.from_iterable(spelled), repeat(-1)), np.int32, lengths.sum()
+        )
+        usable = lengths > 0
+        usable[np.repeat(np.arange(len(lengths)), lengths)[units < 0]] = False
+        if not usable.all():
+            unusable = (spelled[entry] for entry in np.flatnonzero(~usable))
+            lacking = Counter(phone for phones in unusable for phone in phones if phone not in self.ids)
+            examples = " ".join(phone for phone, _ in lacking.most_common(8))
+            if not usable.any():
+                raise InputError(
+                    f"no word of the lexicon can be spelled with the tokens, which lack: {examples}"
+                )
+            log.warning(
+                "left out %d of %d pronunciations; the tokens lack: %s",
+                (~usable).sum(),
+                len(usable),
+                examples,
+            )
+            words, pronunciations = list(compress(words, usable)), list(compress(pronunciations, usable))
+            units, lengths = units[np.repeat(usable, lengths)], lengths[usable]
+        return Entries(words, pronunciations, units, np.concatenate(([0], np.cumsum(lengths))))
+
+
+@dataclass(frozen=True, eq=False)
+class Entries:
+    """One entry per word and pronunciation; entry i's units are `units[offsets[i] : offsets[i + 1]]`."""
+
+    words: list[str]
+    pronunciations: list[Pronunciation]
+    units: np.ndarray
+    offsets: np.ndarray
+
+
+def sample_phones(lexicon: Lexicon) -> set[str]:
+    """The phones of a few thousand words spread over the lexicon."""
+    sample = islice(lexicon.values(), 0, None, len(lexicon) // 5000 + 1)
+    return {phone for variants in sample for phones in variants for phone in phones}
+
+
+def _closest_case(names: Sequence[str], sample: set[str]) -> Callable[[str], str]:
+    """The change of case, if any, that keeps `names` apart and finds most of them in `sample`."""
+    changes: list[Callable[[str], str]] = [str, str.lower, str.upper]
+    changes = [change for change in changes if len(set(map(change, names))) == len(names)]
+    return max(changes, key=lambda change: len(sample.intersection(map(change, names))))

@@ -1,0 +1,266 @@
+"""The decoder: one interface to greedy decoding, the compiled search and the k2 graphs."""
+
+import math
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from plm.acoustic.posteriors import FRAME_SECONDS, as_log_scores, log_softmax
+from plm.errors import InputError
+from plm.graph.decoder import GraphDecoder
+from plm.graph.targeted import build_targeted
+from plm.graph.wfst import build_wfst
+from plm.lattice.lattice import Lattice
+from plm.lexicon.entries import Lexicon, as_lexicon
+from plm.pipeline.language_models import LmSource, graph_model, search_models
+from plm.pipeline.settings import K2_METHODS, METHODS, Settings
+from plm.pipeline.transcript import Transcript
+from plm.search.greedy import Greedy
+from plm.search.run import Plan, Run
+from plm.search.searcher import Searcher
+from plm.text.symbols import BOUNDARY
+from plm.text.tokens import Tokens, as_tokens
+from plm.text.words import split_words
+
+HOT_WORD_BONUS = 10.0  # nats, for a hot word that is given without one
+
+HotWords = Mapping[str, float] | Iterable[str]
+LexiconSource = str | Path | Mapping[str, Any]
+
+_GRAPH_LATTICE_BEAM = 8.0  # k2's frame-level lattices grow fast beyond it
+
+
+class Decoder:
+    """Turns a CTC model's scores into words. One decoder serves any number of threads.
+
+    tokens: a `tokens.txt` or `vocab.json`, the labels in order, or a mapping from label to column.
+    lexicon: a lexicon file, or a mapping from word to pronunciations. Letter models need none.
+    lm: an LM folder, count store, ARPA file, KenLM binary or Hugging Face `language_model` folder.
+    graph: for `wfst` and `graph`, a folder that holds the graph already.
+    """
+
+    def __init__(
+        self,
+        tokens: str | Path | Tokens | Sequence[str] | Mapping[str, int],
+        lexicon: LexiconSource | None = None,
+        lm: LmSource | None = None,
+        *,
+        method: str = "fused",
+        settings: Settings | str | Path | None = None,
+        blank: int | str | None = None,
+        frame_seconds: float = FRAME_SECONDS,
+        graph: str | Path | None = None,
+    ) -> None:
+        if method not in METHODS:
+            raise InputError(f"unknown method {method!r}; the choices are {', '.join(METHODS)}")
+        if not 0 < frame_seconds < math.inf:
+            raise InputError(f"a frame must last a positive number of seconds, not {frame_seconds}")
+        self.method, self.frame_seconds = method, frame_seconds
+        self.settings = (
+            Settings.read(settings) if isinstance(settings, str | Path) else settings or Settings()
+        )
+        self.tokens = as_tokens(tokens, blank=blank)
+        self.lexicon: Lexicon | None = None if lexicon is None else as_lexicon(lexicon)
+        self._open = ExitStack()
+        self._plan: tuple[Any, Plan] | None = None
+        self.searcher: Searcher | None = None
+        if method == "greedy":
+            self._greedy = Greedy(self.tokens, self.lexicon)
+        elif method in K2_METHODS:
+            self._graph_folder = Path(graph) if graph else self._build_graph(lm)
+            self._graph: tuple[int, GraphDecoder] | None = None
+        else:
+            if lm is None and lexicon is None:
+                raise InputError(f"the method {method} needs an LM or a lexicon; `greedy` needs neither")
+            self.searcher = Searcher(self.tokens, self.lexicon, *search_models(lm, method))
+            self.lexicon = self.searcher.lexicon
+
+    def _build_graph(self, lm: LmSource | None) -> Path:
+        if lm is None or self.lexicon is None:
+            raise InputError(f"the method {self.method} needs a lexicon and an LM")
+        model = graph_model(lm, self.method)
+        if self.method == "graph" and BOUNDARY not in model.ids:
+            raise InputError(f"{lm}: the method graph needs a phone LM, such as `plm lm train` makes")
+        folder = Path(self._open.enter_context(tempfile.TemporaryDirectory(prefix="plm-"))) / "graph"
+        (build_wfst if self.method == "wfst" else build_targeted)(self.tokens, self.lexicon, model, folder)
+        return folder
+
+    def _graph_decoder(self, jobs: int) -> GraphDecoder:
+        if self._graph is None or self._graph[0] < jobs:
+            if self._graph:
+                self._graph[1].close()
+            decoder = self._open.enter_context(GraphDecoder(self._graph_folder, jobs=jobs))
+            if decoder.tokens != self.tokens:
+                raise InputError(f"{self._graph_folder}: was built for other tokens; build it again")
+            self._graph = jobs, decoder
+        return self._graph[1]
+
+    def _planned(self, hot_words: HotWords | None, new_words: LexiconSource | None) -> Plan:
+        assert self.searcher
+        bonuses, words = _bonuses(hot_words) if hot_words else {}, as_lexicon(new_words) if new_words else {}
+        key, last = (self.settings, bonuses, words), self._plan
+        if last and last[0] == key:
+            return last[1]
+        weights = self.settings.weights
+        if self.method != "fused":
+            weights = replace(weights, new_word_cost=math.inf if self.method == "targeted" else 0.0)
+        extra = self.searcher.extra_words(words, bonuses) if words or bonuses else None
+        plan = Plan(self.searcher, weights, self.settings.search, extra)
+        self._plan = key, plan
+        return plan
+
+    def _lattice_maker(
+        self, jobs: int, hot_words: HotWords | None, new_words: LexiconSource | None
+    ) -> Callable[[list[np.ndarray]], list[Lattice]]:
+        seconds, settings = self.frame_seconds, self.settings
+        if self.searcher:
+            plan = self._planned(hot_words, new_words)
+            return lambda arrays: [Run(plan, seconds).finish(array) for array in arrays]
+        if hot_words or new_words:
+            raise InputError(f"the method {self.method} takes no words at call time; use fused")
+        if self.method == "greedy":
+            return lambda arrays: [self._greedy(log_softmax(array), seconds) for array in arrays]
+        graph, lattice_beam = (
+            self._graph_decoder(jobs),
+            min(settings.search.lattice_beam, _GRAPH_LATTICE_BEAM),
+        )
+        return lambda arrays: graph.decode(
+            list(map(log_softmax, arrays)),
+            settings.weights,
+            beam=settings.graph_beam,
+            lattice_beam=lattice_beam,
+            frame_seconds=seconds,
+        )
+
+    def __call__(
+        self, scores: Any, *, hot_words: HotWords | None = None, new_words: LexiconSource | None = None
+    ) -> Transcript:
+        """Decode a (frames, tokens) array or tensor of log-posteriors, logits or probabilities.
+
+        hot_words: words to favour, or a mapping from each to its bonus in nats.
+        new_words: more lexicon entries, for this call alone.
+        """
+        make = self._lattice_maker(1, hot_words, new_words)
+        return Transcript(make([as_log_scores(scores, len(self.tokens))])[0], self.settings)
+
+    def decode_all(
+        self,
+        posteriors: Mapping[str, Any],
+        *,
+        jobs: int = 1,
+        hot_words: HotWords | None = None,
+        new_words: LexiconSource | None = None,
+    ) -> Iterator[tuple[str, Transcript | InputError]]:
+        """Each id's transcript, in order. A bad utterance gives its error instead, and the rest go on."""
+        if jobs < 1:
+            raise InputError(f"the number of jobs must be at least 1, not {jobs}")
+        make, settings, keys = (
+            self._lattice_maker(jobs, hot_words, new_words),
+            self.settings,
+            list(posteriors),
+        )
+
+        def decode(batch: list[str]) -> list[tuple[str, Transcript | InputError]]:
+            results: dict[str, Transcript | InputError] = {}
+            arrays = {}
+            for key in batch:
+                try:
+                    arrays[key] = as_log_scores(posteriors[key], len(self.tokens))
+                except InputError as error:
+                    results[key] = error
+            for key, lattice in zip(arrays, make(list(arrays.values())), strict=True):
+                results[key] = transcript = Transcript(lattice, settings)
+                transcript.text  # noqa: B018 (it is kept, so the work is done in this thread)
+            return [(key, results[key]) for key in batch]
+
+        size = 32 if self.method in K2_METHODS else 8  # k2 searches a batch at once
+        size = max(1, min(size, len(keys) // (jobs * jobs)))
+        batches = (keys[first : first + size] for first in range(0, len(keys), size))
+        if jobs == 1:
+            for batch in batches:
+                yield from decode(batch)
+            return
+        with ThreadPoolExecutor(jobs) as threads:
+            for results in threads.map(decode, batches):
+                yield from results
+
+    def decode_batch(
+        self, scores: Any, lengths: Iterable[int] | None = None, *, jobs: int = 1, **words: Any
+    ) -> list[Transcript]:
+        """Decode a padded (utterances, frames, tokens) batch, or a list of arrays. It takes `__call__`'s words."""
+        ends = [None] * len(scores) if lengths is None else [int(length) for length in lengths]
+        if len(ends) != len(scores):
+            raise InputError(f"there are {len(scores)} utterances, but {len(ends)} lengths")
+        arrays = {str(i): scores[i][:end] for i, end in enumerate(ends)}
+        transcripts = []
+        for key, result in self.decode_all(arrays, jobs=jobs, **words):
+            if isinstance(result, InputError):
+                raise InputError(f"utterance {key}: {result}")
+            transcripts.append(result)
+        return transcripts
+
+    def stream(
+        self, *, hot_words: HotWords | None = None, new_words: LexiconSource | None = None
+    ) -> "Stream":
+        """Start an utterance whose frames arrive in pieces."""
+        if not self.searcher:
+            raise InputError(f"the method {self.method} cannot stream; use fused, targeted or open")
+        return Stream(
+            Run(self._planned(hot_words, new_words), self.frame_seconds), self.settings, len(self.tokens)
+        )
+
+    def warm_up(self, jobs: int = 1) -> None:
+        """Do now what the first utterance would wait for: loading compiled code, or starting k2."""
+        frames = np.eye(len(self.tokens), dtype=np.float32)[
+            [self.tokens.blank, *self.tokens.units.values()][:4]
+        ]
+        dict(self.decode_all({"": 8 * frames}, jobs=jobs))
+        if self.searcher:
+            self.searcher.speller  # noqa: B018
+
+    def close(self) -> None:
+        """Stop k2's processes, if there are any."""
+        self._open.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class Stream:
+    """One utterance, read piece by piece. `finish` gives what one call on all the frames would."""
+
+    def __init__(self, run: Run, settings: Settings, num_tokens: int) -> None:
+        self._run: Run | None = run
+        self._settings, self._num_tokens = settings, num_tokens
+
+    def _running(self) -> Run:
+        if self._run is None:
+            raise InputError("the stream is finished; start another")
+        return self._run
+
+    def feed(self, scores: Any) -> None:
+        self._running().read(as_log_scores(scores, self._num_tokens))
+
+    def so_far(self) -> Transcript:
+        """The whole words of the best hypothesis. Later frames may change them."""
+        return Transcript(self._running().so_far(), self._settings)
+
+    def finish(self) -> Transcript:
+        run, self._run = self._running(), None
+        return Transcript(run.finish(np.zeros((0, self._num_tokens), np.float32)), self._settings)
+
+
+def _bonuses(hot_words: HotWords) -> dict[str, float]:
+    """Each word of a phrase gets the phrase's bonus."""
+    if not isinstance(hot_words, Mapping):
+        hot_words = dict.fromkeys([hot_words] if isinstance(hot_words, str) else hot_words, HOT_WORD_BONUS)
+    return {word: float(bonus) for phrase, bonus in hot_words.items() for word in split_words(phrase)}

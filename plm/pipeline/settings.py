@@ -1,0 +1,88 @@
+"""A decoder's settings, and the file that `plm tune` writes."""
+
+import math
+from dataclasses import asdict, dataclass, field, fields, is_dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from plm.errors import InputError
+from plm.files.formats import Format
+from plm.lattice.weights import Weights
+from plm.search.options import SearchOptions
+
+FORMAT = Format("settings file", 1)
+
+METHODS = ("fused", "targeted", "open", "wfst", "graph", "greedy")
+K2_METHODS = ("wfst", "graph")
+
+_LIMITS = {
+    "lm_weight": (0, 20),
+    "word_bonus": (-50, 50),
+    "word_lm_share": (0, 0.999_999),
+    "new_word_cost": (-50, math.inf),
+    "beam": (1, 100_000),
+    "threshold": (0.1, math.inf),
+    "lattice_beam": (0, math.inf),
+    "blank_cost": (-10, 10),
+    "split_cost": (0, math.inf),
+    "join_cost": (0, math.inf),
+    "blank_run": (1, math.inf),
+    "graph_beam": (0.1, math.inf),
+    "posterior_scale": (0.001, 1000),
+}
+
+
+@dataclass(frozen=True)
+class Settings:
+    weights: Weights = field(default_factory=lambda: Weights(1.2, 1.0, 0.5, 3.0))
+    search: SearchOptions = field(default_factory=SearchOptions)
+    graph_beam: float = 30.0  # k2's search beam, in nats
+    posterior_scale: float = 0.5  # multiplies path scores on the way to confidences
+    consensus: bool = True  # choose the words with the fewest expected errors, rather than the best path
+
+    def __post_init__(self) -> None:
+        for part in (self.weights, self.search, self):
+            for name, value in vars(part).items():
+                low, high = _LIMITS.get(name, (None, None))
+                if low is not None and not low <= value <= high:
+                    raise InputError(f"{name} must be from {low} to {high}, not {value}")
+
+    def with_values(self, **values: Any) -> "Settings":
+        """A copy with other values, each named without its group: `with_values(beam=8, lm_weight=2)`."""
+        groups = {}
+        for name in ("weights", "search"):
+            group = getattr(self, name)
+            groups[name] = replace(
+                group, **{key: values.pop(key) for key in list(values) if key in vars(group)}
+            )
+        return replace(self, **groups, **values)
+
+    def write(self, path: str | Path) -> None:
+        FORMAT.write(path, **asdict(self))
+
+    @classmethod
+    def read(cls, path: str | Path) -> "Settings":
+        """What the file leaves out keeps its default."""
+        values = FORMAT.read(path)
+        del values["version"]
+        try:
+            return _updated(cls(), values)
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from error
+
+
+def _updated(default: Any, values: Any) -> Any:
+    names = [item.name for item in fields(default)]
+    if not isinstance(values, dict):
+        raise InputError(f"expected an object of {', '.join(names)}, found {values!r}")
+    changes = {}
+    for name, value in values.items():
+        if name not in names:
+            raise InputError(f"unknown setting {name!r}; the choices there are {', '.join(names)}")
+        old = getattr(default, name)
+        if is_dataclass(old):
+            value = _updated(old, value)
+        elif type(value) is not type(old) and (type(value), type(old)) != (int, float):
+            raise InputError(f"{name} must be of type {type(old).__name__}, not {value!r}")
+        changes[name] = value
+    return replace(default, **changes)

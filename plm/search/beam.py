@@ -1,0 +1,377 @@
+"""CTC prefix beam search, frame by frame. It adds probabilities rather than logs, rescaling every frame."""
+
+import math
+
+import numpy as np
+
+from plm.jit import inline, kernel
+from plm.lm.quantized import advance
+from plm.lm.weights import BOUNDARY_ID, END_ID
+from plm.search.nodes import MAX_TOKENS, NEW_ENTRY, NONE, Space, at, find_child, root_code
+from plm.search.scores import NO_UNITS, Knobs, add_root, close, entry_range, extend
+from plm.search.vocabulary import CONTINUES, STARTS, UNUSED, Models, Words
+
+TINY = 1e-250  # keeps every probability a normal number, however wide the beam
+
+
+@kernel
+def start(models: Models, knobs: Knobs, space: Space) -> None:
+    status = space.status[0]
+    status.nodes, status.active, status.frame, status.next_slot, status.lstm_steps = 0, 1, 0, 1, 0
+    status.offset, status.floor = 0.0, knobs.floor
+    for row in range(len(space.seen)):
+        space.seen[row, 0] = NONE
+    for slot in range(len(space.slots)):
+        space.slots[slot, 0], space.slots[slot, 1] = NONE, NONE
+    space.active[0] = add_root(models, space, NONE, NEW_ENTRY, models.word_start)
+    root = space.nodes[0]
+    root.blank, root.label, root.entered, root.anchor, root.begin, root.end = 1.0, 0.0, 0.0, 0.0, 0, 0
+    root.parent, root.token, root.frame = NONE, NONE, 0
+
+
+@inline
+def step_lstm(models: Models, space: Space, count: int) -> None:
+    """Give an LSTM state to each of the first `count` chosen nodes that has none."""
+    if not len(models.lstm.gates):
+        return
+    status, steps = space.status[0], 0
+    for i in range(count):
+        index = at(space.chosen, i)
+        node = at(space.nodes, index)
+        if node.slot != NONE:
+            space.slots[node.slot, 1] = status.frame
+            continue
+        slot = status.next_slot
+        while space.slots[slot, 1] >= status.frame:
+            slot = slot + 1 if slot + 1 < len(space.slots) else 1
+        status.next_slot = slot + 1 if slot + 1 < len(space.slots) else 1
+        if space.slots[slot, 0] != NONE:
+            at(space.nodes, space.slots[slot, 0]).slot = NONE
+        space.slots[slot, 0], space.slots[slot, 1], node.slot = index, status.frame, slot
+        row = space.steps[steps]
+        if index == 0:
+            row[0], row[1] = 0, END_ID
+        else:
+            row[0] = at(space.nodes, node.parent).slot
+            row[1] = (
+                BOUNDARY_ID
+                if node.root == index
+                else models.symbols[models.units[models.first_unit[node.token]]]
+            )
+        row[2] = slot
+        steps += 1
+    if steps:
+        advance(models.lstm, space.states, space.steps[:steps])
+        status.lstm_steps += steps
+
+
+@inline
+def _rank_tokens(models: Models, space: Space, frame: np.ndarray, least: float) -> int:
+    """List the frame's tokens above `least`, the boundary among them, likeliest first."""
+    count, tokens = 0, space.tokens
+    for token in range(len(frame)):
+        value = frame[token]
+        if value > least and at(models.roles, token) != UNUSED:
+            place = count
+            while place and at(frame, at(tokens, place - 1)) < value:
+                tokens[place] = at(tokens, place - 1)
+                place -= 1
+            tokens[place] = token
+            count = min(count + 1, MAX_TOKENS)
+    return count
+
+
+@inline
+def _activate(space: Space, index: int) -> None:
+    status, node = space.status[0], at(space.nodes, index)
+    if node.frame != status.frame:
+        node.frame, node.blank, node.label = status.frame, 0.0, 0.0
+        node.next_blank, node.next_label, node.entered = 0.0, 0.0, 0.0
+        space.active[np.uint64(status.active)] = index
+        status.active += 1
+
+
+@inline
+def _end_word(
+    models: Models,
+    extra: Words,
+    knobs: Knobs,
+    space: Space,
+    index: int,
+    mass: float,
+    split: bool,
+    least: float,
+) -> float:
+    """Pass `mass` to a root for each word that the node spells; returns the best root's probability.
+
+    A boundary token leaves the root after a blank. A split leaves it on the word's last token.
+    """
+    node = at(space.nodes, index)
+    low, high = entry_range(models.words, node.place)
+    extra_low, extra_high = entry_range(extra, node.extra_place)
+    known = high - low + extra_high - extra_low
+    best = 0.0
+    for i in range(max(known, knobs.new_word_cost < math.inf)):
+        if i < high - low:
+            entry = np.int64(at(models.words.tree.entries, low + i))
+        elif known:
+            entry = len(models.words.lm_id) + at(extra.tree.entries, extra_low + i - (high - low))
+        else:
+            entry = NEW_ENTRY
+        target = find_child(space.nodes, index, root_code(entry))
+        if target == NONE:
+            target = close(models, extra, knobs, space, index, entry)
+        root = at(space.nodes, target)
+        arriving = mass * root.gain
+        if arriving < least:
+            continue
+        _activate(space, target)
+        if split:
+            root.label += arriving
+        else:
+            root.next_blank += arriving
+        best = max(best, root.next_blank + root.next_label)
+        if arriving > root.peak:
+            root.peak, root.begin, root.end = arriving, node.begin, node.end
+            root.anchor = math.log(arriving) + space.status[0].offset
+    return best
+
+
+@inline
+def _is_word(space: Space, index: int) -> bool:
+    node = at(space.nodes, index)
+    return node.root != index and node.key != NO_UNITS
+
+
+@inline
+def _split_words(models: Models, extra: Words, knobs: Knobs, space: Space, least: float) -> None:
+    """End words without a boundary token, right after the last frame's new tokens."""
+    count = 0
+    for i in range(space.status[0].active):
+        index = at(space.active, i)
+        if at(space.nodes, index).entered * knobs.split * knobs.headroom > least and _is_word(space, index):
+            space.chosen[count] = index
+            count += 1
+    step_lstm(models, space, count)
+    for i in range(count):
+        index = at(space.chosen, i)
+        _end_word(
+            models, extra, knobs, space, index, at(space.nodes, index).entered * knobs.split, True, least
+        )
+
+
+@inline
+def _stay(models: Models, space: Space, frame: np.ndarray) -> float:
+    """Blanks and repeats. Between words, a boundary token is one more kind of blank."""
+    blank = np.float64(frame[models.blank])
+    between = np.float64(frame[-1])
+    best = 0.0
+    for i in range(space.status[0].active):
+        index = at(space.active, i)
+        node = at(space.nodes, index)
+        node.next_blank = (node.blank + node.label) * (between if node.root == index else blank)
+        node.next_label = node.label * at(frame, node.token) if node.label else 0.0
+        node.entered = 0.0
+        best = max(best, node.next_blank + node.next_label)
+    return best
+
+
+@inline
+def _expand(
+    models: Models, extra: Words, knobs: Knobs, space: Space, frame: np.ndarray, time: int,
+    index: int, tokens: int, best: float, floor: float,
+) -> float:  # fmt: skip
+    """Follow a node with each token that could survive; returns the best probability so far."""
+    node = at(space.nodes, index)
+    is_root, is_word = node.root == index, _is_word(space, index)
+    for rank in range(tokens):
+        token = np.int64(at(space.tokens, rank))
+        chance = np.float64(at(frame, token))
+        least = max(best * floor, TINY)
+        if (node.blank + node.label) * chance * knobs.headroom < least:
+            break
+        if token == models.boundary:
+            if is_word:
+                mass = (node.blank + node.label) * chance
+                best = max(best, _end_word(models, extra, knobs, space, index, mass, False, least))
+            continue
+        role = at(models.roles, token)
+        if (role == STARTS and is_word) or (role == CONTINUES and is_root and index):
+            continue
+        mass = (node.blank if token == node.token else node.blank + node.label) * chance
+        if mass * knobs.headroom < least:
+            continue
+        target = find_child(space.nodes, index, token)
+        if target == NONE:
+            target = extend(models, extra, knobs, space, index, token, least / mass)
+            if target == NONE:
+                continue
+        child = at(space.nodes, target)
+        mass *= child.gain
+        if mass < least and child.frame != space.status[0].frame:
+            continue
+        _activate(space, target)
+        if mass > child.next_blank + child.next_label:
+            child.begin = time if is_root else node.begin
+        child.next_label += mass
+        child.entered = mass
+        best = max(best, child.next_blank + child.next_label)
+    return best
+
+
+@inline
+def _merge_roots(space: Space) -> None:
+    """Of the roots with one key, keep the best, and note the others as its alternatives."""
+    status, mask = space.status[0], len(space.seen) - 1
+    for i in range(status.active):
+        index = at(space.active, i)
+        node = at(space.nodes, index)
+        if node.root != index or index == 0:
+            continue
+        parent = at(space.nodes, node.parent)
+        if parent.frame == status.frame and (parent.blank + parent.label) * node.gain > 2 * (
+            node.blank + node.label
+        ):
+            continue  # most of the word's probability has yet to arrive
+        row = (node.key >> 32) & mask
+        while space.seen[row, 0] == status.frame and at(space.nodes, space.seen[row, 1]).key != node.key:
+            row = (row + 1) & mask
+        if space.seen[row, 0] != status.frame:
+            space.seen[row, 0], space.seen[row, 1] = status.frame, index
+            continue
+        won, lost = space.seen[row, 1], index
+        if node.blank + node.label > at(space.nodes, won).blank + at(space.nodes, won).label:
+            won, lost = lost, won
+        winner, loser = at(space.nodes, won), at(space.nodes, lost)
+        if not math.isnan(winner.margin) or loser.latest >= won:
+            continue  # the lattice could get a cycle
+        if math.isnan(loser.margin):
+            loser.margin = math.log((winner.blank + winner.label) / (loser.blank + loser.label))
+            loser.next_loser, winner.loser, winner.latest = (
+                winner.loser,
+                lost,
+                max(winner.latest, loser.latest),
+            )
+        space.seen[row, 1], loser.frame = won, -2
+
+
+@kernel
+def _kth_largest(values: np.ndarray, count: int, k: int) -> float:
+    """Hoare's selection, in place."""
+    low, high = 0, count - 1
+    while low < high:
+        pivot, i, j = values[k], low, high
+        while i <= j:
+            while at(values, i) > pivot:
+                i += 1
+            while at(values, j) < pivot:
+                j -= 1
+            if i <= j:
+                values[i], values[j] = at(values, j), at(values, i)
+                i, j = i + 1, j - 1
+        low, high = (i if j < k else low), (j if k < i else high)
+    return values[k]
+
+
+@inline
+def _prune(knobs: Knobs, space: Space, time: int, best: float) -> None:
+    """Keep the best hypotheses, and rescale so that the very best has probability 1."""
+    status = space.status[0]
+    least, count = max(best * knobs.floor, TINY), 0
+    for i in range(status.active):
+        node = at(space.nodes, at(space.active, i))
+        space.masses[np.uint64(count)] = node.next_blank + node.next_label
+        count += node.next_blank + node.next_label >= least
+    ties = knobs.beam
+    status.floor = max(knobs.floor, status.floor * 0.05)
+    if count > knobs.beam:
+        least = _kth_largest(space.masses, count, knobs.beam - 1)
+        status.floor = max(knobs.floor, 0.05 * least / best)  # spares the next frame most doomed nodes
+        for i in range(knobs.beam):
+            ties -= at(space.masses, i) > least
+    scale, kept = 1 / best, 0
+    for i in range(status.active):
+        index = at(space.active, i)
+        node = at(space.nodes, index)
+        mass = node.next_blank + node.next_label
+        ties -= mass == least
+        if mass < least or (mass == least and ties < 0):
+            node.frame = -2
+            continue
+        node.blank, node.label, node.entered = (
+            node.next_blank * scale,
+            node.next_label * scale,
+            node.entered * scale,
+        )
+        if node.label > node.blank and node.root != index:
+            node.end = time + 1
+        space.active[kept] = index
+        kept += 1
+    status.active = kept
+    status.offset += math.log(best)
+
+
+@inline
+def _settle(space: Space) -> None:
+    """Drop merged roots, put the best hypothesis first, and hold the LSTM states that may be needed."""
+    status, kept, best = space.status[0], 0, 0.0
+    for i in range(status.active):
+        index = at(space.active, i)
+        node = at(space.nodes, index)
+        if node.frame != status.frame:
+            continue
+        node.frame += 1
+        space.active[kept] = index
+        if node.blank + node.label > best:
+            best, space.active[kept], space.active[0] = node.blank + node.label, space.active[0], index
+        kept += 1
+        slot = node.slot if node.slot != NONE or index == 0 else at(space.nodes, node.parent).slot
+        if slot != NONE:
+            space.slots[slot, 1] = status.frame + 1
+    status.active = kept
+    status.frame += 1
+
+
+@kernel
+def search(
+    models: Models,
+    extra: Words,
+    knobs: Knobs,
+    space: Space,
+    frames: np.ndarray,
+    times: np.ndarray,
+    limit: int,
+) -> int:
+    """Read frames until there are `limit` nodes; returns how many were read.
+
+    A frame with a negative time ends the utterance: it only closes words, however unlikely they are.
+    """
+    status = space.status[0]
+    for t in range(len(frames)):
+        if status.nodes >= limit:
+            return t
+        frame, last = frames[t], times[t] < 0
+        if knobs.split:
+            _split_words(models, extra, knobs, space, TINY if last else status.floor)
+        best = _stay(models, space, frame)
+        before, floor = status.active, status.floor
+        # The best hypothesis goes first, since it sets the bar that spares the others an LSTM step.
+        tokens = _rank_tokens(models, space, frame, max(best, 1e-4) * floor / knobs.headroom)
+        top = np.float64(frame[space.tokens[0]]) * knobs.headroom if tokens else 0.0
+        for low, high in ((0, 1), (1, before)):
+            count = 0
+            for i in range(low, high):
+                node = at(space.nodes, at(space.active, i))
+                space.chosen[count] = at(space.active, i)
+                count += (node.blank + node.label) * top > best * floor
+            step_lstm(models, space, count)
+            for i in range(count):
+                index = at(space.chosen, i)
+                best = _expand(models, extra, knobs, space, frame, times[t], index, tokens, best, floor)
+        if best < TINY:
+            continue  # nothing can read this frame, so it is passed over
+        _prune(knobs, space, times[t], best)
+        if knobs.merge:
+            _merge_roots(space)
+        _settle(space)
+    return len(frames)

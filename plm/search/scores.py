@@ -1,0 +1,175 @@
+"""The language models' scores of a longer prefix, a finished word and a finished sentence.
+
+A word scores lm_weight * log(share * P_word + (1 - share) * P_phones) + word_bonus, as in
+`plm.lattice.weights`. While it is unfinished, P_word is the unigram mass of the words that it may become.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from plm.jit import inline
+from plm.lexicon.tree import PrefixTree
+from plm.lm.weights import BOUNDARY_ID, END_ID
+from plm.ngram.model import EOS, step
+from plm.search.callback import call_word_lm
+from plm.search.nodes import NEW_ENTRY, NONE, Space, add_node, at, root_code
+from plm.search.vocabulary import Models, Words
+
+NO_UNITS = 1  # the key of a word that has no unit yet
+
+
+class Knobs(NamedTuple):
+    """`Weights` and `SearchOptions`, in the form that the compiled code uses."""
+
+    lm_weight: float
+    word_bonus: float
+    word_share: float  # logs
+    phone_share: float
+    new_word_cost: float
+    hot_ahead: float  # the most that an unfinished hot word is advanced of its bonus
+    headroom: float  # the most that one token can multiply a probability by
+    split: float  # factors
+    floor: float
+    beam: int
+    merge: bool
+
+
+@inline
+def _mix(knobs: Knobs, word_lm: float, phone_lm: float) -> float:
+    a, b = knobs.word_share + word_lm, knobs.phone_share + phone_lm
+    high, gap = max(a, b), abs(a - b)
+    if gap < 16:
+        high += math.log(np.float32(1) + math.exp(np.float32(-gap)))
+    return knobs.lm_weight * high
+
+
+@inline
+def _descend(tree: PrefixTree, place: int, unit: int) -> int:
+    if place != NONE:
+        for child in range(at(tree.first_child, place), at(tree.first_child, place + 1)):
+            if at(tree.phone, child) == unit:
+                return child
+    return NONE
+
+
+@inline
+def _word_lm(models: Models, state: int, word: int) -> tuple[float, int]:
+    if models.callback:
+        return call_word_lm(models.callback, state, word)
+    return step(models.word_lm, state, word)
+
+
+@inline
+def _phone_lm(models: Models, space: Space, slot: int, state: int, symbol: int) -> tuple[float, int]:
+    if slot != NONE:
+        return np.float64(space.states.logp[np.uint64(slot), np.uint64(symbol)]), state
+    return step(models.spelling, state, symbol)
+
+
+@inline
+def extend(
+    models: Models, extra: Words, knobs: Knobs, space: Space, parent: int, token: int, least: float
+) -> int:
+    """Make the node for `token` after `parent`, unless its gain would be below `least`."""
+    above = at(space.nodes, parent)
+    is_root = above.root == parent
+    place, extra_place, state = (
+        np.int64(above.place),
+        np.int64(above.extra_place),
+        np.int64(above.spelling_state),
+    )
+    key = NO_UNITS if is_root else above.key
+    phone_lm = 0.0 if is_root else np.float64(above.phone_lm)
+    for position in range(at(models.first_unit, token), at(models.first_unit, token + 1)):
+        unit = at(models.units, position)
+        place = _descend(models.words.tree, place, unit)
+        extra_place = _descend(extra.tree, extra_place, unit)
+        if place == NONE and extra_place == NONE and knobs.new_word_cost == math.inf:
+            return NONE
+        logp, state = _phone_lm(models, space, above.slot, state, at(models.symbols, unit))
+        phone_lm += logp
+        key = (key + unit + 1) * 0x2545F4914F6CDD1D
+
+    ahead = -math.inf if place == NONE else np.float64(at(models.words.ahead, place))
+    score = knobs.word_bonus
+    if extra_place != NONE:
+        ahead = max(ahead, at(extra.ahead, extra_place))
+        score += min(at(extra.bonus_ahead, extra_place), knobs.hot_ahead)
+    elif place == NONE:
+        score -= knobs.new_word_cost
+    score = np.float32(score + _mix(knobs, ahead, phone_lm))
+    gain = math.exp(np.float64(score) - (0.0 if is_root else above.score))
+    if gain < least:
+        return NONE
+
+    index = add_node(space, parent, token)
+    node = at(space.nodes, index)
+    node.token, node.root, node.key, node.spelling_state = token, above.root, key, state
+    node.place, node.extra_place, node.phone_lm, node.score, node.gain = (
+        place,
+        extra_place,
+        phone_lm,
+        score,
+        gain,
+    )
+    return index
+
+
+@inline
+def entry_range(words: Words, place: int) -> tuple[int, int]:
+    """Where in `words.tree.entries` the words that end at `place` are."""
+    if place == NONE:
+        return 0, 0
+    return np.int64(at(words.tree.first_entry, place)), np.int64(at(words.tree.first_entry, place + 1))
+
+
+@inline
+def add_root(models: Models, space: Space, parent: int, entry: int, word_state: int) -> int:
+    index = add_node(space, parent, root_code(entry))
+    root = at(space.nodes, index)
+    root.root, root.entry, root.word_state, root.spelling_state = (
+        index,
+        entry,
+        word_state,
+        models.spelling_start,
+    )
+    root.place, root.extra_place, root.peak, root.loser, root.margin = 0, 0, -1, NONE, math.nan
+    return index
+
+
+@inline
+def close(models: Models, extra: Words, knobs: Knobs, space: Space, parent: int, entry: int) -> int:
+    """Make the root at which the units of `parent` have ended as `entry`."""
+    above = at(space.nodes, parent)
+    boundary = EOS if above.slot == NONE else BOUNDARY_ID
+    phone_lm = above.phone_lm + _phone_lm(models, space, above.slot, above.spelling_state, boundary)[0]
+    score, word = knobs.word_bonus, NONE
+    if entry == NEW_ENTRY:
+        score -= knobs.new_word_cost
+    elif entry < len(models.words.lm_id):
+        word = at(models.words.lm_id, entry)
+    else:
+        word = at(extra.lm_id, entry - len(models.words.lm_id))
+        score += at(extra.bonus, entry - len(models.words.lm_id))
+    word_lm, state = -math.inf, 0
+    if word != NONE:
+        word_lm, state = _word_lm(models, at(space.nodes, above.root).word_state, word)
+
+    index = add_root(models, space, parent, entry, state)
+    root = at(space.nodes, index)
+    root.token, root.latest, root.key = above.token, above.root, (above.key + state) * 0x2545F4914F6CDD1D
+    root.word_lm, root.phone_lm, root.score = word_lm, phone_lm, score + _mix(knobs, word_lm, phone_lm)
+    root.gain = math.exp(np.float64(root.score) - above.score)
+    return index
+
+
+@inline
+def sentence_end(models: Models, knobs: Knobs, space: Space, index: int) -> tuple[float, float, float]:
+    """The word LM's, the phone LM's and the weighted score of ending at a root."""
+    root = at(space.nodes, index)
+    word_lm = _word_lm(models, root.word_state, EOS)[0] if models.has_word_lm else 0.0
+    # The spelling model knows nothing of sentences, so it agrees with the word LM.
+    phone_lm = word_lm if root.slot == NONE else np.float64(space.states.logp[root.slot, END_ID])
+    return word_lm, phone_lm, _mix(knobs, word_lm, phone_lm)
