@@ -79,7 +79,7 @@ def _aligned(pairs: Sequence[tuple[Sequence[str], Sequence[str]]]) -> list[Symbo
 
 
 class _Rule:
-    """The usual output in some context, and the rules for narrower contexts where that is not the only one."""
+    """The usual output in some context, and the rules for narrower contexts where it has rivals."""
 
     def __init__(
         self, text: Sequence[str], outputs: dict[int, Symbols], places: list[int], depth: int

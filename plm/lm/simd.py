@@ -39,7 +39,7 @@ def _shuffle(builder: Any, vector: Any, lanes: Any) -> Any:
 
 
 def _add_products(builder: Any, sums: Any, inputs: Any, weights: Any, vnni: bool) -> Any:
-    """To each lane, add four products of unsigned input bytes and signed weight bytes. Both ways are exact."""
+    """To each lane, add four products of unsigned input bytes and signed weight bytes. Both are exact."""
     if vnni:
         signature = ir.FunctionType(_SUMS, [_SUMS] * 3)
         function = cgutils.get_or_insert_function(builder.module, signature, "llvm.x86.avx512.vpdpbusd.512")

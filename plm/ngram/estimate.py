@@ -149,6 +149,7 @@ def kneser_ney(
     cutoffs: Sequence[int] | None,
     *,
     keep_words: bool,
+    quiet: bool = False,
 ) -> Trie:
     """Estimate a model from each order's batches of entries (see `plm.ngram.tally`).
 
@@ -165,7 +166,8 @@ def kneser_ney(
         t[min(raw, 5)] += 1
     discounts = [_discounts(t) for t in kept.counts_of_counts]
     if irregular := [str(k) for k, found in enumerate(discounts, 1) if found is None]:
-        log.info(
+        log.log(
+            logging.DEBUG if quiet else logging.INFO,
             "the counts of order %s are too few or too regular to estimate discounts; using the fallback %s",
             ", ".join(irregular),
             FALLBACK_DISCOUNTS,
@@ -207,4 +209,6 @@ def model_from_ids(
     tally = Tally(order, rank)
     batches = tally.entries([sort_windows(windows[:rows], np.empty_like(windows))])
     orders = list(zip(*([entries.copy() for entries in batch] for batch in batches), strict=True))
-    return compile_trie(kneser_ney(orders, words, tally.last_suffixes(), cutoffs, keep_words=True))
+    return compile_trie(
+        kneser_ney(orders, words, tally.last_suffixes(), cutoffs, keep_words=True, quiet=True)
+    )

@@ -193,7 +193,7 @@ class Decoder:
     def decode_batch(
         self, scores: Any, lengths: Iterable[int] | None = None, *, jobs: int = 1, **words: Any
     ) -> list[Transcript]:
-        """Decode a padded (utterances, frames, tokens) batch, or a list of arrays. It takes `__call__`'s words."""
+        """Decode a padded (utterances, frames, tokens) batch, or a list of arrays."""
         ends = [None] * len(scores) if lengths is None else [int(length) for length in lengths]
         if len(ends) != len(scores):
             raise InputError(f"there are {len(scores)} utterances, but {len(ends)} lengths")

@@ -78,7 +78,7 @@ def _prepare(
     if last:
         count = _end_run(run, state, rows, times, count)
         for column in range(width + 1):
-            rows[count, column] = column == width or column == boundary
+            rows[count, column] = column in (width, boundary)
         times[count] = -1
         count += 1
     return rows[:count], times[:count]

@@ -1,6 +1,5 @@
 """What a user can set about the search, beside the weights of the scores."""
 
-import math
 from dataclasses import dataclass
 
 
@@ -14,14 +13,3 @@ class SearchOptions:
     join_cost: float = 12.0  # of reading one of its boundary frames as a blank, inside a word
     blank_run: float = 7.0  # frames whose blank leads every token by this many nats are searched as one
     merge: bool = True  # join histories that end in the same word and n-gram state; else lattices are trees
-
-
-EXACT = SearchOptions(
-    beam=20_000,
-    threshold=math.inf,
-    lattice_beam=math.inf,
-    split_cost=math.inf,
-    join_cost=math.inf,
-    blank_run=math.inf,
-    merge=False,
-)

@@ -21,7 +21,7 @@ _FIRST_COLLECTION = 1 << 14  # nodes
 
 
 class Plan:
-    """A searcher under one set of weights, options and call-time words. It keeps memory between utterances."""
+    """A searcher under one set of weights, options and call-time words, with memory to reuse."""
 
     def __init__(
         self, searcher: Searcher, weights: Weights, options: SearchOptions, extra: WordList | None = None

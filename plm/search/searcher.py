@@ -1,4 +1,4 @@
-"""The search as Python sees it: built once from tokens, a lexicon and LMs, then shared by any number of threads."""
+"""The search's models: built once from tokens, a lexicon and LMs, then shared by any number of threads."""
 
 import logging
 import math
@@ -177,7 +177,7 @@ def _choose_units(
     lacking = [name for name in units.names if name not in lstm.symbols]
     if 2 * len(lacking) > len(units.names):
         raise InputError(
-            f"the phoneme LM lacks {len(lacking)} of the {len(units.names)} tokens ({' '.join(lacking[:6])} …); "
+            f"the LM lacks {len(lacking)} of the {len(units.names)} tokens ({' '.join(lacking[:6])} …); "
             "train it with a lexicon that is written in these tokens"
         )
     return units

@@ -11,7 +11,7 @@ from plm.text.transcripts import read_transcripts
 
 log = logging.getLogger(__name__)
 
-_SETTINGS = "settings.toml"
+_SETTINGS = "settings.json"
 
 
 def units(exp: Experiment) -> Iterator[Unit]:
