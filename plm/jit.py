@@ -7,6 +7,13 @@ from pathlib import Path
 from typing import Any
 
 import numba
+import numba.extending
+import numpy as np
+
+# For compiled code, where these give plain numbers and an intrinsic is called without its first argument.
+int64: Any = np.int64
+float32: Any = np.float32
+intrinsic: Any = numba.extending.intrinsic
 
 
 @cache

@@ -82,7 +82,7 @@ def as_log_scores(scores: Any, num_tokens: int) -> np.ndarray:
     if array.shape[1] != num_tokens:
         hint = "; transpose them" if len(array) == num_tokens else ""
         raise InputError(f"the scores have {array.shape[1]} columns, but there are {num_tokens} tokens{hint}")
-    array = np.require(array, np.float32, "CW")
+    array = np.require(array, np.float32, ["C", "W"])
     top = array.max(initial=-np.inf)
     if not top < np.inf:
         raise InputError(f"frame {np.argmin((array < np.inf).all(axis=1))} holds NaN or +inf")

@@ -91,7 +91,7 @@ class _Rule:
             for place in places:
                 groups[text[place + _CONTEXT[depth]]].append(place)
         rules = {symbol: _Rule(text, outputs, group, depth + 1) for symbol, group in groups.items()}
-        self.narrower = {
+        self.narrower: dict[str, _Rule] = {
             symbol: rule for symbol, rule in rules.items() if rule.narrower or rule.output != self.output
         }
 
@@ -115,7 +115,8 @@ class Analogy:
 
     def __call__(self, symbols: Sequence[str]) -> Symbols:
         """A symbol that no pair holds stands for itself."""
-        text, result = [*[""] * _REACH, *symbols, *[""] * _REACH], []
+        text = [*[""] * _REACH, *symbols, *[""] * _REACH]
+        result: list[str] = []
         for place, symbol in enumerate(symbols, _REACH):
             rule = self._root
             for offset in _CONTEXT:

@@ -16,6 +16,8 @@ from plm.text.tokens import WORD_START, Tokens
 
 log = logging.getLogger(__name__)
 
+CASE_CHANGES: list[Callable[[str], str]] = [str, str.lower, str.upper]
+
 
 class Units:
     """What words are made of: the tokens, or the letters of sentencepiece's pieces.
@@ -107,6 +109,5 @@ def sample_phones(lexicon: Lexicon) -> set[str]:
 
 def _closest_case(names: Sequence[str], sample: set[str]) -> Callable[[str], str]:
     """The change of case, if any, that keeps `names` apart and finds most of them in `sample`."""
-    changes: list[Callable[[str], str]] = [str, str.lower, str.upper]
-    changes = [change for change in changes if len(set(map(change, names))) == len(names)]
+    changes = [change for change in CASE_CHANGES if len(set(map(change, names))) == len(names)]
     return max(changes, key=lambda change: len(sample.intersection(map(change, names))))

@@ -6,9 +6,8 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
-from plm.jit import inline, kernel
+from plm.jit import inline, intrinsic, kernel
 
 BLOCK = 64  # rows of a packed matrix that are multiplied together
 _LANES = 16

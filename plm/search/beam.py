@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from plm.jit import inline, kernel
+from plm.jit import inline, int64, kernel
 from plm.lm.quantized import advance
 from plm.lm.weights import BOUNDARY_ID, END_ID
 from plm.search.nodes import MAX_TOKENS, NEW_ENTRY, NONE, Space, at, find_child, root_code
@@ -113,7 +113,7 @@ def _end_word(
     best = 0.0
     for i in range(max(known, knobs.new_word_cost < math.inf)):
         if i < high - low:
-            entry = np.int64(at(models.words.tree.entries, low + i))
+            entry = int64(at(models.words.tree.entries, low + i))
         elif known:
             entry = len(models.words.lm_id) + at(extra.tree.entries, extra_low + i - (high - low))
         else:
@@ -185,7 +185,7 @@ def _expand(
     node = at(space.nodes, index)
     is_root, is_word = node.root == index, _is_word(space, index)
     for rank in range(tokens):
-        token = np.int64(at(space.tokens, rank))
+        token = int64(at(space.tokens, rank))
         chance = np.float64(at(frame, token))
         least = max(best * floor, TINY)
         if (node.blank + node.label) * chance * knobs.headroom < least:

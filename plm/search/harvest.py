@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from plm.jit import jit, kernel
+from plm.jit import int64, jit, kernel
 from plm.search.beam import step_lstm
 from plm.search.nodes import NEW_ENTRY, NONE, Space, adopt
 from plm.search.scores import Knobs, sentence_end
@@ -133,7 +133,7 @@ def _name_words(nodes: np.ndarray, roots: np.ndarray, labels: np.ndarray) -> np.
             labels[arc] = 0
             continue
         root = nodes[roots[arc]]
-        key = nodes[root.parent].key if root.entry == NEW_ENTRY else np.int64(root.entry)
+        key = nodes[root.parent].key if root.entry == NEW_ENTRY else int64(root.entry)
         row = (key ^ (key >> 32)) & mask
         while numbers[row] and keys[row] != key:
             row = (row + 1) & mask
@@ -141,9 +141,9 @@ def _name_words(nodes: np.ndarray, roots: np.ndarray, labels: np.ndarray) -> np.
             count += 1
             keys[row], numbers[row] = key, count
             head, index = len(words), root.parent
-            words.append(np.int64(max(root.entry, 0)))
+            words.append(int64(max(root.entry, 0)))
             while root.entry == NEW_ENTRY and nodes[index].root != index:
-                words.append(np.int64(nodes[index].token))
+                words.append(int64(nodes[index].token))
                 words[head] -= 1
                 index = nodes[index].parent
         labels[arc] = numbers[row]

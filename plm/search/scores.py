@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plm.jit import inline
+from plm.jit import float32, inline, int64
 from plm.lexicon.tree import PrefixTree
 from plm.lm.weights import BOUNDARY_ID, END_ID
 from plm.ngram.model import EOS, step
@@ -41,7 +41,7 @@ def _mix(knobs: Knobs, word_lm: float, phone_lm: float) -> float:
     a, b = knobs.word_share + word_lm, knobs.phone_share + phone_lm
     high, gap = max(a, b), abs(a - b)
     if gap < 16:
-        high += math.log(np.float32(1) + math.exp(np.float32(-gap)))
+        high += math.log(float32(1) + math.exp(float32(-gap)))
     return knobs.lm_weight * high
 
 
@@ -76,9 +76,9 @@ def extend(
     above = at(space.nodes, parent)
     is_root = above.root == parent
     place, extra_place, state = (
-        np.int64(above.place),
-        np.int64(above.extra_place),
-        np.int64(above.spelling_state),
+        int64(above.place),
+        int64(above.extra_place),
+        int64(above.spelling_state),
     )
     key = NO_UNITS if is_root else above.key
     phone_lm = 0.0 if is_root else np.float64(above.phone_lm)
@@ -99,7 +99,7 @@ def extend(
         score += min(at(extra.bonus_ahead, extra_place), knobs.hot_ahead)
     elif place == NONE:
         score -= knobs.new_word_cost
-    score = np.float32(score + _mix(knobs, ahead, phone_lm))
+    score = float32(score + _mix(knobs, ahead, phone_lm))
     gain = math.exp(np.float64(score) - (0.0 if is_root else above.score))
     if gain < least:
         return NONE
@@ -122,7 +122,7 @@ def entry_range(words: Words, place: int) -> tuple[int, int]:
     """Where in `words.tree.entries` the words that end at `place` are."""
     if place == NONE:
         return 0, 0
-    return np.int64(at(words.tree.first_entry, place)), np.int64(at(words.tree.first_entry, place + 1))
+    return int64(at(words.tree.first_entry, place)), int64(at(words.tree.first_entry, place + 1))
 
 
 @inline

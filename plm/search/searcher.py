@@ -13,7 +13,7 @@ from plm.errors import InputError
 from plm.lattice.lattice import EPSILON, Label
 from plm.lexicon.entries import Lexicon, Pronunciation
 from plm.lexicon.spelling import Analogy, Speller
-from plm.lexicon.units import Entries, Units, sample_phones
+from plm.lexicon.units import CASE_CHANGES, Entries, Units, sample_phones
 from plm.lm.quantized import no_lstm, quantize
 from plm.lm.weights import LstmWeights
 from plm.ngram.kenlm_binary import KenlmBinary
@@ -200,7 +200,7 @@ def _lm_case(words: Sequence[str], word_lm: WordLm | None) -> Callable[[str], st
     if not word_lm or not words:
         return str
     sample = words[:: len(words) // 2000 + 1]
-    change = max((str, str.lower, str.upper), key=lambda f: sum(f(word) in word_lm.ids for word in sample))
+    change = max(CASE_CHANGES, key=lambda f: sum(f(word) in word_lm.ids for word in sample))
     if not any(change(word) in word_lm.ids for word in words):
         raise InputError("the word LM holds no word of the lexicon; use the same spelling in both")
     return change
