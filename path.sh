@@ -18,6 +18,9 @@ export TORCHINDUCTOR_CACHE_DIR=${TORCHINDUCTOR_CACHE_DIR:-$PLM_ROOT/.cache/induc
 export TRITON_CACHE_DIR=${TRITON_CACHE_DIR:-$PLM_ROOT/.cache/triton}
 export CUDA_CACHE_PATH=${CUDA_CACHE_PATH:-$PLM_ROOT/.cache/cuda}
 
+# torch's idle threads otherwise spin for so long that training crawls whenever a core is shared.
+export GOMP_SPINCOUNT=${GOMP_SPINCOUNT:-10000}
+
 if [[ -z ${K2_PYTHON:-} ]]; then
   if "$PLM_PYTHON" -c 'import importlib.util as u; raise SystemExit(not u.find_spec("k2"))' 2>/dev/null; then
     export K2_PYTHON=$PLM_PYTHON

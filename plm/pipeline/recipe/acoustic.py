@@ -62,7 +62,7 @@ def _summarise(exp: Experiment) -> None:
     history = FORMAT.read(exp.acoustic_model / DESCRIPTION).get("training", {}).get("history")
     with atomic_write(exp.acoustic_summary) as file:
         file.write(
-            f"CTC over {len(model.tokens.units)} phones, {parameters / 1e6:.1f}M parameters, "
+            f"CTC over {len(model.tokens.units)} phones, {parameters:,} parameters, "
             f"{model.features.mel_bins} mel bins at {model.features.sample_rate} Hz"
             + (f", {len(history)} epochs\n" if history else "\n")
         )

@@ -4,14 +4,13 @@ import logging
 from collections.abc import Iterator
 from functools import partial
 
+from plm.errors import InputError
 from plm.pipeline.recipe.cache import Unit
 from plm.pipeline.recipe.experiment import HELD_OUT, K2_METHODS, Experiment
 from plm.pipeline.recipe.systems import TIMING, System, first_passes
 from plm.text.transcripts import read_transcripts
 
 log = logging.getLogger(__name__)
-
-_SETTINGS = "settings.json"
 
 
 def units(exp: Experiment) -> Iterator[Unit]:
@@ -23,9 +22,10 @@ def units(exp: Experiment) -> Iterator[Unit]:
                 exp.reference("dev"),
                 system.graph if system.method in K2_METHODS else exp.lm(system.text),
             ]
-            outputs += [system.folder / _SETTINGS, *map(system.lattices, HELD_OUT)]
+            outputs += [system.settings, *map(system.lattices, HELD_OUT)]
+        options = {} if system.method == "greedy" else {"decoder": exp.recipe.decoder}
         code = ["plm.pipeline.batch", "plm.pipeline.decoder", "plm.pipeline.tune"]
-        yield Unit(f"decode/{system.name}", partial(_decode, system), inputs, outputs, code=code)
+        yield Unit(f"decode/{system.name}", partial(_decode, system), inputs, outputs, options, code)
 
 
 def _decode(system: System) -> None:
@@ -40,16 +40,18 @@ def _decode(system: System) -> None:
         exp.lexicon,
         None if greedy or on_graph else exp.lm(system.text),
         method=system.method.removesuffix("_lexicon"),
+        settings=exp.recipe.decoder,
         graph=system.graph if on_graph else None,
     ) as decoder:
         if not greedy:
             dev = read_posteriors(exp.posteriors("dev")), read_transcripts(exp.reference("dev"))
-            decoder.settings = tune(decoder, *dev, jobs=exp.jobs)
-            decoder.settings.write(system.folder / _SETTINGS)
+            tune(decoder, *dev, jobs=exp.jobs).write(system.settings)
         for split in HELD_OUT:
             lattices = None if greedy else system.lattices(split)
             hypotheses = system.hypotheses(split)
             report = decode_file(decoder, exp.posteriors(split), hypotheses, lattices=lattices, jobs=exp.jobs)
+            if report.failed:
+                raise InputError(next(iter(report.failed.values())))
             log.info("%s: decoded %.0f s in %.2f s", split, report.audio_seconds, report.search_seconds)
     TIMING.write(
         system.timing, audio_seconds=report.audio_seconds, seconds=report.search_seconds, jobs=exp.jobs

@@ -5,12 +5,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from plm.lattice.archive import read_lattices
+from plm.lattice.archive import read_lattices, write_lattices
+from plm.lattice.lattice import Lattice
 from plm.lattice.weights import Weights
 from plm.lm.folder import WORD_MODEL
 from plm.pipeline.recipe.cache import Unit
 from plm.pipeline.recipe.experiment import HELD_OUT, Experiment
 from plm.pipeline.recipe.systems import TIMING, System, second_passes
+from plm.pipeline.settings import Settings
 from plm.text.transcripts import read_transcripts, write_transcripts
 
 
@@ -20,27 +22,44 @@ def units(exp: Experiment) -> Iterator[Unit]:
         yield Unit(
             f"rescore/{first.name}",
             partial(_rescore, first, system),
-            [*map(first.lattices, HELD_OUT), exp.lm(system.text) / WORD_MODEL, exp.reference("dev")],
-            [system.timing, *map(system.hypotheses, HELD_OUT), *map(system.lattices, HELD_OUT)],
-            code=["plm.rescore.files", "plm.pipeline.tune"],
+            [
+                first.settings,
+                *map(first.lattices, HELD_OUT),
+                exp.lm(system.text) / WORD_MODEL,
+                exp.reference("dev"),
+            ],
+            [
+                system.settings,
+                system.timing,
+                *map(system.hypotheses, HELD_OUT),
+                *map(system.lattices, HELD_OUT),
+            ],
+            code=["plm.rescore.files", "plm.pipeline.transcript", "plm.pipeline.tune"],
         )
 
 
 def _rescore(first: System, second: System) -> None:
+    from plm.pipeline.transcript import Transcript
     from plm.pipeline.tune import tune_lattices
-    from plm.rescore.files import load_word_model, rescore_all
+    from plm.rescore.files import load_word_model
     from plm.rescore.ngram import rescore
 
     exp = first.exp
-    model = load_word_model(exp.lm(first.text))
-    dev = read_lattices(first.lattices("dev"))
-    weights = dev.weights or Weights()
-    rescored = {key: rescore(lattice, model, weights) for key, lattice in dev}
-    weights = tune_lattices(rescored, read_transcripts(exp.reference("dev")), weights)
+    model, settings = load_word_model(exp.lm(first.text)), Settings.read(first.settings)
+
+    def rescored(split: str, weights: Weights) -> dict[str, Lattice]:
+        return {key: rescore(old, model, weights) for key, old in read_lattices(first.lattices(split))}
+
+    references = read_transcripts(exp.reference("dev"))
+    weights = tune_lattices(rescored("dev", settings.weights), references, settings.weights)
+    settings = replace(settings, weights=weights)
+    settings.write(second.settings)
     for split in HELD_OUT:
         start = time.perf_counter()
-        lattices = read_lattices(first.lattices(split))
-        hypotheses = rescore_all(lattices, model, weights, lattices_out=second.lattices(split))
+        lattices = rescored(split, weights)
+        # Words are chosen by the first pass's rule, so that the rows differ only in their LM.
+        hypotheses = {key: Transcript(lattice, settings).text.split() for key, lattice in lattices.items()}
         seconds = time.perf_counter() - start
+        write_lattices(second.lattices(split), lattices.items(), weights)
         write_transcripts(second.hypotheses(split), hypotheses)
     TIMING.write(second.timing, seconds=seconds)

@@ -15,6 +15,7 @@ from plm.files.lines import read_text
 from plm.lexicon.g2p import G2pOptions
 from plm.lm.options import LmOptions
 from plm.pipeline.recipe.tables import from_table
+from plm.pipeline.settings import Settings
 from plm.text.normalise import Normaliser
 
 SETTINGS = "settings.toml"
@@ -84,6 +85,7 @@ class Recipe:
     first_pass: FirstPassOptions = field(default_factory=FirstPassOptions)
     acoustic: AcousticOptions = field(default_factory=AcousticOptions)
     decoding: DecodingOptions = field(default_factory=DecodingOptions)
+    decoder: Settings = field(default_factory=Settings)  # tuning starts from these
 
     def __post_init__(self) -> None:
         if not (self.corpus_dir or self.download):

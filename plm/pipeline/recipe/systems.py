@@ -40,6 +40,11 @@ class System:
         """Of the test set."""
         return self.folder / "timing.json"
 
+    @property
+    def settings(self) -> Path:
+        """As tuned on dev."""
+        return self.folder / "settings.json"
+
     def hypotheses(self, split: str) -> Path:
         return self.folder / f"{split}.txt"
 

@@ -29,7 +29,11 @@ def from_table(kind: type[Options], table: Any, place: str = "", default: Option
             close = difflib.get_close_matches(key, known, n=1)
             advice = f"did you mean {prefix}{close[0]}?" if close else f"choose from {', '.join(known)}"
             raise InputError(f"{prefix}{key} is not a setting; {advice}")
-        values[key] = _convert(hints[key], value, prefix + key)
+        factory = known[key].default_factory
+        if callable(factory) and is_dataclass(inner := factory()):
+            values[key] = from_table(hints[key], value, prefix + key, inner)
+        else:
+            values[key] = _convert(hints[key], value, prefix + key)
     for key, field in known.items():
         if default is None and key not in values and field.default is field.default_factory is MISSING:
             raise InputError(f"{prefix}{key} is missing")

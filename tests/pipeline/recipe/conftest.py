@@ -29,7 +29,7 @@ phone_order = 4
 [acoustic]
 width = 32
 coarse_blocks = 1
-max_epochs = 12
+max_epochs = 8
 batch_seconds = 8
 learning_rate = 0.01
 warp = 0

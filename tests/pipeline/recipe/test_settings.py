@@ -4,6 +4,7 @@ from plm.acoustic.options import PRESETS
 from plm.errors import InputError
 from plm.pipeline.recipe.experiment import Experiment
 from plm.pipeline.recipe.settings import EGS, find_settings, parse_change, read_recipe
+from plm.pipeline.settings import Settings
 
 LEAST = 'corpus_dir = "speech"\n[language]\nlang = "swa"\n'
 
@@ -30,6 +31,12 @@ def test_changes_go_over_the_file_and_the_file_over_its_preset(tmp_path):
     text = "\ufeff" + (LEAST + '[acoustic]\npreset = "gpu"\nhours = 2\nseed = 1').replace("\n", "\r\n")
     options = read(tmp_path, text, "acoustic.seed=5").acoustic
     assert (options.width, options.hours, options.seed) == (PRESETS["gpu"].width, 2.0, 5)
+
+
+def test_inner_table_keeps_its_owners_defaults(tmp_path):
+    assert read(tmp_path, LEAST, "decoder.weights.word_bonus=7").decoder == Settings().with_values(
+        word_bonus=7
+    )
 
 
 @pytest.mark.parametrize(
