@@ -49,7 +49,7 @@ class NetworkOptions:
 
 @dataclass(frozen=True)
 class AcousticOptions(NetworkOptions):
-    hours: float = 120.0  # of audio to train on, repeats included; sets the number of epochs
+    hours: float = 150.0  # of audio to train on, repeats included; sets the number of epochs
     max_epochs: int = 200
     batch_seconds: float = 60.0
     learning_rate: float = 0.008
@@ -85,7 +85,7 @@ PRESETS = {
         width=128,
         coarse_blocks=3,
         kernel=5,
-        hours=36,
+        hours=40,
         batch_seconds=30,
         learning_rate=0.01,
         weight_decay=0.2,
