@@ -9,6 +9,7 @@ export PLM_ROOT
 export PLM_PYTHON=${PLM_PYTHON:-$PLM_ROOT/.venv/bin/python}
 export PYTHONPATH=$PLM_ROOT${PYTHONPATH:+:$PYTHONPATH}
 export PATH=$PLM_ROOT/.venv/bin:$PATH
+export PYTHONUTF8=1  # IPA is printed whatever the locale
 
 # What libraries would leave in the home folder stays in the checkout.
 export NUMBA_CACHE_DIR=${NUMBA_CACHE_DIR:-$PLM_ROOT/.cache/numba}
