@@ -36,7 +36,7 @@ parse_options() {
     name=${1%%=*}
     name=${name//_/-}
     case $name in
-      -h | --help) usage && exit 0 ;;
+      -h | --help) usage; exit 0 ;;
       --stage | --stop-stage | --nj | --recipe | --corpus-dir | --bible | --acoustic-model | --exp-dir | --set) ;;
       *) die "unknown option '$1'; see --help" ;;
     esac
