@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-# Names of score columns. All are unweighted; the first four are natural logs, and larger is better.
+# Names of score columns. All are unweighted; all but the last are natural logs, and larger is better.
 ACOUSTIC = "acoustic"
 WORD_LM = "word_lm"  # beside PHONE_LM, -inf for a word that the word LM does not hold
 PHONE_LM = "phone_lm"  # of the word's phones and its boundary
+PHONE_PRIOR = "phone_prior"  # of the same, under a weak model that stands for what the acoustic model expects
 OTHER = "other"  # what is neither acoustic nor an LM's, such as a hot word's bonus; it has weight 1
 NEW_WORD = "new_word"  # 1 on a word outside the lexicon
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from plm.lattice.lattice import ACOUSTIC, NEW_WORD, OTHER, PHONE_LM, WORD_LM, Lattice
+from plm.lattice.lattice import ACOUSTIC, NEW_WORD, OTHER, PHONE_LM, PHONE_PRIOR, WORD_LM, Lattice
 
 
 @dataclass(frozen=True)
@@ -14,6 +14,7 @@ class Weights:
     word_bonus: float = 0.0
     word_lm_share: float = 0.5  # the word LM's share of the probability, where there is a phone LM too
     new_word_cost: float = 0.0  # for each word outside the lexicon
+    prior_share: float = 0.0  # how much of the phone prior is taken off the LM's score
 
 
 def total_scores(scores: Mapping[str, np.ndarray], is_word: np.ndarray, weights: Weights) -> np.ndarray:
@@ -25,6 +26,8 @@ def total_scores(scores: Mapping[str, np.ndarray], is_word: np.ndarray, weights:
         lm = np.logaddexp(scores[WORD_LM] + word_share, scores[PHONE_LM] + phone_share)
     else:
         lm = scores.get(WORD_LM, scores.get(PHONE_LM, 0.0))
+    if PHONE_PRIOR in scores:
+        lm = lm - weights.prior_share * scores[PHONE_PRIOR]
     total = is_word * np.float64(weights.word_bonus) + weights.lm_weight * lm
     total += scores.get(ACOUSTIC, 0.0) + scores.get(OTHER, 0.0)
     if NEW_WORD in scores:

@@ -109,7 +109,8 @@ class Decoder:
             return last[1]
         weights = self.settings.weights
         if self.method != "fused":
-            weights = replace(weights, new_word_cost=math.inf if self.method == "targeted" else 0.0)
+            cost = math.inf if self.method == "targeted" else 0.0
+            weights = replace(weights, new_word_cost=cost, prior_share=0.0)
         extra = self.searcher.extra_words(words, bonuses) if words or bonuses else None
         plan = Plan(self.searcher, weights, self.settings.search, extra)
         self._plan = key, plan
@@ -153,6 +154,7 @@ class Decoder:
         self,
         posteriors: Mapping[str, Any],
         *,
+        keys: Sequence[str] | None = None,
         jobs: int = 1,
         hot_words: HotWords | None = None,
         new_words: LexiconSource | None = None,
@@ -160,13 +162,10 @@ class Decoder:
         """Each id's transcript, in order. A bad utterance gives its error instead, and the rest go on."""
         if jobs < 1:
             raise InputError(f"the number of jobs must be at least 1, not {jobs}")
-        make, settings, keys = (
-            self._lattice_maker(jobs, hot_words, new_words),
-            self.settings,
-            list(posteriors),
-        )
+        make, settings = self._lattice_maker(jobs, hot_words, new_words), self.settings
+        keys = list(posteriors if keys is None else keys)
 
-        def decode(batch: list[str]) -> list[tuple[str, Transcript | InputError]]:
+        def decode(batch: Sequence[str]) -> list[tuple[str, Transcript | InputError]]:
             results: dict[str, Transcript | InputError] = {}
             arrays = {}
             for key in batch:

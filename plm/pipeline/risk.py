@@ -1,58 +1,69 @@
 """Choosing weights by the word errors that they are expected to make on a development set's lattices."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
 from scipy.sparse import csr_array
 
-from plm.lattice.lattice import NEW_WORD, PHONE_LM, WORD_LM, Lattice
+from plm.lattice.lattice import NEW_WORD, PHONE_LM, PHONE_PRIOR, WORD_LM, Lattice
 from plm.lattice.paths import nbest, path_words
 from plm.lattice.weights import Weights, reweigh, total_scores
 from plm.scoring.alignment import edit_errors
 
+CAUTION = 0.5  # word errors that a move of one step from the start must save; it grows as the square
+
 _PATHS = 12  # taken from a lattice under each trial set of weights
 _SHARPNESS = 2.0  # of the softmax that smooths the count of errors
-_CAUTION = 0.5  # word errors that a move of one step from the defaults must save; it grows as the square
+_FARTHEST = 8  # steps
 
-# Each weight's way to a scale of steps and back, and the most steps that it may take.
-_STEPS = {
-    "lm_weight": (lambda w: math.log(max(w, 0.01)) / 0.4, lambda x: math.exp(0.4 * x)),
-    "word_bonus": (lambda w: w / 2, lambda x: 2 * x),
-    "word_lm_share": (lambda w: math.log(max(w, 0.01) / (1 - w)), lambda x: 1 / (1 + math.exp(-x))),
-    "new_word_cost": (lambda w: min(w, 30) / 2, lambda x: 2 * x),
+
+class _Scale(NamedTuple):
+    """A weight as a number of steps, each about as large as the weight's spread between languages."""
+
+    steps: Callable[[float], float]
+    weight: Callable[[float], float]
+    columns: tuple[str, ...] = ()  # without which the weight does nothing
+
+
+_SCALES = {
+    "lm_weight": _Scale(lambda w: math.log(max(w, 0.01)) / 0.4, lambda x: min(math.exp(0.4 * x), 20)),
+    "word_bonus": _Scale(lambda w: w / 2, lambda x: 2 * x),
+    "word_lm_share": _Scale(
+        lambda w: math.log(max(w, 0.01) / (1 - w)),
+        lambda x: min(1 / (1 + math.exp(-x)), 0.999),
+        (WORD_LM, PHONE_LM),
+    ),
+    "new_word_cost": _Scale(lambda w: min(w, 30) / 2, lambda x: 2 * x, (NEW_WORD,)),
+    "prior_share": _Scale(lambda w: w / 0.15, lambda x: min(max(0.15 * x, 0.001), 0.8), (PHONE_PRIOR,)),
 }
-_FARTHEST = 6
 
 
 class Candidates:
     """Each utterance's likely texts, gathered over any number of decodes, with their errors and scores."""
 
     def __init__(
-        self, references: Mapping[str, Sequence[str]], prior: Weights, fixed: Sequence[str] = ()
+        self, references: Mapping[str, Sequence[str]], start: Weights, fixed: Sequence[str] = ()
     ) -> None:
-        self._references, self._prior, self._fixed = references, prior, fixed
+        self._references, self._start, self._fixed = references, start, fixed
         self._texts: dict[str, dict[tuple[str, ...], tuple[int, Lattice, np.ndarray]]] = {}
         self._names: list[str] = []
 
     def _point(self, weights: Weights) -> np.ndarray:
-        return np.array([_STEPS[name][0](getattr(weights, name)) for name in self._names])
+        return np.array([_SCALES[name].steps(getattr(weights, name)) for name in self._names])
 
     def _weights(self, point: np.ndarray) -> Weights:
-        return replace(
-            self._prior,
-            **{name: _STEPS[name][1](x) for name, x in zip(self._names, point.tolist(), strict=True)},
-        )
+        pairs = zip(self._names, point.tolist(), strict=True)
+        return replace(self._start, **{name: _SCALES[name].weight(x) for name, x in pairs})
 
     def add(self, lattices: Mapping[str, Lattice], weights: Weights) -> None:
         """Take the best paths under `weights`, and under weights two steps off in each direction."""
         columns = next(iter(lattices.values())).scores.keys()
-        needs = {"word_lm_share": {WORD_LM, PHONE_LM}, "new_word_cost": {NEW_WORD}}
-        self._names = [
-            name for name in _STEPS if needs.get(name, set()) <= columns and name not in self._fixed
-        ]
+        free = [name for name in _SCALES if name not in self._fixed]
+        self._names = [name for name in free if columns >= set(_SCALES[name].columns)]
         moves = 2 * np.eye(len(self._names))
         trials = [weights, *(self._weights(self._point(weights) + move) for move in (*moves, *-moves))]
         for key, lattice in lattices.items():
@@ -63,39 +74,39 @@ class Candidates:
                     if text not in texts:
                         texts[text] = edit_errors(reference, text), lattice, arcs
 
-    def best_weights(self, start: Weights) -> Weights:
-        paths = [path for texts in self._texts.values() for path in texts.values()]
-        lattices = list({id(lattice): lattice for _, lattice, _ in paths}.values())
-        first_arc = dict(
-            zip(map(id, lattices), np.cumsum([0, *(x.num_arcs for x in lattices)]), strict=False)
+    def _expected_errors(self) -> Callable[[Weights], float]:
+        counts, owners, paths = zip(
+            *(x for texts in self._texts.values() for x in texts.values()), strict=True
         )
-        used, places = np.unique(
-            np.concatenate([arcs + first_arc[id(x)] for _, x, arcs in paths]), return_inverse=True
-        )
-        membership = csr_array(
-            (np.ones(len(places)), places, np.cumsum([0, *(len(arcs) for *_, arcs in paths)]))
-        )
-        scores = {
-            name: np.concatenate([x.scores[name] for x in lattices])[used] for name in lattices[0].scores
-        }
+        lattices = list(dict.fromkeys(owners))
+        first_arc = dict(zip(lattices, np.cumsum([0, *(x.num_arcs for x in lattices)]), strict=False))
+        arcs = np.concatenate([path + first_arc[x] for x, path in zip(owners, paths, strict=True)])
+        used, places = np.unique(arcs, return_inverse=True)
+        layout = np.ones(len(places)), places, np.cumsum([0, *map(len, paths)])
+        holds = csr_array(layout, shape=(len(paths), len(used)))
+        scores = {name: np.concatenate([x.scores[name] for x in lattices])[used] for name in owners[0].scores}
         is_word = np.concatenate([x.label for x in lattices])[used] > 0
-        errors = np.array([errors for errors, *_ in paths])
-        sizes = [len(texts) for texts in self._texts.values()]
-        starts, prior = np.cumsum([0, *sizes[:-1]]), self._point(self._prior)
+        errors, sizes = np.array(counts), [len(texts) for texts in self._texts.values()]
+        starts = np.cumsum([0, *sizes[:-1]])
 
-        def risk(point: np.ndarray) -> float:
-            weights = self._weights(point)
+        def expected(weights: Weights) -> float:
             # Dividing keeps a larger LM weight from looking better only because it sharpens the softmax.
-            total = (
-                membership @ total_scores(scores, is_word, weights) * (_SHARPNESS / (1 + weights.lm_weight))
-            )
+            sharpness = _SHARPNESS / (1 + weights.lm_weight)
+            total = holds @ total_scores(scores, is_word, weights) * sharpness
             chance = np.exp(total - np.repeat(np.maximum.reduceat(total, starts), sizes))
-            expected = np.add.reduceat(chance * errors, starts) / np.add.reduceat(chance, starts)
-            return float(expected.sum() + _CAUTION * np.square(point - prior).sum())
+            return float((np.add.reduceat(chance * errors, starts) / np.add.reduceat(chance, starts)).sum())
 
-        bounds = [(x - _FARTHEST, x + _FARTHEST) for x in prior]
+        return expected
+
+    def best_weights(self, guess: Weights) -> tuple[Weights, float]:
+        """The weights with the least risk, and that risk: expected errors, plus the cost of moving."""
+        expected, start = self._expected_errors(), self._point(self._start)
         found = minimize(
-            risk, self._point(start), method="L-BFGS-B", bounds=bounds, options={"eps": 0.01, "ftol": 1e-5}
+            lambda point: expected(self._weights(point)) + CAUTION * np.square(point - start).sum(),
+            self._point(guess),
+            method="L-BFGS-B",
+            bounds=[(x - _FARTHEST, x + _FARTHEST) for x in start],
+            options={"eps": 0.01, "ftol": 1e-5},
         )
         weights = self._weights(found.x)
-        return replace(weights, **{name: round(getattr(weights, name), 3) for name in self._names})
+        return replace(weights, **{name: round(getattr(weights, name), 3) for name in self._names}), found.fun

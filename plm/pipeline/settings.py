@@ -15,11 +15,14 @@ FORMAT = Format("settings file", 1)
 METHODS = ("fused", "targeted", "open", "wfst", "graph", "greedy")
 K2_METHODS = ("wfst", "graph")
 
+_WEIGHTS = Weights(lm_weight=1.4, word_bonus=-1.0, word_lm_share=0.45, new_word_cost=4.5, prior_share=0.45)
+
 _LIMITS = {
     "lm_weight": (0, 20),
     "word_bonus": (-50, 50),
     "word_lm_share": (0, 0.999_999),
     "new_word_cost": (-50, math.inf),
+    "prior_share": (0, 0.95),
     "beam": (1, 100_000),
     "threshold": (0.1, math.inf),
     "lattice_beam": (0, math.inf),
@@ -34,11 +37,11 @@ _LIMITS = {
 
 @dataclass(frozen=True)
 class Settings:
-    weights: Weights = field(default_factory=lambda: Weights(1.2, 1.0, 0.5, 3.0))
+    weights: Weights = field(default_factory=lambda: _WEIGHTS)
     search: SearchOptions = field(default_factory=SearchOptions)
     graph_beam: float = 30.0  # k2's search beam, in nats
     posterior_scale: float = 0.5  # multiplies path scores on the way to confidences
-    consensus: bool = True  # choose the words with the fewest expected errors, rather than the best path
+    consensus: bool = False  # choose the words with the fewest expected errors, rather than the best path
 
     def __post_init__(self) -> None:
         for part in (self.weights, self.search, self):

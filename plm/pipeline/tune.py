@@ -1,58 +1,155 @@
 """Finding a decoder's settings on a development set."""
 
 import logging
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from plm.errors import InputError
+from plm.lattice.consensus import consensus
 from plm.lattice.lattice import Lattice
+from plm.lattice.paths import best_path, path_words
 from plm.lattice.weights import Weights
 from plm.pipeline.decoder import Decoder
-from plm.pipeline.risk import Candidates
+from plm.pipeline.risk import CAUTION, Candidates
 from plm.pipeline.settings import Settings
-from plm.pipeline.transcript import Transcript
+from plm.scoring.calibration import calibration, correct_words
 from plm.scoring.rates import word_errors
+from plm.text.words import split_words
 
 log = logging.getLogger(__name__)
 
 References = Mapping[str, Sequence[str]]
 
-_ROUNDS = 3
+MOST_WORDS = 5000  # a larger development set is sampled evenly
+
+_ROUNDS = 3  # of decoding and reweighing, at most
+_SEARCH_STEPS = {"blank_cost": 1.0, "join_cost": 2.0, "split_cost": 4.0}
+_MOST_STEPS = 3
+_SCALES = [round(0.1 * 1.25**i, 2) for i in range(15)]
 
 
-def _decode(decoder: Decoder, posteriors: Mapping[str, Any], jobs: int) -> dict[str, Transcript]:
-    transcripts = {}
-    for key, result in decoder.decode_all(posteriors, jobs=jobs):
-        if isinstance(result, InputError):
-            raise InputError(f"{key}: {result}")
-        transcripts[key] = result
-    return transcripts
+def _development_set(posteriors: Mapping[str, Any], references: Mapping[str, Any]) -> dict[str, list[str]]:
+    keys = [key for key in references if key in posteriors]
+    if not keys:
+        first = [next(iter(side), None) for side in (references, posteriors)]
+        raise InputError(
+            f"the references and the posteriors share no id; they begin {first[0]!r} and {first[1]!r}"
+        )
+    if len(keys) < max(len(references), len(posteriors)):
+        message = "tuning on the %d ids that the %d references and the %d posteriors share"
+        log.warning(message, len(keys), len(references), len(posteriors))
+    words = {
+        key: split_words(text if isinstance(text := references[key], str) else " ".join(text)) for key in keys
+    }
+    if not (count := sum(map(len, words.values()))):
+        raise InputError("the references hold no words")
+    return {key: words[key] for key in keys[:: math.ceil(count / MOST_WORDS)]}
+
+
+class _Tuner:
+    def __init__(
+        self, decoder: Decoder, posteriors: Mapping[str, Any], references: Mapping[str, Any], jobs: int
+    ) -> None:
+        self._decoder, self._posteriors, self._jobs = decoder, posteriors, jobs
+        self._references = _development_set(posteriors, references)
+        self._start = decoder.settings
+        self._fixed = () if decoder.method == "fused" else ("new_word_cost",)
+
+    def decode(self, settings: Settings) -> dict[str, Lattice]:
+        self._decoder.settings, lattices, faults = settings, {}, {}
+        for key, result in self._decoder.decode_all(
+            self._posteriors, keys=list(self._references), jobs=self._jobs
+        ):
+            if isinstance(result, InputError):
+                faults[key] = f"{key}: {result}"
+            else:
+                lattices[key] = result.lattice
+        if not lattices:
+            raise InputError(next(iter(faults.values())))
+        for key, fault in faults.items():
+            log.warning("left out %s", fault)
+            del self._references[key]
+        return lattices
+
+    def report(self, lattices: Mapping[str, Lattice], when: str) -> None:
+        hypotheses = {key: path_words(lattice, best_path(lattice)) for key, lattice in lattices.items()}
+        log.info("%s %s", word_errors(self._references, hypotheses).line(), when)
+
+    def reweigh(
+        self, settings: Settings, rounds: int, lattices: Mapping[str, Lattice] | None = None
+    ) -> tuple[Settings, float]:
+        """Decode and choose new weights in turn, until they settle. Also returns their risk."""
+        candidates, risk = Candidates(self._references, self._start.weights, self._fixed), math.inf
+        for _ in range(rounds):
+            candidates.add(lattices or self.decode(settings), settings.weights)
+            weights, new_risk = candidates.best_weights(settings.weights)
+            settings, lattices = replace(settings, weights=weights), None
+            if abs(risk - new_risk) < 1:
+                break
+            risk = new_risk
+        return settings, new_risk
+
+    def adjust_search(self, settings: Settings) -> Settings:
+        """These costs act inside the sum over alignments, so each trial value needs a decode."""
+        settings, least = self.reweigh(settings, 1)
+        for name, step in _SEARCH_STEPS.items():
+            start, base = getattr(settings.search, name), least
+            if self._decoder.tokens.boundary is None and name != "blank_cost":
+                continue
+            for direction in (1, -1):
+                for steps in range(1, _MOST_STEPS + 1):
+                    value = start + direction * steps * step
+                    value = min(max(value, -10), 10) if name == "blank_cost" else max(value, 0.0)
+                    trial, risk = self.reweigh(settings.with_values(**{name: round(value, 3)}), 1)
+                    if risk + CAUTION * (2 * steps - 1) >= least:
+                        break
+                    settings, least = trial, risk
+                if least < base:
+                    break
+        return settings
+
+    def best_scale(self, lattices: Mapping[str, Lattice]) -> float:
+        """The posterior scale whose confidences say most about which words are right."""
+        paths = {key: path_words(lattice, best_path(lattice)) for key, lattice in lattices.items()}
+        correct = [
+            right for key, words in paths.items() for right in correct_words(self._references[key], words)
+        ]
+
+        def information(scale: float) -> float:
+            words = (
+                word for lattice in lattices.values() for word in consensus(lattice, scale, decode=False)
+            )
+            return calibration([word.confidence for word in words], correct).information
+
+        is_telling = min(sum(correct), len(correct) - sum(correct)) >= 10
+        return max(_SCALES, key=information) if is_telling else self._start.posterior_scale
 
 
 def tune(
-    decoder: Decoder, posteriors: Mapping[str, Any], references: References, *, jobs: int = 1
+    decoder: Decoder, posteriors: Mapping[str, Any], references: Mapping[str, Any], *, jobs: int = 1
 ) -> Settings:
-    """Tune `decoder`, starting from its settings, and return the new ones."""
-    if decoder.method == "greedy":
-        return decoder.settings
-    posteriors = {key: posteriors[key] for key in references}
-    candidates = Candidates(
-        references, decoder.settings.weights, () if decoder.method == "fused" else ["new_word_cost"]
-    )
-    for _ in range(_ROUNDS):
-        transcripts = _decode(decoder, posteriors, jobs)
-        log.info(
-            "%s with %s",
-            word_errors(references, {k: t.text.split() for k, t in transcripts.items()}).line(),
-            decoder.settings.weights,
-        )
-        candidates.add(
-            {key: transcript.lattice for key, transcript in transcripts.items()}, decoder.settings.weights
-        )
-        decoder.settings = replace(
-            decoder.settings, weights=candidates.best_weights(decoder.settings.weights)
-        )
+    """Give `decoder` the settings that suit a development set, and return them.
+
+    `references` maps each id to its text or words. The decoder's present settings are the start, and a
+    setting moves from there only as far as the set gives evidence for.
+    """
+    start, tuner = decoder.settings, _Tuner(decoder, posteriors, references, jobs)
+    try:
+        lattices = tuner.decode(start)
+        tuner.report(lattices, "before tuning")
+        if decoder.method == "greedy":
+            return start
+        settings = tuner.reweigh(start, _ROUNDS, lattices)[0]
+        if decoder.searcher:
+            log.info("weights found; trying the costs of blanks and word boundaries")
+            settings = tuner.adjust_search(settings)
+        lattices = tuner.decode(settings)
+    finally:
+        decoder.settings = start
+    tuner.report(lattices, "after tuning")
+    decoder.settings = replace(settings, posterior_scale=tuner.best_scale(lattices))
     return decoder.settings
 
 
@@ -61,5 +158,5 @@ def tune_lattices(lattices: Mapping[str, Lattice], references: References, weigh
     candidates = Candidates(references, weights)
     for _ in range(2):
         candidates.add(lattices, weights)
-        weights = candidates.best_weights(weights)
+        weights = candidates.best_weights(weights)[0]
     return weights

@@ -7,6 +7,7 @@ import numpy as np
 from plm.jit import inline, int64, kernel
 from plm.lm.quantized import advance
 from plm.lm.weights import BOUNDARY_ID, END_ID
+from plm.search.frames import BETWEEN, LISTED
 from plm.search.nodes import MAX_TOKENS, NEW_ENTRY, NONE, Space, at, find_child, root_code
 from plm.search.scores import NO_UNITS, Knobs, add_root, close, entry_range, extend
 from plm.search.vocabulary import CONTINUES, STARTS, UNUSED, Models, Words
@@ -69,7 +70,7 @@ def step_lstm(models: Models, space: Space, count: int) -> None:
 def _rank_tokens(models: Models, space: Space, frame: np.ndarray, least: float) -> int:
     """List the frame's tokens above `least`, the boundary among them, likeliest first."""
     count, tokens = 0, space.tokens
-    for token in range(len(frame)):
+    for token in range(len(models.roles)):
         value = frame[token]
         if value > least and at(models.roles, token) != UNUSED:
             place = count
@@ -163,13 +164,13 @@ def _split_words(models: Models, extra: Words, knobs: Knobs, space: Space, least
 @inline
 def _stay(models: Models, space: Space, frame: np.ndarray) -> float:
     """Blanks and repeats. Between words, a boundary token is one more kind of blank."""
-    blank = np.float64(frame[models.blank])
-    between = np.float64(frame[-1])
+    unlisted, listed, between = frame[models.blank], frame[LISTED], frame[BETWEEN]
     best = 0.0
     for i in range(space.status[0].active):
         index = at(space.active, i)
         node = at(space.nodes, index)
-        node.next_blank = (node.blank + node.label) * (between if node.root == index else blank)
+        blank = between if node.root == index else unlisted if node.place == NONE else listed
+        node.next_blank = (node.blank + node.label) * blank
         node.next_label = node.label * at(frame, node.token) if node.label else 0.0
         node.entered = 0.0
         best = max(best, node.next_blank + node.next_label)

@@ -9,6 +9,10 @@ from plm.lm.simd import quick_exp
 from plm.search.options import SearchOptions
 from plm.search.vocabulary import UNUSED, Models
 
+# After a row's tokens come two more chances that the frame is blank, for which a boundary counts too: in
+# part inside a prefix of the lexicon, where acoustic models often split a long word, and fully between words.
+LISTED, BETWEEN, EXTRA_COLUMNS = -2, -1, 2
+
 _LONGEST_RUN = 50  # frames
 
 
@@ -40,7 +44,7 @@ def _prepare(
     for i in range(len(flat)):
         flat[i] = quick_exp(flat[i])
 
-    rows, times = np.empty((frames + 2, width + 1), np.float32), np.empty(frames + 2, np.int32)
+    rows, times = np.empty((frames + 2, width + EXTRA_COLUMNS), np.float32), np.empty(frames + 2, np.int32)
     count = 0
     for t in range(frames):
         row = chances[t]
@@ -59,41 +63,42 @@ def _prepare(
         for token in range(width):
             out[token] = row[token] * scale
         pause = out[boundary] if boundary >= 0 else np.float32(0)
-        out[blank], out[width] = stay + pause * join, stay + pause
+        out[blank], out[LISTED], out[BETWEEN] = stay, stay + pause * join, stay + pause
         if not is_quiet:
             times[count] = state[0]
             count += 1
         elif state[1]:  # a run is one frame, in which a token may stand in for any one of its blanks
             before = run[blank]
-            inside, between = before * out[blank], run[width] * out[width]
             for token in range(width):
                 run[token] = run[token] * stay + before * out[token]
-            run[blank], run[width] = inside, between
+            run[blank], run[LISTED], run[BETWEEN] = (
+                before * stay,
+                run[LISTED] * out[LISTED],
+                run[BETWEEN] * out[BETWEEN],
+            )
             state[1] += 1
         else:
-            for column in range(width + 1):
+            for column in range(len(run)):
                 run[column] = out[column]
             state[1], state[2] = 1, state[0]
         state[0] += 1
     if last:
         count = _end_run(run, state, rows, times, count)
-        for column in range(width + 1):
-            rows[count, column] = column in (width, boundary)
+        for column in range(len(run)):
+            rows[count, column] = column == boundary
+        rows[count, BETWEEN] = 1
         times[count] = -1
         count += 1
     return rows[:count], times[:count]
 
 
 class Frames:
-    """Prepares one utterance, piece by piece; how it is cut into pieces makes no difference.
-
-    A row has one column per token, and a last one for a frame that is blank between two words.
-    """
+    """Prepares one utterance, piece by piece; how it is cut into pieces makes no difference."""
 
     def __init__(self, models: Models, options: SearchOptions) -> None:
         factors = math.exp(options.blank_cost), math.exp(-options.join_cost), math.exp(-options.blank_run)
         self._state = np.zeros(3, np.int64)
-        run = np.empty(len(models.roles), np.float32)
+        run = np.empty(len(models.roles) + EXTRA_COLUMNS, np.float32)
         self._arguments = models.roles, models.blank, models.boundary, *factors, run, self._state
 
     def __len__(self) -> int:

@@ -12,7 +12,7 @@ from plm.search.vocabulary import Models, Words
 
 # Rows of the two arrays that `harvest` returns, which have a column per arc.
 SOURCE, TARGET, LABEL, BEGIN, END = range(5)
-TOTAL, LM_SCORE, WORD_LM, PHONE_LM, BONUS = range(5)
+TOTAL, LM_SCORE, WORD_LM, PHONE_LM, PRIOR, BONUS = range(6)
 
 
 @jit
@@ -162,7 +162,7 @@ def harvest(
     Before the utterance is `finished`, or if no hypothesis ends a word, it leads to the best one's last word.
     """
     nodes, status = space.nodes, space.status[0]
-    ends = np.zeros((5, status.active))
+    ends = np.zeros((6, status.active))
     count = _end_sentences(models, knobs, space, ends) if finished else 0
     partial = count == 0
     if partial:
@@ -192,7 +192,7 @@ def harvest(
         first[i + 2] += first[i + 1]
 
     size = len(arcs) + len(last)
-    whole, scores, roots = np.empty((5, size), np.int32), np.empty((5, size)), np.empty(size, np.int64)
+    whole, scores, roots = np.empty((5, size), np.int32), np.empty((6, size)), np.empty(size, np.int64)
     for index, target, margin in arcs:
         word = nodes[index]
         source = nodes[word.parent].root
@@ -207,6 +207,7 @@ def harvest(
             word.word_lm,
             word.phone_lm,
         )
+        scores[PRIOR, arc] = word.prior
         listed = len(models.words.lm_id)
         scores[BONUS, arc] = extra.bonus[word.entry - listed] if word.entry >= listed else 0.0
     for i in last:
@@ -215,7 +216,7 @@ def harvest(
         first[state[source] + 1] += 1
         whole[SOURCE, arc], whole[TARGET, arc], roots[arc] = state[source], states, NONE
         whole[BEGIN, arc] = whole[END, arc] = nodes[source].end
-        for row in range(5):
+        for row in range(len(ends)):
             scores[row, arc] = ends[row, i]
         scores[TOTAL, arc] -= nodes[source].anchor
     return whole, scores, _name_words(nodes, roots, whole[LABEL]), partial

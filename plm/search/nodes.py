@@ -36,10 +36,12 @@ NODE = np.dtype(
         ("place", "i4"),  # in the lexicon's tree, or NONE
         ("extra_place", "i4"),  # in the tree of the words given at call time, or NONE
         ("spelling_state", "i4"),
+        ("prior_state", "i4"),
         ("slot", "i4"),  # of the LSTM's state after this node, or NONE
         ("begin", "i4"),  # frames of the word so far; in a root, of the word that ended
         ("end", "i4"),
         ("phone_lm", "f4"),  # likewise
+        ("prior", "f4"),
         ("score", "f4"),  # likewise: the weighted LM score, with look-ahead while the word is unfinished
         # The rest is for roots.
         ("entry", "i4"),

@@ -35,6 +35,7 @@ class Plan:
             word_bonus=float(weights.word_bonus),
             word_share=math.log(share) if share else -math.inf,
             phone_share=math.log1p(-share),
+            prior_weight=float(weights.lm_weight * weights.prior_share),
             new_word_cost=float(weights.new_word_cost),
             hot_ahead=float(hot_ahead),
             headroom=math.exp(max(weights.word_bonus, 0) + max(-weights.new_word_cost, 0) + hot_ahead),
@@ -100,6 +101,8 @@ class Run:
         }
         if plan.searcher.word_lm:
             scores[columns.WORD_LM] = short[rows.WORD_LM]
+        if plan.weights.prior_share:
+            scores[columns.PHONE_PRIOR] = short[rows.PRIOR]
         if plan.weights.new_word_cost < math.inf:
             scores[columns.NEW_WORD] = np.array(is_new, np.float32)[label]
         if plan.knobs.hot_ahead:

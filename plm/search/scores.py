@@ -1,7 +1,7 @@
 """The language models' scores of a longer prefix, a finished word and a finished sentence.
 
-A word scores lm_weight * log(share * P_word + (1 - share) * P_phones) + word_bonus, as in
-`plm.lattice.weights`. While it is unfinished, P_word is the unigram mass of the words that it may become.
+A word scores as `plm.lattice.weights` says. While it is unfinished, the word LM's probability is replaced
+by the unigram mass of the words that it may become.
 """
 
 import math
@@ -15,7 +15,7 @@ from plm.lm.weights import BOUNDARY_ID, END_ID
 from plm.ngram.model import EOS, step
 from plm.search.callback import call_word_lm
 from plm.search.nodes import NEW_ENTRY, NONE, Space, add_node, at, root_code
-from plm.search.vocabulary import Models, Words
+from plm.search.vocabulary import FIRST_UNIT, Models, Words
 
 NO_UNITS = 1  # the key of a word that has no unit yet
 
@@ -27,6 +27,7 @@ class Knobs(NamedTuple):
     word_bonus: float
     word_share: float  # logs
     phone_share: float
+    prior_weight: float
     new_word_cost: float
     hot_ahead: float  # the most that an unfinished hot word is advanced of its bonus
     headroom: float  # the most that one token can multiply a probability by
@@ -82,6 +83,7 @@ def extend(
     )
     key = NO_UNITS if is_root else above.key
     phone_lm = 0.0 if is_root else np.float64(above.phone_lm)
+    prior, prior_state = 0.0 if is_root else np.float64(above.prior), int64(above.prior_state)
     for position in range(at(models.first_unit, token), at(models.first_unit, token + 1)):
         unit = at(models.units, position)
         place = _descend(models.words.tree, place, unit)
@@ -90,10 +92,12 @@ def extend(
             return NONE
         logp, state = _phone_lm(models, space, above.slot, state, at(models.symbols, unit))
         phone_lm += logp
+        logp, prior_state = step(models.prior, prior_state, unit + FIRST_UNIT)
+        prior += logp
         key = (key + unit + 1) * 0x2545F4914F6CDD1D
 
     ahead = -math.inf if place == NONE else np.float64(at(models.words.ahead, place))
-    score = knobs.word_bonus
+    score = knobs.word_bonus - knobs.prior_weight * prior
     if extra_place != NONE:
         ahead = max(ahead, at(extra.ahead, extra_place))
         score += min(at(extra.bonus_ahead, extra_place), knobs.hot_ahead)
@@ -106,6 +110,7 @@ def extend(
 
     index = add_node(space, parent, token)
     node = at(space.nodes, index)
+    node.prior, node.prior_state = prior, prior_state
     node.token, node.root, node.key, node.spelling_state = token, above.root, key, state
     node.place, node.extra_place, node.phone_lm, node.score, node.gain = (
         place,
@@ -135,6 +140,7 @@ def add_root(models: Models, space: Space, parent: int, entry: int, word_state: 
         word_state,
         models.spelling_start,
     )
+    root.prior_state = models.prior_start
     root.place, root.extra_place, root.peak, root.loser, root.margin = 0, 0, -1, NONE, math.nan
     return index
 
@@ -145,7 +151,8 @@ def close(models: Models, extra: Words, knobs: Knobs, space: Space, parent: int,
     above = at(space.nodes, parent)
     boundary = EOS if above.slot == NONE else BOUNDARY_ID
     phone_lm = above.phone_lm + _phone_lm(models, space, above.slot, above.spelling_state, boundary)[0]
-    score, word = knobs.word_bonus, NONE
+    prior = above.prior + step(models.prior, above.prior_state, EOS)[0]
+    score, word = knobs.word_bonus - knobs.prior_weight * prior, NONE
     if entry == NEW_ENTRY:
         score -= knobs.new_word_cost
     elif entry < len(models.words.lm_id):
@@ -161,6 +168,7 @@ def close(models: Models, extra: Words, knobs: Knobs, space: Space, parent: int,
     root = at(space.nodes, index)
     root.token, root.latest, root.key = above.token, above.root, (above.key + state) * 0x2545F4914F6CDD1D
     root.word_lm, root.phone_lm, root.score = word_lm, phone_lm, score + _mix(knobs, word_lm, phone_lm)
+    root.prior = prior
     root.gain = math.exp(np.float64(root.score) - above.score)
     return index
 

@@ -22,11 +22,13 @@ from plm.search.callback import Callback
 from plm.search.vocabulary import (
     ANYWHERE,
     CONTINUES,
+    FIRST_UNIT,
     STARTS,
     UNUSED,
     Models,
     Words,
     index_words,
+    prior_model,
     spelling_model,
 )
 from plm.text.tokens import WORD_START, Tokens
@@ -59,6 +61,7 @@ class Searcher:
         self.units = _choose_units(tokens, lexicon, lm_words, lstm)
         self.lexicon = _spell_out(self.units, lm_words) if lexicon is None else lexicon
         entries = self.units.encode(self.lexicon)
+        self._unigrams = word_lm.unigrams if word_lm else np.zeros(0)
         self._lm_case = _lm_case(entries.words, word_lm)
         self.listed = self._index(entries, {})
         self.no_extra = self._index(self.units.encode({}), {})
@@ -67,17 +70,17 @@ class Searcher:
         self._new_label = lru_cache(1 << 16)(self._label_tokens)
 
     def _index(self, entries: Entries, bonuses: Mapping[str, float]) -> WordList:
-        ids, unigrams = (self.word_lm.ids, self.word_lm.unigrams) if self.word_lm else ({}, np.zeros(0))
+        ids = self.word_lm.ids if self.word_lm else {}
         lm_id = np.fromiter(map(ids.get, map(self._lm_case, entries.words), repeat(-1)), np.int32)
         lm_id[lm_id < len(SPECIAL_WORDS)] = -1
         bonus = (
             np.array([bonuses.get(word, 0.0) for word in entries.words]) if bonuses else np.zeros(len(lm_id))
         )
-        return WordList(entries, index_words(entries.units, entries.offsets, lm_id, unigrams, bonus))
+        return WordList(entries, index_words(entries.units, entries.offsets, lm_id, self._unigrams, bonus))
 
     def _join(self) -> Models:
         tokens, names, entries = self.tokens, self.units.names, self.listed.entries
-        roles = np.full(len(tokens) + 1, UNUSED, np.int8)
+        roles = np.full(len(tokens), UNUSED, np.int8)
         for symbol, token in tokens.units.items():
             marked = STARTS if symbol.startswith(WORD_START) else CONTINUES
             roles[token] = marked if tokens.marks_word_starts else ANYWHERE
@@ -86,10 +89,11 @@ class Searcher:
         if self.lstm:
             known = {symbol: i for i, symbol in enumerate(self.lstm.symbols)}
             symbols = np.array([known.get(name, len(known)) for name in names])
-            spelling = spelling_model(entries.units[:0], entries.offsets[:1], names)
+            spelling = spelling_model(self.no_extra.entries, names)
         else:
-            symbols = np.arange(len(names)) + len(SPECIAL_WORDS)
-            spelling = spelling_model(entries.units, entries.offsets, names)
+            symbols = np.arange(len(names)) + FIRST_UNIT
+            spelling = spelling_model(entries, names)
+        prior = prior_model(entries, self.listed.words.lm_id, self._unigrams, names)
         return Models(
             blank=tokens.blank,
             boundary=-1 if tokens.boundary is None else tokens.boundary,
@@ -105,6 +109,8 @@ class Searcher:
             lstm=quantize(self.lstm) if self.lstm else no_lstm(),
             spelling=spelling.tables,
             spelling_start=int(spelling.start),
+            prior=prior.tables,
+            prior_start=int(prior.start),
         )
 
     @cached_property

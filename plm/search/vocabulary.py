@@ -8,14 +8,19 @@ import numpy as np
 
 from plm.jit import kernel
 from plm.lexicon.tree import PrefixTree, build_tree
+from plm.lexicon.units import Entries
 from plm.lm.quantized import Lstm
 from plm.ngram.estimate import model_from_ids
 from plm.ngram.model import EOS, SPECIAL_WORDS, BackoffModel, Tables
 
 UNUSED, ANYWHERE, STARTS, CONTINUES = range(4)  # where in a word a token may stand
 
+FIRST_UNIT = len(SPECIAL_WORDS)  # unit u is word FIRST_UNIT + u of the spelling model and the prior
+
 _SPELLING_ORDER = 5
 _SPELLING_WORDS = 200_000  # a larger lexicon is sampled
+_PRIOR_ORDER = 3
+_PRIOR_WORDS = 30_000
 
 
 class Words(NamedTuple):
@@ -31,7 +36,7 @@ class Words(NamedTuple):
 class Models(NamedTuple):
     blank: int
     boundary: int  # -1 if there is none
-    roles: np.ndarray  # per column of a prepared frame
+    roles: np.ndarray  # per token
     first_unit: np.ndarray  # token t spells units[first_unit[t] : first_unit[t + 1]]
     units: np.ndarray
     symbols: np.ndarray  # per unit: its symbol in the LSTM or else in the spelling model
@@ -43,6 +48,8 @@ class Models(NamedTuple):
     lstm: Lstm
     spelling: Tables  # scores a word's units where there is no LSTM
     spelling_start: int
+    prior: Tables  # like `spelling`, but weak
+    prior_start: int
 
 
 @kernel
@@ -58,12 +65,16 @@ def _look_ahead(
             ahead[tree.parent[node]] = max(ahead[tree.parent[node]], 0.7 * ahead[node])
 
 
+def _masses(lm_id: np.ndarray, unigrams: np.ndarray) -> np.ndarray:
+    return np.exp(np.append(unigrams, -math.inf)[lm_id], dtype=np.float64)
+
+
 def index_words(
     units: np.ndarray, offsets: np.ndarray, lm_id: np.ndarray, unigrams: np.ndarray, bonus: np.ndarray
 ) -> Words:
     """Entry i is `units[offsets[i] : offsets[i + 1]]`."""
     tree = build_tree(units, offsets)
-    mass = np.exp(np.append(unigrams, -math.inf)[lm_id], dtype=np.float64)
+    mass = _masses(lm_id, unigrams)
     below, bonus_ahead = np.zeros(len(tree.parent)), np.zeros(len(tree.parent), np.float32)
     bonus = bonus.astype(np.float32)
     _look_ahead(tree, mass, bonus, below, bonus_ahead)
@@ -71,11 +82,28 @@ def index_words(
         return Words(tree, np.log(below).astype(np.float32), bonus_ahead, lm_id.astype(np.int32), bonus)
 
 
-def spelling_model(units: np.ndarray, offsets: np.ndarray, names: Sequence[str]) -> BackoffModel:
-    """An n-gram model of the entries' units, each entry a sentence. Unit u is its word u + 3."""
-    lengths = np.diff(offsets)
-    if len(lengths) > _SPELLING_WORDS:
-        chosen = np.arange(len(lengths)) % -(-len(lengths) // _SPELLING_WORDS) == 0
-        units, lengths = units[np.repeat(chosen, lengths)], lengths[chosen]
-    ids = np.insert(units + len(SPECIAL_WORDS), np.cumsum(lengths) if len(lengths) else 0, EOS)
-    return model_from_ids(ids, [*SPECIAL_WORDS, *names], _SPELLING_ORDER if len(lengths) else 1)
+def _unit_model(entries: Entries, chosen: np.ndarray, names: Sequence[str], order: int) -> BackoffModel:
+    """An n-gram model of the chosen entries' units, each entry a sentence."""
+    lengths = np.diff(entries.offsets)[chosen]
+    ends = np.cumsum(lengths)
+    places = np.arange(lengths.sum()) + np.repeat(entries.offsets[chosen] - ends + lengths, lengths)
+    ids = np.insert(entries.units[places] + FIRST_UNIT, ends if len(ends) else 0, EOS)
+    return model_from_ids(ids, [*SPECIAL_WORDS, *names], order if len(ends) else 1)
+
+
+def spelling_model(entries: Entries, names: Sequence[str]) -> BackoffModel:
+    count = len(entries.words)
+    return _unit_model(entries, np.arange(0, count, count // _SPELLING_WORDS + 1), names, _SPELLING_ORDER)
+
+
+def prior_model(
+    entries: Entries, lm_id: np.ndarray, unigrams: np.ndarray, names: Sequence[str]
+) -> BackoffModel:
+    """What a CTC model has learned of its language, roughly: which units follow which, within a word.
+
+    Its training text is not at hand, so half the sample is lexicon entries and half is running words.
+    """
+    mass = _masses(lm_id, unigrams)
+    shares = np.cumsum(mass + (mass.sum() or 1) / max(len(mass), 1))
+    steps = np.linspace(0, shares.max(initial=0), min(_PRIOR_WORDS, 3 * len(mass)), endpoint=False)
+    return _unit_model(entries, np.searchsorted(shares, steps, side="right"), names, _PRIOR_ORDER)

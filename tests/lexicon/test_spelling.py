@@ -5,7 +5,7 @@ from plm.lexicon.spelling import Analogy, Speller
 
 
 def write(phones):
-    """An orthography with a digraph, a letter for two phones, and a spelling that depends on the next phone."""
+    """A digraph, a letter for two phones, and a spelling that depends on the next phone."""
     text = "".join(phones).replace("ks", "x").replace("ke", "que").replace("ki", "qui").replace("k", "c")
     return text.replace("t͡ʃ", "ch")
 

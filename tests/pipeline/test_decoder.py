@@ -151,7 +151,9 @@ def test_unknown_words_keep_their_space(model, method):
 def test_scores_are_natural_logs(tmp_path):
     arpa = tmp_path / "lm.arpa"
     arpa.write_text("\\data\\\nngram 1=3\n\n\\1-grams:\n-99\t<s>\n0\t</s>\n-1.0\tgo\n\n\\end\\\n")
-    settings = Settings().with_values(lm_weight=1, word_bonus=0, word_lm_share=0.999999, blank_cost=0)
+    settings = Settings().with_values(
+        lm_weight=1, word_bonus=0, word_lm_share=0.999999, prior_share=0, blank_cost=0
+    )
     assert Decoder(LETTERS, None, arpa, settings=settings)(frames("go")).score == pytest.approx(
         -2.3026, abs=1e-3
     )
@@ -174,7 +176,9 @@ def test_nbest_texts_differ(decoder):
 
 
 def test_confidences(decoder):
-    decoder.settings = decoder.settings.with_values(lm_weight=0, posterior_scale=1, blank_cost=0)
+    decoder.settings = decoder.settings.with_values(
+        lm_weight=0, word_bonus=0, posterior_scale=1, blank_cost=0
+    )
     words = decoder(frames([*"a|ca", {"t": 0.75, "p": 0.25}])).words
     assert {word.word: word.confidence for word in words} == pytest.approx({"a": 1, "cat": 0.75}, abs=1e-3)
 

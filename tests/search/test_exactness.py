@@ -19,8 +19,15 @@ from tests.search.toys import lstm_logps, random_lstm, word_model
 
 INF = math.inf
 EXACT = SearchOptions(
-    beam=20_000, threshold=INF, lattice_beam=INF, blank_cost=0, split_cost=INF, join_cost=INF, blank_run=INF, merge=False
-)  # fmt: skip
+    beam=20_000,
+    threshold=INF,
+    lattice_beam=INF,
+    blank_cost=0,
+    split_cost=INF,
+    join_cost=INF,
+    blank_run=INF,
+    merge=False,
+)
 LEXICON = {
     "a": [("a",)],
     "aa": [("a", "a")],
@@ -50,6 +57,14 @@ def acoustic_scores(logp, tokens):
     return sums
 
 
+def unit_score(searcher, model, phones):
+    state, total = getattr(searcher.models, f"{model}_start"), 0
+    for symbol in [*(searcher.units.ids[phone] + 3 for phone in phones), EOS]:
+        logp, state = step(getattr(searcher.models, model), state, symbol)
+        total += logp
+    return total
+
+
 def phone_scores(searcher, pronunciations):
     """Of each word, then of the sentence's end (None from the spelling model)."""
     if searcher.lstm:
@@ -57,14 +72,7 @@ def phone_scores(searcher, pronunciations):
             lstm_logps(searcher.lstm, [s for phones in pronunciations for s in (*phones, "|")] + ["</s>"])
         )
         return [sum(itertools.islice(logps, len(phones) + 1)) for phones in pronunciations] + [next(logps)]
-    result = []
-    for phones in pronunciations:
-        state, total = searcher.models.spelling_start, 0
-        for symbol in [*(searcher.units.ids[phone] + 3 for phone in phones), EOS]:
-            logp, state = step(searcher.models.spelling, state, symbol)
-            total += logp
-        result.append(total)
-    return [*result, None]
+    return [*(unit_score(searcher, "spelling", phones) for phones in pronunciations), None]
 
 
 def sentence_scores(searcher, weights, logp):
@@ -75,6 +83,8 @@ def sentence_scores(searcher, weights, logp):
         for words in itertools.product(*choices):
             total = math.log(acoustic) + weights.word_bonus * len(words)
             total -= weights.new_word_cost * words.count(None) if None in words else 0
+            priors = [unit_score(searcher, "prior", phones) for phones in pronunciations]
+            total -= weights.lm_weight * weights.prior_share * sum(priors)
             state = model and model.start
             for word, phone_lm in zip((*words, "</s>"), phone_lms, strict=True):
                 mixed = phone_lm
@@ -99,7 +109,7 @@ def test_every_sentence_has_its_enumerated_score(symbols, new_word_cost, models)
     words = word_model(TEXT) if models in ("words", "both") else None
     searcher = Searcher(Tokens.from_symbols(symbols), LEXICON, words, lstm)
     for length in (0, 1, 4, 5):
-        weights = Weights(rng.uniform(0.3, 1.5), rng.uniform(-1, 2), rng.uniform(0.2, 0.8), new_word_cost)
+        weights = Weights(*rng.uniform([0.3, -1, 0.2], [1.5, 2, 0.8]), new_word_cost, rng.uniform(0, 0.6))
         logp = np.log(rng.dirichlet(np.ones(len(symbols)), length))
         lattice = Run(Plan(searcher, weights, EXACT), 0.02).finish(logp.astype(np.float32))
         assert_well_formed(lattice)

@@ -39,7 +39,7 @@ def lstm_logps(weights, symbols):
 
 
 def frames(spelled, tokens=LETTERS, doubt=1e-9):
-    """Log-posteriors that spell one token a frame. `_` is the blank, and a dict gives several their shares."""
+    """Log-posteriors that spell one token a frame. `_` is the blank, and a dict shares a frame."""
     rows = np.full((len(spelled), len(tokens)), doubt)
     for row, choice in zip(rows, spelled, strict=True):
         for token, share in (choice if isinstance(choice, dict) else {choice: 1}).items():
