@@ -3,9 +3,11 @@
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from tokenize import TokenError
-from typing import Any
+from types import SimpleNamespace
+from typing import Any, cast
 
 import numpy as np
 
@@ -25,6 +27,22 @@ def write_posteriors(path: str | Path, posteriors: Iterable[tuple[str, np.ndarra
             # A ZipInfo's date is fixed, so equal posteriors give equal files.
             with archive.open(zipfile.ZipInfo(f"{key}.npy"), "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, np.asarray(array, np.float16), allow_pickle=False)
+
+
+@contextmanager
+def _reading(place: str) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, EOFError, MemoryError, TokenError, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(f"{place}: not a readable array of numbers ({error})") from error
+
+
+def read_pieces(pipe: Any) -> Iterator[np.ndarray]:
+    """The `.npy` arrays that follow one another in a buffered binary stream, each as soon as it is whole."""
+    while pipe.peek(1):
+        with _reading("the input"):  # given a real file, NumPy would try to seek in it
+            piece = np.lib.format.read_array(cast(Any, SimpleNamespace(read=pipe.read)), allow_pickle=False)
+        yield piece
 
 
 class Posteriors(Mapping[str, np.ndarray]):
@@ -49,11 +67,8 @@ class Posteriors(Mapping[str, np.ndarray]):
     def __getitem__(self, key: str) -> np.ndarray:
         if self._members[key].file_size > MAX_UTTERANCE_BYTES:
             raise InputError(f"{self.path}: {key}: over {MAX_UTTERANCE_BYTES >> 30} GiB; cut the recording")
-        try:
-            with self._archive.open(self._members[key]) as member:
-                return np.lib.format.read_array(member, allow_pickle=False)
-        except (ValueError, EOFError, MemoryError, TokenError, zipfile.BadZipFile, zlib.error) as error:
-            raise InputError(f"{self.path}: {key}: not a readable array of numbers ({error})") from error
+        with _reading(f"{self.path}: {key}"), self._archive.open(self._members[key]) as member:
+            return np.lib.format.read_array(member, allow_pickle=False)
 
     def __contains__(self, key: object) -> bool:
         return key in self._members

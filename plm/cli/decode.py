@@ -3,27 +3,73 @@
 An utterance that cannot be decoded is named, the rest are written, and the exit status is 1.
 
 Example:
-  plm decode test.npz --tokens tokens.txt --lexicon lexicon.txt --lm lm --settings settings.json --out hyp.txt
+  plm decode test.npz --tokens tokens.txt --lexicon lexicon.txt --lm lm --settings tuned.json --out hyp.txt
 """
 
 import argparse
 import sys
 
-from plm.cli.decoding import add_decoder_options, open_decoder
+from plm.cli.decoding import (
+    add_decoder_options,
+    add_jobs_option,
+    add_word_options,
+    call_time_words,
+    open_decoder,
+)
+from plm.errors import InputError
+from plm.files.atomic import check_outputs
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("posteriors", metavar="POSTERIORS.npz", help="one (frames, tokens) array per id")
+    add = parser.add_argument
+    add("posteriors", metavar="POSTERIORS.npz", help="one (frames, tokens) array per id")
     add_decoder_options(parser)
-    parser.add_argument("--out", required=True, metavar="HYP", help="the words, as a Kaldi text file")
-    parser.add_argument("--lattices", metavar="FILE", help="write the lattices too")
+    add_jobs_option(parser)
+    add_word_options(parser)
+    add("--out", required=True, metavar="HYP", help="the words, as a Kaldi text file")
+    add("--lattices", metavar="FILE", help="write the lattices too")
+    add("--ctm", metavar="FILE", help="write each word's times and confidence")
+    add("--json", metavar="FILE", help="write the same as JSON lines, with pronunciations and n-best lists")
+    add("--nbest", type=int, default=0, metavar="N", help="different texts per utterance in --json")
+    add("--unlisted-words", metavar="FILE", help="write a ranked table of words heard but not in the lexicon")
 
 
 def run(args: argparse.Namespace) -> int:
     from plm.pipeline.batch import decode_file
+    from plm.pipeline.outputs import Ctm, JsonLines, Output, UnlistedWords
 
+    if args.nbest and not args.json:
+        raise InputError("--nbest needs --json FILE, where the lists are written")
+    inputs = [
+        args.posteriors,
+        args.tokens,
+        args.lexicon,
+        args.lm,
+        args.settings,
+        args.hot_words,
+        args.new_words,
+    ]
+    check_outputs([args.out, args.lattices, args.ctm, args.json, args.unlisted_words], inputs)
+    words = call_time_words(args)
     with open_decoder(args) as decoder:
-        report = decode_file(decoder, args.posteriors, args.out, lattices=args.lattices, jobs=args.jobs)
+        outputs: list[Output] = []
+        if args.ctm:
+            outputs.append(Ctm(args.ctm))
+        if args.json:
+            outputs.append(JsonLines(args.json, args.nbest))
+        if args.unlisted_words:
+            outputs.append(
+                UnlistedWords(args.unlisted_words, {*(decoder.lexicon or ()), *words["new_words"]})
+            )
+        report = decode_file(
+            decoder,
+            args.posteriors,
+            args.out,
+            lattices=args.lattices,
+            jobs=args.jobs,
+            outputs=outputs,
+            **words,
+        )
     for cause in report.failed.values():
         print(f"plm decode: {cause}", file=sys.stderr)
     print(f"decoded {report.audio_seconds:.2f} s in {report.search_seconds:.4f} s", file=sys.stderr)

@@ -1,8 +1,8 @@
-"""The options that `plm decode` and `plm tune` share."""
+"""The options that `plm decode`, `plm stream` and `plm tune` share."""
 
 import argparse
 import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from plm.errors import InputError
 
@@ -31,7 +31,28 @@ def add_decoder_options(parser: argparse.ArgumentParser) -> None:
     add("--blank", metavar="TOKEN", help="the blank's symbol or index, if it is not <blk> or <pad>")
     add("--frame-seconds", type=float, default=0.02, metavar="S", help="a frame's length (default: 0.02)")
     add("--graph", metavar="DIR", help="for wfst and graph: a graph that a recipe has built already")
-    add("--jobs", type=int, default=1, metavar="N", help="utterances decoded at once (default: 1)")
+
+
+def add_jobs_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--jobs", type=int, default=1, metavar="N", help="cores to use (default: 1)")
+
+
+def add_word_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "--hot-words", metavar="FILE", help="words to favour, one a line, each with an optional bonus in nats"
+    )
+    add("--new-words", metavar="LEXICON", help="more lexicon entries; nothing needs to be rebuilt")
+
+
+def call_time_words(args: argparse.Namespace) -> dict[str, Any]:
+    from plm.lexicon.entries import read_lexicon
+    from plm.pipeline.hot_words import read_hot_words
+
+    return {
+        "hot_words": read_hot_words(args.hot_words) if args.hot_words else {},
+        "new_words": read_lexicon(args.new_words) if args.new_words else {},
+    }
 
 
 def open_decoder(args: argparse.Namespace) -> "Decoder":

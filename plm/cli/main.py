@@ -19,6 +19,7 @@ COMMANDS = {
     "posteriors": "run an acoustic model over audio",
     "tune": "find the decoder's weights on a development set",
     "decode": "turn CTC posteriors into words and lattices",
+    "stream": "decode frames as they arrive, with partial results",
     "rescore": "rescore lattices with another language model",
     "score": "print the word error rate",
     "stage": "run one stage of a recipe",

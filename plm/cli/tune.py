@@ -6,13 +6,15 @@ Example:
 
 import argparse
 
-from plm.cli.decoding import add_decoder_options, open_decoder
+from plm.cli.decoding import add_decoder_options, add_jobs_option, open_decoder
+from plm.files.atomic import check_outputs
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("posteriors", metavar="POSTERIORS.npz", help="one (frames, tokens) array per id")
     parser.add_argument("reference", metavar="REFERENCE", help="the true words, as a Kaldi text file")
     add_decoder_options(parser)
+    add_jobs_option(parser)
     parser.add_argument("--out", required=True, metavar="SETTINGS", help="the JSON file to write")
 
 
@@ -21,6 +23,7 @@ def run(args: argparse.Namespace) -> None:
     from plm.pipeline.tune import tune
     from plm.text.transcripts import read_transcripts
 
+    check_outputs([args.out], [args.posteriors, args.reference, args.tokens, args.lexicon, args.lm])
     posteriors, references = read_posteriors(args.posteriors), read_transcripts(args.reference)
     with open_decoder(args) as decoder:
         tune(decoder, posteriors, references, jobs=args.jobs).write(args.out)

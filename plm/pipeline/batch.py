@@ -3,7 +3,7 @@
 import logging
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from plm.errors import InputError
 from plm.lattice.archive import write_lattices
 from plm.lattice.lattice import Lattice
 from plm.pipeline.decoder import Decoder
-from plm.pipeline.transcript import Transcript
+from plm.pipeline.outputs import Output
 from plm.text.transcripts import write_transcripts
 
 log = logging.getLogger(__name__)
@@ -52,10 +52,10 @@ def decode_file(
     *,
     lattices: str | Path | None = None,
     jobs: int = 1,
-    listeners: Sequence[Callable[[str, Transcript], None]] = (),
+    outputs: Sequence[Output] = (),
     **words: Any,
 ) -> DecodeReport:
-    """Write a Kaldi text file, and show each transcript to the `listeners`.
+    """Write a Kaldi text file, and any further `outputs`.
 
     An utterance that cannot be decoded is left out and reported. If none can, nothing is written.
     """
@@ -75,8 +75,8 @@ def decode_file(
                 report.audio_seconds += chunk[key].shape[-2] * decoder.frame_seconds
                 hypotheses[key] = result.text.split()
                 partial += [key] * result.partial
-                for listener in listeners:
-                    listener(key, result)
+                for output in outputs:
+                    output.add(key, result)
                 yield key, result.lattice
             if time.monotonic() > reported + _REPORT_SECONDS:
                 reported = time.monotonic()
@@ -93,4 +93,6 @@ def decode_file(
     else:
         write_lattices(lattices, decoded(), decoder.settings.weights)
     write_transcripts(out, hypotheses)
+    for output in outputs:
+        output.write()
     return report

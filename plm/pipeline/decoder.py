@@ -18,6 +18,7 @@ from plm.graph.targeted import build_targeted
 from plm.graph.wfst import build_wfst
 from plm.lattice.lattice import Lattice
 from plm.lexicon.entries import Lexicon, as_lexicon
+from plm.pipeline.hot_words import HotWords, bonuses
 from plm.pipeline.language_models import LmSource, graph_model, search_models
 from plm.pipeline.settings import K2_METHODS, METHODS, Settings
 from plm.pipeline.transcript import Transcript
@@ -26,11 +27,7 @@ from plm.search.run import Plan, Run
 from plm.search.searcher import Searcher
 from plm.text.symbols import BOUNDARY
 from plm.text.tokens import Tokens, as_tokens
-from plm.text.words import split_words
 
-HOT_WORD_BONUS = 10.0  # nats, for a hot word that is given without one
-
-HotWords = Mapping[str, float] | Iterable[str]
 LexiconSource = str | Path | Mapping[str, Any]
 
 _GRAPH_LATTICE_BEAM = 8.0  # k2's frame-level lattices grow fast beyond it
@@ -103,15 +100,15 @@ class Decoder:
 
     def _planned(self, hot_words: HotWords | None, new_words: LexiconSource | None) -> Plan:
         assert self.searcher
-        bonuses, words = _bonuses(hot_words) if hot_words else {}, as_lexicon(new_words) if new_words else {}
-        key, last = (self.settings, bonuses, words), self._plan
+        hot, words = bonuses(hot_words) if hot_words else {}, as_lexicon(new_words) if new_words else {}
+        key, last = (self.settings, hot, words), self._plan
         if last and last[0] == key:
             return last[1]
         weights = self.settings.weights
         if self.method != "fused":
             cost = math.inf if self.method == "targeted" else 0.0
             weights = replace(weights, new_word_cost=cost, prior_share=0.0)
-        extra = self.searcher.extra_words(words, bonuses) if words or bonuses else None
+        extra = self.searcher.extra_words(words, hot) if words or hot else None
         plan = Plan(self.searcher, weights, self.settings.search, extra)
         self._plan = key, plan
         return plan
@@ -256,10 +253,3 @@ class Stream:
     def finish(self) -> Transcript:
         run, self._run = self._running(), None
         return Transcript(run.finish(np.zeros((0, self._num_tokens), np.float32)), self._settings)
-
-
-def _bonuses(hot_words: HotWords) -> dict[str, float]:
-    """Each word of a phrase gets the phrase's bonus."""
-    if not isinstance(hot_words, Mapping):
-        hot_words = dict.fromkeys([hot_words] if isinstance(hot_words, str) else hot_words, HOT_WORD_BONUS)
-    return {word: float(bonus) for phrase, bonus in hot_words.items() for word in split_words(phrase)}

@@ -24,7 +24,7 @@ _LIMITS = {
     "new_word_cost": (-50, math.inf),
     "prior_share": (0, 0.95),
     "beam": (1, 100_000),
-    "threshold": (0.1, math.inf),
+    "threshold": (0, math.inf),
     "lattice_beam": (0, math.inf),
     "blank_cost": (-10, 10),
     "split_cost": (0, math.inf),

@@ -29,7 +29,7 @@ class Plan:
         self.searcher, self.weights, self.options = searcher, weights, options
         self.extra = extra or searcher.no_extra
         tokens, share = searcher.tokens, weights.word_lm_share if searcher.word_lm else 0.0
-        hot_ahead = min(float(self.extra.words.bonus.max(initial=0)), options.threshold / 3, 20)
+        hot_ahead = min(float(self.extra.words.bonus.max(initial=0)), options.nats / 3, 20)
         self.knobs = Knobs(
             lm_weight=float(weights.lm_weight),
             word_bonus=float(weights.word_bonus),
@@ -40,7 +40,7 @@ class Plan:
             hot_ahead=float(hot_ahead),
             headroom=math.exp(max(weights.word_bonus, 0) + max(-weights.new_word_cost, 0) + hot_ahead),
             split=1.0 if tokens.boundary is None else math.exp(-options.split_cost),
-            floor=math.exp(-options.threshold),
+            floor=math.exp(-options.nats),
             beam=int(options.beam),
             merge=bool(options.merge),
         )

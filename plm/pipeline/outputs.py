@@ -1,0 +1,100 @@
+"""The files that a decode can write beside the words: times, n-best lists, and words to review."""
+
+import json
+import math
+from collections import Counter, defaultdict
+from collections.abc import Container
+from pathlib import Path
+from typing import Any, Protocol
+
+from plm.files.atomic import atomic_write
+from plm.files.sheets import write_sheet
+from plm.lattice.consensus import Word
+from plm.pipeline.transcript import Transcript
+
+
+class Output(Protocol):
+    def add(self, key: str, transcript: Transcript) -> None: ...
+
+    def write(self) -> None: ...
+
+
+class Ctm:
+    """NIST's lines of `id channel begin duration word confidence`, sorted as sclite wants them."""
+
+    def __init__(self, path: str | Path) -> None:
+        self._path = path
+        self._words: dict[str, list[Word]] = {}
+
+    def add(self, key: str, transcript: Transcript) -> None:
+        self._words[key] = transcript.words
+
+    def write(self) -> None:
+        with atomic_write(self._path) as file:
+            for key in sorted(self._words):
+                for word in self._words[key]:
+                    times = f"{word.begin:.3f} {word.end - word.begin:.3f}"
+                    print(key, 1, times, word.word, f"{word.confidence:.3f}", file=file)
+
+
+def describe(transcript: Transcript, nbest: int = 0) -> dict[str, Any]:
+    """A transcript as JSON data. Scores are natural logs; one that is -inf becomes null."""
+    words = [
+        {
+            "word": word.word,
+            "pronunciation": word.pronunciation,
+            "begin": round(word.begin, 3),
+            "end": round(word.end, 3),
+            "confidence": round(word.confidence, 4),
+        }
+        for word in transcript.words
+    ]
+    result = {"text": transcript.text, "partial": transcript.partial, "words": words}
+    if nbest:
+        result["nbest"] = [
+            {"text": text, "score": round(score, 3)}
+            | {name: round(part, 3) if math.isfinite(part) else None for name, part in parts.items()}
+            for text, score, parts in transcript.nbest(nbest)
+        ]
+    return result
+
+
+class JsonLines:
+    """One object per utterance: its id and what `describe` gives."""
+
+    def __init__(self, path: str | Path, nbest: int) -> None:
+        self._path, self._nbest = path, nbest
+        self._lines: list[str] = []
+
+    def add(self, key: str, transcript: Transcript) -> None:
+        self._lines.append(json.dumps({"id": key} | describe(transcript, self._nbest), ensure_ascii=False))
+
+    def write(self) -> None:
+        with atomic_write(self._path) as file:
+            file.writelines(f"{line}\n" for line in self._lines)
+
+
+class UnlistedWords:
+    """The words that were heard but are not in the lexicon, for a linguist to review."""
+
+    def __init__(self, path: str | Path, lexicon: Container[str]) -> None:
+        self._path, self._lexicon = path, lexicon
+        self._heard: dict[str, list[tuple[str, Word]]] = defaultdict(list)
+
+    def add(self, key: str, transcript: Transcript) -> None:
+        for word in transcript.words:
+            if word.word not in self._lexicon:
+                self._heard[word.word].append((key, word))
+
+    def rows(self) -> list[tuple[str, str, int, float, str]]:
+        """Ranked by the sum of confidences, which is how often the word is expected to have been said."""
+        rows = []
+        for spelling, heard in self._heard.items():
+            variants = Counter(" ".join(word.pronunciation) for _, word in heard).most_common()
+            places = "; ".join(f"{key} {word.begin:.2f}-{word.end:.2f}" for key, word in heard)
+            expected = round(sum(word.confidence for _, word in heard), 3)
+            rows.append((spelling, "; ".join(phones for phones, _ in variants), len(heard), expected, places))
+        return sorted(rows, key=lambda row: (-row[3], row[0]))
+
+    def write(self) -> None:
+        write_sheet(self._path, ["word", "pronunciations", "count", "confidence", "times"], self.rows())
