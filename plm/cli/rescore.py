@@ -1,7 +1,7 @@
-"""Rescore lattices with a word n-gram model, and write each one's best words.
+"""Rescore lattices with a word n-gram model or the phoneme LSTM, and write each one's best words.
 
-The model's scores replace those of the first pass's word LM. The weights are those stored with the lattices,
-unless they are given.
+A model's scores replace those of the first pass's LM of the same kind, words or phones. The weights are those
+stored with the lattices, unless they are given.
 
 Example:
   plm rescore test.lat --lm words.counts --lm-weight 1.2 --out hyp.txt
@@ -14,13 +14,14 @@ from dataclasses import replace
 from plm.errors import InputError
 from plm.lattice.archive import read_lattices
 from plm.lattice.weights import Weights
-from plm.rescore.files import load_word_model, rescore_all
+from plm.rescore.files import Rescorer, rescore_all
 from plm.text.transcripts import write_transcripts
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("input", metavar="LATTICES", help="from `plm decode --lattices`")
     parser.add_argument("--lm", required=True, help="an LM folder, count store, compiled model or ARPA file")
+    parser.add_argument("--only", choices=["words", "phones"], help="use just this model of an LM folder")
     parser.add_argument("--lm-weight", type=float, metavar="X", help="multiplies the LM's natural-log scores")
     parser.add_argument("--word-bonus", type=float, metavar="X", help="added for each word")
     parser.add_argument(
@@ -37,7 +38,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     stored = read_lattices(args.input)
     weights = _weights(stored.weights or Weights(), args)
-    hypotheses = rescore_all(stored, load_word_model(args.lm), weights, lattices_out=args.lattices)
+    hypotheses = rescore_all(stored, Rescorer(args.lm, only=args.only), weights, lattices_out=args.lattices)
     write_transcripts(args.out, hypotheses)
 
 

@@ -170,3 +170,10 @@ def advance(lstm: Lstm, states: States, steps: np.ndarray) -> None:
         for row in range(count):
             logp = states.logp[steps[first + row, 2]]
             _log_softmax(states.sums[row], lstm.output_scale, lstm.output_bias, gates[0], logp)
+
+
+@kernel
+def copy_state(states: States, source: int, target: int) -> None:
+    _copy(states.hidden[source], states.hidden[target])
+    _copy(states.cell[source], states.cell[target])
+    _copy(states.logp[source], states.logp[target])

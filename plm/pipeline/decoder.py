@@ -78,6 +78,16 @@ class Decoder:
             self.searcher = Searcher(self.tokens, self.lexicon, *search_models(lm, method))
             self.lexicon = self.searcher.lexicon
 
+    @property
+    def settings(self) -> Settings:
+        """They may be replaced between calls. Only `fused` has a phone prior and a cost for new words."""
+        return self._settings
+
+    @settings.setter
+    def settings(self, settings: Settings) -> None:
+        is_fused = self.method == "fused"
+        self._settings = settings if is_fused else settings.with_values(new_word_cost=0.0, prior_share=0.0)
+
     def _build_graph(self, lm: LmSource | None) -> Path:
         if lm is None or self.lexicon is None:
             raise InputError(f"the method {self.method} needs a lexicon and an LM")
@@ -105,9 +115,8 @@ class Decoder:
         if last and last[0] == key:
             return last[1]
         weights = self.settings.weights
-        if self.method != "fused":
-            cost = math.inf if self.method == "targeted" else 0.0
-            weights = replace(weights, new_word_cost=cost, prior_share=0.0)
+        if self.method == "targeted":
+            weights = replace(weights, new_word_cost=math.inf)
         extra = self.searcher.extra_words(words, hot) if words or hot else None
         plan = Plan(self.searcher, weights, self.settings.search, extra)
         self._plan = key, plan

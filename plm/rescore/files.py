@@ -11,7 +11,7 @@ from plm.lattice.paths import best_path, path_words
 from plm.lattice.weights import Weights
 from plm.lm.folder import LmFolder, is_lm_folder
 from plm.ngram.load import load_model
-from plm.ngram.model import BackoffModel
+from plm.rescore.lstm import LstmRescorer
 from plm.rescore.ngram import rescore
 
 log = logging.getLogger(__name__)
@@ -19,14 +19,23 @@ log = logging.getLogger(__name__)
 _REPORT_SECONDS = 10
 
 
-def load_word_model(path: str | Path) -> BackoffModel:
-    """From an LM folder, or from anything that `load_model` opens."""
-    return LmFolder(path).word_model() if is_lm_folder(path) else load_model(path)
+class Rescorer:
+    """An LM folder's phoneme LSTM and word model, or one of them, or anything that `load_model` opens."""
+
+    def __init__(self, path: str | Path, *, only: str | None = None) -> None:
+        folder = LmFolder(path) if only == "phones" or is_lm_folder(path) else None
+        self.phones = LstmRescorer(folder) if folder and only != "words" else None
+        self.words = None if only == "phones" else folder.word_model() if folder else load_model(path)
+
+    def __call__(self, lattice: Lattice, weights: Weights) -> Lattice:
+        if self.phones:
+            lattice = self.phones(lattice, weights)
+        return rescore(lattice, self.words, weights) if self.words else lattice
 
 
 def rescore_all(
     lattices: Iterable[tuple[str, Lattice]],
-    model: BackoffModel,
+    rescorer: Rescorer,
     weights: Weights,
     *,
     lattices_out: str | Path | None = None,
@@ -37,7 +46,7 @@ def rescore_all(
     def rescored() -> Iterator[tuple[str, Lattice]]:
         reported = time.monotonic()
         for key, old in lattices:
-            new = rescore(old, model, weights)
+            new = rescorer(old, weights)
             hypotheses[key] = path_words(new, best_path(new))
             if time.monotonic() > reported + _REPORT_SECONDS:
                 reported = time.monotonic()
@@ -49,7 +58,9 @@ def rescore_all(
             pass
     else:
         write_lattices(lattices_out, rescored(), weights)
-    known = [word in model.ids for words in hypotheses.values() for word in words]
-    message = "rescored %d lattices; the LM holds %d of the %d words chosen"
-    log.info(message, len(hypotheses), sum(known), len(known))
+    message = f"rescored {len(hypotheses)} lattices"
+    if rescorer.words:
+        known = [word in rescorer.words.ids for words in hypotheses.values() for word in words]
+        message += f"; the LM holds {sum(known)} of the {len(known)} words chosen"
+    log.info(message)
     return hypotheses

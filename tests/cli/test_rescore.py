@@ -62,7 +62,7 @@ def test_the_rescored_lattices_carry_their_weights(rescore, tmp_path):
 def test_an_lm_folder(rescore, tmp_path):
     load_model(tmp_path / "lm.arpa").save(tmp_path / "lm" / folder.WORD_MODEL)
     folder.FORMAT.write(tmp_path / "lm" / folder.DESCRIPTION)
-    assert rescore("--lm", tmp_path / "lm", "--lm-weight", 1) == "u1 cat\n"
+    assert rescore("--lm", tmp_path / "lm", "--only", "words", "--lm-weight", 1) == "u1 cat\n"
 
 
 def test_bad_input_gets_one_line_and_no_output(rescore, tmp_path):

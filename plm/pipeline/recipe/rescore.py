@@ -41,14 +41,13 @@ def units(exp: Experiment) -> Iterator[Unit]:
 def _rescore(first: System, second: System) -> None:
     from plm.pipeline.transcript import Transcript
     from plm.pipeline.tune import tune_lattices
-    from plm.rescore.files import load_word_model
-    from plm.rescore.ngram import rescore
+    from plm.rescore.files import Rescorer
 
     exp = first.exp
-    model, settings = load_word_model(exp.lm(first.text)), Settings.read(first.settings)
+    rescorer, settings = Rescorer(exp.lm(first.text), only="words"), Settings.read(first.settings)
 
     def rescored(split: str, weights: Weights) -> dict[str, Lattice]:
-        return {key: rescore(old, model, weights) for key, old in read_lattices(first.lattices(split))}
+        return {key: rescorer(old, weights) for key, old in read_lattices(first.lattices(split))}
 
     references = read_transcripts(exp.reference("dev"))
     weights = tune_lattices(rescored("dev", settings.weights), references, settings.weights)

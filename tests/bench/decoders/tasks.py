@@ -1,0 +1,141 @@
+"""The three decoding tasks, and the models that are made from each one's text."""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+
+from plm import Decoder, Settings, tune
+from plm.acoustic.posteriors import FRAME_SECONDS, read_posteriors
+from plm.lexicon.entries import read_lexicon
+from plm.text.tokens import read_tokens
+from plm.text.transcripts import read_transcripts
+
+TASKS = {
+    "Mboshi": ("mboshi", "lm_train.txt"),
+    "Swahili Bible": ("swahili", "lm_bible.txt"),
+    "Swahili news": ("swahili", "lm_news.txt"),
+}
+
+
+def parse_tasks(description, configure=lambda parser: None):
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("data", type=Path, help="holds mboshi/ and swahili/; see docs/benchmarks.md")
+    parser.add_argument(
+        "--work", type=Path, default=Path("exp/bench"), help="models and tuned weights stay here"
+    )
+    parser.add_argument("--tasks", nargs="+", choices=TASKS, default=list(TASKS))
+    configure(parser)
+    args = parser.parse_args()
+    return args, [Task(name, args.data.resolve(), args.work.resolve()) for name in args.tasks]
+
+
+def plm(*arguments, threads=1):
+    environment = os.environ | {"OMP_NUM_THREADS": str(threads), "MKL_NUM_THREADS": str(threads)}
+    subprocess.run([sys.executable, "-m", "plm", *map(str, arguments)], check=True, env=environment)
+
+
+def kept(path, compute):
+    """`compute()`, as JSON data, from `path` if an earlier run left it there."""
+    if not path.exists():
+        path.write_text(json.dumps(compute()))
+    return json.loads(path.read_text())
+
+
+def timed(work, least_seconds=1.5):
+    """What `work()` returns, and its shortest time over as many runs as fit in `least_seconds`."""
+    times = []
+    while sum(times) < least_seconds:
+        start = time.perf_counter()
+        result = work()
+        times.append(time.perf_counter() - start)
+    return result, min(times)
+
+
+@dataclass(frozen=True)
+class Task:
+    name: str
+    data: Path
+    work: Path
+
+    @property
+    def folder(self):
+        return self.data / TASKS[self.name][0]
+
+    @property
+    def text(self):
+        return self.folder / TASKS[self.name][1]
+
+    def path(self, name):
+        folder = self.work / self.name.lower().replace(" ", "_")
+        folder.mkdir(parents=True, exist_ok=True)
+        return folder / name
+
+    @cached_property
+    def tokens(self):
+        return read_tokens(self.folder / "tokens.txt")
+
+    @cached_property
+    def lexicon(self):
+        return read_lexicon(self.folder / "lexicon.txt")
+
+    @cache  # noqa: B019
+    def posteriors(self, split):
+        return {key: x.astype("float32") for key, x in read_posteriors(self.folder / f"{split}.npz").items()}
+
+    def references(self, split):
+        return read_transcripts(self.folder / f"{split}.txt")
+
+    def seconds(self, split):
+        return sum(map(len, self.posteriors(split).values())) * FRAME_SECONDS
+
+    def lm(self):
+        """What `plm lm train` makes by default."""
+        arguments = (
+            "lm",
+            "train",
+            self.text,
+            "--lexicon",
+            self.folder / "lexicon.txt",
+            "--out",
+            self.path("lm"),
+        )
+        kept(self.path("lm-seconds.json"), lambda: timed(lambda: plm(*arguments, threads=2), 1e-9)[1])
+        return self.path("lm")
+
+    def sentences(self, *, whole_lexicon):
+        """The LM text; with `whole_lexicon`, every other word of the lexicon is added to it once."""
+        sentences = [line.split() for line in self.text.read_text().splitlines()]
+        unseen = self.lexicon.keys() - {word for sentence in sentences for word in sentence}
+        return sentences + [[word] for word in sorted(unseen) if whole_lexicon]
+
+    def arpa(self, name, order, sentences, cutoffs=("0",)):
+        """A modified Kneser-Ney model, which the tests hold equal to lmplz's."""
+        arpa, text, counts = (self.path(f"{name}.{suffix}") for suffix in ("arpa", "txt", "counts"))
+        if not arpa.exists():
+            text.write_text("".join(" ".join(sentence) + "\n" for sentence in sentences()))
+            plm("ngram", "count", text, "--order", order, "--out", counts)
+            plm("ngram", "arpa", counts, "--cutoffs", *cutoffs, "--out", arpa)
+        return arpa
+
+    def word_arpa(self):
+        return self.arpa("words", 4, lambda: self.sentences(whole_lexicon=True))
+
+    def decoder(self, method="fused", *, neural=True):
+        """Ours, tuned on dev: with the LM folder, or else with the word 4-gram that Flashlight gets."""
+        lm = self.lm() if neural else self.word_arpa()
+        decoder = Decoder(self.tokens, self.folder / "lexicon.txt", lm, method=method)
+        path = self.path(f"plm-{method}-{'neural' if neural else 'words'}.json")
+        if not path.exists():
+            tune(decoder, self.posteriors("dev"), self.references("dev")).write(path)
+        decoder.settings = Settings.read(path)
+        decoder.warm_up()
+        return decoder
+
+    def decode(self, decoder, split="test", jobs=1):
+        return dict(decoder.decode_all(self.posteriors(split), jobs=jobs))
