@@ -32,6 +32,7 @@ _LIMITS = {
     "blank_run": (1, math.inf),
     "graph_beam": (0.1, math.inf),
     "posterior_scale": (0.001, 1000),
+    "top_confidence": (0.01, 1),
 }
 
 
@@ -40,7 +41,8 @@ class Settings:
     weights: Weights = field(default_factory=lambda: _WEIGHTS)
     search: SearchOptions = field(default_factory=SearchOptions)
     graph_beam: float = 30.0  # k2's search beam, in nats
-    posterior_scale: float = 0.5  # multiplies path scores on the way to confidences
+    posterior_scale: float = 1.0  # multiplies path scores on the way to word posteriors
+    top_confidence: float = 1.0  # multiplies those, since even a word with no rival can be wrong
     consensus: bool = False  # choose the words with the fewest expected errors, rather than the best path
 
     def __post_init__(self) -> None:

@@ -24,7 +24,9 @@ class Transcript:
     @cached_property
     def words(self) -> list[Word]:
         """Each has `word`, `pronunciation`, `begin` and `end` in seconds, and `confidence`."""
-        return consensus(self.lattice, self.settings.posterior_scale, decode=self.settings.consensus)
+        words = consensus(self.lattice, self.settings.posterior_scale, decode=self.settings.consensus)
+        top = self.settings.top_confidence
+        return [word._replace(confidence=min(word.confidence, 1.0) * top) for word in words]
 
     @cached_property
     def text(self) -> str:

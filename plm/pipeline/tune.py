@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from plm.errors import InputError
 from plm.lattice.consensus import consensus
 from plm.lattice.lattice import Lattice
@@ -28,6 +30,7 @@ _ROUNDS = 3  # of decoding and reweighing, at most
 _SEARCH_STEPS = {"blank_cost": 1.0, "join_cost": 2.0, "split_cost": 4.0}
 _MOST_STEPS = 3
 _SCALES = [round(0.1 * 1.25**i, 2) for i in range(15)]
+_TOPS = [1.0, 0.995, 0.99, *(percent / 100 for percent in range(98, 49, -2))]
 
 
 def _development_set(posteriors: Mapping[str, Any], references: Mapping[str, Any]) -> dict[str, list[str]]:
@@ -110,21 +113,21 @@ class _Tuner:
                     break
         return settings
 
-    def best_scale(self, lattices: Mapping[str, Lattice]) -> float:
-        """The posterior scale whose confidences say most about which words are right."""
+    def calibrate(self, settings: Settings, lattices: Mapping[str, Lattice]) -> Settings:
+        """Make confidences say most about which words are right, given enough of both kinds."""
         paths = {key: path_words(lattice, best_path(lattice)) for key, lattice in lattices.items()}
-        correct = [
-            right for key, words in paths.items() for right in correct_words(self._references[key], words)
-        ]
-
-        def information(scale: float) -> float:
+        correct = [x for key, words in paths.items() for x in correct_words(self._references[key], words)]
+        if min(sum(correct), len(correct) - sum(correct)) < 10:
+            return settings
+        trials = []
+        for scale in _SCALES:
             words = (
                 word for lattice in lattices.values() for word in consensus(lattice, scale, decode=False)
             )
-            return calibration([word.confidence for word in words], correct).information
-
-        is_telling = min(sum(correct), len(correct) - sum(correct)) >= 10
-        return max(_SCALES, key=information) if is_telling else self._start.posterior_scale
+            posteriors = np.array([word.confidence for word in words])
+            trials += [(calibration(top * posteriors, correct).information, scale, top) for top in _TOPS]
+        _, scale, top = max(trials)
+        return replace(settings, posterior_scale=scale, top_confidence=top)
 
 
 def tune(
@@ -149,7 +152,7 @@ def tune(
     finally:
         decoder.settings = start
     tuner.report(lattices, "after tuning")
-    decoder.settings = replace(settings, posterior_scale=tuner.best_scale(lattices))
+    decoder.settings = tuner.calibrate(settings, lattices)
     return decoder.settings
 
 

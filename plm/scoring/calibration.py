@@ -21,7 +21,7 @@ def correct_words(reference: Sequence[str], hypothesis: Sequence[str]) -> list[b
     return [said == heard for said, heard in align(reference, hypothesis) if heard]
 
 
-def calibration(confidences: Sequence[float], correct: Sequence[bool]) -> Calibration:
+def calibration(confidences: Sequence[float] | np.ndarray, correct: Sequence[bool]) -> Calibration:
     right, sure = np.array(correct, bool), np.clip(confidences, 1 - _SUREST, _SUREST)
     if not len(right):
         return Calibration(0.0, 0.0)

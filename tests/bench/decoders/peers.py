@@ -82,9 +82,9 @@ def _hlg(whole_lexicon):
     def describe(task):
         name = "hlg-lexicon" if whole_lexicon else "hlg"
         if not task.path(name).exists():
-            cutoffs = ("0", "0", "1") if task.text.stat().st_size > 4e6 else ("0",)
-            arpa = task.arpa(name, 3, lambda: task.sentences(whole_lexicon=whole_lexicon), cutoffs)
-            build_wfst(task.tokens, task.lexicon, load_model(arpa), task.path(name))
+            build_wfst(
+                task.tokens, task.lexicon, load_model(task.trigram_arpa(whole_lexicon)), task.path(name)
+            )
         return {"peer": "hlg", "graph": task.path(name) / "HLG.pt", "words": task.path(name) / "words.txt"}
 
     return describe

@@ -126,9 +126,14 @@ class Task:
     def word_arpa(self):
         return self.arpa("words", 4, lambda: self.sentences(whole_lexicon=True))
 
+    def trigram_arpa(self, whole_lexicon):
+        cutoffs = ("0", "0", "1") if self.text.stat().st_size > 4e6 else ("0",)
+        name = "trigrams-lexicon" if whole_lexicon else "trigrams"
+        return self.arpa(name, 3, lambda: self.sentences(whole_lexicon=whole_lexicon), cutoffs)
+
     def decoder(self, method="fused", *, neural=True):
-        """Ours, tuned on dev: with the LM folder, or else with the word 4-gram that Flashlight gets."""
-        lm = self.lm() if neural else self.word_arpa()
+        """Ours, tuned on dev: with the LM folder, or else with the word n-gram that the peers get."""
+        lm = self.lm() if neural else self.trigram_arpa(True) if method == "wfst" else self.word_arpa()
         decoder = Decoder(self.tokens, self.folder / "lexicon.txt", lm, method=method)
         path = self.path(f"plm-{method}-{'neural' if neural else 'words'}.json")
         if not path.exists():
