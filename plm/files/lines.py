@@ -16,6 +16,7 @@ from plm.errors import InputError
 
 MAX_LINE_CHARACTERS = 1 << 26
 
+_BLOCK_CHARACTERS = 1 << 16
 _NOT_UTF8 = re.compile("[\0\udc80-\udcff]")  # what `surrogateescape` makes of bad bytes; NUL means UTF-16
 
 
@@ -36,12 +37,17 @@ def read_lines(path: str | Path) -> Iterator[tuple[int, str]]:
     """Yield each line's number, from 1, and its text without the line ending."""
     with open_bytes(path) as data:
         text = TextIOWrapper(data, encoding="utf-8-sig", errors="surrogateescape")
-        for number, line in enumerate(iter(lambda: text.readline(MAX_LINE_CHARACTERS), ""), 1):
-            if _NOT_UTF8.search(line):
+        number = 1
+        while block := text.read(_BLOCK_CHARACTERS):
+            lines = (block := block + text.readline(MAX_LINE_CHARACTERS)).removesuffix("\n").split("\n")
+            if bad := _NOT_UTF8.search(block):
+                number += block.count("\n", 0, bad.start())
                 raise InputError(f"{path}:{number}: not UTF-8 text; save the file as UTF-8")
-            if len(line) == MAX_LINE_CHARACTERS:
+            if len(lines[-1]) >= MAX_LINE_CHARACTERS:
+                number += len(lines) - 1
                 raise InputError(f"{path}:{number}: a line may hold {MAX_LINE_CHARACTERS:,} characters")
-            yield number, line.rstrip("\n")
+            yield from enumerate(lines, number)
+            number += len(lines)
 
 
 def read_text(path: str | Path) -> str:

@@ -7,12 +7,14 @@ from typing import Any
 from plm.errors import InputError
 from plm.files.atomic import atomic_write
 from plm.files.lines import read_lines
+from plm.memory import collector_paused
 from plm.text.words import split_words
 
 Pronunciation = tuple[str, ...]
 Lexicon = dict[str, list[Pronunciation]]
 
 
+@collector_paused()
 def read_lexicon(path: str | Path) -> Lexicon:
     lexicon: Lexicon = {}
     phones: dict[str, str] = {}  # one string object per phone keeps a large lexicon small

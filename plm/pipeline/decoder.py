@@ -18,6 +18,7 @@ from plm.graph.targeted import build_targeted
 from plm.graph.wfst import build_wfst
 from plm.lattice.lattice import Lattice
 from plm.lexicon.entries import Lexicon, as_lexicon
+from plm.memory import collector_paused
 from plm.pipeline.hot_words import HotWords, bonuses
 from plm.pipeline.language_models import LmSource, graph_model, search_models
 from plm.pipeline.settings import K2_METHODS, METHODS, Settings
@@ -42,6 +43,7 @@ class Decoder:
     graph: for `wfst` and `graph`, a folder that holds the graph already.
     """
 
+    @collector_paused()
     def __init__(
         self,
         tokens: str | Path | Tokens | Sequence[str] | Mapping[str, int],
@@ -220,6 +222,7 @@ class Decoder:
             Run(self._planned(hot_words, new_words), self.frame_seconds), self.settings, len(self.tokens)
         )
 
+    @collector_paused()
     def warm_up(self, jobs: int = 1) -> None:
         """Do now what the first utterance would wait for: loading compiled code, or starting k2."""
         frames = np.eye(len(self.tokens), dtype=np.float32)[

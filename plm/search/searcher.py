@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import accumulate, chain, repeat
@@ -13,7 +13,7 @@ from plm.errors import InputError
 from plm.lattice.lattice import EPSILON, Label
 from plm.lexicon.entries import Lexicon, Pronunciation
 from plm.lexicon.spelling import Analogy, Speller
-from plm.lexicon.units import CASE_CHANGES, Entries, Units, sample_phones
+from plm.lexicon.units import Entries, Units, lm_case, sample_phones
 from plm.lm.quantized import no_lstm, quantize
 from plm.lm.weights import LstmWeights
 from plm.ngram.kenlm_binary import KenlmBinary
@@ -62,7 +62,7 @@ class Searcher:
         self.lexicon = _spell_out(self.units, lm_words) if lexicon is None else lexicon
         entries = self.units.encode(self.lexicon)
         self._unigrams = word_lm.unigrams if word_lm else np.zeros(0)
-        self._lm_case = _lm_case(entries.words, word_lm)
+        self._lm_case = lm_case(entries.words, word_lm.ids) if word_lm else str
         self.listed = self._index(entries, {})
         self.no_extra = self._index(self.units.encode({}), {})
         self._callback = Callback(word_lm.step) if isinstance(word_lm, KenlmBinary) else None
@@ -89,11 +89,11 @@ class Searcher:
         if self.lstm:
             known = {symbol: i for i, symbol in enumerate(self.lstm.symbols)}
             symbols = np.array([known.get(name, len(known)) for name in names])
-            spelling = spelling_model(self.no_extra.entries, names)
+            spelling = spelling_model(self.no_extra.entries, self.no_extra.words, names)
         else:
             symbols = np.arange(len(names)) + FIRST_UNIT
-            spelling = spelling_model(entries, names)
-        prior = prior_model(entries, self.listed.words.lm_id, self._unigrams, names)
+            spelling = spelling_model(entries, self.listed.words, names)
+        prior = prior_model(entries, self.listed.words, self._unigrams, names)
         return Models(
             blank=tokens.blank,
             boundary=-1 if tokens.boundary is None else tokens.boundary,
@@ -199,14 +199,3 @@ def _spell_out(units: Units, words: Sequence[str]) -> Lexicon:
     if len(lexicon) < len(words):
         log.info("left out %d of the LM's words, whose letters are not all tokens", len(words) - len(lexicon))
     return lexicon
-
-
-def _lm_case(words: Sequence[str], word_lm: WordLm | None) -> Callable[[str], str]:
-    """The change of case, if any, that finds most of the lexicon's words in the LM."""
-    if not word_lm or not words:
-        return str
-    sample = words[:: len(words) // 2000 + 1]
-    change = max(CASE_CHANGES, key=lambda f: sum(f(word) in word_lm.ids for word in sample))
-    if not any(change(word) in word_lm.ids for word in words):
-        raise InputError("the word LM holds no word of the lexicon; use the same spelling in both")
-    return change

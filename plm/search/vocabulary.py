@@ -91,19 +91,19 @@ def _unit_model(entries: Entries, chosen: np.ndarray, names: Sequence[str], orde
     return model_from_ids(ids, [*SPECIAL_WORDS, *names], order if len(ends) else 1)
 
 
-def spelling_model(entries: Entries, names: Sequence[str]) -> BackoffModel:
-    count = len(entries.words)
-    return _unit_model(entries, np.arange(0, count, count // _SPELLING_WORDS + 1), names, _SPELLING_ORDER)
+def spelling_model(entries: Entries, words: Words, names: Sequence[str]) -> BackoffModel:
+    """Samples here follow the tree's order, so that the order of a lexicon's lines makes no difference."""
+    chosen = words.tree.entries[:: len(entries.words) // _SPELLING_WORDS + 1]
+    return _unit_model(entries, chosen, names, _SPELLING_ORDER)
 
 
-def prior_model(
-    entries: Entries, lm_id: np.ndarray, unigrams: np.ndarray, names: Sequence[str]
-) -> BackoffModel:
+def prior_model(entries: Entries, words: Words, unigrams: np.ndarray, names: Sequence[str]) -> BackoffModel:
     """What a CTC model has learned of its language, roughly: which units follow which, within a word.
 
     Its training text is not at hand, so half the sample is lexicon entries and half is running words.
     """
-    mass = _masses(lm_id, unigrams)
+    mass = _masses(words.lm_id, unigrams)[words.tree.entries]
     shares = np.cumsum(mass + (mass.sum() or 1) / max(len(mass), 1))
     steps = np.linspace(0, shares.max(initial=0), min(_PRIOR_WORDS, 3 * len(mass)), endpoint=False)
-    return _unit_model(entries, np.searchsorted(shares, steps, side="right"), names, _PRIOR_ORDER)
+    chosen = words.tree.entries[np.searchsorted(shares, steps, side="right")]
+    return _unit_model(entries, chosen, names, _PRIOR_ORDER)

@@ -1,0 +1,37 @@
+import gzip
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from plm.errors import InputError
+from plm.files import lines
+from plm.files.lines import read_lines
+
+
+@given(
+    st.lists(st.text("aé \u2028\x0b", max_size=9)), st.sampled_from(["\n", "\r\n", "\r"]), st.integers(1, 12)
+)
+def test_lines_come_back_however_they_were_saved(tmp_path_factory, texts, ending, block):
+    path = tmp_path_factory.getbasetemp() / "lines.gz"
+    path.write_bytes(gzip.compress("".join(text + ending for text in texts).encode("utf-8-sig")))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(lines, "_BLOCK_CHARACTERS", block)
+        assert list(read_lines(path)) == list(enumerate(texts, 1))
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (b"a\n" * 70_000 + b"caf\xe9\n", ":70001: not UTF-8"),
+        ("a\n".encode("utf-16"), ":1: not UTF-8"),
+        (gzip.compress(b"a\n" * 99)[:-9], "cut short"),
+        (b"a\n" + b"b" * 300_000, ":2: a line may hold"),
+    ],
+    ids=["latin-1", "utf-16", "truncated", "long"],
+)
+def test_bad_files_are_named(tmp_path, monkeypatch, data, message):
+    monkeypatch.setattr(lines, "MAX_LINE_CHARACTERS", 100_000)
+    (tmp_path / "text").write_bytes(data)
+    with pytest.raises(InputError, match=message):
+        list(read_lines(tmp_path / "text"))
