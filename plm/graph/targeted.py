@@ -9,7 +9,7 @@ from plm.errors import InputError
 from plm.graph.network import WordNetwork, pack_arcs
 from plm.graph.process import K2Process
 from plm.graph.store import SMALLER_GRAPH, write_graph
-from plm.graph.vocabulary import Vocabulary, label_columns, spell
+from plm.graph.vocabulary import Vocabulary, spell
 from plm.lattice.lattice import PHONE_LM
 from plm.lexicon.entries import Lexicon
 from plm.lexicon.tree import build_tree
@@ -57,7 +57,7 @@ def _tree_arcs(vocabulary: Vocabulary, word_end: int) -> tuple[np.ndarray, ...]:
 def _model_arcs(vocabulary: Vocabulary, model: BackoffModel, word_end: int) -> np.ndarray:
     """The LM with one arc per state and label, and so no back-off arcs."""
     used = np.unique(vocabulary.labels)
-    phones = [vocabulary.tokens.symbols[column] for column in np.take(label_columns(vocabulary.tokens), used)]
+    phones = [vocabulary.phones[label] for label in used]
     if unknown := [phone for phone in phones if phone not in model.ids]:
         log.warning("the phone LM lacks %d phones, scored as <unk>: %s", len(unknown), " ".join(unknown[:10]))
     ids = np.array([EOS, *(model.ids.get(phone, UNK) for phone in phones), model.ids[BOUNDARY]], np.int32)

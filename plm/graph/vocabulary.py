@@ -1,16 +1,13 @@
 """The words of a graph, spelled in the graph's labels."""
 
-import logging
 from dataclasses import dataclass
-from itertools import chain
 
 import numpy as np
 
 from plm.errors import InputError
 from plm.lexicon.entries import Lexicon
+from plm.lexicon.units import Units, sample_phones
 from plm.text.tokens import Tokens
-
-log = logging.getLogger(__name__)
 
 # icefall's words.txt has these before and after the words.
 FIRST_SYMBOLS = ("<eps>",)
@@ -32,6 +29,7 @@ class Vocabulary:
 
     tokens: Tokens
     lexicon: Lexicon  # sorted by word
+    phones: dict[int, str]  # by label, in the lexicon's letter case
     word: np.ndarray  # of each entry, as an index into the lexicon
     labels: np.ndarray  # entry i is labels[offsets[i] : offsets[i + 1]]
     offsets: np.ndarray
@@ -39,32 +37,25 @@ class Vocabulary:
 
 
 def spell(tokens: Tokens, lexicon: Lexicon) -> Vocabulary:
-    label = {tokens.symbols[column]: index for index, column in enumerate(label_columns(tokens))}
-    units = set(tokens.units)
+    words = sorted(lexicon.keys() - {*FIRST_SYMBOLS, *LAST_SYMBOLS})
+    lexicon = {word: list(dict.fromkeys(lexicon[word])) for word in words}
+    units = Units(tokens, sample_phones(lexicon), split_pieces=False)
+    entries = units.encode(lexicon)
+    if not entries.words:
+        raise InputError("the lexicon holds no word")
+    label, phones = np.zeros(len(units.names), np.int32), {}
+    for index, column in enumerate(label_columns(tokens)):
+        for unit in units.of_token[column]:
+            label[unit], phones[index] = index, units.names[unit]
     kept: Lexicon = {}
-    lacking: set[str] = set()
-    left_out = 0
-    for word in sorted(lexicon.keys() - {*FIRST_SYMBOLS, *LAST_SYMBOLS}):
-        for pronunciation in dict.fromkeys(lexicon[word]):
-            if pronunciation and units.issuperset(pronunciation):
-                kept.setdefault(word, []).append(pronunciation)
-            else:
-                lacking |= set(pronunciation) - units
-                left_out += 1
-    examples = " ".join(sorted(lacking)[:10])
-    if not kept:
-        raise InputError(
-            f"the tokens can spell no word of the lexicon (they lack: {examples}); "
-            "use a lexicon written in the acoustic model's tokens"
-        )
-    if left_out:
-        log.warning("left out %d pronunciations with phones that the tokens lack: %s", left_out, examples)
-    entries = list(chain.from_iterable(kept.values()))
+    for word, pronunciation in zip(entries.words, entries.pronunciations, strict=True):
+        kept.setdefault(word, []).append(pronunciation)
     return Vocabulary(
         tokens,
         kept,
+        phones,
         word=np.repeat(np.arange(len(kept), dtype=np.int32), list(map(len, kept.values()))),
-        labels=np.fromiter((label[phone] for entry in entries for phone in entry), np.int32),
-        offsets=np.cumsum([0, *map(len, entries)]),
-        left_out=left_out,
+        labels=label[entries.units],
+        offsets=entries.offsets,
+        left_out=sum(map(len, lexicon.values())) - len(entries.words),
     )

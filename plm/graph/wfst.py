@@ -20,6 +20,7 @@ from plm.jit import jit
 from plm.lattice.lattice import WORD_LM
 from plm.lexicon.entries import Lexicon
 from plm.lexicon.tree import PrefixTree, build_tree
+from plm.lexicon.units import lm_case
 from plm.ngram.model import EOS, NEVER, SPECIAL_WORDS, UNK, BackoffModel
 from plm.text.tokens import Tokens
 
@@ -30,15 +31,17 @@ def build_wfst(
     tokens: Tokens, lexicon: Lexicon, word_model: BackoffModel, out: str | Path, *, extra_words: bool = False
 ) -> None:
     """Write the graph of the lexicon words that the LM holds; with `extra_words`, of all of them."""
+    recase = lm_case(list(lexicon), word_model.ids)
+    ids = {word: word_model.ids.get(recase(word), UNK) for word in lexicon}
     if not extra_words:
-        held = {word: variants for word, variants in lexicon.items() if word_model.ids.get(word, 0) > EOS}
+        held = {word: variants for word, variants in lexicon.items() if ids[word] > EOS}
         if not held:
             raise InputError("the word LM holds no word of the lexicon; check that both use one spelling")
         log.info("the word LM holds %d of the lexicon's %d words", len(held), len(lexicon))
         lexicon = held
     vocabulary = spell(tokens, lexicon)
     with K2Process() as process:
-        write_graph(out, process, vocabulary, _network(vocabulary, word_model), WORD_LM)
+        write_graph(out, process, vocabulary, _network(vocabulary, word_model, ids), WORD_LM)
 
 
 def _extra_word_score(model: BackoffModel, count: int) -> float:
@@ -53,9 +56,9 @@ def _extra_word_score(model: BackoffModel, count: int) -> float:
     return float(max(model.unigrams[UNK] - math.log(count), floor))
 
 
-def _network(vocabulary: Vocabulary, model: BackoffModel) -> WordNetwork:
+def _network(vocabulary: Vocabulary, model: BackoffModel, ids: dict[str, int]) -> WordNetwork:
     arcs, roots = model.arcs(), model.num_states
-    word_ids = np.array([model.ids.get(word, UNK) for word in vocabulary.lexicon])
+    word_ids = np.array([ids[word] for word in vocabulary.lexicon])
     logp = arcs.logp.copy()
     is_unknown = arcs.word == UNK
     if extra := int(np.count_nonzero(word_ids == UNK)):

@@ -3,7 +3,7 @@
 import logging
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, compress, islice, repeat
@@ -16,7 +16,7 @@ from plm.text.tokens import WORD_START, Tokens
 
 log = logging.getLogger(__name__)
 
-CASE_CHANGES: list[Callable[[str], str]] = [str, str.lower, str.upper]
+_CASE_CHANGES: list[Callable[[str], str]] = [str, str.lower, str.upper]
 
 
 class Units:
@@ -107,7 +107,16 @@ def sample_phones(lexicon: Lexicon) -> set[str]:
     return {phone for variants in sample for phones in variants for phone in phones}
 
 
+def lm_case(words: Sequence[str], lm_words: Container[str]) -> Callable[[str], str]:
+    """The change of case, if any, that finds most of a lexicon's words in a word LM."""
+    sample = words[:: len(words) // 2000 + 1]
+    change = max(_CASE_CHANGES, key=lambda f: sum(f(word) in lm_words for word in sample))
+    if words and not any(change(word) in lm_words for word in words):
+        raise InputError("the word LM holds no word of the lexicon; use the same spelling in both")
+    return change
+
+
 def _closest_case(names: Sequence[str], sample: set[str]) -> Callable[[str], str]:
     """The change of case, if any, that keeps `names` apart and finds most of them in `sample`."""
-    changes = [change for change in CASE_CHANGES if len(set(map(change, names))) == len(names)]
+    changes = [change for change in _CASE_CHANGES if len(set(map(change, names))) == len(names)]
     return max(changes, key=lambda change: len(sample.intersection(map(change, names))))

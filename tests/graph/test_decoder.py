@@ -99,12 +99,22 @@ def test_bad_posteriors_are_refused(decoder):
 
 
 def test_what_cannot_be_built_is_refused(tmp_path):
-    with pytest.raises(InputError, match=r"spell no word.*G O"):
-        build_wfst(TOKENS, {"go": [("G", "O")]}, MODEL, tmp_path)
+    with pytest.raises(InputError, match=r"no word.*can be spelled.*x y"):
+        build_wfst(TOKENS, {"go": [("x", "y")]}, MODEL, tmp_path)
     with pytest.raises(InputError, match="holds no word"):
-        build_wfst(TOKENS, {"GO": [("g", "o")]}, MODEL, tmp_path)
+        build_wfst(TOKENS, {"og": [("o", "g")]}, MODEL, tmp_path)
     with pytest.raises(InputError, match="needs a phone LM"):
         build_targeted(TOKENS, LEXICON, MODEL, tmp_path)
+
+
+def test_letter_case_is_reconciled(tmp_path):
+    tokens = Tokens.from_symbols([*"EGHMOT|", "<blk>"])
+    build_wfst(tokens, {word.upper(): variants for word, variants in LEXICON.items()}, MODEL, tmp_path / "g")
+    with GraphDecoder(tmp_path / "g") as decoder:
+        (lattice,) = decode(decoder, spoken("go|home"))
+    assert text_of(lattice) == "GO HOME"
+    lm = lattice.scores[WORD_LM][best_path(lattice)].sum()
+    assert lm == pytest.approx(MODEL.score([["go", "home"]])[0], abs=1e-4)
 
 
 def test_words_that_the_tokens_cannot_spell_are_counted(graph):
