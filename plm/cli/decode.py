@@ -38,6 +38,8 @@ def run(args: argparse.Namespace) -> int:
     from plm.pipeline.batch import decode_file
     from plm.pipeline.outputs import Ctm, JsonLines, Output, UnlistedWords
 
+    if args.nbest < 0:
+        raise InputError(f"--nbest must be 0 or more, not {args.nbest}")
     if args.nbest and not args.json:
         raise InputError("--nbest needs --json FILE, where the lists are written")
     inputs = [

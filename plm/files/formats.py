@@ -29,7 +29,9 @@ class Format:
         if not isinstance(fields, dict) or fields.pop("format", None) != f"plm {self.name}":
             raise InputError(f"{path}: not a plm {self.name}")
         version = fields.get("version")
-        if not isinstance(version, int) or version > self.version:
+        if not isinstance(version, int):
+            raise InputError(f'{path}: "version" must be a whole number such as 1, not {version!r}')
+        if version > self.version:
             raise InputError(
                 f"{path}: {self.name} version {version} is newer than this plm reads ({self.version}); "
                 "upgrade plm"

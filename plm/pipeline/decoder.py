@@ -60,6 +60,8 @@ class Decoder:
             raise InputError(f"unknown method {method!r}; the choices are {', '.join(METHODS)}")
         if not 0 < frame_seconds < math.inf:
             raise InputError(f"a frame must last a positive number of seconds, not {frame_seconds}")
+        if graph and method not in K2_METHODS:
+            raise InputError(f"the method {method} uses no graph; choose {' or '.join(K2_METHODS)}")
         self.method, self.frame_seconds = method, frame_seconds
         self.settings = (
             Settings.read(settings) if isinstance(settings, str | Path) else settings or Settings()

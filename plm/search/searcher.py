@@ -15,7 +15,7 @@ from plm.lexicon.entries import Lexicon, Pronunciation
 from plm.lexicon.spelling import Analogy, Speller
 from plm.lexicon.units import Entries, Units, lm_case, sample_phones
 from plm.lm.quantized import no_lstm, quantize
-from plm.lm.weights import LstmWeights
+from plm.lm.weights import BOUNDARY_ID, LstmWeights
 from plm.ngram.kenlm_binary import KenlmBinary
 from plm.ngram.model import SPECIAL_WORDS, BackoffModel
 from plm.search.callback import Callback
@@ -36,6 +36,8 @@ from plm.text.tokens import WORD_START, Tokens
 log = logging.getLogger(__name__)
 
 WordLm = BackoffModel | KenlmBinary
+
+_MAX_BONUS = 80.0  # nats; the search multiplies probabilities, and some are float32
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +78,7 @@ class Searcher:
         bonus = (
             np.array([bonuses.get(word, 0.0) for word in entries.words]) if bonuses else np.zeros(len(lm_id))
         )
+        bonus = np.minimum(bonus, _MAX_BONUS)
         return WordList(entries, index_words(entries.units, entries.offsets, lm_id, self._unigrams, bonus))
 
     def _join(self) -> Models:
@@ -181,7 +184,12 @@ def _choose_units(
         return Units(tokens, sample, split_pieces=True)
     units = Units(tokens, lstm.symbols, split_pieces=False)
     lacking = [name for name in units.names if name not in lstm.symbols]
-    if 2 * len(lacking) > len(units.names):
+    # A multilingual model has many more tokens than one language needs. But letters are among any pieces.
+    needed = [symbol for symbol in lstm.symbols[BOUNDARY_ID + 1 :] if symbol in units.ids]
+    covers_lm = 2 * len(needed) > len(lstm.symbols[BOUNDARY_ID + 1 :]) and (
+        not tokens.marks_word_starts or any(symbol.startswith(WORD_START) for symbol in needed)
+    )
+    if 2 * len(lacking) > len(units.names) and not covers_lm:
         raise InputError(
             f"the LM lacks {len(lacking)} of the {len(units.names)} tokens ({' '.join(lacking[:6])} …); "
             "train it with a lexicon that is written in these tokens"

@@ -17,6 +17,8 @@ def read_symbols(path: str | Path) -> dict[int, str]:
     for number, line in read_lines(path):
         if not (fields := split_words(line)):
             continue
+        if len(fields) == 1 and line[:2] in ("  ", " \t"):  # the symbol is a space
+            fields.insert(0, " ")
         if len(fields) != 2 or not fields[1].isdecimal():
             raise InputError(f"{path}:{number}: expected a symbol and its id, found {line[:60]!r}")
         if int(fields[1]) in symbols:

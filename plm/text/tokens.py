@@ -68,7 +68,7 @@ class Tokens:
 
 def read_tokens(path: str | Path, *, blank: int | str | None = None) -> Tokens:
     """Read a `tokens.txt`, a Hugging Face `vocab.json`, or pyctcdecode's `alphabet.json`."""
-    table = _read_vocabulary(path) if Path(path).suffix == ".json" else read_symbols(path)
+    table = _read_vocabulary(path) if Path(path).suffix.lower() == ".json" else read_symbols(path)
     return _from_table(table, blank, path)
 
 
@@ -109,5 +109,7 @@ def _read_vocabulary(path: str | Path) -> dict[int, str]:
     if isinstance(content, list) and all(isinstance(symbol, str) for symbol in content):
         return dict(enumerate(content))
     if isinstance(content, dict) and all(isinstance(index, int) for index in content.values()):
+        if shared := [index for index, count in Counter(content.values()).items() if count > 1]:
+            raise InputError(f"{path}: id {shared[0]} appears twice")
         return {index: symbol for symbol, index in content.items()}
     raise InputError(f"{path}: expected one JSON object from token to id, or a list of tokens")

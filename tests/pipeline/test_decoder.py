@@ -7,8 +7,10 @@ import pytest
 
 from plm import Decoder, InputError, Settings
 from plm.search import run
+from plm.search.searcher import Searcher
+from plm.text.tokens import Tokens
 from tests.lattice.examples import assert_well_formed
-from tests.search.toys import LETTERS, frames, noisy_speech, spelled, word_model
+from tests.search.toys import LETTERS, frames, noisy_speech, random_lstm, spelled, word_model
 
 WORDS = ["go", "home", "to", "too", "a", "cat", "cap", "cart", "car", "the", "at", "ago"]
 
@@ -124,6 +126,13 @@ def test_several_pronunciations():
 @pytest.mark.parametrize("doubt", [1e-3, 1e-9, 1e-30])
 def test_an_unfinished_hot_word_keeps_no_bonus(decoder, bonus, doubt):
     assert decoder(frames("cart", doubt=doubt), hot_words={"carp": bonus}).text in ("cart", "carp")
+
+
+@pytest.mark.parametrize("bonus", [1e3, 1e300])
+def test_a_huge_bonus_does_not_overflow(decoder, bonus):
+    transcript = decoder(frames("go|cart|home", doubt=1e-4), hot_words={"carp": bonus})
+    assert transcript.text == "go carp home"
+    assert math.isfinite(transcript.score)
 
 
 def test_hot_words_hold_for_one_call(decoder):
@@ -256,6 +265,34 @@ def test_jobs_do_not_change_the_output(decoder):
     one, three = ([(t.words, t.score) for t in decoder.decode_batch(batch, jobs=jobs)] for jobs in (1, 3))
     assert one == three
     assert one[::-1] == [(t.words, t.score) for t in decoder.decode_batch(batch[::-1])]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [("VOCAB.JSON", '{"<pad>": 0, " ": 1, "a": 2}'), ("tokens.txt", "<blk> 0\n  1\na 2\n")],
+)
+def test_a_space_as_the_boundary_in_a_file(tmp_path, name, content):
+    (tmp_path / name).write_text(content)
+    assert Decoder(tmp_path / name, method="greedy")(frames("a a", ["<blk>", " ", "a"])).text == "a a"
+
+
+def test_an_id_or_version_that_is_wrong_is_named(tmp_path):
+    path = tmp_path / "file.json"
+    path.write_text('{"<pad>": 0, "a": 1, "b": 1}')
+    with pytest.raises(InputError, match="id 1 appears twice"):
+        Decoder(path, method="greedy")
+    path.write_text('{"format": "plm settings file", "version": "1"}')
+    with pytest.raises(InputError, match="must be a whole number"):
+        Settings.read(path)
+
+
+def test_the_tokens_may_be_many_more_than_the_lstm_knows(decoder, model):
+    lstm, lexicon = random_lstm("eghmo", np.random.default_rng(0)), spelled("go", "home")
+    decoder.searcher = Searcher(decoder.tokens, lexicon, model, lstm)
+    assert decoder(frames("go|home")).text == "go home"
+    for symbols in ([*"EFIJKL"], [*"eghmo", *(f"▁{letter}" for letter in "abcegh")]):
+        with pytest.raises(InputError, match="the LM lacks"):
+            Searcher(Tokens.from_symbols(["<blk>", *symbols]), lexicon, model, lstm)
 
 
 def test_settings_file(tmp_path):
