@@ -57,24 +57,22 @@ def call_time_words(args: argparse.Namespace) -> dict[str, Any]:
 
 def open_decoder(args: argparse.Namespace) -> "Decoder":
     from plm.pipeline.decoder import Decoder
-    from plm.pipeline.settings import K2_METHODS, Settings
+    from plm.pipeline.settings import K2_METHODS
 
-    settings = Settings.read(args.settings) if args.settings else Settings()
-    if args.beam is not None:
-        if not 0 < args.beam < math.inf:
-            raise InputError(f"--beam must be a positive number, not {args.beam}")
-        if args.method in K2_METHODS:
-            settings = settings.with_values(graph_beam=args.beam)
-        else:
-            settings = settings.with_values(beam=math.ceil(args.beam))
+    if args.beam is not None and not 0 < args.beam < math.inf:
+        raise InputError(f"--beam must be a positive number, not {args.beam}")
     blank = int(args.blank) if args.blank and args.blank.removeprefix("-").isdecimal() else args.blank
-    return Decoder(
+    decoder = Decoder(
         args.tokens,
         args.lexicon,
         args.lm,
         method=args.method,
-        settings=settings,
+        settings=args.settings,
         blank=blank,
         frame_seconds=args.frame_seconds,
         graph=args.graph,
     )
+    if args.beam:
+        beam = {"graph_beam": args.beam} if args.method in K2_METHODS else {"beam": math.ceil(args.beam)}
+        decoder.settings = decoder.settings.with_values(**beam)
+    return decoder

@@ -1,5 +1,6 @@
 """Reading users' text files: UTF-8 with or without a BOM, any line ending, plain or compressed."""
 
+import json
 import lzma
 import re
 import sys
@@ -8,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from io import TextIOWrapper
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from xopen import xopen
 
@@ -53,3 +54,10 @@ def read_lines(path: str | Path) -> Iterator[tuple[int, str]]:
 def read_text(path: str | Path) -> str:
     """The whole file, with `\\n` between lines."""
     return "\n".join(line for _, line in read_lines(path))
+
+
+def read_json(path: str | Path) -> Any:
+    try:
+        return json.loads(read_text(path))
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise InputError(f"{path}: not JSON: {error}") from error

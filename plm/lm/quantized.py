@@ -13,7 +13,7 @@ from plm.jit import inline, kernel
 from plm.lm.simd import BLOCK, aligned_zeros, multiply, pack, quick_exp
 from plm.lm.weights import BOUNDARY_ID, LstmWeights
 
-UNSEEN_LOGP = -15.0  # of the last symbol, which stands for every phone that the model lacks
+UNSEEN_LOGP = -8.0  # of the last symbol, which stands for every phone that the model lacks
 
 _ZERO, _LEVELS = 128, 127  # a hidden value h is stored as the byte _ZERO + _LEVELS * h
 _BATCH = 12

@@ -63,9 +63,7 @@ class Decoder:
         if graph and method not in K2_METHODS:
             raise InputError(f"the method {method} uses no graph; choose {' or '.join(K2_METHODS)}")
         self.method, self.frame_seconds = method, frame_seconds
-        self.settings = (
-            Settings.read(settings) if isinstance(settings, str | Path) else settings or Settings()
-        )
+        given = Settings.read(settings) if isinstance(settings, str | Path) else settings
         self.tokens = as_tokens(tokens, blank=blank)
         self.lexicon: Lexicon | None = None if lexicon is None else as_lexicon(lexicon)
         self._open = ExitStack()
@@ -81,6 +79,7 @@ class Decoder:
                 raise InputError(f"the method {method} needs an LM or a lexicon; `greedy` needs neither")
             self.searcher = Searcher(self.tokens, self.lexicon, *search_models(lm, method))
             self.lexicon = self.searcher.lexicon
+        self.settings = given or (Settings.untuned(len(self.lexicon)) if self.lexicon else Settings())
 
     @property
     def settings(self) -> Settings:

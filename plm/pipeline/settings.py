@@ -52,6 +52,17 @@ class Settings:
                 if low is not None and not low <= value <= high:
                     raise InputError(f"{name} must be from {low} to {high}, not {value}")
 
+    @classmethod
+    def untuned(cls, lexicon_words: int) -> "Settings":
+        """The defaults, relaxed for a small lexicon: its LM knows little, and most words are new to it."""
+        trust = min(math.log(max(lexicon_words / 100, 1), 50), 1)  # none at 100 words, and all at 5,000
+        return cls().with_values(
+            lm_weight=round(_WEIGHTS.lm_weight * (0.4 + 0.6 * trust), 3),
+            word_bonus=round(_WEIGHTS.word_bonus * trust, 3) + 0.0,
+            new_word_cost=round(_WEIGHTS.new_word_cost * trust, 3),
+            join_cost=round(SearchOptions.join_cost + 10 * (1 - trust), 3),
+        )
+
     def with_values(self, **values: Any) -> "Settings":
         """A copy with other values, each named without its group: `with_values(beam=8, lm_weight=2)`."""
         groups = {}

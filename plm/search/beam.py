@@ -213,7 +213,7 @@ def _expand(
             continue
         _activate(space, target)
         if mass > child.next_blank + child.next_label:
-            child.begin = time if is_root else node.begin
+            child.begin, child.end = time if is_root else node.begin, time + 1
         child.next_label += mass
         child.entered = mass
         best = max(best, child.next_blank + child.next_label)

@@ -47,6 +47,11 @@ def _mix(knobs: Knobs, word_lm: float, phone_lm: float) -> float:
 
 
 @inline
+def _gain(score: float, before: float) -> float:
+    return math.exp(min(np.float64(score) - before, 200.0))  # so that no product of gains overflows
+
+
+@inline
 def _descend(tree: PrefixTree, place: int, unit: int) -> int:
     if place != NONE:
         for child in range(at(tree.first_child, place), at(tree.first_child, place + 1)):
@@ -104,7 +109,7 @@ def extend(
     elif place == NONE:
         score -= knobs.new_word_cost
     score = float32(score + _mix(knobs, ahead, phone_lm))
-    gain = math.exp(np.float64(score) - (0.0 if is_root else above.score))
+    gain = _gain(score, 0.0 if is_root else above.score)
     if gain < least:
         return NONE
 
@@ -169,7 +174,7 @@ def close(models: Models, extra: Words, knobs: Knobs, space: Space, parent: int,
     root.token, root.latest, root.key = above.token, above.root, (above.key + state) * 0x2545F4914F6CDD1D
     root.word_lm, root.phone_lm, root.score = word_lm, phone_lm, score + _mix(knobs, word_lm, phone_lm)
     root.prior = prior
-    root.gain = math.exp(np.float64(root.score) - above.score)
+    root.gain = _gain(root.score, above.score)
     return index
 
 

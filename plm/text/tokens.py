@@ -1,6 +1,5 @@
 """The labels of a CTC model's output columns."""
 
-import json
 import re
 import unicodedata
 from collections import Counter
@@ -10,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from plm.errors import InputError
-from plm.files.lines import read_text
+from plm.files.lines import read_json
 from plm.text.symbols import BOUNDARY, read_symbols
 
 BLANK = "<blk>"
@@ -69,6 +68,8 @@ class Tokens:
 def read_tokens(path: str | Path, *, blank: int | str | None = None) -> Tokens:
     """Read a `tokens.txt`, a Hugging Face `vocab.json`, or pyctcdecode's `alphabet.json`."""
     table = _read_vocabulary(path) if Path(path).suffix.lower() == ".json" else read_symbols(path)
+    if Path(path).name == "vocab.json":
+        table = _added_tokens(Path(path).parent) | table
     return _from_table(table, blank, path)
 
 
@@ -99,11 +100,17 @@ def _from_table(table: dict[int, str], blank: int | str | None, path: str | Path
     return Tokens.from_symbols(symbols, blank=blank, source=str(path))
 
 
+def _added_tokens(folder: Path) -> dict[int, str]:
+    """transformers keeps marks such as <s> apart; the model's configuration says which are outputs."""
+    added, config = folder / "added_tokens.json", folder / "config.json"
+    if not (added.is_file() and config.is_file()):
+        return {}
+    size = fields.get("vocab_size") if isinstance(fields := read_json(config), dict) else None
+    return {i: symbol for i, symbol in _read_vocabulary(added).items() if isinstance(size, int) and i < size}
+
+
 def _read_vocabulary(path: str | Path) -> dict[int, str]:
-    try:
-        content = json.loads(read_text(path))
-    except (json.JSONDecodeError, RecursionError) as error:
-        raise InputError(f"{path}: not JSON: {error}") from error
+    content = read_json(path)
     if isinstance(content, dict) and isinstance(content.get("labels"), list):
         content = content["labels"]
     if isinstance(content, list) and all(isinstance(symbol, str) for symbol in content):

@@ -153,8 +153,10 @@ def test_new_words_at_call_time(model):
 
 
 @pytest.mark.parametrize("method", ["open", "fused"])
-def test_unknown_words_keep_their_space(model, method):
-    assert Decoder(LETTERS, None, model, method=method)(frames("zib|zob")).text == "zib zob"
+@pytest.mark.parametrize("doubt", [4e-3, 4e-4, 1e-9])
+def test_unknown_words_keep_their_space(model, method, doubt):
+    for lm in (model, word_model(["go home"])):
+        assert Decoder(LETTERS, None, lm, method=method)(frames("zib|zob", doubt=doubt)).text == "zib zob"
 
 
 def test_scores_are_natural_logs(tmp_path):
@@ -215,6 +217,18 @@ def test_a_missing_or_extra_boundary_is_mended(decoder):
     assert decoder(frames("go|ho|me", doubt=1e-30)).text == "go home"
 
 
+@pytest.mark.parametrize("size", [3, 5])
+def test_added_tokens_count_if_the_model_has_them(tmp_path, size):
+    files = {
+        "vocab": {"a": 0, "|": 1, "[PAD]": 2},
+        "added_tokens": {"<s>": 3, "</s>": 4},
+        "config": {"vocab_size": size},
+    }
+    for name, content in files.items():
+        (tmp_path / f"{name}.json").write_text(json.dumps(content))
+    assert Decoder(tmp_path / "vocab.json", method="greedy")(9 * np.eye(size)[[0, 1, 0]]).text == "a a"
+
+
 def test_vocab_json_and_unicode_forms(tmp_path):
     (tmp_path / "vocab.json").write_text(json.dumps({"é": 0, "|": 1, "[UNK]": 2, "[PAD]": 3, "t": 4}))
     lexicon = {unicodedata.normalize("NFD", "été"): unicodedata.normalize("NFD", "é t é")}
@@ -254,6 +268,7 @@ def test_lattices_are_sound_and_collecting_garbage_keeps_the_words(decoder, seed
             len(scores) * 0.02 + 1e-4,
         ]
         assert times == sorted(times)
+        assert all(word.begin < word.end for word in transcript.words)
         assert all(0 < word.confidence <= 1 + 1e-6 for word in transcript.words)
         results.append(transcript.nbest(1)[0].text)
     assert results[0] == results[1]
