@@ -22,7 +22,8 @@ from plm.lattice.weights import Weights
 log = logging.getLogger(__name__)
 
 _BATCH_FRAMES = {"cpu": 6_000, "cuda": 60_000}
-_MIN_ACTIVE, _MAX_ACTIVE = 30, 10_000  # states per frame, as in icefall
+# States per frame. A beam that suits an overconfident model would keep thousands for a milder one.
+_MIN_ACTIVE, _MAX_ACTIVE, _USUAL_BEAM = 30, 600, 30
 _WIDENINGS = (2, 4)
 _MOST_CUTS = 24  # how many of its last tokens an utterance may lose to reach a word's end
 _LOG_ZERO = -1e4  # stands for -inf, which k2 turns into NaN
@@ -135,7 +136,9 @@ class GraphDecoder:
                 search_beam=float(search.beam * search.widening),
                 output_beam=max(float(search.lattice_beam), 0.5),  # at 0, rounding would cut the best path
                 min_active_states=_MIN_ACTIVE * search.widening**2,
-                max_active_states=_MAX_ACTIVE * search.widening,
+                max_active_states=round(
+                    _MAX_ACTIVE * max(search.beam * search.widening / _USUAL_BEAM, 1) ** 3
+                ),
             )
         finally:
             self._idle.put(process)
