@@ -187,8 +187,11 @@ class Decoder:
                 transcript.text  # noqa: B018 (it is kept, so the work is done in this thread)
             return [(key, results[key]) for key in batch]
 
-        size = 32 if self.method in K2_METHODS else 8  # k2 searches a batch at once
-        size = max(1, min(size, len(keys) // (jobs * jobs)))
+        # k2 searches a batch at once. Ours are small, so that no job is left to finish alone.
+        size = (
+            min(len(keys) // jobs**2, 32) if self.method in K2_METHODS else min(len(keys) // (32 * jobs), 8)
+        )
+        size = max(size, 1)
         batches = (keys[first : first + size] for first in range(0, len(keys), size))
         if jobs == 1:
             for batch in batches:

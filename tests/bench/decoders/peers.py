@@ -197,5 +197,5 @@ def tuned(peer, task):
 
 def peers_of(task):
     """Where the LM text holds the whole lexicon, the two k2 graphs are the same."""
-    is_whole = len(task.sentences(whole_lexicon=True)) == len(task.sentences(whole_lexicon=False))
+    is_whole = task.lexicon.keys() <= set(task.text.read_text().split())
     return [peer for peer in PEERS if not (is_whole and peer.name.startswith(f"{K2} with"))]
