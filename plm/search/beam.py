@@ -18,7 +18,8 @@ TINY = 1e-250  # keeps every probability a normal number, however wide the beam
 @kernel
 def start(models: Models, knobs: Knobs, space: Space) -> None:
     status = space.status[0]
-    status.nodes, status.active, status.frame, status.next_slot, status.lstm_steps = 0, 1, 0, 1, 0
+    status.nodes, status.active, status.frame, status.next_slot = 0, 1, 0, 1
+    status.roots, status.settled = 0, 1
     status.offset, status.floor = 0.0, knobs.floor
     for row in range(len(space.seen)):
         space.seen[row, 0] = NONE
@@ -27,7 +28,7 @@ def start(models: Models, knobs: Knobs, space: Space) -> None:
     space.active[0] = add_root(models, space, NONE, NEW_ENTRY, models.word_start)
     root = space.nodes[0]
     root.blank, root.label, root.entered, root.anchor, root.begin, root.end = 1.0, 0.0, 0.0, 0.0, 0, 0
-    root.parent, root.token, root.frame = NONE, NONE, 0
+    root.parent, root.token, root.frame, root.latest = NONE, NONE, 0, 0
 
 
 @inline
@@ -63,7 +64,6 @@ def step_lstm(models: Models, space: Space, count: int) -> None:
         steps += 1
     if steps:
         advance(models.lstm, space.states, space.steps[:steps])
-        status.lstm_steps += steps
 
 
 @inline

@@ -1,4 +1,4 @@
-"""What is kept of the tree of prefixes: the lattice at the end, and the live part on the way."""
+"""Reading a lattice's arcs off the tree of prefixes."""
 
 import math
 
@@ -6,13 +6,15 @@ import numpy as np
 
 from plm.jit import int64, jit, kernel
 from plm.search.beam import step_lstm
-from plm.search.nodes import NEW_ENTRY, NONE, Space, adopt
+from plm.search.nodes import NEW_ENTRY, NONE, Space
 from plm.search.scores import Knobs, sentence_end
-from plm.search.vocabulary import Models, Words
+from plm.search.vocabulary import Models
 
 # Rows of the two arrays that `harvest` returns, which have a column per arc.
-SOURCE, TARGET, LABEL, BEGIN, END = range(5)
-TOTAL, LM_SCORE, WORD_LM, PHONE_LM, PRIOR, BONUS = range(6)
+SOURCE, TARGET, LABEL, BEGIN, END, ENTRY = range(6)
+TOTAL, LM_SCORE, WORD_LM, PHONE_LM, PRIOR = range(5)
+
+Arc = tuple[int, int, float]  # the word's root, the root that it leads to, and by how much it lost to that
 
 
 @jit
@@ -31,15 +33,21 @@ def _rivals(nodes: np.ndarray, winner: int, room: float, found: np.ndarray, behi
 
 
 @jit
-def _trace(nodes: np.ndarray, loss: np.ndarray, beam: float) -> list[tuple[int, int, float]]:
-    """Follow words back from the roots whose `loss` is finite, giving each earlier root its own.
+def _trace(space: Space, roots: np.ndarray, losses: np.ndarray, beam: float) -> list[Arc]:
+    """Follow words back from `roots`, which are `losses` below the best, as far as the settled part.
 
-    Returns the arcs within `beam` of the best path, latest first: (word's root, target, margin).
+    Returns the arcs within `beam` of the best path, latest first.
     """
-    found, behind = np.empty(len(loss), np.int64), np.empty(len(loss))
+    nodes, status = space.nodes, space.status[0]
+    loss, behind = np.empty(status.nodes), np.empty(status.nodes)
+    found = np.empty(status.nodes, np.int64)
+    for index in range(status.nodes):
+        loss[index] = math.inf
+    for i in range(len(roots)):
+        loss[roots[i]] = losses[i]
     arcs = [(0, 0, 0.0)][:0]
-    for target in range(len(loss) - 1, 0, -1):
-        if loss[target] < math.inf:
+    for target in range(status.nodes - 1, -1, -1):
+        if loss[target] < math.inf and nodes[target].serial >= status.settled:
             for i in range(_rivals(nodes, target, beam - loss[target], found, behind)):
                 source = nodes[nodes[found[i]].parent].root
                 loss[source] = min(loss[source], loss[target] + behind[i])
@@ -48,56 +56,14 @@ def _trace(nodes: np.ndarray, loss: np.ndarray, beam: float) -> list[tuple[int, 
 
 
 @jit
-def _filled(size: int, value: float) -> np.ndarray:
-    array = np.empty(size)
-    for i in range(size):
-        array[i] = value
-    return array
-
-
-@jit
-def collect_garbage(space: Space, beam: float) -> None:
-    """Drop the nodes that neither an active hypothesis nor its lattice needs, keeping the rest in order."""
-    nodes, status = space.nodes, space.status[0]
-    loss, place = _filled(status.nodes, math.inf), np.zeros(status.nodes, np.int32)
-    for i in range(status.active):
-        loss[nodes[space.active[i]].root], place[space.active[i]] = 0.0, 1
-    for index, _, _ in _trace(nodes, loss, beam):
-        place[index] = 1
-    for index in range(status.nodes - 1, 0, -1):
-        if place[index]:
-            place[nodes[index].parent] = 1
-    count = 0
-    for index in range(status.nodes):
-        count += place[index]
-        place[index] = count - 1 if place[index] else NONE
-
-    for index in range(status.nodes):  # take the dropped roots out of the lists of losers
-        if place[index] != NONE and nodes[index].root == index:
-            loser, first = nodes[index].loser, NONE
-            while loser != NONE:
-                following = nodes[loser].next_loser
-                if place[loser] != NONE:
-                    nodes[loser].next_loser, first = first, place[loser]
-                loser = following
-            nodes[index].loser = first
-    for index in range(status.nodes):
-        node = nodes[index]
-        if node.slot != NONE:
-            space.slots[node.slot, 0] = place[index]
-        if place[index] == NONE:
-            continue
-        if index and node.root == index:
-            while place[node.latest] == NONE:
-                node.latest -= 1
-            node.latest = place[node.latest]
-        node.root, node.child, node.codes = place[node.root], NONE, 0
-        nodes[place[index]] = node
-        if index:
-            adopt(nodes, place[node.parent], place[index])
-    for i in range(status.active):
-        space.active[i] = place[space.active[i]]
-    status.nodes = count
+def live_arcs(space: Space, beam: float) -> tuple[list[Arc], int]:
+    """The arcs that lead to active hypotheses, and the oldest root at which one of their words began."""
+    roots = np.empty(space.status[0].active, np.int32)
+    oldest = space.status[0].nodes
+    for i in range(len(roots)):
+        roots[i] = space.nodes[space.active[i]].root
+        oldest = min(oldest, roots[i])
+    return _trace(space, roots, np.zeros(len(roots)), beam), oldest
 
 
 @kernel
@@ -118,21 +84,18 @@ def _end_sentences(models: Models, knobs: Knobs, space: Space, ends: np.ndarray)
 
 
 @jit
-def _name_words(nodes: np.ndarray, roots: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Number the distinct words of `roots` from 1 into `labels`, and describe them in one array.
+def _name_words(nodes: np.ndarray, arcs: list[Arc], labels: np.ndarray) -> np.ndarray:
+    """Number the distinct words of `arcs` from 1 into `labels`, and describe them in one array.
 
     A lexicon's word is its entry. A new one is minus its number of tokens, then those, last first.
     """
     mask = 1
-    while mask < 2 * len(roots):
+    while mask < 2 * len(arcs):
         mask = 2 * mask + 1
     keys, numbers = np.empty(mask + 1, np.int64), np.zeros(mask + 1, np.int32)
     words, count = [0][:0], 0
-    for arc in range(len(roots)):
-        if roots[arc] == NONE:
-            labels[arc] = 0
-            continue
-        root = nodes[roots[arc]]
+    for arc in range(len(arcs)):
+        root = nodes[arcs[arc][0]]
         key = nodes[root.parent].key if root.entry == NEW_ENTRY else int64(root.entry)
         row = (key ^ (key >> 32)) & mask
         while numbers[row] and keys[row] != key:
@@ -154,69 +117,62 @@ def _name_words(nodes: np.ndarray, roots: np.ndarray, labels: np.ndarray) -> np.
 
 
 @jit
-def harvest(
-    models: Models, extra: Words, knobs: Knobs, space: Space, beam: float, finished: bool
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, bool]:
-    """The lattice's arcs, in order: whole numbers, scores, `_name_words`' array, and whether it is partial.
+def _tabulate(space: Space, arcs: list[Arc], spare: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Whole numbers, scores and `_name_words`' array. `spare` columns of zeros follow the arcs'."""
+    nodes, size = space.nodes, len(arcs) + spare
+    whole, scores = np.zeros((6, size), np.int32), np.zeros((5, size))
+    for arc, (index, target, margin) in enumerate(arcs):
+        word, after = nodes[index], nodes[target]
+        before = nodes[nodes[word.parent].root]
+        whole[SOURCE, arc], whole[TARGET, arc], whole[ENTRY, arc] = before.serial, after.serial, word.entry
+        whole[BEGIN, arc] = max(word.begin, before.end)
+        whole[END, arc] = max(after.end, whole[BEGIN, arc])
+        scores[TOTAL, arc], scores[LM_SCORE, arc] = after.anchor - margin - before.anchor, word.score
+        scores[WORD_LM, arc], scores[PHONE_LM, arc], scores[PRIOR, arc] = (
+            word.word_lm,
+            word.phone_lm,
+            word.prior,
+        )
+    return whole, scores, _name_words(nodes, arcs, whole[LABEL])
 
-    Before the utterance is `finished`, or if no hypothesis ends a word, it leads to the best one's last word.
+
+@jit
+def take_settled(space: Space, beam: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The arcs that no later frame can add to, as `_tabulate` gives them. The tree then forgets them."""
+    arcs, oldest = live_arcs(space, beam)
+    space.status[0].settled = max(space.status[0].settled, space.nodes[oldest].serial)
+    return _tabulate(space, [arc for arc in arcs if arc[1] < oldest], 0)
+
+
+@jit
+def harvest(
+    models: Models, knobs: Knobs, space: Space, beam: float, finished: bool
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, bool]:
+    """The other arcs, the last of which lead to the final state, and whether the lattice is partial.
+
+    Before the utterance is `finished`, or if no hypothesis ends a word, it ends at the best one's last word.
     """
     nodes, status = space.nodes, space.status[0]
-    ends = np.zeros((6, status.active))
+    ends = np.zeros((5, status.active))
     count = _end_sentences(models, knobs, space, ends) if finished else 0
     partial = count == 0
     if partial:
-        best = nodes[space.active[0]]
-        space.chosen[0], ends[TOTAL, 0], count = best.root, nodes[best.root].anchor, 1
-    top, winner = ends[TOTAL, 0], 0
+        space.chosen[0], count = nodes[space.active[0]].root, 1
+        ends[TOTAL, 0] = nodes[space.chosen[0]].anchor
+    winner = 0
     for i in range(count):
-        if ends[TOTAL, i] > top:
-            top, winner = ends[TOTAL, i], i
-    loss, last = _filled(status.nodes, math.inf), [0][:0]
-    for i in range(count):
-        if i == winner or top - ends[TOTAL, i] < beam:
-            loss[space.chosen[i]] = top - ends[TOTAL, i]
-            last.append(i)
-    arcs = _trace(nodes, loss, beam if beam else -1.0)
-
-    state, states = np.empty(status.nodes, np.int32), 0
-    for index in range(status.nodes):
-        state[index] = states
-        states += loss[index] < math.inf
-    first = np.zeros(states + 2, np.int64)  # a counting sort by source
-    for index, _, _ in arcs:
-        first[state[nodes[nodes[index].parent].root] + 2] += 1
-    for i in last:
-        first[state[space.chosen[i]] + 2] += 1
-    for i in range(states):
-        first[i + 2] += first[i + 1]
-
-    size = len(arcs) + len(last)
-    whole, scores, roots = np.empty((5, size), np.int32), np.empty((6, size)), np.empty(size, np.int64)
-    for index, target, margin in arcs:
-        word = nodes[index]
-        source = nodes[word.parent].root
-        arc = first[state[source] + 1]
-        first[state[source] + 1] += 1
-        whole[SOURCE, arc], whole[TARGET, arc], roots[arc] = state[source], state[target], index
-        whole[BEGIN, arc] = max(word.begin, nodes[source].end)
-        whole[END, arc] = max(nodes[target].end, whole[BEGIN, arc])
-        scores[TOTAL, arc] = nodes[target].anchor - margin - nodes[source].anchor
-        scores[LM_SCORE, arc], scores[WORD_LM, arc], scores[PHONE_LM, arc] = (
-            word.score,
-            word.word_lm,
-            word.phone_lm,
-        )
-        scores[PRIOR, arc] = word.prior
-        listed = len(models.words.lm_id)
-        scores[BONUS, arc] = extra.bonus[word.entry - listed] if word.entry >= listed else 0.0
-    for i in last:
-        source = space.chosen[i]
-        arc = first[state[source] + 1]
-        first[state[source] + 1] += 1
-        whole[SOURCE, arc], whole[TARGET, arc], roots[arc] = state[source], states, NONE
-        whole[BEGIN, arc] = whole[END, arc] = nodes[source].end
+        winner = i if ends[TOTAL, i] > ends[TOTAL, winner] else winner
+    last = [i for i in range(count) if i == winner or ends[TOTAL, winner] - ends[TOTAL, i] < beam]
+    roots, losses = np.empty(len(last), np.int32), np.empty(len(last))
+    for place, i in enumerate(last):
+        roots[place], losses[place] = space.chosen[i], ends[TOTAL, winner] - ends[TOTAL, i]
+    arcs = _trace(space, roots, losses, beam if beam else -1.0)
+    whole, scores, words = _tabulate(space, arcs, len(last))
+    for arc, i in enumerate(last, len(arcs)):
+        root = nodes[space.chosen[i]]
+        whole[SOURCE, arc], whole[TARGET, arc] = root.serial, status.roots
+        whole[BEGIN, arc] = whole[END, arc] = root.end
         for row in range(len(ends)):
             scores[row, arc] = ends[row, i]
-        scores[TOTAL, arc] -= nodes[source].anchor
-    return whole, scores, _name_words(nodes, roots, whole[LABEL]), partial
+        scores[TOTAL, arc] -= root.anchor
+    return whole, scores, words, partial

@@ -44,6 +44,7 @@ NODE = np.dtype(
         ("prior", "f4"),
         ("score", "f4"),  # likewise: the weighted LM score, with look-ahead while the word is unfinished
         # The rest is for roots.
+        ("serial", "i4"),  # its number among all the utterance's roots, which names its lattice state
         ("entry", "i4"),
         ("word_state", "i4"),
         ("word_lm", "f4"),
@@ -63,7 +64,8 @@ STATUS = np.dtype(
         ("active", "i8"),
         ("frame", "i8"),
         ("next_slot", "i8"),
-        ("lstm_steps", "i8"),
+        ("roots", "i8"),
+        ("settled", "i8"),  # the arcs into roots with a lower serial have been taken out
         ("offset", "f8"),  # the log of the scale of the probabilities
         ("floor", "f8"),  # the share of the best probability below which nothing new is tried
     ]

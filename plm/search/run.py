@@ -6,18 +6,22 @@ import threading
 import numpy as np
 
 from plm.lattice import lattice as columns
-from plm.lattice.lattice import Lattice
+from plm.lattice.build import make_lattice
+from plm.lattice.lattice import EPSILON, Lattice
+from plm.lattice.prune import prune
 from plm.lattice.weights import Weights
 from plm.search import harvest as rows
 from plm.search.beam import search, start
 from plm.search.frames import Frames
-from plm.search.harvest import collect_garbage, harvest
-from plm.search.nodes import NODE, Space, most_active, new_space
+from plm.search.garbage import collect_garbage
+from plm.search.harvest import harvest, take_settled
+from plm.search.nodes import NEW_ENTRY, NODE, Space, most_active, new_space
 from plm.search.options import SearchOptions
 from plm.search.scores import Knobs
 from plm.search.searcher import Searcher, WordList
 
 _FIRST_COLLECTION = 1 << 14  # nodes
+_BLOCK = 4096  # frames prepared at a time
 
 
 class Plan:
@@ -58,10 +62,15 @@ class Plan:
 
 
 class Run:
+    """The settled start of the lattice is set aside as the search goes, so its own memory stays level."""
+
     def __init__(self, plan: Plan, frame_seconds: float) -> None:
         self._plan, self._frame_seconds, self._models = plan, frame_seconds, plan.searcher.models
         self._frames = Frames(self._models, plan.options)
         self._space, self._limit = plan.borrow(), _FIRST_COLLECTION
+        self._beam = float(plan.options.lattice_beam)
+        self._settled: list[tuple[np.ndarray, np.ndarray]] = []
+        self._labels = [EPSILON]
         self._make_room(0)
         start(self._models, plan.knobs, self._space)
 
@@ -71,43 +80,68 @@ class Run:
             nodes[:used] = self._space.nodes[:used]
             self._space = self._space._replace(nodes=nodes)
 
+    def _collect(self) -> None:
+        arcs, parts, words = take_settled(self._space, self._beam)
+        self._named(arcs, words)
+        self._settled.append((arcs, parts))
+        collect_garbage(self._space, self._beam)
+        used = int(self._space.status["nodes"][0])
+        while self._limit < 2 * used:
+            self._limit *= 2
+        self._make_room(used)
+
     def read(self, log_scores: np.ndarray, *, last: bool = False) -> None:
         """Search more frames: float32 natural logs, each row up to a constant."""
-        plan = self._plan
-        frames, times = self._frames.prepare(log_scores, last=last)
-        while True:
-            done = search(self._models, plan.extra.words, plan.knobs, self._space, frames, times, self._limit)
-            if done == len(frames):
-                return
-            frames, times = frames[done:], times[done:]
-            collect_garbage(self._space, float(plan.options.lattice_beam))
-            used = int(self._space.status["nodes"][0])
-            while self._limit < 2 * used:
-                self._limit *= 2
-            self._make_room(used)
+        fixed = self._models, self._plan.extra.words, self._plan.knobs
+        for first in range(0, max(len(log_scores), 1), _BLOCK):
+            is_last = last and first + _BLOCK >= len(log_scores)
+            frames, times = self._frames.prepare(log_scores[first : first + _BLOCK], last=is_last)
+            while (done := search(*fixed, self._space, frames, times, self._limit)) < len(frames):
+                frames, times = frames[done:], times[done:]
+                self._collect()
+
+    def _named(self, arcs: np.ndarray, words: np.ndarray) -> None:
+        """Add the words of some arcs to `_labels`, and make the arcs' labels point there."""
+        if len(self._labels) > 1:
+            arcs[rows.LABEL, arcs[rows.LABEL] > 0] += len(self._labels) - 1
+        self._labels += self._plan.searcher.labels(words.tolist(), self._plan.extra)
 
     def _lattice(self, beam: float, finished: bool) -> Lattice:
-        plan = self._plan
-        arcs, parts, described, partial = harvest(
-            self._models, plan.extra.words, plan.knobs, self._space, beam, finished
-        )
-        labels, is_new = plan.searcher.labels(described.tolist(), plan.extra)
-        source, target, label = arcs[rows.SOURCE], arcs[rows.TARGET], arcs[rows.LABEL]
-        begin, end = np.multiply(arcs[rows.BEGIN : rows.END + 1], self._frame_seconds, dtype=np.float32)
-        total, short = parts[rows.TOTAL], parts.astype(np.float32)
-        scores = {
-            columns.ACOUSTIC: short[rows.TOTAL] - short[rows.LM_SCORE],
-            columns.PHONE_LM: short[rows.PHONE_LM],
-        }
+        plan, settled_labels = self._plan, len(self._labels)
+        arcs, parts, words, partial = harvest(self._models, plan.knobs, self._space, beam, finished)
+        self._named(arcs, words)
+        if self._settled:
+            arcs, parts = map(np.hstack, zip(*self._settled, (arcs, parts), strict=True))
+        total, entry = parts[rows.TOTAL], arcs[rows.ENTRY]
+        scores = {columns.ACOUSTIC: total - parts[rows.LM_SCORE], columns.PHONE_LM: parts[rows.PHONE_LM]}
         if plan.searcher.word_lm:
-            scores[columns.WORD_LM] = short[rows.WORD_LM]
+            scores[columns.WORD_LM] = parts[rows.WORD_LM]
         if plan.weights.prior_share:
-            scores[columns.PHONE_PRIOR] = short[rows.PRIOR]
+            scores[columns.PHONE_PRIOR] = parts[rows.PRIOR]
         if plan.weights.new_word_cost < math.inf:
-            scores[columns.NEW_WORD] = np.array(is_new, np.float32)[label]
+            scores[columns.NEW_WORD] = entry == NEW_ENTRY
         if plan.knobs.hot_ahead:
-            scores[columns.OTHER] = short[rows.BONUS]
-        return Lattice(labels, source, target, label, begin, end, scores, total, partial)
+            extra = entry - len(self._models.words.lm_id)
+            scores[columns.OTHER] = np.where(
+                (extra < 0) | (arcs[rows.LABEL] == 0), 0, plan.extra.words.bonus[extra.clip(0)]
+            )
+        begin, end = arcs[rows.BEGIN : rows.END + 1] * self._frame_seconds
+        source, target, label = arcs[rows.SOURCE], arcs[rows.TARGET], arcs[rows.LABEL]
+        lattice = make_lattice(
+            self._labels,
+            source,
+            target,
+            label,
+            begin,
+            end,
+            scores,
+            total,
+            start=0,
+            final=target[-1],
+            partial=partial,
+        )
+        del self._labels[settled_labels:]
+        return prune(lattice, beam) if self._settled else lattice
 
     def so_far(self) -> Lattice:
         """The best hypothesis's whole words."""
@@ -116,7 +150,7 @@ class Run:
     def finish(self, log_scores: np.ndarray) -> Lattice:
         """Search the last frames. The run cannot be used afterwards."""
         self.read(log_scores, last=True)
-        lattice = self._lattice(float(self._plan.options.lattice_beam), True)
+        lattice = self._lattice(self._beam, True)
         self._plan.give_back(self._space)
         del self._space
         return lattice

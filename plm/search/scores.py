@@ -145,7 +145,8 @@ def add_root(models: Models, space: Space, parent: int, entry: int, word_state: 
         word_state,
         models.spelling_start,
     )
-    root.prior_state = models.prior_start
+    root.prior_state, root.serial = models.prior_start, space.status[0].roots
+    space.status[0].roots += 1
     root.place, root.extra_place, root.peak, root.loser, root.margin = 0, 0, -1, NONE, math.nan
     return index
 

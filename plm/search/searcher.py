@@ -10,7 +10,7 @@ from itertools import accumulate, chain, repeat
 import numpy as np
 
 from plm.errors import InputError
-from plm.lattice.lattice import EPSILON, Label
+from plm.lattice.lattice import Label
 from plm.lexicon.entries import Lexicon, Pronunciation
 from plm.lexicon.spelling import Analogy, Speller
 from plm.lexicon.units import Entries, Units, lm_case, sample_phones
@@ -157,14 +157,13 @@ class Searcher:
         )
         return Label(self.speller(phones), phones)
 
-    def labels(self, described: list[int], extra: WordList) -> tuple[list[Label], list[bool]]:
-        """The labels that `harvest` described, and which are outside the lexicon."""
-        labels, is_new, place = [EPSILON], [False], 0
+    def labels(self, described: list[int], extra: WordList) -> list[Label]:
+        """The labels that `harvest` described."""
+        labels, place = [], 0
         words, pronunciations = self.listed.entries.words, self.listed.entries.pronunciations
         while place < len(described):
             entry = described[place]
             place += 1
-            is_new.append(entry < 0)
             if entry < 0:
                 labels.append(self._new_label(tuple(described[place : place - entry])))
                 place -= entry
@@ -173,7 +172,7 @@ class Searcher:
             else:
                 entry -= len(words)
                 labels.append(Label(extra.entries.words[entry], extra.entries.pronunciations[entry]))
-        return labels, is_new
+        return labels
 
 
 def _choose_units(

@@ -270,8 +270,16 @@ def test_lattices_are_sound_and_collecting_garbage_keeps_the_words(decoder, seed
         assert times == sorted(times)
         assert all(word.begin < word.end for word in transcript.words)
         assert all(0 < word.confidence <= 1 + 1e-6 for word in transcript.words)
-        results.append(transcript.nbest(1)[0].text)
-    assert results[0] == results[1]
+        results.append(transcript.nbest(1)[0][:2])
+    assert results[0] == (results[1][0], pytest.approx(results[1][1], abs=1e-3))
+
+
+def test_the_search_needs_no_more_nodes_for_long_audio(decoder):
+    scores, stream = noisy_speech(np.random.default_rng(0), WORDS, 1000)[1], decoder.stream()
+    for _ in range(8):
+        stream.feed(np.concatenate([scores, frames("|")]))
+    assert stream._run._limit == run._FIRST_COLLECTION
+    assert stream.finish().text == " ".join([decoder(scores).text] * 8)
 
 
 def test_jobs_do_not_change_the_output(decoder):
