@@ -1,0 +1,1 @@
+"""Lattice files of other toolkits: Kaldi, HTK SLF, PLF and k2."""
