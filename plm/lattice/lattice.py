@@ -11,6 +11,7 @@ ACOUSTIC = "acoustic"
 WORD_LM = "word_lm"  # beside PHONE_LM, -inf for a word that the word LM does not hold
 PHONE_LM = "phone_lm"  # of the word's phones and its boundary
 PHONE_PRIOR = "phone_prior"  # of the same, under a weak model that stands for what the acoustic model expects
+GRAPH = "graph"  # a decoding graph's pronunciation and transition scores; they take the LM's weight
 OTHER = "other"  # what is neither acoustic nor an LM's, such as a hot word's bonus; it has weight 1
 NEW_WORD = "new_word"  # 1 on a word outside the lexicon
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from plm.lattice.lattice import ACOUSTIC, NEW_WORD, OTHER, PHONE_LM, PHONE_PRIOR, WORD_LM, Lattice
+from plm.lattice.lattice import ACOUSTIC, GRAPH, NEW_WORD, OTHER, PHONE_LM, PHONE_PRIOR, WORD_LM, Lattice
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,8 @@ def total_scores(scores: Mapping[str, np.ndarray], is_word: np.ndarray, weights:
         lm = scores.get(WORD_LM, scores.get(PHONE_LM, 0.0))
     if PHONE_PRIOR in scores:
         lm = lm - weights.prior_share * scores[PHONE_PRIOR]
+    if GRAPH in scores:
+        lm = lm + scores[GRAPH]
     total = is_word * np.float64(weights.word_bonus) + weights.lm_weight * lm
     total += scores.get(ACOUSTIC, 0.0) + scores.get(OTHER, 0.0)
     if NEW_WORD in scores:
