@@ -1,25 +1,24 @@
-"""Count every n-gram of a text, and make modified Kneser-Ney models of the counts.
+"""Count every n-gram of a text, and make Kneser-Ney, Witten-Bell or Katz models of the counts.
 
 Example:
   plm ngram count bible.txt news.txt.gz --order 4 --out counts
   plm ngram arpa counts --cutoffs 0 0 1 --out first_pass.arpa.gz
-  plm ngram score counts dev.txt
+  plm ngram score counts dev.txt --smoothing wb
+  plm ngram mix bible_counts news_counts --dev dev.txt --out mixed.json
 """
 
 import argparse
 import logging
 import math
 import re
-from itertools import islice
 from pathlib import Path
 
 from plm.errors import InputError
-from plm.files.lines import read_lines
-from plm.text.words import split_words
+from plm.files.atomic import check_outputs
+from plm.ngram.options import SMOOTHINGS, ModelOptions
 
 log = logging.getLogger(__name__)
 
-_SCORE_BATCH = 10_000  # lines
 _MIN_MEMORY = 1 << 20
 
 
@@ -51,21 +50,41 @@ def configure(parser: argparse.ArgumentParser) -> None:
     count.add_argument("--jobs", type=int, default=2, help="sorting threads (default: %(default)s)")
     count.add_argument("--skip-symbols", action="store_true", help="drop <s>, </s> and <unk> from the text")
 
+    info = add("info", "print a store's n-grams and singletons per order", "counts")
+    info.add_argument("store", metavar="STORE", help="a count store")
+    info.add_argument("--verify", action="store_true", help="also compare every file with its checksum")
+
     arpa = add("arpa", "write a model as an ARPA file", "counts --cutoffs 0 0 1 --out lm.arpa.gz")
-    arpa.add_argument("model", metavar="STORE", help="a count store, or an ARPA file to write in plain form")
+    arpa.add_argument("model", metavar="STORE", help="a count store, a mixture or an ARPA file")
+    arpa.add_argument("--only", metavar="TEXT", help="write just the mini-LM that scores this text")
     arpa.add_argument(
         "--out", required=True, metavar="FILE", help="compressed if it ends in .gz, .bz2 or .xz"
     )
 
     score = add("score", "print each line's log10 probability", "counts dev.txt")
-    score.add_argument("model", metavar="MODEL", help="a count store, an ARPA file or a compiled model")
+    score.add_argument(
+        "model", metavar="MODEL", help="a count store, a mixture, an ARPA file or a compiled model"
+    )
     score.add_argument("text", metavar="TEXT", help="a sentence a line; - for a pipe")
 
     compile_ = add("compile", "write a model in a form that opens at once", "lm.arpa.gz --out lm")
-    compile_.add_argument("model", metavar="MODEL", help="a count store or an ARPA file")
+    compile_.add_argument("model", metavar="MODEL", help="a count store, a mixture or an ARPA file")
     compile_.add_argument("--out", required=True, metavar="DIR", help="the folder to write")
 
-    for action in arpa, score, compile_:
+    mix = add("mix", "interpolate models", "bible_counts news_counts --dev dev.txt --out mixed.json")
+    mix.add_argument("models", nargs="+", metavar="MODEL", help="count stores or ARPA files")
+    mix.add_argument("--out", required=True, metavar="FILE", help="the mixture: a small file that names them")
+    weights = mix.add_mutually_exclusive_group(required=True)
+    weights.add_argument("--dev", metavar="TEXT", help="held-out text to fit the weights on")
+    weights.add_argument("--weights", type=float, nargs="+", metavar="W", help="one per model")
+
+    for action in arpa, score, compile_, mix:
+        action.add_argument(
+            "--smoothing",
+            choices=SMOOTHINGS,
+            default="kn",
+            help="modified Kneser-Ney, Witten-Bell or Katz (default: %(default)s)",
+        )
         action.add_argument("--order", type=int, help="an order below the store's")
         action.add_argument(
             "--cutoffs",
@@ -91,50 +110,94 @@ def _count(args: argparse.Namespace) -> None:
     )
 
 
+def _info(args: argparse.Namespace) -> None:
+    from plm.ngram.store import CountStore
+    from plm.ngram.tally import RAW
+
+    store = CountStore(args.store)
+    if args.verify:
+        store.verify()
+    print("order\tn-grams\tseen once")
+    for k, level in enumerate(store.levels, 1):
+        print(f"{k}\t{level.size}\t{level.counts_of_counts(RAW)[1]}")
+
+
+def _options(args: argparse.Namespace) -> ModelOptions:
+    return ModelOptions(args.smoothing, args.order, args.cutoffs)
+
+
 def _arpa(args: argparse.Namespace) -> None:
     from plm.ngram.arpa_write import write_arpa
+    from plm.ngram.evaluate import sentence_batches
     from plm.ngram.load import load_trie
+    from plm.ngram.mini import Source, text_ngrams
 
-    trie = load_trie(args.model, order=args.order, cutoffs=args.cutoffs)
+    check_outputs([args.out], [args.model, args.only])
+    if args.only:
+        sentences = [sentence for batch in sentence_batches(args.only) for sentence in batch]
+        source = Source(args.model, _options(args))
+        trie = source.trie(*text_ngrams(sentences, source.order))
+    else:
+        trie = load_trie(args.model, **vars(_options(args)))
     write_arpa(trie, args.out)
     log.info("%s: %s", args.out, ", ".join(f"{size:,} {k}-grams" for k, size in enumerate(trie.sizes, 1)))
 
 
 def _score(args: argparse.Namespace) -> None:
-    from plm.ngram.load import load_model
-    from plm.ngram.model import UNK
+    from plm.ngram.evaluate import Report, score_words, sentence_batches
+    from plm.ngram.mini import Source
 
     if args.text != "-":
         Path(args.text).stat()  # fail before a large model is loaded
-    model = load_model(args.model, order=args.order, cutoffs=args.cutoffs)
-    sentences = (split_words(line) for _, line in read_lines(args.text))
-    lines = words = unknown = 0
-    total = 0.0
-    while batch := list(islice(sentences, _SCORE_BATCH)):
-        scores = model.score(batch) / math.log(10)
-        print("\n".join(f"{score:.6f}" for score in scores))
-        total += scores.sum()
-        lines += len(batch)
-        words += sum(map(len, batch))
-        unknown += sum(model.ids.get(word, UNK) == UNK for sentence in batch for word in sentence)
-    if not lines:
-        raise InputError(f"{args.text}: holds no lines to score")
-    log.info(
-        "%d lines, %d words, %d unknown; perplexity %.2f",
-        lines,
-        words,
-        unknown,
-        10 ** (-total / (words + lines)),
-    )
+    source = Source(args.model, _options(args))
+    report = Report(source.order)
+    for batch in sentence_batches(args.text):
+        scores = score_words(source, batch)
+        print("\n".join(f"{score:.6f}" for score in scores.by_sentence() / math.log(10)))
+        report.add(scores)
+    log.info("%s", report)
+
+
+def _mix(args: argparse.Namespace) -> None:
+    from plm.ngram.evaluate import fit_weights, sentence_batches
+    from plm.ngram.load import is_compiled
+    from plm.ngram.mini import Source
+    from plm.ngram.mixture import Component, is_mixture, write_mixture
+    from plm.ngram.store import is_store
+
+    check_outputs([args.out], [*args.models, args.dev])
+    if args.weights and not (
+        len(args.weights) == len(args.models) and all(0 < w < math.inf for w in args.weights)
+    ):
+        raise InputError(f"--weights needs {len(args.models)} numbers above 0, one per model")
+    for path in args.models:
+        if is_mixture(path) or is_compiled(path):
+            raise InputError(f"{path}: cannot be mixed; give the stores or ARPA files that it came from")
+    models = [(Path(path), _options(args) if is_store(path) else ModelOptions()) for path in args.models]
+    sources = [Source(*model) for model in models]
+    weights = args.weights or fit_weights(sources, sentence_batches(args.dev))
+    parts = [
+        Component(path, w / sum(weights), options) for (path, options), w in zip(models, weights, strict=True)
+    ]
+    write_mixture(args.out, parts)
+    log.info("%s: %s", args.out, ", ".join(f"{part.weight:.4f} {part.path}" for part in parts))
 
 
 def _compile(args: argparse.Namespace) -> None:
     from plm.ngram.load import load_model
 
-    model = load_model(args.model, order=args.order, cutoffs=args.cutoffs)
+    model = load_model(args.model, **vars(_options(args)))
     model.save(args.out)
     log.info("%s: order %d, %d words, %d states", args.out, model.order, len(model.words), model.num_states)
 
 
 def run(args: argparse.Namespace) -> None:
-    {"count": _count, "arpa": _arpa, "score": _score, "compile": _compile}[args.action](args)
+    actions = {
+        "count": _count,
+        "info": _info,
+        "arpa": _arpa,
+        "score": _score,
+        "mix": _mix,
+        "compile": _compile,
+    }
+    actions[args.action](args)

@@ -34,21 +34,27 @@ def open_bytes(path: str | Path) -> Iterator[IO[bytes]]:
         raise InputError(f"{path}: the compressed data is cut short or damaged ({error})") from error
 
 
-def read_lines(path: str | Path) -> Iterator[tuple[int, str]]:
-    """Yield each line's number, from 1, and its text without the line ending."""
+def read_blocks(path: str | Path) -> Iterator[tuple[int, str]]:
+    """Yield whole lines, many at a time and each ended by `\\n`, with the number of the first."""
     with open_bytes(path) as data:
         text = TextIOWrapper(data, encoding="utf-8-sig", errors="surrogateescape")
         number = 1
         while block := text.read(_BLOCK_CHARACTERS):
-            lines = (block := block + text.readline(MAX_LINE_CHARACTERS)).removesuffix("\n").split("\n")
-            if bad := _NOT_UTF8.search(block):
+            block = (block + text.readline(MAX_LINE_CHARACTERS)).removesuffix("\n")
+            if ("\0" in block or not block.isascii()) and (bad := _NOT_UTF8.search(block)):
                 number += block.count("\n", 0, bad.start())
                 raise InputError(f"{path}:{number}: not UTF-8 text; save the file as UTF-8")
-            if len(lines[-1]) >= MAX_LINE_CHARACTERS:
-                number += len(lines) - 1
-                raise InputError(f"{path}:{number}: a line may hold {MAX_LINE_CHARACTERS:,} characters")
-            yield from enumerate(lines, number)
-            number += len(lines)
+            last = number + block.count("\n")
+            if len(block) - block.rfind("\n") > MAX_LINE_CHARACTERS:
+                raise InputError(f"{path}:{last}: a line may hold {MAX_LINE_CHARACTERS:,} characters")
+            yield number, block + "\n"
+            number = last + 1
+
+
+def read_lines(path: str | Path) -> Iterator[tuple[int, str]]:
+    """Yield each line's number, from 1, and its text without the line ending."""
+    for number, block in read_blocks(path):
+        yield from enumerate(block[:-1].split("\n"), number)
 
 
 def read_text(path: str | Path) -> str:

@@ -74,10 +74,8 @@ def write_arpa(trie: Trie, path: str | Path) -> None:
         for order, size in enumerate(trie.sizes, 1):
             file.write(b"\n\\%d-grams:\n" % order)
             for start in range(first, first + size, lines):
-                nodes = prefixes = np.arange(start, min(start + lines, first + size))
-                ngrams = np.empty((order, len(nodes)), np.int32)
-                for k in reversed(range(order)):
-                    ngrams[k], prefixes = trie.word[prefixes], trie.parent[prefixes]
+                nodes = np.arange(start, min(start + lines, first + size))
+                ngrams = trie.spell(nodes, order)
                 backoff = trie.backoff[nodes if order < len(trie.sizes) else nodes[:0]]
                 file.write(
                     text[: _put_lines(ngrams, trie.logp[nodes], backoff, spellings, bounds, text)].data

@@ -1,43 +1,52 @@
-"""Interpolated modified Kneser-Ney, as KenLM's lmplz estimates it, for words and phones alike."""
+"""Estimating a whole model from counts, for words and phones alike."""
 
-import logging
+import os
 from collections.abc import Iterable, Sequence
-from itertools import pairwise
+from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 
 from plm.errors import InputError
 from plm.jit import kernel
 from plm.ngram.model import BOS, EOS, BackoffModel
-from plm.ngram.tally import ADJUSTED, RAW, SUCCESSORS, WORD, Tally
-from plm.ngram.trie import MAX_NODES, MAX_ORDER, Trie, compile_trie, linked_trie
+from plm.ngram.options import ModelOptions
+from plm.ngram.smoothing import (
+    COVERED,
+    DISTINCT,
+    LARGE,
+    SPARE,
+    TOTAL,
+    count_columns,
+    discount,
+    find_discounts,
+    smooth,
+)
+from plm.ngram.store import CountStore
+from plm.ngram.tally import RAW, SUCCESSORS, WORD, Tally
+from plm.ngram.trie import MAX_NODES, Trie, check_order, compile_trie, linked_trie
 from plm.ngram.windows import empty_windows, fill_windows, sort_windows
 
-log = logging.getLogger(__name__)
-
-FALLBACK_DISCOUNTS = (0.5, 1.0, 1.5)
-
-
-def check_order(order: int) -> None:
-    if not 1 <= order <= MAX_ORDER:
-        raise InputError(f"the n-gram order must be from 1 to {MAX_ORDER}, not {order}")
+_BYTES_PER_NGRAM = 100  # at the peak of estimating and compiling
+_MEMORY_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
-def _thresholds(cutoffs: Sequence[int] | None, order: int) -> list[int]:
-    given = [0] if cutoffs is None or not len(cutoffs) else list(cutoffs)
-    if given[0] < 0 or any(a > b for a, b in pairwise(given)):
-        raise InputError(f"cutoffs {' '.join(map(str, given))}: they may not be negative or decrease")
-    return [min(cutoff, 2**62) for cutoff in (given + given[-1:] * order)[:order]]
+def max_ngrams() -> int:
+    """How many n-grams a whole model may have on this machine."""
+    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    for limit in _MEMORY_LIMITS:
+        with suppress(OSError, ValueError):
+            memory = min(memory, int(Path(limit).read_text(encoding="ascii")))
+    return min(MAX_NODES - 1, memory // _BYTES_PER_NGRAM)
 
 
-def _discounts(counts_of_counts: np.ndarray) -> tuple[float, ...] | None:
-    """For adjusted counts of 1, 2, and 3 or more; None if the counts are too irregular to give them."""
-    t = counts_of_counts.tolist()
-    if not all(t[1:4]):
-        return None
-    y = t[1] / (t[1] + 2 * t[2])
-    discounts = tuple(k - (k + 1) * y * t[k + 1] / t[k] for k in (1, 2, 3))
-    return discounts if min(discounts) > 0 else None
+def _check_size(ngrams: int, limit: int, source: object) -> None:
+    if ngrams > limit:
+        raise InputError(
+            f"{source}: the whole model has {ngrams:,} n-grams or more, and memory holds {limit:,}; "
+            "raise the cutoffs or lower the order (`plm ngram score`, `plm ngram arpa --only` and `plm rescore` "
+            "take a store of any size)"
+        )
 
 
 @kernel
@@ -62,7 +71,7 @@ def _prune(
     kept = 0
     for row in range(len(entries)):
         count = entries[row, column]
-        counts_of_counts[min(count, 5)] += 1
+        counts_of_counts[min(count, LARGE)] += 1
         while history < len(spans) and spans[history, 1] <= entry:
             history += 1
         if entries[row, RAW] > cutoff:
@@ -78,26 +87,28 @@ def _prune(
 
 
 @kernel
-def _interpolate(
+def _sum_kept(
     first: int,
     children: np.ndarray,
     suffix: np.ndarray,
     counts: np.ndarray,
-    dropped: np.ndarray,
-    discounts: np.ndarray,
-    probability: np.ndarray,
-    gamma: np.ndarray,
+    by_count: np.ndarray,
+    lower_by_count: np.ndarray,
+    sums: np.ndarray,
 ) -> None:
-    """Fill in one order: the successors of the histories from node `first` on."""
-    for history in range(first, first + len(dropped)):
-        total = spare = np.float64(dropped[history - first])
-        for node in range(children[history], children[history + 1]):
-            total += counts[node]
-            spare += discounts[min(counts[node], 3)]
-        gamma[history] = spare / total if total else 1.0
-        for node in range(children[history], children[history + 1]):
-            own = counts[node] - discounts[min(counts[node], 3)]
-            probability[node] = (own + spare * probability[suffix[node]]) / total
+    """Add the kept successors to the sums of the histories from node `first` on."""
+    for row in range(len(sums)):
+        for node in range(children[first + row], children[first + row + 1]):
+            lower = counts[suffix[node]]
+            sums[row, TOTAL] += counts[node]
+            sums[row, SPARE] += discount(by_count, counts[node])
+            sums[row, COVERED] += lower - discount(lower_by_count, lower) if first else counts[node] > 0
+
+
+def _dropped_sums(dropped: np.ndarray, distinct: np.ndarray | int) -> np.ndarray:
+    sums = np.zeros((len(dropped), 4))
+    sums[:, TOTAL], sums[:, SPARE], sums[:, DISTINCT] = dropped, dropped, distinct
+    return sums
 
 
 class _Kept:
@@ -109,8 +120,8 @@ class _Kept:
         counts = table[:, column].copy()
         counts[BOS] = 0  # it is never predicted
         stays = (table[:, RAW] > cutoff) | (np.arange(size) <= EOS)
-        self.counts_of_counts = [np.bincount(np.minimum(counts, 5), minlength=6)]
-        self.dropped = [counts[~stays].sum(keepdims=True)]
+        self.counts_of_counts = [np.bincount(np.minimum(counts, LARGE), minlength=LARGE + 1)]
+        self.sums = [_dropped_sums(counts[~stays].sum(keepdims=True), int(np.count_nonzero(counts)))]
         counts[~stays] = 0
         self.vocabulary = np.flatnonzero(stays | keep_words)
         self._new_id = (np.cumsum(stays | keep_words) - 1).astype(np.int32)
@@ -121,9 +132,10 @@ class _Kept:
         self.word = [np.arange(-1, self.sizes[0], dtype=np.int32)]
         self.counts = [np.append(0, counts[self.vocabulary])]
 
-    def add_order(self, batches: Iterable[np.ndarray], column: int, cutoff: int) -> None:
+    def add_order(self, batches: Iterable[np.ndarray], column: int, cutoff: int, source: object) -> None:
+        limit = max_ngrams()
         first_history = 1 + sum(self.sizes[:-1])
-        cursor, dropped, t = (np.zeros(size, np.int64) for size in (3, self.sizes[-1], 6))
+        cursor, dropped, t = (np.zeros(size, np.int64) for size in (3, self.sizes[-1], LARGE + 1))
         all_spans = [np.zeros((0, 2), np.int64)]
         self.sizes.append(0)
         for entries in batches:
@@ -135,63 +147,57 @@ class _Kept:
             self.counts.append(counts[:kept].copy())
             all_spans.append(spans[:kept].copy())
             self.sizes[-1] += kept
-            if sum(self.sizes) >= MAX_NODES:
-                raise InputError(f"a model in memory holds {MAX_NODES:,} n-grams at most; raise the cutoffs")
+            _check_size(sum(self.sizes), limit, source)
+        self.sums.append(_dropped_sums(dropped, self._spans[:, 1] - self._spans[:, 0]))
         self._spans = np.concatenate(all_spans)
-        self.dropped.append(dropped)
         self.counts_of_counts.append(t)
 
 
-def kneser_ney(
+def _estimate(
     orders: Sequence[Iterable[np.ndarray]],
     words: Sequence[str],
     last_suffixes: Sequence[Sequence[int]],
-    cutoffs: Sequence[int] | None,
-    *,
-    keep_words: bool,
-    quiet: bool = False,
+    options: ModelOptions,
+    store: Path | None,
 ) -> Trie:
     """Estimate a model from each order's batches of entries (see `plm.ngram.tally`).
 
-    Words at or below the first cutoff leave the vocabulary, unless `keep_words`.
+    A store's words at or below the first cutoff leave the vocabulary.
     """
-    thresholds = _thresholds(cutoffs, len(orders))
-    columns = [ADJUSTED] * (len(orders) - 1) + [RAW]
-    kept = _Kept(np.concatenate(list(orders[0])), len(words), columns[0], thresholds[0], keep_words)
+    cutoffs, columns = options.thresholds(len(orders)), count_columns(options.smoothing, len(orders))
+    kept = _Kept(np.concatenate(list(orders[0])), len(words), columns[0], cutoffs[0], not store)
     for k in range(1, len(orders)):
-        kept.add_order(orders[k], columns[k], thresholds[k])
-    # lmplz tallies these few n-grams by their raw counts, which moves the discounts of a small text.
-    for t, (raw, adjusted) in zip(kept.counts_of_counts[:-1], last_suffixes, strict=False):
-        t[min(adjusted, 5)] -= 1
-        t[min(raw, 5)] += 1
-    discounts = [_discounts(t) for t in kept.counts_of_counts]
-    if irregular := [str(k) for k, found in enumerate(discounts, 1) if found is None]:
-        log.log(
-            logging.DEBUG if quiet else logging.INFO,
-            "the counts of order %s are too few or too regular to estimate discounts; using the fallback %s",
-            ", ".join(irregular),
-            FALLBACK_DISCOUNTS,
-        )
-
+        kept.add_order(orders[k], columns[k], cutoffs[k], store or "the text")
+    discounts = find_discounts(options.smoothing, kept.counts_of_counts, last_suffixes, quiet=not store)
     if len(kept.vocabulary) < len(words):
         words = [words[i] for i in kept.vocabulary.tolist()]
     trie = linked_trie(words, kept.sizes, np.concatenate(kept.parent), np.concatenate(kept.word))
     counts = np.concatenate(kept.counts)
-    probability, gamma = trie.logp, trie.backoff  # until their logs are taken
-    probability[0], gamma[:] = 1 / (len(words) - 1), 1
     first = 0
-    for dropped, found in zip(kept.dropped, discounts, strict=True):
-        by_count = np.array([0, *(found or FALLBACK_DISCOUNTS)])
-        _interpolate(first, trie.children, trie.suffix, counts, dropped, by_count, probability, gamma)
-        first += len(dropped)
-    probability[1 + BOS] = 1
-    np.log(probability, out=probability)
-    np.log(gamma, out=gamma)
+    for k, sums in enumerate(kept.sums):
+        _sum_kept(first, trie.children, trie.suffix, counts, discounts[k], discounts[k - 1], sums)
+        first += len(sums)
+    smooth(trie, counts, kept.sums, discounts, options.smoothing, len(words) - 1)
     return trie
 
 
+def estimate(store: CountStore, options: ModelOptions) -> Trie:
+    """A store's whole model, if it fits in memory."""
+    levels = store.levels[: store.model_order(options.order)]
+    pairs = zip(levels, options.thresholds(len(levels)), strict=True)
+    fewest = sum(int(level.counts_of_counts(RAW)[cutoff + 1 :].sum()) for level, cutoff in pairs)
+    _check_size(fewest, max_ngrams(), store.path)
+    store.verify()
+    orders = [level.batches(0, level.size) for level in levels]
+    return _estimate(orders, store.words, store.last_suffixes, options, store.path)
+
+
 def model_from_ids(
-    ids: np.ndarray, words: Sequence[str], order: int, cutoffs: Sequence[int] | None = None
+    ids: np.ndarray,
+    words: Sequence[str],
+    order: int,
+    cutoffs: Sequence[int] | None = None,
+    smoothing: str = "kn",
 ) -> BackoffModel:
     """Estimate a model in memory from sentences of word ids, each ended by EOS.
 
@@ -209,6 +215,5 @@ def model_from_ids(
     tally = Tally(order, rank)
     batches = tally.entries([sort_windows(windows[:rows], np.empty_like(windows))])
     orders = list(zip(*([entries.copy() for entries in batch] for batch in batches), strict=True))
-    return compile_trie(
-        kneser_ney(orders, words, tally.last_suffixes(), cutoffs, keep_words=True, quiet=True)
-    )
+    options = ModelOptions(smoothing, order, cutoffs)
+    return compile_trie(_estimate(orders, words, tally.last_suffixes(), options, None))

@@ -5,8 +5,10 @@ from pathlib import Path
 
 from plm.errors import InputError
 from plm.ngram.arpa_read import read_arpa
-from plm.ngram.estimate import check_order, kneser_ney
+from plm.ngram.estimate import estimate
+from plm.ngram.mixture import is_mixture, merge, read_mixture
 from plm.ngram.model import DESCRIPTION_FILE, BackoffModel
+from plm.ngram.options import ModelOptions
 from plm.ngram.store import CountStore, is_store
 from plm.ngram.trie import Trie, compile_trie
 
@@ -15,24 +17,24 @@ def is_compiled(path: str | Path) -> bool:
     return (Path(path) / DESCRIPTION_FILE).is_file()
 
 
-def _check_fixed(path: str | Path, held: int, order: int | None, cutoffs: Sequence[int] | None) -> None:
-    if order not in (None, held) or any(cutoffs or ()):
+def _check_fixed(path: str | Path, held: int, options: ModelOptions) -> None:
+    if options.order not in (None, held) or any(options.cutoffs or ()) or options.smoothing != "kn":
         raise InputError(
-            f"{path}: is a finished {held}-gram model; another order or cutoffs need a count store"
+            f"{path}: is a finished {held}-gram model; another order, smoothing or cutoffs need a count store"
         )
 
 
-def load_trie(path: str | Path, *, order: int | None = None, cutoffs: Sequence[int] | None = None) -> Trie:
-    """The n-grams of a count store's Kneser-Ney model, or of an ARPA file."""
+def load_trie(
+    path: str | Path, *, order: int | None = None, cutoffs: Sequence[int] | None = None, smoothing: str = "kn"
+) -> Trie:
+    """The n-grams of a count store's whole model, of a mixture or of an ARPA file."""
+    options = ModelOptions(smoothing, order, cutoffs)
     if is_store(path):
-        store = CountStore(path)
-        order = store.order if order is None else order
-        check_order(order)
-        if order > store.order:
-            raise InputError(f"{path}: holds order {store.order}; count the text again with --order {order}")
-        store.verify()
-        orders = [level.batches(0, level.size) for level in store.levels[:order]]
-        return kneser_ney(orders, store.words, store.last_suffixes, cutoffs, keep_words=False)
+        return estimate(CountStore(path), options)
+    if is_mixture(path):
+        parts = read_mixture(path, options)
+        tries = [load_trie(part.path, **vars(part.options)) for part in parts]
+        return merge(tries, [part.weight for part in parts])
     if is_compiled(path):
         raise InputError(f"{path}: is a compiled model; give the count store or ARPA file that it came from")
     if Path(path).is_dir():
@@ -40,20 +42,20 @@ def load_trie(path: str | Path, *, order: int | None = None, cutoffs: Sequence[i
             f"{path}: neither a count store nor a compiled model; `plm ngram count` makes a store"
         )
     trie = read_arpa(path)
-    _check_fixed(path, len(trie.sizes), order, cutoffs)
+    _check_fixed(path, len(trie.sizes), options)
     return trie
 
 
 def load_model(
-    path: str | Path, *, order: int | None = None, cutoffs: Sequence[int] | None = None
+    path: str | Path, *, order: int | None = None, cutoffs: Sequence[int] | None = None, smoothing: str = "kn"
 ) -> BackoffModel:
-    """Open a count store, an ARPA file or a compiled model.
+    """Open, as a whole model, a count store, a mixture, an ARPA file or a compiled model.
 
     A store gives a model of any `order` up to its own. `cutoffs` drops the n-grams seen that often or less:
     one number per order, the last for all higher ones, as lmplz's --prune.
     """
     if not is_compiled(path):
-        return compile_trie(load_trie(path, order=order, cutoffs=cutoffs))
+        return compile_trie(load_trie(path, order=order, cutoffs=cutoffs, smoothing=smoothing))
     model = BackoffModel.open(path)
-    _check_fixed(path, model.order, order, cutoffs)
+    _check_fixed(path, model.order, ModelOptions(smoothing, order, cutoffs))
     return model

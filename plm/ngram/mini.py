@@ -5,25 +5,63 @@ from pathlib import Path
 
 import numpy as np
 
-from plm.ngram.load import load_trie
+from plm.ngram.extract import Extractor
+from plm.ngram.load import load_model
+from plm.ngram.mixture import interpolate, is_mixture, read_mixture
+from plm.ngram.model import BOS, EOS, SPECIAL_WORDS, UNK, BackoffModel
 from plm.ngram.options import ModelOptions
-from plm.ngram.trie import Trie, compile_trie
-from plm.ngram.model import BackoffModel
+from plm.ngram.store import CountStore, is_store
+from plm.ngram.trie import Trie, compile_trie, renumbered, trie_of_parts
 
 PAD = -1
 
 
+def text_ngrams(sentences: Sequence[Sequence[str]], order: int) -> tuple[list[str], np.ndarray]:
+    """The words and n-grams that a mini-LM needs to score these sentences."""
+    ids = {word: i for i, word in enumerate(SPECIAL_WORDS)}
+    opening, stream = [*[PAD] * (order - 1), BOS], [PAD] * order
+    for sentence in sentences:
+        stream += opening
+        for word in sentence:
+            stream.append(ids.setdefault(word, len(ids)))
+            if stream[-1] == EOS:  # scoring starts afresh after it
+                stream += opening
+        stream.append(EOS)
+    rows = np.lib.stride_tricks.sliding_window_view(np.array(stream, np.int32), order)
+    return list(ids), rows[rows[:, -1] != PAD]
+
+
 class Source:
-    """A count store, a mixture, an ARPA file or a compiled model, opened once for many mini-LMs."""
+    """A count store, a mixture, an ARPA file or a compiled model, opened once for many mini-LMs.
+
+    Give each thread its own.
+    """
 
     def __init__(self, path: str | Path, options: ModelOptions | None = None) -> None:
         options = options or ModelOptions()
-        self._trie = load_trie(path, order=options.order, cutoffs=options.cutoffs)
-        self.order = len(self._trie.sizes)
+        self.parts: list[Source] = []  # of a mixture
+        self.weights = [1.0]
+        self._held: Extractor | BackoffModel | None = None
+        if is_mixture(path):
+            components = read_mixture(path, options)
+            self.parts = [Source(part.path, part.options) for part in components]
+            self.weights = [part.weight for part in components]
+        elif is_store(path):
+            self._held = Extractor(CountStore(path), options)
+        else:
+            self._held = load_model(path, **vars(options))
+        self.order: int = self._held.order if self._held else max(part.order for part in self.parts)
 
     def trie(self, words: Sequence[str], ngrams: np.ndarray) -> Trie:
         """The mini-LM in the form that `write_arpa` takes."""
-        return self._trie
+        if isinstance(self._held, Extractor):
+            return self._held.trie(words, ngrams)
+        models = [part.model(words, ngrams) for part in self.parts or [self]]
+        is_known = np.any([model.find(words) != UNK for model in models], axis=0)
+        known = list(dict.fromkeys([*SPECIAL_WORDS, *(words[i] for i in np.flatnonzero(is_known).tolist())]))
+        trie = trie_of_parts(known, renumbered(ngrams, words, known), self.order, None)
+        interpolate(trie, models, self.weights)
+        return trie
 
     def model(self, words: Sequence[str], ngrams: np.ndarray) -> BackoffModel:
         """The mini-LM for `ngrams`: integer rows of up to `order` places in `words`, oldest word first.
@@ -32,4 +70,6 @@ class Source:
         the sentence markers <s> and </s>. Every part of a row is served too. The model numbers words in
         its own way (`ids`), and lacks those that the whole model lacks.
         """
+        if isinstance(self._held, BackoffModel):
+            return self._held
         return compile_trie(self.trie(words, ngrams))

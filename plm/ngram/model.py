@@ -3,8 +3,9 @@
 import math
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from plm.errors import InputError
 from plm.files.atomic import atomic_folder
 from plm.files.formats import Format
 from plm.jit import inline, kernel
+from plm.ngram.hashing import KeyTable, line_keys, word_keys
 from plm.ngram.stored import WORDS_FILE, map_array, read_words, write_words
 
 UNK, BOS, EOS = 0, 1, 2
@@ -35,6 +37,7 @@ STATE = np.dtype(
 )
 SLOT = np.dtype([("word", "<i4"), ("logp", "<f4"), ("next", "<i4")])
 FREE = -1  # the word of an unused slot
+_SCORE_BATCH = 2048  # sentences
 
 
 class Tables(NamedTuple):
@@ -60,8 +63,8 @@ def word_hash(word: int) -> np.int64:
 
 
 @inline
-def step(tables: Tables, state: int, word: int) -> tuple[float, np.int64]:
-    """The natural-log probability of `word` in `state`, and the state after it."""
+def _match(tables: Tables, state: int, word: int) -> tuple[float, np.int64, np.uint64]:
+    """What `step` gives, and the state that lists the word."""
     hashed = word_hash(word)
     total = 0.0
     at = np.uint64(state)  # unsigned indices need no test for wrapping around
@@ -72,14 +75,21 @@ def step(tables: Tables, state: int, word: int) -> tuple[float, np.int64]:
             for _ in range(context.size):
                 slot = tables.slots[np.uint64(context.first + place)]
                 if slot.word == word:
-                    return total + slot.logp, np.int64(slot.next)
+                    return total + slot.logp, np.int64(slot.next), at
                 if slot.word == FREE:
                     break
                 place = place + 1 if place + 1 < context.size else 0
         total += context.weight
         at = np.uint64(context.backoff)
     slot = tables.slots[np.uint64(word)]
-    return total + slot.logp, np.int64(slot.next)
+    return total + slot.logp, np.int64(slot.next), at
+
+
+@inline
+def step(tables: Tables, state: int, word: int) -> tuple[float, np.int64]:
+    """The natural-log probability of `word` in `state`, and the state after it."""
+    logp, following, _ = _match(tables, state, word)
+    return logp, following
 
 
 @inline
@@ -89,12 +99,22 @@ def backoff_mass(tables: Tables, state: int) -> float:
 
 
 @kernel
-def _score(tables: Tables, start: int, ids: np.ndarray, logp: np.ndarray) -> None:
+def _score(tables: Tables, start: int, ids: np.ndarray, logp: np.ndarray, listed_in: np.ndarray) -> None:
     state = start
     for i in range(len(ids)):
-        logp[i], state = step(tables, state, ids[i])
+        logp[i], state, listed_in[i] = _match(tables, state, ids[i])
         if ids[i] == EOS:
             state = start
+
+
+@kernel
+def _fill_lengths(tables: Tables, lengths: np.ndarray) -> None:
+    """The first arc into a state comes from its context without the last word."""
+    for state in range(len(lengths)):
+        context = tables.states[state]
+        for slot in tables.slots[context.first : context.first + context.size]:
+            if slot.word != FREE and slot.next and not lengths[slot.next]:
+                lengths[slot.next] = lengths[state] + 1
 
 
 @kernel
@@ -146,18 +166,47 @@ class BackoffModel:
         _fill_dense(self.tables, logp, next_state)
         return logp, next_state
 
+    @cached_property
+    def _word_table(self) -> KeyTable:
+        return KeyTable(word_keys([self.words]))
+
+    @cached_property
+    def _context_lengths(self) -> np.ndarray:
+        lengths = np.zeros(self.num_states, np.int8)
+        _fill_lengths(self.tables, lengths)
+        return lengths
+
+    def find(self, words: Sequence[str]) -> np.ndarray:
+        """The words' ids, UNK for those that the model lacks."""
+        return np.maximum(self._word_table.find(word_keys([words])), UNK)
+
+    def _walk(self, sentences: Sequence[Sequence[str]]) -> tuple[np.ndarray, ...]:
+        """Each token's id, score and the state that lists it; and each sentence's first token."""
+        if sentences and isinstance(sentences[0], str):
+            keys, lengths = line_keys(cast("Sequence[str]", sentences))
+        else:
+            keys, lengths = word_keys(sentences), np.fromiter(map(len, sentences), np.int64, len(sentences))
+        ends = np.cumsum(lengths)
+        ids = np.insert(np.maximum(self._word_table.find(keys), UNK), ends, EOS)
+        logp, listed_in = np.empty(len(ids)), np.empty(len(ids), np.int32)
+        _score(self.tables, self.start, ids, logp, listed_in)
+        return ids, logp, listed_in, ends - lengths + np.arange(len(ends))
+
     def score(self, sentences: Iterable[Sequence[str]]) -> np.ndarray:
-        """Each sentence's natural-log probability, </s> included. Unknown words count as <unk>."""
-        find = self.ids.get
-        ids: list[int] = []
-        starts = []
-        for sentence in sentences:
-            starts.append(len(ids))
-            ids += [find(word, UNK) for word in sentence]
-            ids.append(EOS)
-        logp = np.empty(len(ids))
-        _score(self.tables, self.start, np.array(ids, np.int32), logp)
-        return np.add.reduceat(logp, np.array(starts, np.int64))
+        """Each sentence's natural-log probability, </s> included. Unknown words count as <unk>.
+
+        The sentences are all lists of words, or all lines of text.
+        """
+        scores, remaining = [np.zeros(0)], iter(sentences)
+        while batch := list(islice(remaining, _SCORE_BATCH)):
+            _, logp, _, starts = self._walk(batch)
+            scores.append(np.add.reduceat(logp, starts))
+        return np.concatenate(scores)
+
+    def score_tokens(self, sentences: Sequence[Sequence[str]]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The fields of `plm.ngram.evaluate.WordScores`."""
+        ids, logp, listed_in, starts = self._walk(sentences)
+        return logp, (self._context_lengths[listed_in] + 1) * (ids != UNK), starts
 
     def save(self, path: str | Path) -> None:
         states, slots = self.tables

@@ -15,6 +15,7 @@ from plm.ngram.model import EOS
 from plm.ngram.packing import BLOCK, ENTRY_CELLS, SUMS_BLOCK, SUMS_SHAPE, pack, unpack
 from plm.ngram.stored import WORDS_FILE, damaged, map_array, read_words, write_words
 from plm.ngram.tally import ADJUSTED, BATCH, RAW, SUCCESSORS, WORD, Tally
+from plm.ngram.trie import check_order
 
 FORMAT = Format("count store", 1)
 DESCRIPTION_FILE = "counts.json"
@@ -39,22 +40,38 @@ class Entry(NamedTuple):
     successors: range  # the entries of the next order that extend it
 
 
+class Packed(NamedTuple):
+    """One order's files, as compiled code takes them."""
+
+    cells: np.ndarray
+    index: np.ndarray  # type: ignore[assignment]
+    sums: np.ndarray
+    size: int
+    top: bool
+
+
 class Level:
     """The entries (see `plm.ngram.tally`) of one order, memory-mapped."""
 
     def __init__(self, folder: Path, order: int, *, size: int, cells: int, top: bool) -> None:
         self.size = size
         self._top = top
-        self._path = folder / f"{order}.entries"
-        self._cells = map_array(self._path, "<u8", (cells,))
+        self.path = folder / f"{order}.entries"
+        self._cells = map_array(self.path, "<u8", (cells,))
         self._index = map_array(folder / f"{order}.index", "<i8", (-(-size // BLOCK) + 1, 2))
         self._sums = map_array(folder / f"{order}.sums", "<i8", (-(-size // SUMS_BLOCK) + 1, *SUMS_SHAPE))
+        self.packed = Packed(self._cells, self._index, self._sums, size, top)
+
+    def counts_of_counts(self, column: int) -> np.ndarray:
+        """How many entries have a RAW or ADJUSTED count of 0, 1, ... 8, and more."""
+        small = self._sums[-1, column - RAW, 1:]
+        return np.array([0, *small, self.size - small.sum()])
 
     def read(self, start: int, stop: int) -> np.ndarray:
         block, skip = divmod(start, BLOCK)
         entries = np.empty((skip + stop - start, 4), np.int64)
         if not unpack(self._cells, self._index[block, 0], self._top, EOS, entries):
-            raise damaged(self._path)
+            raise damaged(self.path)
         return entries[skip:]
 
     def batches(self, start: int, stop: int) -> Iterator[np.ndarray]:
@@ -113,6 +130,16 @@ class CountStore:
     @cached_property
     def words(self) -> list[str]:
         return read_words(self.path / WORDS_FILE, self.num_words)
+
+    def model_order(self, order: int | None) -> int:
+        """The order asked for, once checked; or the store's."""
+        order = self.order if order is None else order
+        check_order(order)
+        if order > self.order:
+            raise InputError(
+                f"{self.path}: holds order {self.order}; count the text again with --order {order}"
+            )
+        return order
 
     def verify(self) -> None:
         """Compare every file with its checksum."""

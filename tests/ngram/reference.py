@@ -1,4 +1,4 @@
-"""N-gram counting, Kneser-Ney and back-off in plain Python, sharing nothing with the product."""
+"""N-gram counting, smoothing and back-off in plain Python, sharing nothing with the product."""
 
 import math
 import random
@@ -61,6 +61,61 @@ def kneser_ney(sentences, order, cutoffs=(0,)):
     return {g: (math.log10(p[g]), math.log10(spare[g] / total[g]) if g in total else 0) for g in p if g}
 
 
+def _followers(sentences, order, cutoffs):
+    """Each history's followers with their counts, shortest history first; and the kept n-grams."""
+    raw, _ = counts(sentences, order)
+    del raw["<s>",]
+    followers = defaultdict(dict)
+    for g in sorted(raw, key=len):
+        followers[g[:-1]][g] = raw[g]
+    return followers, {g for g in raw if raw[g] > cutoffs[min(len(g), len(cutoffs)) - 1] or g == ("</s>",)}
+
+
+def _table(p, weight):
+    return {g: (math.log10(p[g]), math.log10(weight.get(g, 1))) for g in p if g}
+
+
+def witten_bell(sentences, order, cutoffs=(0,)):
+    followers, kept = _followers(sentences, order, cutoffs)
+    p, weight = {(): 1 / (1 + sum(len(g) == 1 for g in kept)), ("<s>",): 1}, {}
+    for history, seen in followers.items():
+        own = {g: seen[g] / (sum(seen.values()) + len(seen)) for g in seen if g in kept}
+        weight[history] = 1 - sum(own.values())
+        p |= {g: own[g] + weight[history] * p[g[1:]] for g in own}
+    return _table(p | {("<unk>",): weight[()] * p[()]}, weight)
+
+
+def _katz_ratio(n, r, k):
+    while k and not n[k + 1]:
+        k -= 1
+    if r > k or not n[1] or (k + 1) * n[k + 1] == n[1]:
+        return 1
+    q, a = (r + 1) * n[r + 1] / (r * n[r]), (k + 1) * n[k + 1] / n[1]
+    d = (q - a) / (1 - a)
+    return d if q <= 1 and 3e-6 < d <= 1 else 1
+
+
+def katz(sentences, order, cutoffs=(0,)):
+    followers, kept = _followers(sentences, order, cutoffs)
+    n = defaultdict(Counter)
+    for history, seen in followers.items():
+        n[len(history)].update(seen.values())
+    p, weight = {("<s>",): 1}, {}
+    for h, seen in followers.items():
+        own = {g: r * _katz_ratio(n[len(h)], r, 7 if h else 1) for g, r in seen.items() if g in kept}
+        total = sum(seen.values()) + (own == seen)
+        p |= {g: own[g] / total for g in own}
+        left = 1 - sum(p[g] for g in own)
+        if h:
+            weight[h] = left / (1 - sum(p[g[1:]] for g in own))
+        else:
+            p["<unk>",] = left
+    return _table(p, weight)
+
+
+SMOOTHINGS = {"kn": kneser_ney, "wb": witten_bell, "katz": katz}
+
+
 def parse_arpa(path):
     table, order = {}, 0
     with xopen(path, encoding="utf-8") as file:
@@ -74,12 +129,15 @@ def parse_arpa(path):
     return table
 
 
+def log10_last(table, words):
+    """Of the last word after the others."""
+    ngram, total = tuple(word if (word,) in table else "<unk>" for word in words), 0
+    while ngram not in table and len(ngram) > 1:
+        total += table.get(ngram[:-1], (0, 0))[1]
+        ngram = ngram[1:]
+    return total + table.get(ngram, (-100, 0))[0]
+
+
 def log10_score(table, order, words):
-    history, total = ("<s>",), 0
-    for word in [*words, "</s>"]:
-        ngram = history = (*history, word if (word,) in table else "<unk>")[-order:]
-        while ngram not in table and len(ngram) > 1:
-            total += table.get(ngram[:-1], (0, 0))[1]
-            ngram = ngram[1:]
-        total += table.get(ngram, (-100, 0))[0]
-    return total
+    padded = ["<s>", *words, "</s>"]
+    return sum(log10_last(table, padded[max(end - order, 0) : end]) for end in range(2, len(padded) + 1))

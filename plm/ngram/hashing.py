@@ -1,0 +1,140 @@
+"""Finding many words or numbers at once. As in KenLM, a word is known by 64 bits hashed from its bytes."""
+
+import unicodedata
+from collections.abc import Sequence
+
+import numpy as np
+
+from plm.jit import inline, int64, kernel
+
+ABSENT = -1
+EMPTY_KEY = 0x243F6A8885A308D3  # of the word with no bytes
+
+_LF = 10
+_ASCII_SPACES = sum(1 << byte for byte in range(33) if chr(byte).isspace())
+_WIDE_SPACES = np.array([point for point in range(128, 0x3001) if chr(point).isspace()])
+_SLOT = np.dtype([("key", "<i8"), ("place", "<i4")])
+
+
+@inline
+def extend_key(key: int, byte: int) -> int:
+    key = (key ^ byte) * 0x2545F4914F6CDD1D
+    return key ^ ((key >> 32) & 0xFFFFFFFF)
+
+
+@inline
+def _slot_of(slots: np.ndarray, key: int) -> np.uint64:
+    at = ((key * 0x2545F4914F6CDD1D) >> 31) & (len(slots) - 1)
+    while slots[np.uint64(at)].key != key and slots[np.uint64(at)].place != ABSENT:
+        at = (at + 1) & (len(slots) - 1)
+    return np.uint64(at)
+
+
+@kernel
+def _insert(slots: np.ndarray, keys: np.ndarray) -> None:
+    for place in range(len(keys)):
+        slot = slots[_slot_of(slots, keys[place])]
+        slot.key, slot.place = keys[place], place
+
+
+@inline
+def place_of(slots: np.ndarray, key: int) -> int:
+    return slots[_slot_of(slots, key)].place
+
+
+@kernel
+def _find(slots: np.ndarray, keys: np.ndarray, places: np.ndarray) -> None:
+    for i in range(len(keys)):
+        places[i] = place_of(slots, keys[i])
+
+
+class KeyTable:
+    def __init__(self, keys: np.ndarray) -> None:
+        self.slots = np.zeros(1 << (2 * len(keys)).bit_length(), _SLOT)
+        self.slots["place"] = ABSENT
+        _insert(self.slots, keys)
+
+    def find(self, keys: np.ndarray) -> np.ndarray:
+        """Each key's place among the table's keys, or ABSENT."""
+        places = np.empty(len(keys), np.int32)
+        _find(self.slots, keys, places)
+        return places
+
+
+def numbered(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`np.unique(keys, return_inverse=True)` for int64, without its slow indirect sort."""
+    ordered = np.sort(keys)
+    is_first = np.ones(len(keys), bool)
+    is_first[1:] = ordered[1:] != ordered[:-1]
+    distinct = ordered[is_first]
+    return distinct, KeyTable(distinct).find(keys)
+
+
+@kernel
+def list_keys(text: np.ndarray, keys: np.ndarray) -> int:
+    """Fill in the key of each line of `text`, as far as `keys` reaches; return how many lines there are."""
+    key, lines = EMPTY_KEY, 0
+    for byte in text:
+        if lines < len(keys):
+            keys[np.uint64(lines)] = key
+        ends = byte == _LF
+        lines += ends
+        key = EMPTY_KEY if ends else extend_key(key, byte)
+    return lines
+
+
+def _bytes(text: str) -> np.ndarray:
+    return np.frombuffer(text.encode(errors="surrogatepass"), np.uint8)
+
+
+def word_keys(sentences: Sequence[Sequence[str]]) -> np.ndarray:
+    """The keys of all their words."""
+    keys = np.empty(sum(map(len, sentences)), np.int64)
+    if list_keys(_bytes("\n".join([*map("\n".join, filter(None, sentences)), ""])), keys) > len(keys):
+        return word_keys([[word.replace("\n", " ") for word in sentence] for sentence in sentences])
+    return keys
+
+
+@inline
+def _space_bytes(text: np.ndarray, at: int) -> int:
+    """The length of the white space character at `at`, or 0."""
+    byte = int64(text[np.uint64(at)])
+    if byte <= 32:
+        return (_ASCII_SPACES >> byte) & 1
+    if byte == 0xC2 or 0xE1 <= byte <= 0xE3:
+        point, length = int64(text[at + 1]), 2
+        if byte != 0xC2:
+            point, length = (byte & 15) << 12 | (point & 63) << 6 | int64(text[at + 2]) & 63, 3
+        for k in range(len(_WIDE_SPACES)):
+            if point == _WIDE_SPACES[k]:
+                return length
+    return 0
+
+
+@kernel
+def _cut(text: np.ndarray, keys: np.ndarray, lengths: np.ndarray) -> tuple[int, int]:
+    at = words = lines = before = 0
+    while at < len(text):
+        key, start = EMPTY_KEY, at
+        space = _space_bytes(text, at)
+        while not space:
+            key = extend_key(key, text[np.uint64(at)])
+            at += 1
+            space = _space_bytes(text, at)
+        keys[np.uint64(words)] = key
+        words += at > start
+        if text[np.uint64(at)] == _LF:
+            lengths[min(lines, len(lengths) - 1)] = words - before
+            lines, before = lines + 1, words
+        at += space
+    return words, lines
+
+
+def line_keys(lines: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+    """The keys of the words that `split_words` finds in the lines, and how many each line has."""
+    text = _bytes(unicodedata.normalize("NFC", "\n".join([*map(str.rstrip, lines), ""])))
+    keys, lengths = np.empty(len(text) // 2 + 1, np.int64), np.empty(len(lines), np.int64)
+    words, found = _cut(text, keys, lengths)
+    if found > len(lines):
+        return line_keys([line.replace("\n", " ") for line in lines])
+    return keys[:words], lengths
