@@ -5,6 +5,7 @@ import math
 import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import IO, Any
 
@@ -122,6 +123,9 @@ def _pack(key: str, lattice: Lattice) -> bytes:
     arrays += [np.ascontiguousarray(column, _COLUMN) for column in lattice.scores.values()]
     # All first bytes, then all second bytes, and so on: like bytes compress better side by side.
     planes = [array.view(np.uint8).reshape(-1, array.itemsize).T.tobytes() for array in arrays]
+    if lattice.alignment is not None:
+        head["alignment"] = [len(ids) // 4 for ids in lattice.alignment]
+        planes += lattice.alignment.tolist()
     return b"".join([json.dumps(head, ensure_ascii=False, separators=(",", ":")).encode(), b"\n", *planes])
 
 
@@ -129,7 +133,14 @@ def _unpack(record: bytes) -> tuple[str, Lattice]:
     line, _, data = record.partition(b"\n")
     head = json.loads(line)
     dtypes = [np.dtype(dtype) for dtype in (*_ARRAYS.values(), *[_COLUMN] * len(head["columns"]))]
-    planes = np.frombuffer(data, np.uint8).reshape(sum(dtype.itemsize for dtype in dtypes), head["arcs"])
+    width, alignment = sum(dtype.itemsize for dtype in dtypes), None
+    if "alignment" in head:
+        cuts = width * head["arcs"] + 4 * np.cumsum([0, *head["alignment"]])
+        if len(cuts) != head["arcs"] + 1 or cuts[-1] != len(data) or (np.diff(cuts) < 0).any():
+            raise ValueError("the alignment does not fit the arcs")
+        alignment = np.array([data[low:high] for low, high in pairwise(cuts.tolist())], object)
+        data = data[: cuts[0]]
+    planes = np.frombuffer(data, np.uint8).reshape(width, head["arcs"])
     arrays = []
     for dtype in dtypes:
         arrays.append(planes[: dtype.itemsize].T.flatten().view(dtype))
@@ -141,6 +152,7 @@ def _unpack(record: bytes) -> tuple[str, Lattice]:
         labels=labels,
         scores=dict(zip(head["columns"], arrays[len(_ARRAYS) :], strict=True)),
         partial=bool(head["partial"]),
+        alignment=alignment,
         **dict(zip(_ARRAYS, arrays, strict=False)),
     )
 

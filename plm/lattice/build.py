@@ -22,6 +22,7 @@ def make_lattice(
     start: int,
     final: int,
     partial: bool = False,
+    alignment: np.ndarray | None = None,
 ) -> Lattice:
     """Keep the arcs and labels on paths from `start` to `final`, and put the states in order.
 
@@ -46,6 +47,7 @@ def make_lattice(
         scores={name: np.asarray(column, np.float32)[kept] for name, column in scores.items()},
         total=np.asarray(total, np.float64)[kept],
         partial=bool(partial or (len(kept) == 0 and start != final)),
+        alignment=None if alignment is None else alignment[kept],
     )
 
 
@@ -68,6 +70,7 @@ def copy_arcs(
         start=0,
         final=int(target.max(initial=0)),
         partial=lattice.partial,
+        alignment=None if lattice.alignment is None else lattice.alignment[arcs],
     )
 
 

@@ -42,6 +42,7 @@ class Lattice:
     scores: Mapping[str, np.ndarray]  # float32 columns, by the names above
     total: np.ndarray  # float64: the columns as last weighted. Paths are ranked by its sum
     partial: bool = False  # no hypothesis reached a word's end by the last frame
+    alignment: np.ndarray | None = None  # from Kaldi only: `bytes` of each arc's int32 transition ids
 
     @property
     def num_arcs(self) -> int:
