@@ -1,10 +1,12 @@
 """Write aside, then rename: a file or folder is either whole or absent."""
 
+import fcntl
+import glob
 import os
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -13,12 +15,13 @@ from xopen import xopen
 from plm.errors import InputError
 
 ASIDE_PREFIX = ".partial-"
+_REPLACED = "replaced-"
 
 
-def _aside(path: Path) -> Path:
+def _aside(path: Path, kind: str = "") -> Path:
     """A fresh name beside `path` with the same suffixes, since writers choose a format by them."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    return path.with_name(f"{ASIDE_PREFIX}{uuid.uuid4().hex[:8]}-{path.name}")
+    return path.with_name(f"{ASIDE_PREFIX}{kind}{uuid.uuid4().hex[:8]}-{path.name}")
 
 
 def _sync(path: Path) -> None:
@@ -75,6 +78,32 @@ def check_replaceable(path: str | Path, *, marker: str) -> None:
 
 
 @contextmanager
+def _claim(folder: Path) -> Iterator[bool]:
+    """Yield whether the folder could be locked. The lock ends with the block, or with the process."""
+    descriptor, locked = os.open(folder, os.O_RDONLY), False
+    try:
+        with suppress(OSError):  # in use, or a file system without locks
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            locked = True
+        yield locked
+    finally:
+        os.close(descriptor)
+
+
+def _tidy(target: Path) -> None:
+    """Clear up after writers of `target` that were killed."""
+    name = f"{'[0-9a-f]' * 8}-{glob.escape(target.name)}"
+    for previous in target.parent.glob(f"{ASIDE_PREFIX}{_REPLACED}{name}"):
+        if not target.exists():  # killed between the two renames
+            previous.rename(target)
+        shutil.rmtree(previous, ignore_errors=True)
+    for aside in target.parent.glob(f"{ASIDE_PREFIX}{name}"):
+        with suppress(OSError), _claim(aside) as abandoned:
+            if abandoned:
+                shutil.rmtree(aside)
+
+
+@contextmanager
 def atomic_folder(path: str | Path, *, marker: str) -> Iterator[Path]:
     """Yield an empty folder to fill; it replaces `path` if the block ends without an error.
 
@@ -83,16 +112,18 @@ def atomic_folder(path: str | Path, *, marker: str) -> Iterator[Path]:
     """
     check_replaceable(path, marker=marker)
     target = Path(path).resolve()
-    aside, previous = _aside(target), _aside(target)
+    _tidy(target)
+    aside, previous = _aside(target), _aside(target, _REPLACED)
     aside.mkdir()
     try:
-        yield aside
-        for file in aside.rglob("*"):
-            if file.is_file():
-                _sync(file)
-        if target.exists():
-            target.rename(previous)
-        aside.rename(target)
+        with _claim(aside):
+            yield aside
+            for file in aside.rglob("*"):
+                if file.is_file():
+                    _sync(file)
+            if target.exists():
+                target.rename(previous)
+            aside.rename(target)
     finally:
         if previous.exists() and not target.exists():
             previous.rename(target)
