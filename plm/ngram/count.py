@@ -1,5 +1,6 @@
 """Counting text, and merging earlier stores, into a count store within a bound on memory."""
 
+import errno
 import logging
 import tempfile
 import time
@@ -27,6 +28,7 @@ DEFAULT_JOBS = 2
 _MAX_WINDOW_COUNT = 2**31 - 1
 _SENTENCE_BATCH = 1 << 16  # words
 _PROGRESS_SECONDS = 10
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def _reported(batches: Iterable[np.ndarray], message: str, *details: object) -> Iterator[np.ndarray]:
@@ -41,6 +43,19 @@ def _reported(batches: Iterable[np.ndarray], message: str, *details: object) -> 
 
 
 @contextmanager
+def _explaining_full_disk(out: str | Path, order: int) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in _NO_ROOM:
+            raise
+        raise InputError(
+            f"{out}: {error.strerror}, so nothing was changed; counting needs {4 * (order + 2)} bytes a word "
+            "there for a while: make room, or write to another disk"
+        ) from error
+
+
+@contextmanager
 def _counting(
     out: str | Path, vocabulary: Vocabulary, source: str, *, order: int, memory: int, jobs: int
 ) -> Iterator[WindowSorter]:
@@ -49,6 +64,7 @@ def _counting(
     if jobs < 1:
         raise InputError(f"the number of jobs must be 1 or more, not {jobs}")
     with (
+        _explaining_full_disk(out, order),
         atomic_folder(out, marker=DESCRIPTION_FILE) as folder,
         tempfile.TemporaryFile(dir=folder) as scratch,
         ThreadPoolExecutor(jobs) as workers,
@@ -104,13 +120,13 @@ def count_files(
     `memory` bounds the bytes of the sort's buffers. `skip_symbols` drops <s>, </s> and <unk> from the text,
     where they are otherwise an error.
     """
-    for path in paths:
-        if str(path) != "-":
-            Path(path).stat()  # fail before the long work
     vocabulary = Vocabulary(skip_symbols=skip_symbols)
     tokeniser = Tokeniser(vocabulary)
     source = ", ".join(map(str, paths))
     with _counting(out, vocabulary, source, order=order, memory=memory, jobs=jobs) as sorter:
+        for path in paths:
+            if str(path) != "-":
+                Path(path).stat()  # fail before the long work
         for path in paths:
             if Path(path).is_dir():
                 stored = _store_windows(CountStore(path), vocabulary, order)

@@ -8,16 +8,23 @@ from typing import IO
 
 import numpy as np
 
-from plm.jit import inline, kernel
-from plm.ngram.windows import empty_windows, fill_windows, sort_windows
+from plm.jit import inline, int64, kernel
+from plm.ngram.windows import USUAL_WIDTH, copy_window, empty_windows, fill_windows, sort_windows
 
-_MAX_RUN_ROWS = 1 << 22  # longer runs sort more slowly, and leave the other threads waiting
+_MAX_RUN_ROWS = 1 << 21  # longer runs sort more slowly, and leave the other threads waiting
 _MAX_READ_ROWS = 1 << 14
 _MERGED_ROWS = 1 << 16
 
 
 @inline
+def _pair(rows: np.ndarray, row: int, column: int) -> int:
+    return int64(rows[np.uint64(row), column]) << 32 | rows[np.uint64(row), column + 1]
+
+
+@inline
 def _precedes(rows: np.ndarray, a: int, b: int) -> bool:
+    if rows.shape[1] == USUAL_WIDTH:  # without branches, which would often be mispredicted
+        return _pair(rows, a, 0) < _pair(rows, b, 0) + (_pair(rows, a, 2) < _pair(rows, b, 2))
     for k in range(rows.shape[1] - 3):
         if rows[np.uint64(a), k] != rows[np.uint64(b), k]:
             return rows[np.uint64(a), k] < rows[np.uint64(b), k]
@@ -47,8 +54,7 @@ def _merge(rows: np.ndarray, heap: np.ndarray, filled: int, merged: np.ndarray) 
     for place in range(len(heap) // 2, -1, -1):
         _sink(rows, heap, place)
     while filled < len(merged) and rows[heap[0], 0]:
-        for k in range(rows.shape[1]):
-            merged[np.uint64(filled), k] = rows[np.uint64(heap[0]), k]
+        copy_window(rows, heap[0], merged, filled)
         filled += 1
         heap[0] += 1
         _sink(rows, heap, 0)

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from plm.jit import inline, kernel
+from plm.jit import kernel
 from plm.ngram.model import BOS
 from plm.ngram.windows import empty_windows
 
@@ -21,7 +21,7 @@ _OPENED = 4  # an entry under way also holds the number of its first window
 BATCH = 1 << 14
 
 
-@inline
+@kernel
 def _note_last(k: int, path: np.ndarray, rank: np.ndarray, last: np.ndarray) -> None:
     """Keep in `last[k]` the greatest n-gram when read backwards: its words' ranks, then its two counts."""
     for j in range(k + 1):
@@ -45,21 +45,29 @@ def _tally(
     last: np.ndarray,
     entries: np.ndarray,
     filled: np.ndarray,
+    orders: tuple[int, ...],
 ) -> None:
-    """`path` holds the entries under way, one per order; `seen_left[w]` is the last window with w left."""
-    order = len(path)
+    """`path` holds the entries under way, one per order; `seen_left[w]` is the last window with w left.
+
+    `orders` has an item per order. Its length is known when this is compiled, so the loops are unrolled.
+    """
+    order = len(orders)
     for row in range(len(windows)):
         number += 1
-        shared = 0
-        while shared < order and windows[row, shared] == path[shared, WORD]:
-            shared += 1
-        for k in range(order - 1, shared - 1, -1):
+        shared, same = 0, True
+        for k in range(order):
+            same &= windows[row, k] == path[k, WORD]
+            shared += same
+        for k in range(order - 1, -1, -1):
+            if k < shared:
+                break
             if path[k, WORD]:
                 if k == order - 1 or path[0, WORD] == BOS:
                     path[k, ADJUSTED] = path[k, RAW]
                 if k:
                     path[k - 1, SUCCESSORS] += 1
-                _note_last(k, path, rank, last)
+                if rank[np.uint64(path[k, WORD])] >= last[k, 0]:
+                    _note_last(k, path, rank, last)
                 for column in range(4):
                     entries[k, np.uint64(filled[k]), column] = path[k, column]
                 filled[k] += 1
@@ -85,10 +93,10 @@ class Tally:
         path = np.zeros((self._order, 5), np.int64)
         seen_left = np.zeros(len(self._rank), np.int64)
         entries = np.empty((self._order, BATCH, 4), np.int64)
-        number = 0
+        number, orders = 0, tuple(range(self._order))
         for windows in self._pieces(batches):
             filled = np.zeros(self._order, np.int64)
-            _tally(windows, number, path, seen_left, self._rank, self._last, entries, filled)
+            _tally(windows, number, path, seen_left, self._rank, self._last, entries, filled, orders)
             number += len(windows)
             yield [entries[k, :size] for k, size in enumerate(filled)]
 

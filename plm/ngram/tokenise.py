@@ -6,6 +6,7 @@ goes once through `split_words`, so the words are the same as everywhere else.
 
 import codecs
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -97,9 +98,13 @@ def _rehash(table: np.ndarray, larger: np.ndarray) -> None:
 def _spell_out(pieces: np.ndarray, bounds: np.ndarray, words: np.ndarray, ids: np.ndarray) -> int:
     filled = 0
     for piece in pieces:
-        for k in range(bounds[piece], bounds[piece + 1]):
-            ids[filled] = words[k]
-            filled += 1
+        k, stop = bounds[np.uint64(piece)], bounds[np.uint64(piece + 1)]
+        if stop == k + 1:  # nearly always, and much faster than the loop
+            ids[np.uint64(filled)] = words[np.uint64(k)]
+        else:
+            for j in range(stop - k):
+                ids[filled + j] = words[k + j]
+        filled += stop - k
     return filled
 
 
@@ -159,9 +164,10 @@ class Tokeniser:
         for block in _blocks(path):
             known, pooled = self._cursor[2:].tolist()
             pieces = self._cut(np.frombuffer(block, np.uint8))
-            words: list[int] = []
-            ends = []
-            for number, piece in enumerate(self._pool[pooled : self._cursor[3]].tobytes().split(), known):
+            fresh = self._pool[pooled : self._cursor[3]].tobytes()
+            words = self._encode_plain(fresh)
+            ends = list(range(1, len(words) + 1))
+            for number, piece in enumerate([] if words else fresh.split(), known):
                 try:
                     words += self._encode(piece)
                 except InputError as error:
@@ -173,6 +179,14 @@ class Tokeniser:
             ids = np.empty(len(block), np.int32)
             yield ids[: _spell_out(pieces, self._bounds, self._words, ids)]
             line += int(np.count_nonzero(pieces == 0))
+
+    def _encode_plain(self, pieces: bytes) -> list[int]:
+        """The ids of many pieces at once if, as usual, each is one ordinary word; otherwise none."""
+        with suppress(UnicodeDecodeError):
+            words = split_words(text := pieces.decode())
+            if 0 not in pieces and words == text.split("\n")[:-1] and set(SPECIAL_WORDS).isdisjoint(words):
+                return self._vocabulary.encode(words)
+        return []
 
     def _encode(self, piece: bytes) -> list[int]:
         try:

@@ -6,14 +6,25 @@ their left, or 0; and how often the window occurs.
 
 import numpy as np
 
-from plm.jit import kernel
+from plm.jit import inline, kernel
 from plm.ngram.model import BOS, EOS
 
 LEFT, COUNT = -2, -1  # columns
+USUAL_WIDTH = 6  # at order 4
 
 
 def empty_windows(rows: int, order: int) -> np.ndarray:
     return np.empty((rows, order + 2), np.int32)
+
+
+@inline
+def _copy_words(ids: np.ndarray, position: int, windows: np.ndarray, row: int, column: int) -> None:
+    inside = True
+    for k in range(column, windows.shape[1] - 2):
+        word = ids[np.uint64(position)]
+        windows[np.uint64(row), np.uint64(k)] = word * inside
+        inside &= word != EOS
+        position += inside
 
 
 @kernel
@@ -26,32 +37,45 @@ def fill_windows(ids: np.ndarray, position: int, windows: np.ndarray) -> tuple[i
     row = 0
     while position < len(ids) and row + 2 <= len(windows):
         opens = position == 0 or ids[position - 1] == EOS
-        for skip in range(int(opens), -1, -1):  # a sentence's first word also gives the window from <s>
-            windows[row, 0] = BOS
-            word = 0
-            for k in range(skip, order):
-                ended = word == EOS or (word == 0 and k > skip)
-                word = 0 if ended else ids[position + k - skip]
-                windows[row, k] = word
-            windows[row, order] = 0 if skip else BOS if opens else ids[position - 1]
-            windows[row, order + 1] = 1
+        if opens:  # a sentence's first word also gives the window from <s>
+            windows[row, 0], windows[row, order], windows[row, order + 1] = BOS, 0, 1
+            _copy_words(ids, position, windows, row, 1)
             row += 1
+        _copy_words(ids, position, windows, row, 0)
+        windows[row, order], windows[row, order + 1] = BOS if opens else ids[position - 1], 1
+        row += 1
         position += 1
     return position, row
 
 
+@inline
+def copy_window(source: np.ndarray, row: int, target: np.ndarray, place: int) -> None:
+    if source.shape[1] == USUAL_WIDTH:  # a loop of known length becomes a few moves
+        for k in range(USUAL_WIDTH):
+            target[np.uint64(place), k] = source[np.uint64(row), k]
+    else:
+        for k in range(source.shape[1]):
+            target[np.uint64(place), k] = source[np.uint64(row), k]
+
+
+@kernel
+def _count_words(windows: np.ndarray, counts: np.ndarray) -> None:
+    for row in range(len(windows)):
+        for k in range(len(counts)):
+            counts[k, np.uint64(windows[row, k])] += 1
+
+
 @kernel
 def _sort_by(column: int, source: np.ndarray, target: np.ndarray, places: np.ndarray) -> None:
+    """`places` comes in as each word's count in that column."""
+    total = 0
+    for word in range(len(places)):
+        places[word], total = total, total + places[word]
     for row in range(len(source)):
-        places[np.uint64(source[row, column] + 1)] += 1
-    for k in range(1, len(places)):
-        places[k] += places[k - 1]
-    for row in range(len(source)):
-        word = np.uint64(source[row, column])
-        place = np.uint64(places[word])
-        places[word] += 1
-        for k in range(source.shape[1]):
-            target[place, k] = source[row, k]
+        digit = np.uint64(source[row, np.uint64(column)])
+        place = places[digit]
+        places[digit] = place + 1
+        copy_window(source, row, target, place)
 
 
 @kernel
@@ -66,8 +90,9 @@ def _largest_word(windows: np.ndarray) -> int:
 def sort_windows(windows: np.ndarray, spare: np.ndarray) -> np.ndarray:
     """A radix sort with a word for a digit. Both arrays are overwritten; one holds the result."""
     spare = spare[: len(windows)]
-    num_words = _largest_word(windows) + 1
-    for column in reversed(range(windows.shape[1] - 2)):
-        _sort_by(column, windows, spare, np.zeros(num_words + 1, np.int32))
+    counts = np.zeros((windows.shape[1] - 2, _largest_word(windows) + 1), np.int32)
+    _count_words(windows, counts)
+    for column in reversed(range(len(counts))):
+        _sort_by(column, windows, spare, counts[column])
         windows, spare = spare, windows
     return windows

@@ -1,4 +1,6 @@
+import bz2
 import gzip
+import lzma
 from collections import Counter, defaultdict
 
 import numpy as np
@@ -21,16 +23,19 @@ def contents(store):
     return {file.name: file.read_bytes() for file in store.path.iterdir()}
 
 
+def walked(store):
+    return {
+        tuple(store.words[i] for i in ngram): count
+        for ngrams, counts in store.walk(store.order)
+        for ngram, count in zip(ngrams, counts, strict=True)
+    }
+
+
 def test_the_store_holds_every_count_and_each_historys_sums(tmp_path):
     sentences = reference.random_text(0, lines=1200, vocabulary=600)
     store = count_sentences(sentences, tmp_path / "store", order=3)
     raw, adjusted = reference.counts(sentences, 3)
-    walked = {
-        tuple(store.words[i] for i in ngram): count
-        for ngrams, counts in store.walk(3)
-        for ngram, count in zip(ngrams, counts, strict=True)
-    }
-    assert walked == raw
+    assert walked(store) == raw
     ids = {word: i for i, word in enumerate(store.words)}
     successors = defaultdict(list)
     for ngram in raw:
@@ -130,3 +135,24 @@ def test_a_changed_bit_is_noticed(tmp_path):
 def test_real_text_takes_under_three_and_a_half_bytes_an_ngram(tmp_path, shared):
     store = count_files([shared / "bench/swahili/lm_news.txt"], tmp_path / "store", order=4)
     assert sum(map(len, contents(store).values())) < 3.5 * sum(level.size for level in store.levels)
+
+
+@pytest.mark.parametrize("compression", [gzip, bz2, lzma])
+def test_compressed_text_counts_as_plain_text_does(tmp_path, compression):
+    text = reference.write_text(tmp_path / "text", reference.random_text(4))
+    (tmp_path / "packed").write_bytes(compression.compress(text.read_bytes()))
+    packed = count_files([tmp_path / "packed"], tmp_path / "from packed", order=3)
+    assert contents(packed) == contents(count_files([text], tmp_path / "from plain", order=3))
+
+
+def test_shards_of_phones_with_different_inventories_merge_to_the_counts_of_order_8(tmp_path):
+    random = np.random.default_rng(5)
+    shards = [
+        [random.choice(phones.split(), random.integers(30)).tolist() for _ in range(150)]
+        for phones in ("a t͡ʃ ŋ", "ɓ ŋ a", "iː ɗ")
+    ]
+    paths = [count_sentences(shard, tmp_path / str(i), order=8).path for i, shard in enumerate(shards)]
+    store = count_files(paths, tmp_path / "merged", order=8, memory=100_000)
+    sentences = [sentence for shard in shards for sentence in shard]
+    assert contents(store) == contents(count_sentences(sentences, tmp_path / "together", order=8))
+    assert walked(store) == reference.counts(sentences, 8)[0]
