@@ -1,14 +1,33 @@
 """Opening and saving lattices in any format."""
 
+import math
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
-from plm.lattice.archive import read_lattices, write_lattices
-from plm.lattice.lattice import Lattice
+from plm.errors import InputError
+from plm.files.lines import open_bytes
+from plm.lattice import archive
+from plm.lattice.formats import k2_fsa, kaldi_binary, kaldi_text, plf, slf
+from plm.lattice.formats.arcs import Entry, WordIds, has_lm
+from plm.lattice.formats.kaldi import Reading
+from plm.lattice.lattice import ACOUSTIC, OTHER, Lattice
 from plm.lattice.weights import Weights
 
 FORMATS = ("plm", "kaldi", "kaldi-text", "slf", "plf", "k2", "k2-text")
+
+_KALDI_FRAME_SECONDS, _K2_FRAME_SECONDS = 0.01, 0.04
+_TEXT = rb"(?:\xef\xbb\xbf)?(?:\s|#[^\r\n]*+)*+"  # up to the first line that is not a comment
+_SIGNS = {
+    "plm": re.escape(archive.MAGIC),
+    "k2": rb"PK\x03\x04|\x80\x02\x8a",
+    "kaldi": rb"\S+ " + re.escape(kaldi_binary.MAGIC),
+    "plf": _TEXT + rb"\(\s*[()]",
+    "slf": _TEXT + rb"[A-Za-z]+=",
+    "k2-text": _TEXT + rb"\d+[ \t]+\d+[ \t]+-?\d+[ \t]",
+}
 
 
 @dataclass(frozen=True)
@@ -25,11 +44,47 @@ class LatticeSource:
 
 
 def open_lattices(
-    paths: str | Path | Sequence[str | Path], *, words: str | Path | None = None, format: str | None = None
+    paths: str | Path | Sequence[str | Path],
+    *,
+    words: str | Path | None = None,
+    format: str | None = None,
+    frame_seconds: float | None = None,
 ) -> LatticeSource:
-    """`words` is a words.txt, for the formats that hold word ids."""
-    files = [read_lattices(path) for path in ([paths] if isinstance(paths, str | Path) else paths)]
-    return LatticeSource("plm", files[0].weights, False, (pair for file in files for pair in file))
+    """Read files or folders. `words` is a words.txt, for the formats that hold word ids."""
+    if frame_seconds is not None and not 0 < frame_seconds < math.inf:
+        raise InputError("--frame-seconds must be above 0")
+    files = [(path, _recognise(path, format)) for path in lattice_files(paths)]
+    entries = _entries(files, WordIds(words), frame_seconds)
+    if (first := next(entries, None)) is None:
+        return LatticeSource(files[0][1], None, False, iter(()))
+    mixed = _is_mixed(first.lattice)
+
+    def pairs() -> Iterator[tuple[str, Lattice]]:
+        for key, lattice, _ in chain([first], entries):
+            if lattice.num_arcs and _is_mixed(lattice) != mixed:
+                raise InputError(f"lattices {first.key} and {key} hold unlike scores; read their files apart")
+            yield key, lattice
+
+    return LatticeSource(files[0][1], first.weights, mixed, pairs())
+
+
+def lattice_files(paths: str | Path | Sequence[str | Path]) -> list[Path]:
+    """A folder stands for its lat.*.gz, or else for all its files; numbers in names sort as numbers."""
+
+    def order(path: Path) -> list[str]:
+        return [part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", path.name)]
+
+    files: list[Path] = []
+    for path in map(Path, [paths] if isinstance(paths, str | Path) else paths):
+        found = [path]
+        if path.is_dir():
+            found = list(path.glob("lat.*.gz")) or [each for each in path.glob("[!.]*") if each.is_file()]
+        if not found:
+            raise InputError(f"{path}: the folder holds no lattice files")
+        files += sorted(found, key=order)
+    if not files:
+        raise InputError("no lattice file was named")
+    return files
 
 
 def save_lattices(
@@ -40,4 +95,65 @@ def save_lattices(
     words: str | Path | None = None,
     weights: Weights | None = None,
 ) -> None:
-    write_lattices(path, pairs, weights)
+    _check_format(format)
+    if format == "plm":
+        archive.write_lattices(path, pairs, weights)
+    elif format == "slf":
+        slf.write(path, pairs, weights or Weights())
+    elif format == "plf":
+        plf.write(path, pairs)
+    elif format == "k2-text":
+        k2_fsa.write_text(path, pairs, WordIds(words))
+    else:
+        write = {"kaldi": kaldi_binary.write, "kaldi-text": kaldi_text.write, "k2": k2_fsa.write}[format]
+        write(path, pairs, WordIds(words), weights or Weights())
+
+
+def _check_format(format: str) -> None:
+    if format not in FORMATS:
+        raise InputError(f"{format!r} is not a lattice format; choose from {', '.join(FORMATS)}")
+
+
+def _is_mixed(lattice: Lattice) -> bool:
+    foreign = lattice.alignment is not None or ACOUSTIC not in lattice.scores
+    return foreign and OTHER in lattice.scores and not has_lm(lattice)
+
+
+def _recognise(path: Path, format: str | None) -> str:
+    once = str(path) == "-" or (path.exists() and not path.is_file())
+    if format:
+        _check_format(format)
+        if once or format != "kaldi":
+            return format
+    if once:
+        raise InputError(f"{path}: a pipe can be read only once; name its format with --format")
+    with open_bytes(path) as file:
+        head = file.read(1 << 16)
+    names = [format] if format else list(_SIGNS)
+    return next((name for name in names if re.match(_SIGNS[name], head)), "kaldi-text")
+
+
+def _entries(files: list[tuple[Path, str]], words: WordIds, frame_seconds: float | None) -> Iterator[Entry]:
+    seen: set[str] = set()
+    for path, format in files:
+        for entry in _read(path, format, words, frame_seconds):
+            key = entry.key if format == "plm" else "_".join(entry.key.split())
+            if format == "plf" and len(files) > 1:
+                key = f"{path.name}-{key}"
+            if key in seen:
+                raise InputError(f"{path}: utterance id {key!r} appears twice")
+            seen.add(key)
+            yield entry._replace(key=key)
+
+
+def _read(path: Path, format: str, words: WordIds, frame_seconds: float | None) -> Iterator[Entry]:
+    if format == "plm":
+        stored = archive.read_lattices(path)
+        return (Entry(key, lattice, stored.weights) for key, lattice in stored)
+    if format in ("slf", "plf"):
+        return (slf.read if format == "slf" else plf.read)(path)
+    if format in ("k2", "k2-text"):
+        read_k2 = k2_fsa.read if format == "k2" else k2_fsa.read_text
+        return read_k2(path, words, frame_seconds or _K2_FRAME_SECONDS)
+    read = kaldi_binary.read if format == "kaldi" else kaldi_text.read
+    return read(path, Reading(words, frame_seconds or _KALDI_FRAME_SECONDS))

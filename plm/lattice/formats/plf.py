@@ -1,0 +1,117 @@
+"""The Python Lattice Format of Moses. It looks like Python, but is only ever matched against patterns."""
+
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from plm.errors import InputError
+from plm.files.atomic import atomic_write
+from plm.files.lines import read_lines
+from plm.jit import jit
+from plm.lattice.formats.arcs import Entry, assemble, spelled_labels, with_sentence_end
+from plm.lattice.lattice import ACOUSTIC, Lattice
+
+_EPSILON = "*EPS*"
+_EPSILONS = frozenset([_EPSILON, "<eps>", "<s>", "</s>"])
+_TOKEN = re.compile(
+    r"""\s*+(?:\(\s*+u?(?:'((?:[^'\\]|\\.)*+)'|"((?:[^"\\]|\\.)*+)")\s*+,([^(),]++),\s*+(\d{1,9})[\s,]*+\)"""
+    r"|(\()|\))[\s,]*+"
+)
+_ESCAPE = re.compile(r"\\(.)")
+
+
+class _Line(NamedTuple):
+    number: int
+    nodes: int
+    source: list[int]
+    target: list[int]
+    words: list[str]
+    scores: list[float]
+
+
+def read(path: str | Path) -> Iterator[Entry]:
+    """The scores are logs if any in the file is negative or all are 0, and otherwise probabilities."""
+    held: list[_Line] = []
+    logs = False
+    for number, text in read_lines(path):
+        held.append(_parse(text.strip(), path, number))
+        if logs := logs or min(held[-1].scores, default=0) < 0:
+            yield from (_entry(line, path, logs) for line in held)
+            held = []
+    logs = not any(any(line.scores) for line in held)
+    yield from (_entry(line, path, logs) for line in held)
+
+
+def _parse(text: str, path: str | Path, number: int) -> _Line:
+    line = _Line(number, 0, [], [], [], [])
+    position = depth = nodes = 0
+    while (match := _TOKEN.match(text, position)) and (depth or not position):
+        single, double, score, hop, opening = match.groups()
+        if hop:
+            if depth != 2 or not int(hop):
+                break
+            try:
+                line.scores.append(float(score))
+            except ValueError:
+                break
+            word = single or double or ""
+            line.words.append(_ESCAPE.sub(r"\1", word) if "\\" in word else word)
+            line.source.append(nodes)
+            line.target.append(nodes + int(hop))
+        elif depth == (2 if opening else 0):
+            break
+        else:
+            nodes += depth == 2
+            depth += 1 if opening else -1
+        position = match.end()
+    if position < len(text) or depth:
+        raise InputError(
+            f"{path}:{number}: the PLF is cut short or malformed at column {position + 1}; "
+            "an arc is ('word', score, distance of 1 or more)"
+        )
+    if max(line.target, default=0) > nodes:
+        raise InputError(f"{path}:{number}: an arc leads past the last node")
+    return line._replace(nodes=nodes)
+
+
+def _entry(line: _Line, path: str | Path, logs: bool) -> Entry:
+    labels, label = spelled_labels(line.words, _EPSILONS)
+    with np.errstate(all="ignore"):
+        scores = {ACOUSTIC: line.scores if logs else np.log(line.scores)}
+    place, arcs = f"{path}:{line.number}", (line.source, line.target, label)
+    lattice = assemble(place, labels, arcs, scores, start=0, final=line.nodes)
+    if line.words and lattice.partial:
+        raise InputError(f"{place}: no path leads from the lattice's start to its end")
+    return Entry(str(line.number), with_sentence_end(lattice))
+
+
+def write(path: str | Path, pairs: Iterable[tuple[str, Lattice]]) -> None:
+    with atomic_write(path) as file:
+        for _, lattice in pairs:
+            total = np.maximum(lattice.total, -1e30)
+            scores = _normalised(lattice.source, lattice.target, total, lattice.num_states)
+            words = [re.sub(r"['\\]", r"\\\g<0>", label.word) or _EPSILON for label in lattice.labels]
+            nodes: list[list[str]] = [[] for _ in range(lattice.num_states - 1)]
+            columns = lattice.source, lattice.target, lattice.label, scores
+            for source, target, label, score in zip(*(column.tolist() for column in columns), strict=True):
+                nodes[source].append(f"('{words[label]}', {score:.9g}, {target - source}),")
+            if np.count_nonzero(lattice.target == len(nodes)) == 1 and not lattice.label[-1]:
+                nodes.pop()  # the sentence end, whose score is now 0
+            print("(", *(f"({''.join(arcs)})," for arcs in nodes), ")", sep="", file=file)
+
+
+@jit
+def _normalised(source: np.ndarray, target: np.ndarray, total: np.ndarray, num_states: int) -> np.ndarray:
+    """Each arc's log probability, given its source."""
+    ahead, scores = np.empty(num_states), np.empty(len(source))
+    ahead[:] = -np.inf
+    ahead[-1] = 0.0
+    for arc in range(len(source) - 1, -1, -1):
+        scores[arc] = total[arc] + ahead[target[arc]]
+        ahead[source[arc]] = np.logaddexp(ahead[source[arc]], scores[arc])
+    for arc in range(len(source)):
+        scores[arc] -= ahead[source[arc]]
+    return scores
