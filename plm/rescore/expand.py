@@ -4,6 +4,7 @@ import logging
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -23,8 +24,11 @@ _NO_MODEL = Tables(np.frombuffer(b"", STATE), np.frombuffer(b"", SLOT))
 
 def by_model(lattice: Lattice, model: BackoffModel, max_arcs: int) -> Lattice:
     """The same paths, split by the model's states, with its scores as WORD_LM."""
-    lattice, (arcs, source, target, logp) = _fitted(
-        lattice, lambda label: model.ids.get(label.word, UNK), model.tables, model.start, 0, max_arcs
+    lattice, (arcs, source, target, logp) = fitted(
+        lattice,
+        lambda label: model.ids.get(label.word, UNK),
+        partial(_expand, model.tables, model.start, 0),
+        max_arcs,
     )
     return copy_arcs(lattice, arcs, source, target, **{WORD_LM: logp})
 
@@ -36,21 +40,26 @@ def by_pronunciations(lattice: Lattice, history: int, max_arcs: int) -> Lattice:
     def number(label: Label) -> int:
         return numbers.setdefault(label.pronunciation or label.word, len(numbers) + 1)
 
-    lattice, (arcs, source, target, _) = _fitted(
-        lattice, number, _NO_MODEL, 0, _KEY_BITS // history, max_arcs
-    )
+    expand = partial(_expand, _NO_MODEL, 0, _KEY_BITS // history)
+    lattice, (arcs, source, target, _) = fitted(lattice, number, expand, max_arcs)
     return copy_arcs(lattice, arcs, source, target)
 
 
-def _fitted(
-    lattice: Lattice, number: Callable[[Label], int], tables: Tables, start: int, bits: int, max_arcs: int
+def fitted(
+    lattice: Lattice,
+    number: Callable[[Label], int],
+    expand: Callable[..., tuple[np.ndarray, ...]],
+    max_arcs: int,
 ) -> tuple[Lattice, tuple[np.ndarray, ...]]:
-    """Prune the worst quarter of the arcs until the expansion has at most `max_arcs`, or adds none."""
+    """Prune the worst quarter of the arcs until the expansion has at most `max_arcs`, or adds none.
+
+    `expand(source, target, word, limit)` returns empty arrays if it would pass the limit.
+    """
     lattice = _with_sentence_end(lattice)
     given = lattice.num_arcs
     while True:
         word = np.array([number(label) if label.word else -1 for label in lattice.labels])[lattice.label]
-        made = _expand(tables, start, bits, lattice.source, lattice.target, word, max(max_arcs, given))
+        made = expand(lattice.source, lattice.target, word, max(max_arcs, given))
         if len(made[0]):
             break
         lattice = prune(lattice, math.inf, lattice.num_arcs * 3 // 4)
@@ -79,6 +88,7 @@ def _with_sentence_end(lattice: Lattice) -> Lattice:
         end=extended(lattice.end, time),
         scores={name: extended(column) for name, column in lattice.scores.items()},
         total=extended(lattice.total),
+        alignment=None if lattice.alignment is None else np.array([*lattice.alignment, b""], object),
     )
 
 
@@ -126,10 +136,17 @@ def _expand(
         if len(made) > limit:
             made.clear()
             break
+    return as_arrays(made, len(copies))
 
+
+@jit
+def as_arrays(
+    made: list[tuple[int, int, int, float]], final: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """The columns of (original, source, target, score) rows, where target -1 stands for `final`."""
     arcs, scores = np.empty(len(made), np.int64), np.empty(len(made), np.float64)
     new_source, new_target = np.empty(len(made), np.int64), np.empty(len(made), np.int64)
     for index in range(len(made)):
         arcs[index], new_source[index], reached, scores[index] = made[index]
-        new_target[index] = len(copies) if reached < 0 else reached
+        new_target[index] = final if reached < 0 else reached
     return arcs, new_source, new_target, scores

@@ -1,66 +1,91 @@
-"""Rescoring a file of lattices."""
+"""Rescoring files of lattices."""
 
 import logging
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
-from plm.lattice.archive import write_lattices
-from plm.lattice.lattice import Lattice
+import numpy as np
+
+from plm.errors import InputError
+from plm.lattice.formats.files import save_lattices
+from plm.lattice.lattice import ACOUSTIC, WORD_LM, Lattice
 from plm.lattice.paths import best_path, path_words
-from plm.lattice.weights import Weights
-from plm.lm.folder import LmFolder, is_lm_folder
-from plm.ngram.load import load_model
-from plm.rescore.lstm import LstmRescorer
-from plm.rescore.ngram import rescore
+from plm.lattice.weights import Weights, total_scores
+from plm.rescore.inputs import NBEST, Inputs
+from plm.rescore.rescorer import Rescorer
 
 log = logging.getLogger(__name__)
 
 _REPORT_SECONDS = 10
 
 
-class Rescorer:
-    """An LM folder's phoneme LSTM and word model, or one of them, or anything that `load_model` opens."""
+def check_old_lm(inputs: Inputs, old_lm: str | Path | None) -> None:
+    if inputs.mixed_lm and not old_lm:
+        raise InputError(
+            f"{inputs.path}: Kaldi's graph costs mix the LM's with pronunciation and transition costs; "
+            "name the first pass's LM with --old-lm, so that only its part is taken out"
+        )
+    if inputs.one_score and not old_lm:
+        log.warning("%s: has one score for each arc; the new LM's is added to it", inputs.path)
+    if inputs.format == NBEST and old_lm:
+        raise InputError(f"{inputs.path}: an n-best list's scores hold no LM's; omit --old-lm")
 
-    def __init__(self, path: str | Path, *, only: str | None = None) -> None:
-        folder = LmFolder(path) if only == "phones" or is_lm_folder(path) else None
-        self.phones = LstmRescorer(folder) if folder and only != "words" else None
-        self.words = None if only == "phones" else folder.word_model() if folder else load_model(path)
 
-    def __call__(self, lattice: Lattice, weights: Weights) -> Lattice:
-        if self.phones:
-            lattice = self.phones(lattice, weights)
-        return rescore(lattice, self.words, weights) if self.words else lattice
+def scaled(weights: Weights, acoustic_scale: float) -> Weights:
+    """Acoustic scores always have weight 1; dividing the rest ranks the paths alike."""
+    names = "lm_weight", "word_bonus", "new_word_cost"
+    return replace(weights, **{name: getattr(weights, name) / acoustic_scale for name in names})
 
 
 def rescore_all(
-    lattices: Iterable[tuple[str, Lattice]],
+    inputs: Inputs,
     rescorer: Rescorer,
     weights: Weights,
     *,
     lattices_out: str | Path | None = None,
+    format: str | None = None,
+    visit: Callable[[str, Lattice], None] | None = None,
 ) -> dict[str, list[str]]:
-    """Each utterance's best words after rescoring. Only one lattice is in memory at a time."""
+    """Each utterance's best words after rescoring. Only one batch of lattices is in memory at a time."""
     hypotheses: dict[str, list[str]] = {}
+    known: list[bool] = []
 
     def rescored() -> Iterator[tuple[str, Lattice]]:
         reported = time.monotonic()
-        for key, old in lattices:
-            new = rescorer(old, weights)
-            hypotheses[key] = path_words(new, best_path(new))
+        for key, lattice, model in rescorer.each(inputs, weights, inputs.faults):
+            hypotheses[key] = path_words(lattice, best_path(lattice))
+            if model:
+                known.extend(word in model.ids for word in hypotheses[key])
+            if visit:
+                visit(key, lattice)
             if time.monotonic() > reported + _REPORT_SECONDS:
                 reported = time.monotonic()
                 log.info("rescored %d lattices so far", len(hypotheses))
-            yield key, new
+            yield key, lattice
+        if not hypotheses:
+            raise InputError(inputs.faults[0])
 
+    format = format or ("plm" if inputs.format == NBEST else inputs.format)
     if lattices_out is None:
         for _ in rescored():
             pass
+    elif format == "plm":
+        save_lattices(lattices_out, rescored(), format, weights=weights)
     else:
-        write_lattices(lattices_out, rescored(), weights)
-    message = f"rescored {len(hypotheses)} lattices"
-    if rescorer.words:
-        known = [word in rescorer.words.ids for words in hypotheses.values() for word in words]
-        message += f"; the LM holds {sum(known)} of the {len(known)} words chosen"
-    log.info(message)
+        pairs = ((key, _in_two_columns(lattice, weights)) for key, lattice in rescored())
+        plain = Weights(lm_weight=weights.lm_weight, word_bonus=weights.word_bonus)
+        save_lattices(lattices_out, pairs, format, words=inputs.words, weights=plain)
+    held = f"; the LM holds {sum(known)} of the {len(known)} words chosen" if rescorer.words else ""
+    log.info("rescored %d lattices%s", len(hypotheses), held)
     return hypotheses
+
+
+def _in_two_columns(lattice: Lattice, weights: Weights) -> Lattice:
+    """Other toolkits know an acoustic score and one unweighted score for all that takes the LM's weight."""
+    is_word = lattice.label > 0
+    acoustic = lattice.scores.get(ACOUSTIC, np.zeros(lattice.num_arcs, np.float32))
+    weights = replace(weights, lm_weight=weights.lm_weight or 1.0, word_bonus=0.0)
+    lm = (total_scores(lattice.scores, is_word, weights) - acoustic) / weights.lm_weight
+    return replace(lattice, scores={ACOUSTIC: acoustic, WORD_LM: lm.astype(np.float32)})

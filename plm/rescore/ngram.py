@@ -1,11 +1,15 @@
 """Rescoring a lattice with a word n-gram model."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from plm.lattice.lattice import PHONE_LM, WORD_LM, Lattice
+from plm.errors import InputError
+from plm.lattice.lattice import GRAPH, PHONE_LM, WORD_LM, Lattice
 from plm.lattice.weights import Weights, reweigh
 from plm.ngram.model import UNK, BackoffModel
 from plm.rescore.expand import MAX_ARCS, by_model
+from plm.rescore.grammar import by_grammar
 
 
 def rescore(lattice: Lattice, model: BackoffModel, weights: Weights, *, max_arcs: int = MAX_ARCS) -> Lattice:
@@ -20,3 +24,18 @@ def rescore(lattice: Lattice, model: BackoffModel, weights: Weights, *, max_arcs
         is_unknown = [bool(label.word) and model.ids.get(label.word, UNK) == UNK for label in lattice.labels]
         lattice.scores[WORD_LM][np.array(is_unknown)[lattice.label]] = -np.inf
     return reweigh(lattice, weights)
+
+
+def take_out(lattice: Lattice, model: BackoffModel, *, exact: bool, max_arcs: int = MAX_ARCS) -> Lattice:
+    """The same paths and totals. What is left of GRAPH and WORD_LM without `model`'s scores becomes GRAPH.
+
+    Those scores are the model's as a G.fst, or with `exact` the back-off formula's.
+    """
+    if PHONE_LM in lattice.scores:
+        raise InputError("it holds a phone LM's scores, which an old word LM cannot take out; omit --old-lm")
+    scores = dict(lattice.scores)
+    scores[GRAPH] = scores.get(GRAPH, np.zeros(lattice.num_arcs, np.float32)) + scores.pop(WORD_LM, 0)
+    lattice = (by_model if exact else by_grammar)(replace(lattice, scores=scores), model, max_arcs)
+    scores = dict(lattice.scores)
+    scores[GRAPH] = scores[GRAPH] - scores.pop(WORD_LM)
+    return replace(lattice, scores=scores)

@@ -1,3 +1,4 @@
+import json
 import math
 
 import pytest
@@ -7,6 +8,8 @@ from plm.lattice.paths import best_path
 from plm.lattice.weights import Weights
 from plm.lm import folder
 from plm.ngram.load import load_model
+from plm.text.symbols import read_symbols
+from plm.text.transcripts import read_transcripts
 from tests.lattice.examples import from_arcs
 
 ARPA = """\\data\\
@@ -52,8 +55,8 @@ def test_weights_are_the_stored_ones_unless_given(rescore, options, words):
 
 
 def test_the_rescored_lattices_carry_their_weights(rescore, tmp_path):
-    rescore("--lm-weight", 2, "--lattices", tmp_path / "in.lat")
-    stored = read_lattices(tmp_path / "in.lat")
+    rescore("--lm-weight", 2, "--lattices", tmp_path / "out.lat")
+    stored = read_lattices(tmp_path / "out.lat")
     lattice = dict(stored)["u1"]
     assert stored.weights == Weights(lm_weight=2)
     assert lattice.total[best_path(lattice)].sum() == pytest.approx(-2 - 4 * math.log(10))
@@ -67,6 +70,67 @@ def test_an_lm_folder(rescore, tmp_path):
 
 def test_bad_input_gets_one_line_and_no_output(rescore, tmp_path):
     assert "--acoustic-scale above 0" in rescore("--acoustic-scale", 0)
-    (tmp_path / "in.lat").write_bytes((tmp_path / "in.lat").read_bytes()[:-4])
+    assert "already an input" in rescore("--lattices", tmp_path / "in.lat")
+    (tmp_path / "in.lat").write_bytes((tmp_path / "in.lat").read_bytes()[:-9])
     assert "cut short" in rescore("--lattices", tmp_path / "out.lat")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["in.lat", "lm.arpa"]
+
+
+def test_a_bad_file_does_not_lose_the_others(rescore, plm, tmp_path):
+    (tmp_path / "bad.lat").write_bytes((tmp_path / "in.lat").read_bytes()[:-9])
+    (tmp_path / "more.nbest").write_text("u2 -1 cap\nu2 one cat\nu3 -1 cat\n")
+    inputs = [tmp_path / name for name in ("bad.lat", "in.lat", "more.nbest")]
+    status, _, err = plm("rescore", *inputs, "--lm", tmp_path / "lm.arpa", "--out", tmp_path / "hyp")
+    assert status == 1
+    assert "bad.lat" in err
+    assert "more.nbest:2" in err
+    assert (tmp_path / "hyp").read_text() == "u1 cap\nu2 cap\nu3 cat\n"
+
+
+@pytest.mark.parametrize("name", ["list.nbest", "list.json"])
+def test_nbest_lists(rescore, plm, tmp_path, name):
+    lists = {"u1": [(-1, "cap cap"), (-5, "cat cat"), (-20, "")], "u2": [(-1, "cap"), (-4, "cat"), (-9, "")]}
+    lines = [f"{key} {score} {text}" for key, each in lists.items() for score, text in each]
+    if name.endswith("json"):
+        records = ({"id": k, "nbest": [{"text": t, "acoustic": s} for s, t in x]} for k, x in lists.items())
+        lines = list(map(json.dumps, records))
+    (tmp_path / name).write_text("\r\n".join(lines))
+    assert plm("rescore", tmp_path / name, "--lm", tmp_path / "lm.arpa", "--out", tmp_path / "hyp")[0] == 0
+    assert (tmp_path / "hyp").read_text() == "u1 cat cat\nu2 cap\n"
+
+
+def test_the_mini_lm_holds_what_was_needed(rescore, plm, tmp_path):
+    (tmp_path / "text").write_text("cat\ncat dog\ndog cap\ncat\n")
+    plm("ngram", "count", tmp_path / "text", "--out", tmp_path / "counts")
+    rescore("--lm", tmp_path / "counts", "--mini-lm", tmp_path / "mini.arpa")
+    mini, whole, texts = (
+        load_model(tmp_path / "mini.arpa"),
+        load_model(tmp_path / "counts"),
+        [["cat"], ["cap"], []],
+    )
+    assert "dog" not in mini.ids
+    assert mini.score(texts) == pytest.approx(whole.score(texts), abs=1e-4)
+
+
+def test_kaldi_lattices_need_the_old_lm(plm, shared, tmp_path):
+    digits = shared / "data/formats/kaldi/digits"
+    command = ["rescore", digits / "lat.1.gz", "--words", digits / "words.txt", "--lm", digits / "lm.arpa"]
+    command += ["--out", tmp_path / "hyp"]
+    assert "--old-lm" in plm(*command)[2]
+    assert plm(*command, "--old-lm", digits / "lm.arpa")[0] == 0
+    words, best = read_symbols(digits / "words.txt"), read_transcripts(digits / "best_path_acwt0.1.txt")
+    assert read_transcripts(tmp_path / "hyp") == {k: [words[int(x)] for x in ids] for k, ids in best.items()}
+
+
+def test_a_sweep_of_our_own_lattices(rescore, plm, tmp_path):
+    (tmp_path / "text").write_text("u1 cat\nu2 cat\n")
+    (tmp_path / "decode").mkdir()
+    (tmp_path / "in.lat").rename(tmp_path / "decode/in.lat")
+    files = ["--lm", tmp_path / "lm.arpa", "--text", tmp_path / "text", "--out", tmp_path / "out"]
+    status, out, _ = plm(
+        "sweep", tmp_path / "decode", *files, "--lm-weights", "0.4,0.5", "--penalties", "0,20"
+    )
+    assert (status, out) == (0, f"%WER 50.00 [ 1 / 2, 0 ins, 1 del, 0 sub ] {tmp_path}/out/wer_0.5_0.0\n")
+    assert "1 del, 1 sub" in (tmp_path / "out/wer_0.4_0.0").read_text()
+    assert "2 del" in (tmp_path / "out/wer_0.5_20.0").read_text()
+    assert list(dict(read_lattices(tmp_path / "out/in.lat"))) == ["u1"]

@@ -34,14 +34,14 @@ def units(exp: Experiment) -> Iterator[Unit]:
                 *map(system.hypotheses, HELD_OUT),
                 *map(system.lattices, HELD_OUT),
             ],
-            code=["plm.rescore.files", "plm.pipeline.transcript", "plm.pipeline.tune"],
+            code=["plm.rescore.rescorer", "plm.pipeline.transcript", "plm.pipeline.tune"],
         )
 
 
 def _rescore(first: System, second: System) -> None:
     from plm.pipeline.transcript import Transcript
     from plm.pipeline.tune import tune_lattices
-    from plm.rescore.files import Rescorer
+    from plm.rescore.rescorer import Rescorer
 
     exp = first.exp
     rescorer, settings = Rescorer(exp.lm(first.text), only="words"), Settings.read(first.settings)

@@ -6,7 +6,7 @@ from plm.lattice.oracle import density, oracle_errors
 from plm.lattice.paths import best_path, path_words
 from plm.pipeline.transcript import Transcript
 from plm.pipeline.tune import tune_lattices
-from plm.rescore.files import Rescorer
+from plm.rescore.rescorer import Rescorer
 from plm.scoring.calibration import calibration, correct_words
 from plm.scoring.rates import word_errors
 from tests.bench.decoders.compare import print_table

@@ -1,0 +1,172 @@
+"""Rescoring a decode directory and scoring it over a grid of weights, as Kaldi's scripts do."""
+
+import logging
+import math
+import re
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import product
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from plm.errors import InputError
+from plm.files.atomic import atomic_folder, atomic_write
+from plm.lattice.lattice import Lattice
+from plm.lattice.paths import best_path, path_words
+from plm.lattice.weights import Weights, total_scores
+from plm.rescore.files import check_old_lm, rescore_all, scaled
+from plm.rescore.inputs import Inputs
+from plm.rescore.rescorer import Rescorer
+from plm.scoring.alignment import Errors
+from plm.scoring.rates import utterance_errors
+from plm.text.transcripts import read_transcripts, write_transcripts
+
+log = logging.getLogger(__name__)
+
+BEST_WER = "scoring_kaldi/best_wer"
+
+_MARKER = "scoring_kaldi/best_hypotheses.txt"  # which a directory that Kaldi scored does not hold
+_LATTICE_NAME = re.compile(r"lat\.\d+(\.gz)?|[^.].*\.(lat|pt|slf|plf)(\.gz)?")
+
+Hypotheses = dict[str, list[str]]
+
+
+class Point(NamedTuple):
+    """As in Kaldi, a path scores acoustic / lm_weight + LM - penalty * words."""
+
+    lm_weight: float
+    penalty: float
+
+    @property
+    def name(self) -> str:
+        return f"wer_{self.lm_weight:g}_{self.penalty}"
+
+    def weights(self, stored: Weights) -> Weights:
+        return replace(stored, lm_weight=self.lm_weight, word_bonus=-self.penalty * self.lm_weight)
+
+
+@dataclass(frozen=True)
+class Grid:
+    lm_weights: Sequence[float] | None = None
+    penalties: Sequence[float] | None = None
+
+    def points(self, *, kaldi: bool) -> list[Point]:
+        """By default Kaldi's usual grid for its lattices, and one that suits CTC scores for the rest."""
+        lm_weights = self.lm_weights or (range(7, 18) if kaldi else [n / 5 for n in range(1, 13)])
+        penalties = self.penalties or ((0, 0.5, 1) if kaldi else (-2, -1, -0.5, 0, 0.5, 1, 2))
+        if not (all(0 < x < math.inf for x in lm_weights) and all(map(math.isfinite, penalties))):
+            raise InputError("LM weights must be above 0, and they and the penalties must be finite")
+        return list(dict.fromkeys(Point(float(w), float(p)) for w, p in product(lm_weights, penalties)))
+
+
+def best_words(lattice: Lattice, weights: Weights) -> list[str]:
+    total = total_scores(lattice.scores, lattice.label > 0, weights)
+    return path_words(lattice, best_path(replace(lattice, total=total)))
+
+
+def _lattice_files(folder: Path) -> list[Path]:
+    paths = [path for path in folder.iterdir() if _LATTICE_NAME.fullmatch(path.name) and path.is_file()]
+    if not paths:
+        raise InputError(f"{folder}: holds no lattices named lat.N.gz, *.lat, *.pt, *.slf or *.plf")
+    return sorted(paths, key=lambda path: (len(path.name), path.name))
+
+
+def _find_words(folder: Path) -> Path | None:
+    """Where Kaldi and icefall recipes keep words.txt, seen from a decode directory."""
+    places = folder / "words.txt", *sorted(folder.resolve().parent.glob("graph*/words.txt"))
+    if len({path.read_bytes() for path in places[1:]}) > 1:
+        places = places[:1]
+    return next((path for path in places if path.is_file()), None)
+
+
+def _job(
+    paths: Sequence[Path], models: Mapping[str, Any], words: Path | None, points: list[Point], out: Path
+) -> tuple[list[Hypotheses], list[str]]:
+    rescorer, faults = Rescorer(**models), []
+    found: list[Hypotheses] = [{} for _ in points]
+
+    def visit(stored: Weights, key: str, lattice: Lattice) -> None:
+        if key in found[0]:
+            raise InputError(f"{path}: utterance id {key!r} is in another file too")
+        for hypotheses, point in zip(found, points, strict=True):
+            hypotheses[key] = best_words(lattice, point.weights(stored))
+
+    for path in paths:
+        try:
+            inputs = Inputs([path], words=words)
+            check_old_lm(inputs, models.get("old_lm"))
+            weights = scaled(inputs.weights or Weights(), inputs.acoustic_scale)
+            rescore_all(
+                inputs, rescorer, weights, lattices_out=out / path.name, visit=partial(visit, weights)
+            )
+            faults += inputs.faults
+        except InputError as error:
+            faults.append(str(error))
+    return found, faults
+
+
+def sweep(
+    folder: Path,
+    reference: Path,
+    out: Path,
+    models: Mapping[str, Any],
+    grid: Grid,
+    *,
+    words: Path | None = None,
+    jobs: int = 1,
+) -> tuple[str, list[str]]:
+    """Fill `out` with new lattices and error rates. `models` are the arguments of `Rescorer`.
+
+    Returns the line of best_wer, and the faults of the lattices that were left out.
+    """
+    if not 1 <= jobs <= 1024:
+        raise InputError(f"the number of jobs must be from 1 to 1024, not {jobs}")
+    given = [folder, reference, words, models["lm"], models.get("old_lm")]
+    if any(Path(path).resolve().is_relative_to(out.resolve()) for path in given if path):
+        raise InputError(f"{out}: holds an input; choose another output directory")
+    paths, references = _lattice_files(folder), read_transcripts(reference)
+    words = words or _find_words(folder)
+    first = Inputs(paths, words=words)
+    check_old_lm(first, models.get("old_lm"))
+    points, jobs = grid.points(kaldi=first.is_kaldi), min(jobs, len(paths))
+    with atomic_folder(out, marker=_MARKER) as aside:
+        job = partial(_job, models=models, words=words, points=points, out=aside)
+        if jobs == 1:
+            results = [job(paths)]
+        else:
+            with ProcessPoolExecutor(jobs) as pool:
+                results = list(pool.map(job, [paths[n::jobs] for n in range(jobs)]))
+        faults = [fault for _, some in results for fault in some]
+        found = [
+            {key: text for some, _ in results for key, text in some[n].items()} for n in range(len(points))
+        ]
+        if not found[0]:
+            raise InputError(faults[0])
+        if len(found[0]) < sum(len(some[0]) for some, _ in results):
+            raise InputError(f"{folder}: an utterance id is in two files; keep one decode in a directory")
+        if missing := len(references.keys() - found[0].keys()):
+            log.warning("%d utterances have no lattice, and count as deleted", missing)
+        errors = [
+            _score(references, hypotheses, aside / point.name, folder)
+            for point, hypotheses in zip(points, found, strict=True)
+        ]
+        best = min(range(len(points)), key=lambda n: errors[n].total)
+        line = f"{errors[best].line()} {out / points[best].name}"
+        with atomic_write(aside / BEST_WER) as file:
+            print(line, file=file)
+        write_transcripts(aside / _MARKER, dict(sorted(found[best].items())))
+        (aside / "num_jobs").write_text(f"{len(paths)}\n")
+    return line, faults
+
+
+def _score(references: Hypotheses, hypotheses: Hypotheses, path: Path, source: Path) -> Errors:
+    """Write the three lines of Kaldi's compute-wer."""
+    each = utterance_errors(references, hypotheses, source=str(source))
+    errors, wrong = sum(each, Errors()), sum(x.total > 0 for x in each)
+    with atomic_write(path) as file:
+        print(errors.line(), file=file)
+        print(f"%SER {100 * wrong / len(each):.2f} [ {wrong} / {len(each)} ]", file=file)
+        print(f"Scored {len(each)} sentences, {len(each) - len(hypotheses)} not present in hyp.", file=file)
+    return errors

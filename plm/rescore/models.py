@@ -1,0 +1,53 @@
+"""A word model for each lattice: a finished model itself, or mini-LMs drawn from counts."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from plm.lattice.lattice import Lattice
+from plm.ngram.load import is_compiled, load_model
+from plm.ngram.mini import Source
+from plm.ngram.model import BackoffModel
+from plm.ngram.options import ModelOptions
+from plm.rescore.collect import Ngrams
+
+BATCH = 2_000_000  # n-grams and arcs; when a batch of lattices has this many, its mini-LM is drawn
+
+
+class WordModel:
+    """With `keep`, all n-grams that were needed stay in memory for `write_mini_lm`."""
+
+    def __init__(self, path: str | Path, options: ModelOptions | None = None, *, keep: bool = False) -> None:
+        options = options or ModelOptions()
+        is_finished = is_compiled(path) or (".arpa" in Path(path).suffixes and Path(path).is_file())
+        self._whole = load_model(path) if is_finished and not keep and options == ModelOptions() else None
+        if not self._whole:
+            self._source = Source(path, options)
+        self._kept = Ngrams(self._source.order) if keep else None
+
+    def paired(
+        self, lattices: Iterable[tuple[str, Lattice]], max_arcs: int
+    ) -> Iterator[tuple[str, Lattice, BackoffModel]]:
+        """Each lattice, pruned if it is too dense, with a model that is exact on all its paths."""
+        if self._whole:
+            yield from ((key, lattice, self._whole) for key, lattice in lattices)
+            return
+        pending = iter(lattices)
+        while True:
+            ngrams, batch, arcs = Ngrams(self._source.order), [], 0
+            for key, lattice in pending:
+                batch.append((key, ngrams.add(lattice, max_arcs)))
+                if self._kept:
+                    self._kept.add(batch[-1][1], max_arcs)
+                arcs += lattice.num_arcs
+                if ngrams.size + arcs >= BATCH:
+                    break
+            if not batch:
+                return
+            model = self._source.model(ngrams.words, ngrams.rows)
+            yield from ((key, lattice, model) for key, lattice in batch)
+
+    def write_mini_lm(self, path: str | Path) -> None:
+        from plm.ngram.arpa_write import write_arpa
+
+        assert self._kept
+        write_arpa(self._source.trie(self._kept.words, self._kept.rows), path)
