@@ -20,7 +20,9 @@ COMMANDS = {
     "tune": "find the decoder's weights on a development set",
     "decode": "turn CTC posteriors into words and lattices",
     "stream": "decode frames as they arrive, with partial results",
+    "lattice": "convert, prune and read the best paths of lattices",
     "rescore": "rescore lattices with another language model",
+    "sweep": "rescore a decode directory, and score it at every LM weight",
     "score": "print the word error rate",
     "stage": "run one stage of a recipe",
 }
