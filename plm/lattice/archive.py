@@ -11,7 +11,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from plm.errors import InputError
+from plm.errors import InputError, passing
 from plm.files.atomic import atomic_write
 from plm.files.formats import Format
 from plm.files.lines import open_bytes
@@ -54,10 +54,10 @@ def write_lattices(
         file.write(bytes(4))
 
 
-def read_lattices(path: str | Path) -> LatticeFile:
+def read_lattices(path: str | Path, faults: list[str] | None = None) -> LatticeFile:
     records = _read_records(path)
     fields = FORMAT.parse(next(records, b"").decode(errors="replace"), path)
-    return LatticeFile(_parse_weights(fields.get("weights"), path), _parse_lattices(records, path))
+    return LatticeFile(_parse_weights(fields.get("weights"), path), _parse_lattices(records, path, faults))
 
 
 def _write_record(file: IO[bytes], record: bytes) -> None:
@@ -97,17 +97,20 @@ def _parse_weights(fields: Any, path: str | Path) -> Weights | None:
     raise InputError(f"{path}: the stored weights are damaged, or come from a newer plm")
 
 
-def _parse_lattices(records: Iterator[bytes], path: str | Path) -> Iterator[tuple[str, Lattice]]:
+def _parse_lattices(
+    records: Iterator[bytes], path: str | Path, faults: list[str] | None
+) -> Iterator[tuple[str, Lattice]]:
     seen: set[str] = set()
     for number, record in enumerate(records, 1):
-        try:
-            key, lattice = _unpack(record)
-        except (ValueError, TypeError, LookupError, OverflowError, RecursionError) as error:
-            raise InputError(f"{path}: lattice {number} is malformed; write the file again") from error
-        if fault := _fault(lattice):
-            raise InputError(f"{path}: lattice {key}: {fault}")
-        _note_id(key, seen, path)
-        yield key, lattice
+        with passing(faults):
+            try:
+                key, lattice = _unpack(record)
+            except (ValueError, TypeError, LookupError, OverflowError, RecursionError) as error:
+                raise InputError(f"{path}: lattice {number} is malformed; write the file again") from error
+            if fault := _fault(lattice):
+                raise InputError(f"{path}: lattice {key}: {fault}")
+            _note_id(key, seen, path)
+            yield key, lattice
 
 
 def _note_id(key: str, seen: set[str], path: str | Path) -> None:

@@ -49,12 +49,16 @@ def open_lattices(
     words: str | Path | None = None,
     format: str | None = None,
     frame_seconds: float | None = None,
+    faults: list[str] | None = None,
 ) -> LatticeSource:
-    """Read files or folders. `words` is a words.txt, for the formats that hold word ids."""
+    """Read files or folders. `words` is a words.txt, for the formats that hold word ids.
+
+    With `faults`, a bad lattice is described there and passed, if the file shows where the next one starts.
+    """
     if frame_seconds is not None and not 0 < frame_seconds < math.inf:
         raise InputError("--frame-seconds must be above 0")
     files = [(path, _recognise(path, format)) for path in lattice_files(paths)]
-    entries = _entries(files, WordIds(words), frame_seconds)
+    entries = _entries(files, WordIds(words), frame_seconds, faults)
     if (first := next(entries, None)) is None:
         return LatticeSource(files[0][1], None, False, iter(()))
     mixed = _is_mixed(first.lattice)
@@ -133,10 +137,12 @@ def _recognise(path: Path, format: str | None) -> str:
     return next((name for name in names if re.match(_SIGNS[name], head)), "kaldi-text")
 
 
-def _entries(files: list[tuple[Path, str]], words: WordIds, frame_seconds: float | None) -> Iterator[Entry]:
+def _entries(
+    files: list[tuple[Path, str]], words: WordIds, frame_seconds: float | None, faults: list[str] | None
+) -> Iterator[Entry]:
     seen: set[str] = set()
     for path, format in files:
-        for entry in _read(path, format, words, frame_seconds):
+        for entry in _read(path, format, words, frame_seconds, faults):
             key = entry.key if format == "plm" else "_".join(entry.key.split())
             if format == "plf" and len(files) > 1:
                 key = f"{path.name}-{key}"
@@ -146,14 +152,17 @@ def _entries(files: list[tuple[Path, str]], words: WordIds, frame_seconds: float
             yield entry._replace(key=key)
 
 
-def _read(path: Path, format: str, words: WordIds, frame_seconds: float | None) -> Iterator[Entry]:
+def _read(
+    path: Path, format: str, words: WordIds, frame_seconds: float | None, faults: list[str] | None
+) -> Iterator[Entry]:
     if format == "plm":
-        stored = archive.read_lattices(path)
+        stored = archive.read_lattices(path, faults)
         return (Entry(key, lattice, stored.weights) for key, lattice in stored)
     if format in ("slf", "plf"):
-        return (slf.read if format == "slf" else plf.read)(path)
-    if format in ("k2", "k2-text"):
-        read_k2 = k2_fsa.read if format == "k2" else k2_fsa.read_text
-        return read_k2(path, words, frame_seconds or _K2_FRAME_SECONDS)
+        return slf.read(path) if format == "slf" else plf.read(path, faults)
+    if format == "k2":
+        return k2_fsa.read(path, words, frame_seconds or _K2_FRAME_SECONDS, faults)
+    if format == "k2-text":
+        return k2_fsa.read_text(path, words, frame_seconds or _K2_FRAME_SECONDS)
     read = kaldi_binary.read if format == "kaldi" else kaldi_text.read
-    return read(path, Reading(words, frame_seconds or _KALDI_FRAME_SECONDS))
+    return read(path, Reading(words, frame_seconds or _KALDI_FRAME_SECONDS, faults))

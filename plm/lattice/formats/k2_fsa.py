@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from plm.errors import InputError
+from plm.errors import InputError, passing
 from plm.files.atomic import atomic_write
 from plm.files.lines import open_bytes, read_lines
 from plm.lattice.formats.arcs import (
@@ -85,7 +85,9 @@ def _lattice(fsa: _Fsa, place: str, words: WordIds, frame_seconds: float) -> Lat
     return join_chains(lattice) if framed else lattice
 
 
-def read(path: str | Path, words: WordIds, frame_seconds: float) -> Iterator[Entry]:
+def read(
+    path: str | Path, words: WordIds, frame_seconds: float, faults: list[str] | None = None
+) -> Iterator[Entry]:
     stored, name = _load(path), file_key(path)
     if isinstance(stored, list | tuple):
         stored = {f"{name}-{number}": each for number, each in enumerate(stored, 1)}
@@ -98,7 +100,8 @@ def read(path: str | Path, words: WordIds, frame_seconds: float) -> Iterator[Ent
             raise InputError(f"{path}: {key!r:.60} is not what k2's Fsa.as_dict() gives: {error}") from error
         for number, fsa in enumerate(fsas, 1):
             each = f"{key}-{number}" if len(fsas) > 1 else str(key)
-            yield Entry(each, _lattice(fsa, f"{path}: lattice {each!r}", words, frame_seconds))
+            with passing(faults):
+                yield Entry(each, _lattice(fsa, f"{path}: lattice {each!r}", words, frame_seconds))
 
 
 def _load(path: str | Path) -> Any:

@@ -19,6 +19,7 @@ Row = tuple[int, int, int, float, float, bytes]
 class Reading(NamedTuple):
     words: WordIds
     frame_seconds: float
+    faults: list[str] | None = None
 
 
 def from_rows(rows: list[Row], start: int, place: str, reading: Reading, *, compact: bool) -> Lattice:

@@ -7,7 +7,7 @@ from pathlib import Path
 from struct import Struct
 from typing import Any
 
-from plm.errors import InputError
+from plm.errors import InputError, passing
 from plm.files.atomic import atomic_write
 from plm.files.lines import open_bytes
 from plm.lattice.formats.arcs import MAX_NUMBER, Entry, WordIds
@@ -70,9 +70,9 @@ def read(path: str | Path, reading: Reading) -> Iterator[Entry]:
                 raise InputError(f"{place}: the header is damaged: it starts at state {start} of {states}")
             compact = kind.startswith(b"compact")
             rows = _read_rows(stream, states, _COST_TYPES[kind], compact)
-            yield Entry(
-                key, from_rows(rows if start >= 0 else [], max(start, 0), place, reading, compact=compact)
-            )
+            with passing(reading.faults):
+                rows = rows if start >= 0 else []
+                yield Entry(key, from_rows(rows, max(start, 0), place, reading, compact=compact))
 
 
 def _read_rows(stream: _Stream, states: int, cost: str, compact: bool) -> list[Row]:

@@ -4,7 +4,7 @@ import struct
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from plm.errors import InputError
+from plm.errors import InputError, passing
 from plm.files.atomic import atomic_write
 from plm.files.lines import read_lines
 from plm.lattice.formats.arcs import MAX_NUMBER, Entry, WordIds
@@ -18,24 +18,32 @@ def read(path: str | Path, reading: Reading) -> Iterator[Entry]:
     for first, key in lines:
         if not key.strip():
             continue
-        rows: list[Row] = []
-        compact, closed, number = True, False, first
-        for number, line in lines:
-            if closed := not (fields := line.split()):
-                break
-            compact = compact and (len(fields) < 4 or (len(fields) == 4 and "," in fields[3]))
-            try:
-                rows.append(_row(fields))
-            except (ValueError, struct.error) as error:
-                raise InputError(
-                    f"{path}:{number}: expected a Kaldi lattice's arc or final state, found {line[:60]!r}"
-                ) from error
-        targets = {row[1] for row in rows}
-        whole = closed or (rows and targets <= {FINAL, *(row[0] for row in rows)})
-        if not whole or (rows and FINAL not in targets):
-            raise InputError(f"{path}:{number}: the Kaldi lattice is cut short, or has no final state")
-        start = rows[0][0] if rows else 0
-        yield Entry(key, from_rows(rows, start, f"{path}:{first}", reading, compact=compact))
+        with passing(reading.faults):
+            yield _entry(key, first, lines, path, reading)
+
+
+def _entry(
+    key: str, first: int, lines: Iterator[tuple[int, str]], path: str | Path, reading: Reading
+) -> Entry:
+    rows: list[Row] = []
+    compact, closed, number = True, False, first
+    for number, line in lines:
+        if closed := not (fields := line.split()):
+            break
+        compact = compact and (len(fields) < 4 or (len(fields) == 4 and "," in fields[3]))
+        try:
+            rows.append(_row(fields))
+        except (ValueError, struct.error) as error:
+            next((None for _, rest in lines if not rest.strip()), None)  # pass the rest of this lattice
+            raise InputError(
+                f"{path}:{number}: expected a Kaldi lattice's arc or final state, found {line[:60]!r}"
+            ) from error
+    targets = {row[1] for row in rows}
+    whole = closed or (rows and targets <= {FINAL, *(row[0] for row in rows)})
+    if not whole or (rows and FINAL not in targets):
+        raise InputError(f"{path}:{number}: the Kaldi lattice is cut short, or has no final state")
+    start = rows[0][0] if rows else 0
+    return Entry(key, from_rows(rows, start, f"{path}:{first}", reading, compact=compact))
 
 
 def _row(fields: list[str]) -> Row:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plm.errors import InputError
+from plm.errors import InputError, passing
 from plm.files.atomic import atomic_write
 from plm.files.lines import read_lines
 from plm.jit import jit
@@ -32,17 +32,25 @@ class _Line(NamedTuple):
     scores: list[float]
 
 
-def read(path: str | Path) -> Iterator[Entry]:
+def read(path: str | Path, faults: list[str] | None = None) -> Iterator[Entry]:
     """The scores are logs if any in the file is negative or all are 0, and otherwise probabilities."""
     held: list[_Line] = []
     logs = False
+
+    def entries() -> Iterator[Entry]:
+        for line in held:
+            with passing(faults):
+                yield _entry(line, path, logs)
+
     for number, text in read_lines(path):
-        held.append(_parse(text.strip(), path, number))
-        if logs := logs or min(held[-1].scores, default=0) < 0:
-            yield from (_entry(line, path, logs) for line in held)
+        with passing(faults):
+            held.append(_parse(text.strip(), path, number))
+            logs = logs or min(held[-1].scores, default=0) < 0
+        if logs:
+            yield from entries()
             held = []
     logs = not any(any(line.scores) for line in held)
-    yield from (_entry(line, path, logs) for line in held)
+    yield from entries()
 
 
 def _parse(text: str, path: str | Path, number: int) -> _Line:
