@@ -1,6 +1,5 @@
 """Write aside, then rename: a file or folder is either whole or absent."""
 
-import fcntl
 import glob
 import os
 import shutil
@@ -80,14 +79,17 @@ def check_replaceable(path: str | Path, *, marker: str) -> None:
 @contextmanager
 def _claim(folder: Path) -> Iterator[bool]:
     """Yield whether the folder could be locked. The lock ends with the block, or with the process."""
-    descriptor, locked = os.open(folder, os.O_RDONLY), False
+    from filelock import FileLock  # here, since most commands write no folder
+
+    lock, locked = FileLock(folder / "lock", blocking=False), False
     try:
-        with suppress(OSError):  # in use, or a file system without locks
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        with suppress(OSError, NotImplementedError):  # in use, or a file system without locks
+            lock.acquire()
             locked = True
         yield locked
     finally:
-        os.close(descriptor)
+        if locked:
+            lock.release()
 
 
 def _tidy(target: Path) -> None:
@@ -98,9 +100,9 @@ def _tidy(target: Path) -> None:
             previous.rename(target)
         shutil.rmtree(previous, ignore_errors=True)
     for aside in target.parent.glob(f"{ASIDE_PREFIX}{name}"):
-        with suppress(OSError), _claim(aside) as abandoned:
+        with _claim(aside) as abandoned:
             if abandoned:
-                shutil.rmtree(aside)
+                shutil.rmtree(aside, ignore_errors=True)
 
 
 @contextmanager
@@ -114,16 +116,16 @@ def atomic_folder(path: str | Path, *, marker: str) -> Iterator[Path]:
     target = Path(path).resolve()
     _tidy(target)
     aside, previous = _aside(target), _aside(target, _REPLACED)
-    aside.mkdir()
+    (content := aside / "content").mkdir(parents=True)
     try:
         with _claim(aside):
-            yield aside
-            for file in aside.rglob("*"):
+            yield content
+            for file in content.rglob("*"):
                 if file.is_file():
                     _sync(file)
             if target.exists():
                 target.rename(previous)
-            aside.rename(target)
+            content.rename(target)
     finally:
         if previous.exists() and not target.exists():
             previous.rename(target)
