@@ -13,7 +13,7 @@ import numpy as np
 from plm.errors import InputError
 from plm.files.lines import read_blocks
 from plm.jit import inline, kernel
-from plm.ngram.hashing import ABSENT, EMPTY_KEY, KeyTable, extend_key, place_of, word_keys
+from plm.ngram.hashing import ABSENT, KeyTable, place_of, span_key, word_keys
 from plm.ngram.model import BOS, EOS, SPECIAL_WORDS, UNK
 from plm.ngram.trie import MAX_ORDER, Trie, trie_of_ngrams
 
@@ -77,12 +77,11 @@ def _read_plain(
             logp[rows], at = _number(text, at)
             usual = logp[rows] <= 0
             for k in range(ids.shape[1]):
-                key, byte = EMPTY_KEY, text[np.uint64(at)]
+                first, byte = at, text[np.uint64(at)]
                 while byte > _SPACE or not (byte == _SPACE or byte == _TAB or byte == _LF):  # noqa: SIM109
-                    key = extend_key(key, byte)
                     at += 1
                     byte = text[np.uint64(at)]
-                ids[rows, k] = place_of(slots, key)
+                ids[rows, k] = place_of(slots, span_key(text, first, at))
                 usual &= ids[rows, k] != ABSENT
                 at = _skip_spaces(text, at)
             backoff[rows] = 0

@@ -44,8 +44,8 @@ def _check_size(ngrams: int, limit: int, source: object) -> None:
     if ngrams > limit:
         raise InputError(
             f"{source}: the whole model has {ngrams:,} n-grams or more, and memory holds {limit:,}; "
-            "raise the cutoffs or lower the order (`plm ngram score`, `plm ngram arpa --only` and `plm rescore` "
-            "take a store of any size)"
+            "raise the cutoffs or lower the order (`plm ngram score`, `plm ngram arpa --only` and "
+            "`plm rescore` take a store of any size)"
         )
 
 

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from plm.jit import inline, int64, kernel
+from plm.ngram.memory import eight_bytes
 
 ABSENT = -1
-EMPTY_KEY = 0x243F6A8885A308D3  # of the word with no bytes
 
 _LF = 10
 _ASCII_SPACES = sum(1 << byte for byte in range(33) if chr(byte).isspace())
@@ -17,9 +17,27 @@ _SLOT = np.dtype([("key", "<i8"), ("place", "<i4")])
 
 
 @inline
-def extend_key(key: int, byte: int) -> int:
-    key = (key ^ byte) * 0x2545F4914F6CDD1D
-    return key ^ ((key >> 32) & 0xFFFFFFFF)
+def _mixed(key: int) -> int:
+    key = (key ^ ((key >> 32) & 0xFFFFFFFF)) * 0x2545F4914F6CDD1D
+    return (key ^ ((key >> 29) & 0x7FFFFFFFF)) * 0x5851F42D4C957F2D
+
+
+@inline
+def span_key(text: np.ndarray, start: int, stop: int) -> int:
+    """The key of the word `text[start:stop]`."""
+    key = _mixed(stop - start)
+    while stop - start > 16:
+        key, start = _mixed(key ^ eight_bytes(text, start)), start + 8
+    for _ in range(2):
+        size = min(stop - start, 8)
+        if start + 8 <= len(text):
+            chunk = eight_bytes(text, start) & ~(-1 << (4 * size) << (4 * size))
+        else:
+            chunk = 0
+            for k in range(size):
+                chunk |= int64(text[start + k]) << (8 * k)
+        key, start = _mixed(key ^ chunk), start + size
+    return key
 
 
 @inline
@@ -73,13 +91,14 @@ def numbered(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 @kernel
 def list_keys(text: np.ndarray, keys: np.ndarray) -> int:
     """Fill in the key of each line of `text`, as far as `keys` reaches; return how many lines there are."""
-    key, lines = EMPTY_KEY, 0
-    for byte in text:
+    lines = start = 0
+    for at in range(len(text)):
         if lines < len(keys):
-            keys[np.uint64(lines)] = key
-        ends = byte == _LF
-        lines += ends
-        key = EMPTY_KEY if ends else extend_key(key, byte)
+            keys[np.uint64(lines)] = at
+        lines += text[at] == _LF
+    for line in range(min(lines, len(keys))):
+        stop = keys[line]
+        keys[line], start = span_key(text, start, stop), stop + 1
     return lines
 
 
@@ -115,13 +134,12 @@ def _space_bytes(text: np.ndarray, at: int) -> int:
 def _cut(text: np.ndarray, keys: np.ndarray, lengths: np.ndarray) -> tuple[int, int]:
     at = words = lines = before = 0
     while at < len(text):
-        key, start = EMPTY_KEY, at
+        start = at
         space = _space_bytes(text, at)
         while not space:
-            key = extend_key(key, text[np.uint64(at)])
             at += 1
             space = _space_bytes(text, at)
-        keys[np.uint64(words)] = key
+        keys[np.uint64(words)] = span_key(text, start, at)
         words += at > start
         if text[np.uint64(at)] == _LF:
             lengths[min(lines, len(lengths) - 1)] = words - before

@@ -14,6 +14,7 @@ from plm.files.atomic import atomic_folder
 from plm.files.formats import Format
 from plm.jit import inline, kernel
 from plm.ngram.hashing import KeyTable, line_keys, word_keys
+from plm.ngram.memory import prefetch
 from plm.ngram.stored import WORDS_FILE, map_array, read_words, write_words
 
 UNK, BOS, EOS = 0, 1, 2
@@ -37,7 +38,10 @@ STATE = np.dtype(
 )
 SLOT = np.dtype([("word", "<i4"), ("logp", "<f4"), ("next", "<i4")])
 FREE = -1  # the word of an unused slot
-_SCORE_BATCH = 2048  # sentences
+_SCORE_BATCH = 512  # sentences; few enough to stay in the processor's cache
+_LANES = 32
+_PREFETCHED_STATES = 3  # along the back-off path
+_TOKEN, _END, _STATE, _AHEAD = range(4)  # a lane's columns
 
 
 class Tables(NamedTuple):
@@ -99,12 +103,31 @@ def backoff_mass(tables: Tables, state: int) -> float:
 
 
 @kernel
-def _score(tables: Tables, start: int, ids: np.ndarray, logp: np.ndarray, listed_in: np.ndarray) -> None:
-    state = start
-    for i in range(len(ids)):
-        logp[i], state, listed_in[i] = _match(tables, state, ids[i])
-        if ids[i] == EOS:
-            state = start
+def _score(
+    tables: Tables, start: int, ids: np.ndarray, lanes: np.ndarray, logp: np.ndarray, listed_in: np.ndarray
+) -> None:
+    """Each lane is a stretch of whole sentences. They take turns, so that waits for memory overlap."""
+    while len(lanes):
+        for _ in range(_PREFETCHED_STATES):
+            for lane in lanes:
+                context = tables.states[np.uint64(lane[_AHEAD])]
+                hashed = word_hash(ids[np.uint64(lane[_TOKEN])])
+                may_list = (context.filter >> (hashed & 63)) & (lane[_AHEAD] > 0)
+                prefetch(tables.slots, may_list * (context.first + ((hashed * context.size) >> 32)))
+                prefetch(tables.states, context.backoff)
+                lane[_AHEAD] = context.backoff
+        for k in range(len(lanes) - 1, -1, -1):
+            i = np.uint64(lanes[k, _TOKEN])
+            logp[i], state, listed_in[i] = _match(tables, lanes[k, _STATE], ids[i])
+            prefetch(tables.states, state)
+            lanes[k, _STATE] = lanes[k, _AHEAD] = start if ids[i] == EOS else state
+            lanes[k, _TOKEN] += 1
+            if lanes[k, _TOKEN] == lanes[k, _END]:
+                for column in range(4):
+                    lanes[k, column] = lanes[-1, column]
+                lanes = lanes[:-1]
+            else:
+                prefetch(tables.slots, ids[lanes[k, _TOKEN]])
 
 
 @kernel
@@ -189,8 +212,12 @@ class BackoffModel:
         ends = np.cumsum(lengths)
         ids = np.insert(np.maximum(self._word_table.find(keys), UNK), ends, EOS)
         logp, listed_in = np.empty(len(ids)), np.empty(len(ids), np.int32)
-        _score(self.tables, self.start, ids, logp, listed_in)
-        return ids, logp, listed_in, ends - lengths + np.arange(len(ends))
+        starts = ends - lengths + np.arange(len(ends))
+        bounds = np.append(starts[:: 1 + len(starts) // _LANES], len(ids))
+        lanes = np.full((len(bounds) - 1, 4), self.start, np.int64)
+        lanes[:, _TOKEN], lanes[:, _END] = bounds[:-1], bounds[1:]
+        _score(self.tables, self.start, ids, lanes, logp, listed_in)
+        return ids, logp, listed_in, starts
 
     def score(self, sentences: Iterable[Sequence[str]]) -> np.ndarray:
         """Each sentence's natural-log probability, </s> included. Unknown words count as <unk>.

@@ -89,3 +89,15 @@ def test_ngrams_whose_prefix_or_suffix_is_missing_score_by_back_off(tmp_path, se
         lines += [f"\\{n}-grams:", *(f"{table[g][0]} {' '.join(g)} {table[g][1]}" for g in ngrams)]
     (tmp_path / "lm.arpa").write_text("\n".join([*lines, "\\end\\"]))
     assert_scores_by_back_off(tmp_path / "lm.arpa")
+
+
+@pytest.mark.parametrize("number", ["-2e-1", "-.2", "-0.02E+1", "-20e-2", "-0.2000000000000000000000001"])
+def test_every_spelling_of_a_number_reads_alike(tmp_path, number):
+    model = load(tmp_path, LOOSE.replace("-0.2 a", f"{number} a"))
+    assert model.score([["a"]]) / math.log(10) == pytest.approx([-0.3])
+
+
+@pytest.mark.parametrize("line", ["-0.1 a a 1 2", "-0.1a a", "- a a", "0.5 a a", "-0.1 a a x"])
+def test_a_bad_line_far_into_a_file_is_named(tmp_path, line):
+    with pytest.raises(InputError, match=r"lm.arpa:40011: expected"):
+        load(tmp_path, LOOSE.replace("-0.1 <s> a", "-0.1 <s> a\n\n" * 20_000 + line))

@@ -92,3 +92,21 @@ def test_a_store_too_large_for_memory_is_refused_whole_but_serves_mini_lms(plm, 
         load_model(tmp_path / "store")
     assert plm("ngram", "arpa", tmp_path / "store", "--only", text, "--out", tmp_path / "mini.arpa")[0] == 0
     np.testing.assert_allclose(load_model(tmp_path / "mini.arpa").score(HELD_OUT), expected, atol=1e-4)
+
+
+@every_smoothing
+@pytest.mark.parametrize("name", ["words.txt", "1.index", "2.index"])
+def test_a_mini_lm_reports_a_damaged_store(tmp_path, smoothing, name):
+    count_sentences(reference.random_text(0), tmp_path / "store", order=3)
+    path = tmp_path / "store" / name
+    path.write_bytes(b"\x7f" * path.stat().st_size)
+    with pytest.raises(InputError, match="damaged"):
+        score_words(Source(tmp_path / "store", ModelOptions(smoothing)), HELD_OUT)
+
+
+def test_words_of_any_length_and_odd_items_in_a_list_are_told_apart(tmp_path):
+    words = [stem + end for size in range(40) for stem in ["x" * size] for end in "ab"]
+    count_sentences([words], tmp_path / "store", order=2)
+    model = load_model(tmp_path / "store")
+    assert model.find([*words, "", "a b", "a\nb"]).tolist() == [*range(3, 83), 0, 0, 0]
+    assert model.score([" ".join(words)]) == model.score([words])

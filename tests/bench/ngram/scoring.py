@@ -23,7 +23,8 @@ from plm.ngram.count import count_sentences
 from plm.ngram.load import load_model, load_trie
 from plm.text.words import split_words
 
-ROUNDS = 15
+TURNS = 5  # the two take turns, so that both meet the same load on the machine
+ROUNDS = 10
 REQUIRED_RATIO = 2
 PEER = f"""
 import json, sys, time, kenlm
@@ -60,18 +61,24 @@ def main():
         write_arpa(load_trie(store), arpa)
         reading, model = least_seconds(load_model, arpa, 2)
         command = [os.environ["PEERS_PYTHON"], "-c", PEER, arpa]
-        peer = subprocess.run(command, input=json.dumps(lines), capture_output=True, text=True, check=True)
-    peer_seconds, expected = json.loads(peer.stdout)
+        best = dict.fromkeys(["kenlm", "plm, lines", "plm, word lists"], math.inf)
+        for _ in range(TURNS):
+            peer = subprocess.run(
+                command, input=json.dumps(lines), capture_output=True, text=True, check=True
+            )
+            seconds, expected = json.loads(peer.stdout)
+            best["kenlm"] = min(best["kenlm"], seconds)
+            for name, batch in ("plm, lines", lines), ("plm, word lists", lists):
+                seconds, scores = least_seconds(model.score, batch, ROUNDS)
+                np.testing.assert_allclose(scores / math.log(10), expected, rtol=1e-5, atol=1e-4)
+                best[name] = min(best[name], seconds)
     tokens = sum(map(len, lists)) + len(lists)
     print(f"{ngrams:,} n-grams, read from ARPA in {reading:.2f} s; {tokens:,} tokens")
-    print(f"kenlm\t{1e9 * peer_seconds / tokens:.0f} ns per token")
-    ratios = []
-    for name, batch in ("lines", lines), ("word lists", lists):
-        seconds, scores = least_seconds(model.score, batch, ROUNDS)
-        np.testing.assert_allclose(scores / math.log(10), expected, rtol=1e-5, atol=1e-4)
-        ratios.append(peer_seconds / seconds)
-        print(f"plm, {name}\t{1e9 * seconds / tokens:.0f} ns per token\t{ratios[-1]:.2f} times as fast")
-    if min(ratios) < REQUIRED_RATIO:
+    for name, seconds in best.items():
+        print(
+            f"{name}\t{1e9 * seconds / tokens:.0f} ns per token\t{best['kenlm'] / seconds:.2f} times as fast"
+        )
+    if best.pop("kenlm") / max(best.values()) < REQUIRED_RATIO:
         sys.exit(f"plm is less than {REQUIRED_RATIO} times as fast")
 
 
