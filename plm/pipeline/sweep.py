@@ -11,7 +11,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from plm.errors import InputError
+from plm.errors import InputError, passing
 from plm.files.atomic import atomic_folder, atomic_write
 from plm.lattice.lattice import Lattice
 from plm.lattice.paths import best_path, path_words
@@ -94,7 +94,7 @@ def _job(
             hypotheses[key] = best_words(lattice, point.weights(stored))
 
     for path in paths:
-        try:
+        with passing(faults):
             inputs = Inputs([path], words=words)
             check_old_lm(inputs, models.get("old_lm"))
             weights = scaled(inputs.weights or Weights(), inputs.acoustic_scale)
@@ -102,8 +102,6 @@ def _job(
                 inputs, rescorer, weights, lattices_out=out / path.name, visit=partial(visit, weights)
             )
             faults += inputs.faults
-        except InputError as error:
-            faults.append(str(error))
     return found, faults
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
-from plm.errors import InputError
+from plm.errors import InputError, passing
 from plm.lattice.formats.files import LatticeSource, lattice_files, open_lattices
 from plm.lattice.lattice import GRAPH, OTHER, Lattice
 from plm.rescore.nbest import SUFFIXES, read_nbest
@@ -40,19 +40,17 @@ class Inputs:
 
     def _open_each(self) -> Iterator[tuple[Path, LatticeSource]]:
         for path in self._paths:
-            try:
+            with passing(self.faults):
                 if self._format == NBEST or (not self._format and SUFFIXES & set(path.suffixes[-2:])):
                     yield path, LatticeSource(NBEST, None, False, read_nbest(path, self.faults))
                 else:
-                    yield path, open_lattices(path, words=self.words, format=self._format)
-            except InputError as error:
-                self.faults.append(str(error))
+                    yield path, open_lattices(path, words=self.words, format=self._format, faults=self.faults)
 
     def __iter__(self) -> Iterator[tuple[str, Lattice]]:
         seen: set[str] = set()
         for path, source in chain([self._first], self._sources):
             prefix = f"{path.name}-" if source.format == "plf" and len(self._paths) > 1 else ""
-            try:
+            with passing(self.faults):
                 for name, lattice in source:
                     if lattice.num_arcs and _holds_graph(source) != self.mixed_lm:
                         raise InputError(f"{path}: is not scored as {self.path} is; rescore it on its own")
@@ -61,8 +59,6 @@ class Inputs:
                         continue
                     seen.add(key)
                     yield key, _with_graph(lattice) if self.mixed_lm else lattice
-            except InputError as error:
-                self.faults.append(str(error))
         if not seen:
             raise InputError(self.faults[0] if self.faults else f"{self.path}: holds no lattices")
 

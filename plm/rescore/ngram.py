@@ -32,7 +32,9 @@ def take_out(lattice: Lattice, model: BackoffModel, *, exact: bool, max_arcs: in
     Those scores are the model's as a G.fst, or with `exact` the back-off formula's.
     """
     if PHONE_LM in lattice.scores:
-        raise InputError("it holds a phone LM's scores, which an old word LM cannot take out; omit --old-lm")
+        raise InputError(
+            "a lattice holds a phone LM's scores, which an old word LM cannot take out; omit --old-lm"
+        )
     scores = dict(lattice.scores)
     scores[GRAPH] = scores.get(GRAPH, np.zeros(lattice.num_arcs, np.float32)) + scores.pop(WORD_LM, 0)
     lattice = (by_model if exact else by_grammar)(replace(lattice, scores=scores), model, max_arcs)

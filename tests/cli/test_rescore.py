@@ -134,3 +134,37 @@ def test_a_sweep_of_our_own_lattices(rescore, plm, tmp_path):
     assert "1 del, 1 sub" in (tmp_path / "out/wer_0.4_0.0").read_text()
     assert "2 del" in (tmp_path / "out/wer_0.5_20.0").read_text()
     assert list(dict(read_lattices(tmp_path / "out/in.lat"))) == ["u1"]
+
+
+def test_a_bad_lattice_does_not_lose_the_rest_of_its_file(rescore, plm, tmp_path):
+    arcs = {
+        "u1": "0 1 1 1,1,",
+        "cyclic": "0 1 1 1,1,\n1 0 1 1,1,",
+        "torn": "0 1 x\n0 1 1",
+        "u2": "0 1 2 1,1,",
+    }
+    (tmp_path / "in.ark").write_text("".join(f"{key}\n{rows}\n1\n\n" for key, rows in arcs.items()))
+    (tmp_path / "words.txt").write_text("<eps> 0\ncat 1\ncap 2\n")
+    models = [
+        "--lm",
+        tmp_path / "lm.arpa",
+        "--old-lm",
+        tmp_path / "lm.arpa",
+        "--words",
+        tmp_path / "words.txt",
+    ]
+    status, _, err = plm("rescore", tmp_path / "in.ark", *models, "--out", tmp_path / "hyp")
+    assert (status, (tmp_path / "hyp").read_text()) == (1, "u1 cat\nu2 cap\n")
+    assert "cycle" in err
+    assert "in.ark:11" in err
+
+
+@pytest.mark.parametrize("format", ["slf", "k2", "k2-text", "plf"])
+def test_other_formats_are_written_and_rescored(rescore, plm, tmp_path, format):
+    (tmp_path / "words.txt").write_text("<eps> 0\ncat 1\ncap 2\n")
+    words, middle = ["--words", tmp_path / "words.txt"], tmp_path / "middle"
+    assert rescore(*words, "--lattices", middle, "--out-format", format) == "u1 cap\n"
+    for weight, word in [(0, "cap"), (2, "cat")]:
+        options = ["--lm", tmp_path / "lm.arpa", "--lm-weight", weight, "--out", tmp_path / "again"]
+        assert plm("rescore", middle, *words, *options)[0] == 0
+        assert (tmp_path / "again").read_text().split()[1:] == [word]

@@ -31,7 +31,7 @@ from tests.bench.decoders.tasks import Task, plm
 
 ROWS = [(order, cutoff) for order in (3, 4) for cutoff in (6, 1, 0)]  # the cutoff is for 3- and 4-grams
 FIRST_PASS = Weights(lm_weight=1.0, word_bonus=0.0, word_lm_share=0.999_999)
-BEAM, LATTICE_BEAM = 512, 14.0
+BEAM, LATTICE_BEAM = 512, 25.0
 NAMES = {"kn": "Kneser-Ney", "wb": "Witten-Bell", "katz": "Katz"}
 
 
