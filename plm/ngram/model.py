@@ -113,7 +113,9 @@ def _score(
                 context = tables.states[np.uint64(lane[_AHEAD])]
                 hashed = word_hash(ids[np.uint64(lane[_TOKEN])])
                 may_list = (context.filter >> (hashed & 63)) & (lane[_AHEAD] > 0)
-                prefetch(tables.slots, may_list * (context.first + ((hashed * context.size) >> 32)))
+                place = may_list * (context.first + ((hashed * context.size) >> 32))
+                prefetch(tables.slots, place)
+                prefetch(tables.slots, place + 2)
                 prefetch(tables.states, context.backoff)
                 lane[_AHEAD] = context.backoff
         for k in range(len(lanes) - 1, -1, -1):

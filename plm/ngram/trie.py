@@ -171,7 +171,9 @@ def compile_trie(trie: Trie) -> BackoffModel:
     nodes = np.flatnonzero((successors > 0) | (trie.backoff != 0))
     size = successors[nodes]
     size[1:] *= 1 + (size[1:] > 4)  # a few arcs are scanned; more need free slots to end a search early
-    states = np.zeros(len(nodes), STATE)
+    room = np.zeros((len(nodes) + 1) * STATE.itemsize, np.uint8)
+    skip = -room.ctypes.data % STATE.itemsize  # so that no state lies across two cache lines
+    states = room[skip : skip - STATE.itemsize].view(STATE)
     states["size"] = size
     states["first"] = np.cumsum(size) - size
     slots = np.zeros(size.sum(), SLOT)
