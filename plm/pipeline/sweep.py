@@ -84,7 +84,8 @@ def _find_words(folder: Path) -> Path | None:
 def _job(
     paths: Sequence[Path], models: Mapping[str, Any], words: Path | None, points: list[Point], out: Path
 ) -> tuple[list[Hypotheses], list[str]]:
-    rescorer, faults = Rescorer(**models), []
+    rescorer = Rescorer(**models)
+    faults: list[str] = []
     found: list[Hypotheses] = [{} for _ in points]
 
     def visit(stored: Weights, key: str, lattice: Lattice) -> None:
