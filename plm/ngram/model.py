@@ -38,8 +38,8 @@ STATE = np.dtype(
 )
 SLOT = np.dtype([("word", "<i4"), ("logp", "<f4"), ("next", "<i4")])
 FREE = -1  # the word of an unused slot
-_SCORE_BATCH = 512  # sentences; few enough to stay in the processor's cache
-_LANES = 32
+_SCORE_BATCH = 2048  # sentences
+_LANES = 64
 _PREFETCHED_STATES = 3  # along the back-off path
 _TOKEN, _END, _STATE, _AHEAD = range(4)  # a lane's columns
 
