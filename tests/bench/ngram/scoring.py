@@ -28,12 +28,14 @@ ROUNDS = 10
 REQUIRED_RATIO = 2
 PEER = f"""
 import json, sys, time, kenlm
-model, lines, seconds = kenlm.Model(sys.argv[1]), json.load(sys.stdin), []
+model, lines = kenlm.Model(sys.argv[1]), json.load(sys.stdin)
+lists, seconds = [line.split() for line in lines], {{"lines": [], "word lists": []}}
 for _ in range({ROUNDS}):
-    start = time.process_time()
-    scores = list(map(model.score, lines))
-    seconds.append(time.process_time() - start)
-print(json.dumps([min(seconds), scores]))
+    for form, batch in ("lines", lines), ("word lists", map(" ".join, lists)):  # it takes only strings
+        start = time.process_time()
+        scores = list(map(model.score, batch))
+        seconds[form].append(time.process_time() - start)
+print(json.dumps([seconds, scores]))
 """
 
 
@@ -61,24 +63,23 @@ def main():
         write_arpa(load_trie(store), arpa)
         reading, model = least_seconds(load_model, arpa, 2)
         command = [os.environ["PEERS_PYTHON"], "-c", PEER, arpa]
-        best = dict.fromkeys(["kenlm", "plm, lines", "plm, word lists"], math.inf)
+        batches = {"lines": lines, "word lists": lists}
+        ours, theirs = dict.fromkeys(batches, math.inf), dict.fromkeys(batches, math.inf)
         for _ in range(TURNS):
             peer = subprocess.run(
                 command, input=json.dumps(lines), capture_output=True, text=True, check=True
             )
-            seconds, expected = json.loads(peer.stdout)
-            best["kenlm"] = min(best["kenlm"], seconds)
-            for name, batch in ("plm, lines", lines), ("plm, word lists", lists):
+            peer_seconds, expected = json.loads(peer.stdout)
+            for form, batch in batches.items():
                 seconds, scores = least_seconds(model.score, batch, ROUNDS)
                 np.testing.assert_allclose(scores / math.log(10), expected, rtol=1e-5, atol=1e-4)
-                best[name] = min(best[name], seconds)
+                ours[form], theirs[form] = min(ours[form], seconds), min(theirs[form], *peer_seconds[form])
     tokens = sum(map(len, lists)) + len(lists)
     print(f"{ngrams:,} n-grams, read from ARPA in {reading:.2f} s; {tokens:,} tokens")
-    for name, seconds in best.items():
-        print(
-            f"{name}\t{1e9 * seconds / tokens:.0f} ns per token\t{best['kenlm'] / seconds:.2f} times as fast"
-        )
-    if best.pop("kenlm") / max(best.values()) < REQUIRED_RATIO:
+    for form in batches:
+        times = f"kenlm {1e9 * theirs[form] / tokens:.0f}, plm {1e9 * ours[form] / tokens:.0f} ns per token"
+        print(f"{form}: {times}; {theirs[form] / ours[form]:.2f} times as fast")
+    if min(theirs[form] / ours[form] for form in batches) < REQUIRED_RATIO:
         sys.exit(f"plm is less than {REQUIRED_RATIO} times as fast")
 
 
