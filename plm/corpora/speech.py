@@ -5,7 +5,7 @@ from pathlib import Path
 
 import regex
 
-from plm.corpora import audio_folder, kaldi, manifests
+from plm.corpora import audio_folder, babel, kaldi, manifests
 from plm.corpora.corpus import Corpus, ReadOptions
 from plm.errors import InputError
 from plm.text.normalise import Normaliser
@@ -15,6 +15,7 @@ from plm.text.words import split_words
 READERS: tuple[tuple[Callable[[Path], bool], Callable[[Path, ReadOptions], Corpus]], ...] = (
     (kaldi.recognises, kaldi.read),
     (manifests.recognises, manifests.read),
+    (babel.recognises, babel.read),
     (audio_folder.recognises, audio_folder.read),
 )
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import regex
 
 from plm.files.lines import read_lines
+from plm.lexicon import babel
 from plm.lexicon.entries import Lexicon, read_lexicon
 from plm.lexicon.ipa import split_phones
 from plm.text.normalise import Normaliser
@@ -39,6 +40,7 @@ def _read_kaldi_lexicon(path: Path) -> Lexicon:
 
 # Whether a file is of a format, and its entries as written. The first that fits reads it.
 READERS: tuple[tuple[Callable[[Path], bool], Callable[[Path], Lexicon]], ...] = (
+    (babel.recognises, babel.read),
     (_is_kaldi_lexicon, _read_kaldi_lexicon),
 )
 

@@ -1,5 +1,6 @@
 """Stage 1: manifests and references, features, and the normalised LM texts."""
 
+import hashlib
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -15,7 +16,7 @@ from plm.files.atomic import atomic_write
 from plm.files.lines import read_lines
 from plm.pipeline.recipe.cache import Unit
 from plm.pipeline.recipe.experiment import HELD_OUT, Experiment
-from plm.pipeline.recipe.settings import TRANSCRIPTS
+from plm.pipeline.recipe.settings import LITTLE, TRANSCRIPTS
 from plm.text.transcripts import write_transcripts
 
 
@@ -24,17 +25,22 @@ def units(exp: Experiment) -> Iterator[Unit]:
     yield Unit(
         "data/manifests",
         partial(_make_manifests, exp),
-        [exp.corpus_dir],
+        exp.corpus_files,
         [exp.text(TRANSCRIPTS), *(p for s in SPLITS for p in (*exp.manifests(s), exp.reference(s)))],
         {"corpus": recipe.corpus, "language": recipe.language, "place": exp.corpus_dir},
         ["plm.corpora.prepare"],
     )
+    if recipe.little_text:
+        make = partial(_make_little_text, exp.text(TRANSCRIPTS), exp.text(LITTLE), recipe.little_text)
+        yield Unit(
+            f"text/{LITTLE}", make, [exp.text(TRANSCRIPTS)], [exp.text(LITTLE)], {"share": recipe.little_text}
+        )
     for name, source in exp.text_sources.items():
         make = partial(_make_text, exp, name)
         options = {"language": recipe.language}
         yield Unit(f"text/{name}", make, [source], [exp.text(name)], options, ["plm.corpora.texts"])
     given = [recipe.acoustic_model] if recipe.acoustic_model else []
-    for split in HELD_OUT if given else SPLITS:
+    for split in HELD_OUT if given and not exp.letters else SPLITS:
         yield Unit(
             f"features/{split}",
             partial(_make_features, exp, split),
@@ -70,6 +76,18 @@ def _make_manifests(exp: Experiment) -> None:
 
 def _make_text(exp: Experiment, name: str) -> None:
     _write_sentences(exp.text(name), read_sentences(exp.text_sources[name], exp.recipe.language))
+
+
+def _make_little_text(source: Path, out: Path, share: float) -> None:
+    """A fixed random sample of the sentences, so that a smaller share is part of a larger one."""
+    lines = [(number, line.split()) for number, line in read_lines(source) if line]
+    lines.sort(key=lambda line: hashlib.sha256(str(line[0]).encode()).digest())
+    wanted, sample = share * sum(len(words) for _, words in lines), []
+    for _, words in lines:
+        if wanted > 0:
+            sample.append(words)
+            wanted -= len(words)
+    _write_sentences(out, sample)
 
 
 def _write_sentences(path: Path, sentences: Iterable[Sequence[str]]) -> None:

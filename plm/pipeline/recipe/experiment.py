@@ -1,16 +1,27 @@
 """One run of a recipe: where its sources are, and where each thing that it makes belongs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+from plm.corpora import babel
 from plm.corpora.texts import is_plain_text
 from plm.errors import InputError
 from plm.graph.process import find_k2_python
-from plm.pipeline.recipe.settings import BIBLE, EGS, SETTINGS, TRANSCRIPTS, Recipe
+from plm.pipeline.recipe.settings import (
+    BIBLE,
+    EGS,
+    LITTLE,
+    SETTINGS,
+    TRANSCRIPTS,
+    DecodingOptions,
+    LexiconOptions,
+    Recipe,
+)
 
 HELD_OUT = ("dev", "test")
 K2_METHODS = ("wfst", "wfst_lexicon", "graph")
+LETTERS = "letters"
 
 
 @dataclass(frozen=True)
@@ -20,13 +31,40 @@ class Experiment:
     folder: Path
     downloads: Path
     jobs: int = 1
+    parent: "Experiment | None" = None  # whose manifests, features and texts this one shares
+
+    @cached_property
+    def letters(self) -> "Experiment | None":
+        """The character baseline: the same LM and acoustic model over letters, with an open vocabulary."""
+        if not self.recipe.character_baseline:
+            return None
+        recipe = replace(
+            self.recipe,
+            character_baseline=False,
+            acoustic_model=None,
+            babel=self.recipe.babel and replace(self.recipe.babel, lexicon=False),
+            lexicon=LexiconOptions(method="letters"),
+            decoding=DecodingOptions(methods=("open",), rescore=(), graph_order=1),
+        )
+        return replace(self, recipe=recipe, folder=self.folder / LETTERS, parent=self)
 
     @cached_property
     def corpus_dir(self) -> Path:
-        if self.recipe.corpus_dir:
-            return self.recipe.corpus_dir
+        if given := self.recipe.corpus_dir:
+            return self.recipe.babel.pack(given) if self.recipe.babel else given
         assert self.recipe.download
         return self.downloads / self.recipe.download.corpus
+
+    @property
+    def corpus_files(self) -> list[Path]:
+        """Most of a Babel pack is never read."""
+        if not self.recipe.babel:
+            return [self.corpus_dir]
+        return [self.corpus_dir / split for split in babel.TRANSCRIBED]
+
+    @property
+    def pack_lexicon(self) -> Path | None:
+        return self.corpus_dir / babel.LEXICON if self.recipe.babel and self.recipe.babel.lexicon else None
 
     @cached_property
     def bible(self) -> Path | None:
@@ -43,7 +81,7 @@ class Experiment:
 
     @property
     def bible_notice(self) -> str:
-        if self.bible or not (self.recipe.download and self.recipe.download.bible):
+        if self.bible or not (self.recipe.babel or (self.recipe.download and self.recipe.download.bible)):
             return ""
         return (
             "The Bible is left out: the corpus came from disk, and no Bible was found; `--bible` names one."
@@ -70,19 +108,23 @@ class Experiment:
 
     @property
     def texts(self) -> list[str]:
-        return [TRANSCRIPTS, *self.text_sources]
+        return [TRANSCRIPTS, *[LITTLE] * bool(self.recipe.little_text), *self.text_sources]
+
+    @property
+    def _shared(self) -> Path:
+        return (self.parent or self).folder
 
     def manifests(self, split: str) -> list[Path]:
-        return [self.folder / "data" / split / f"{kind}.jsonl.gz" for kind in ("recordings", "supervisions")]
+        return [self._shared / "data" / split / f"{kind}.jsonl.gz" for kind in ("recordings", "supervisions")]
 
     def reference(self, split: str) -> Path:
-        return self.folder / "data" / split / "text"
+        return self._shared / "data" / split / "text"
 
     def features(self, split: str) -> Path:
-        return self.folder / "features" / split
+        return self._shared / "features" / split
 
     def text(self, text: str) -> Path:
-        return self.folder / "text" / f"{text}.txt"
+        return self._shared / "text" / f"{text}.txt"
 
     def text_lexicon(self, text: str) -> Path:
         return self.folder / "pronunciations" / "texts" / f"{text}.txt"
@@ -135,6 +177,8 @@ def make_experiment(settings: Path, recipe: Recipe, folder: Path | None, jobs: i
     exp = Experiment(
         name, recipe, (folder or home / "exp" / name).resolve(), home / "download" / download, jobs
     )
+    if recipe.babel and recipe.corpus_dir:
+        recipe.babel.pack(recipe.corpus_dir)  # a wrong folder stops the run before any work
     lexicon = recipe.lexicon
     sources = recipe.corpus_dir, recipe.bible, recipe.acoustic_model, *recipe.texts.values()
     for path in filter(None, (*sources, *lexicon.word_lists, *lexicon.dictionaries)):

@@ -26,22 +26,26 @@ _G2P_CODE = ("plm.lexicon.g2p", "plm.lexicon.dictionaries")
 def units(exp: Experiment) -> Iterator[Unit]:
     lexicon = exp.recipe.lexicon
     options = {"language": exp.recipe.language, "g2p": G2pOptions(lexicon.method, lexicon.rules)}
+    dictionaries = [
+        *lexicon.dictionaries,
+        *([exp.pack_lexicon, exp.text(TRANSCRIPTS)] if exp.pack_lexicon else []),
+    ]
     jobs = [(f"texts/{name}", _text_words, exp.text(name), exp.text_lexicon(name)) for name in exp.texts]
     jobs += [(s, _reference_words, exp.reference(s), exp.reference_lexicon(s)) for s in HELD_OUT]
     for name, words, source, out in jobs:
         make = partial(_make_pronunciations, exp, words, source, out)
-        yield Unit(f"pronunciations/{name}", make, [source, *lexicon.dictionaries], [out], options, _G2P_CODE)
+        yield Unit(f"pronunciations/{name}", make, [source, *dictionaries], [out], options, _G2P_CODE)
     given = [exp.recipe.acoustic_model] if exp.recipe.acoustic_model else []
     files = [exp.lang / name for name in _LANG_FILES]
     yield Unit(
         "lang/tables",
         partial(_make_lang, exp),
-        [*map(exp.text_lexicon, exp.texts), *lexicon.word_lists, *lexicon.dictionaries, *given],
+        [*map(exp.text_lexicon, exp.texts), *lexicon.word_lists, *dictionaries, *given],
         [exp.tokens, *files],
         options,
         ["plm.lexicon.lang_dir", "plm.corpora.texts", *_G2P_CODE],
     )
-    if not exp.why_no_k2:
+    if not (exp.parent or exp.why_no_k2):
         fsts = [exp.lang / name for name in FILES]
         yield Unit("lang/L", partial(write_lexicon_fsts, exp.lang), files, fsts, code=["plm.graph.lang"])
 
@@ -49,9 +53,18 @@ def units(exp: Experiment) -> Iterator[Unit]:
 def pronunciations(exp: Experiment, words: Iterable[str]) -> Lexicon:
     """From the recipe's dictionaries, or else by G2P."""
     recipe, wanted = exp.recipe, set(words)
-    known = read_dictionaries(list(recipe.lexicon.dictionaries), recipe.language)
+    known = _pack_pronunciations(exp) | read_dictionaries(list(recipe.lexicon.dictionaries), recipe.language)
     found = {word: variants for word, variants in known.items() if word in wanted}
     return found | pronounce(wanted - known.keys(), recipe.language, recipe.lexicon)
+
+
+def _pack_pronunciations(exp: Experiment) -> Lexicon:
+    """Of the training words alone: a Babel pack's lexicon also lists every word of its dev set."""
+    if not exp.pack_lexicon:
+        return {}
+    trained = _text_words(exp.text(TRANSCRIPTS))
+    entries = read_dictionaries([exp.pack_lexicon], exp.recipe.language)
+    return {word: variants for word, variants in entries.items() if word in trained}
 
 
 def _text_words(path: Path) -> set[str]:

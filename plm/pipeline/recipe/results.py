@@ -15,6 +15,7 @@ _METHODS = {
     "open": "beam search under the phoneme LSTM, open vocabulary",
     "targeted": "beam search under the phoneme LSTM, held to the lexicon",
     "fused": "beam search under the phoneme LSTM and the full word n-gram; it may leave the lexicon",
+    "character_lm": "a second CTC model over letters, under a character LSTM, open vocabulary",
 }
 
 

@@ -7,6 +7,7 @@ import time
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -15,13 +16,14 @@ from plm.errors import InputError
 from plm.files.atomic import ASIDE_PREFIX
 from plm.pipeline.recipe.cache import StageCache, Unit
 from plm.pipeline.recipe.download import download
-from plm.pipeline.recipe.experiment import Experiment
+from plm.pipeline.recipe.experiment import LETTERS, Experiment
 
 log = logging.getLogger(__name__)
 
 # By number. Each after the first is a module here with `units(experiment)`, which must import no torch.
 STAGES = ("download", "data", "lexicon", "lm", "acoustic", "graphs", "decode", "rescore", "score")
 
+_LETTER_STAGES = ("lexicon", "lm", "acoustic", "decode")  # the character baseline repeats these
 _CACHE = ".cache"
 
 
@@ -29,7 +31,7 @@ def claim_folder(exp: Experiment) -> None:
     """Make the experiment's folder, unless it holds files of the user's that a stage might replace."""
     if not (exp.folder / _CACHE / "stamps").is_dir() and exp.folder.is_dir():
         ours = ("data", "features", "text", "pronunciations", "tokens.txt", "lang", "lm", "acoustic")
-        for name in (*ours, "posteriors", "graphs", "decode", "log", "RESULTS.md"):
+        for name in (*ours, "posteriors", "graphs", "decode", LETTERS, "log", "RESULTS.md"):
             if (exp.folder / name).exists():
                 raise InputError(f"{exp.folder}: holds {name} but is no experiment; choose another --exp-dir")
     (exp.folder / _CACHE / "stamps").mkdir(parents=True, exist_ok=True)
@@ -73,7 +75,9 @@ def _run_units(exp: Experiment, stage: str) -> None:
 
 
 def _units(exp: Experiment, stage: str) -> list[Unit]:
-    return list(importlib.import_module(f"plm.pipeline.recipe.{stage}").units(exp))
+    units = importlib.import_module(f"plm.pipeline.recipe.{stage}").units
+    baseline = units(exp.letters) if exp.letters and stage in _LETTER_STAGES else ()
+    return [*units(exp), *(replace(unit, name=f"{LETTERS}/{unit.name}") for unit in baseline)]
 
 
 def _check_earlier_stages(exp: Experiment, stage: str, units: list[Unit], cache: StageCache) -> None:
@@ -103,7 +107,7 @@ def _cause(error: Exception) -> str:
 
 def _remove_partial_files(folder: Path) -> None:
     """What a killed run was writing. No output lies deeper than this."""
-    for depth in range(5):
+    for depth in range(6):
         for path in list(folder.glob(f"{'*/' * depth}{ASIDE_PREFIX}*")):
             if path.is_dir():
                 shutil.rmtree(path)

@@ -23,13 +23,14 @@ _SUMMARY = "wer-summary-test.txt"
 
 
 def units(exp: Experiment) -> Iterator[Unit]:
-    systems = sorted([*first_passes(exp), *second_passes(exp)], key=lambda one: exp.texts.index(one.text))
+    systems = [*first_passes(exp), *(first_passes(exp.letters) if exp.letters else ()), *second_passes(exp)]
+    systems.sort(key=lambda one: exp.texts.index(one.text))
     references = [exp.reference(split) for split in HELD_OUT]
     for label in dict.fromkeys(system.label for system in systems):
         group = [system for system in systems if system.label == label]
         yield Unit(
             f"score/{label}",
-            partial(_write_icefall_files, group),
+            partial(_write_icefall_files, exp, group),
             [*references, *(system.hypotheses(split) for system in group for split in HELD_OUT)],
             [exp.folder / label],
             {"texts": [system.text for system in group]},
@@ -48,8 +49,7 @@ def units(exp: Experiment) -> Iterator[Unit]:
     )
 
 
-def _write_icefall_files(systems: Sequence[System]) -> None:
-    exp = systems[0].exp
+def _write_icefall_files(exp: Experiment, systems: Sequence[System]) -> None:
     with atomic_folder(exp.folder / systems[0].label, marker=_SUMMARY) as folder:
         for split in HELD_OUT:
             references, errors = read_transcripts(exp.reference(split)), {}

@@ -14,6 +14,7 @@ from plm.errors import InputError
 from plm.files.lines import read_text
 from plm.lexicon.g2p import G2pOptions
 from plm.lm.options import LmOptions
+from plm.pipeline.recipe.babel import BabelOptions
 from plm.pipeline.recipe.tables import from_table
 from plm.pipeline.settings import Settings
 from plm.text.normalise import Normaliser
@@ -21,7 +22,7 @@ from plm.text.normalise import Normaliser
 SETTINGS = "settings.toml"
 EGS = Path(__file__).resolve().parents[3] / "egs"
 
-TRANSCRIPTS, BIBLE = "transcripts", "bible"
+TRANSCRIPTS, LITTLE, BIBLE = "transcripts", "little", "bible"
 
 Method = Literal["greedy", "wfst", "wfst_lexicon", "graph", "open", "targeted", "fused"]
 
@@ -74,9 +75,12 @@ class Recipe:
     language: Normaliser
     description: str = ""  # opens RESULTS.md
     download: Download | None = None
+    babel: BabelOptions | None = None  # the corpus is this pack
     corpus_dir: Path | None = None
     bible: Path | None = None
     texts: Mapping[str, Path] = field(default_factory=dict)  # further LM texts, by name
+    little_text: float = 0.0  # this share of the transcripts is a further LM text
+    character_baseline: bool = False  # also a letter CTC model, decoded under a character LM
     acoustic_model: Path | None = None  # already trained
     corpus: CorpusOptions = field(default_factory=CorpusOptions)
     features: FeatureOptions = field(default_factory=FeatureOptions)
@@ -88,6 +92,12 @@ class Recipe:
     decoder: Settings = field(default_factory=Settings)  # tuning starts from these
 
     def __post_init__(self) -> None:
+        if self.babel and not self.corpus_dir:
+            raise InputError(self.babel.advice)
+        if not 0 <= self.little_text < 1:
+            raise InputError(f"little_text is a share of the transcripts, below 1, not {self.little_text}")
+        if self.little_text and LITTLE in self.texts:
+            raise InputError(f"texts.{LITTLE}: little_text makes a text of that name; choose another")
         if not (self.corpus_dir or self.download):
             raise InputError("no speech corpus is named; set corpus_dir, or give --corpus-dir")
         for name, order, counts, counted in (

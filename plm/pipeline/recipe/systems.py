@@ -20,6 +20,8 @@ class System:
 
     @property
     def label(self) -> str:
+        if self.exp.parent:
+            return "character_lm"
         return f"{self.method}_rescored" if self.rescored else self.method
 
     @property

@@ -16,7 +16,8 @@ def read(tmp_path, text, *changes):
 
 @pytest.mark.parametrize("name", sorted(path.parent.name for path in EGS.glob("*/run.sh")))
 def test_recipes_in_egs(name):
-    assert read_recipe(find_settings(name)).download.script.is_file()
+    recipe = read_recipe(find_settings(name), [("corpus_dir", ".")])
+    assert recipe.babel or recipe.download.script.is_file()
 
 
 def test_paths_start_where_they_were_written(tmp_path, monkeypatch):

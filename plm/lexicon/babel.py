@@ -1,0 +1,83 @@
+"""A Babel pack's lexicon: tab-separated `word [romanisation] pronunciation …`, in X-SAMPA."""
+
+import csv
+import importlib.util
+import logging
+import unicodedata
+from functools import cache
+from itertools import islice
+from pathlib import Path
+
+import regex
+
+from plm.errors import InputError
+from plm.files.lines import read_lines
+from plm.lexicon.entries import Lexicon
+
+log = logging.getLogger(__name__)
+
+_NOT_A_PHONE = regex.compile(r'[.#"%]|_\w+')  # boundaries, stress, and a syllable's tone
+_AFFRICATE = regex.compile(r"^([tdk])(?=[szʃʒɕʑɬɮx])")
+_LATIN = regex.compile(r"\p{Latin}")
+# PanPhon's table lacks these.
+_MORE_SYMBOLS = {"_j": "ʲ", "_~": "\u0303", "_=": "\u0329", "=\\": "ǂ", "v\\": "ʋ", "_": "\u0361"}
+
+
+def recognises(path: Path) -> bool:
+    """Whether the lines end in a column of ASCII phones, and many mark syllables or stress there."""
+    rows = list(islice((line.strip().split("\t") for _, line in read_lines(path) if line.strip()), 1000))
+    last = [row[-1] for row in rows if len(row) > 1 and row[-1].isascii()]
+    marked = sum(bool(regex.search(r'\S [.#] \S|(^| )["%] \S', column)) for column in last)
+    return len(last) > 0.9 * len(rows) and marked > 0.3 * len(rows)
+
+
+def read(path: Path) -> Lexicon:
+    """Each X-SAMPA token becomes one IPA phone. One that is not X-SAMPA stays as it is, with a warning."""
+    rows = [
+        (number, [column.strip() for column in line.split("\t") if column.strip()])
+        for number, line in read_lines(path)
+        if line.strip()
+    ]
+    first = 2 if _is_romanised([columns for _, columns in rows]) else 1
+    lexicon: Lexicon = {}
+    unknown = set()
+    for number, columns in rows:
+        if len(columns) <= first:
+            raise InputError(f"{path}:{number}: {columns[0][:60]!r} has no pronunciation after a tab")
+        for column in columns[first:]:
+            tokens = [token for token in column.split() if not _NOT_A_PHONE.fullmatch(token)]
+            unknown.update(token for token in tokens if not to_ipa(token))
+            if tokens:
+                variants = lexicon.setdefault(unicodedata.normalize("NFC", columns[0]), [])
+                if (phones := tuple(to_ipa(token) or token for token in tokens)) not in variants:
+                    variants.append(phones)
+    if unknown:
+        log.warning("%s: not X-SAMPA, and kept as written: %s", path, " ".join(sorted(unknown)[:40]))
+    return lexicon
+
+
+def _is_romanised(rows: list[list[str]]) -> bool:
+    """Variants are columns too, so their number does not tell. Packs in other scripts than Latin have one."""
+    romanised = sum(len(row) > 2 and " " not in row[1] and not _LATIN.search(row[0]) for row in rows)
+    return romanised > len(rows) / 2
+
+
+@cache
+def to_ipa(token: str) -> str | None:
+    """One X-SAMPA phone in IPA, or None if part of it is no symbol."""
+    symbols, pattern = _symbols()
+    pieces = pattern.findall(token)
+    if "".join(pieces) != token:
+        return None
+    ipa = _AFFRICATE.sub("\\1\u0361", "".join(symbols[piece] for piece in pieces))
+    return unicodedata.normalize("NFC", ipa)
+
+
+@cache
+def _symbols() -> tuple[dict[str, str], regex.Pattern[str]]:
+    package = importlib.util.find_spec("panphon")  # importing it takes a while
+    assert package and package.origin
+    with (Path(package.origin).parent / "data" / "ipa-xsampa.csv").open(encoding="utf-8") as file:
+        table = {row["X-SAMPA"]: row["IPA"] for row in reversed(list(csv.DictReader(file)))}
+    table |= _MORE_SYMBOLS
+    return table, regex.compile("|".join(map(regex.escape, sorted(table, key=len, reverse=True))))
