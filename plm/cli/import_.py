@@ -10,7 +10,7 @@ Example: plm import recordings/ --transcripts sentences.txt --lang swa --out dat
 import argparse
 from pathlib import Path
 
-from plm.cli.orthography import add_orthography, normaliser_from
+from plm.cli.orthography import add_orthography, optional_normaliser
 from plm.corpora.corpus import ReadOptions, describe
 from plm.corpora.manifests import write_manifests
 from plm.corpora.speech import read_corpus
@@ -26,17 +26,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--speaker", default="", metavar="REGEX", help="finds the speaker in a recording's name: '^[^_]+'"
     )
-    add_orthography(parser, required=False)
+    add_orthography(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    if not args.lang and (args.marks or args.strip_accents or args.replace or args.respell):
-        raise InputError("transcripts are normalised only for a language; add --lang")
     inputs = args.source.resolve()
     if any(inputs in (path.parent, path) for path in args.out.resolve().glob("*.jsonl.gz")):
         raise InputError(f"{args.out}: holds the manifests being read; choose another --out")
     options = ReadOptions(transcripts=args.transcripts, suffix=args.suffix, speaker=args.speaker)
-    corpus = read_corpus(args.source, options, normaliser_from(args) if args.lang else None)
+    corpus = read_corpus(args.source, options, optional_normaliser(args))
     write_manifests(args.out, corpus)
     print(describe(corpus.supervisions.values()), *corpus.describe_dropped(), sep="\n")
     if digits := sum(has_digits(record["text"]) for record in corpus.supervisions.values()):

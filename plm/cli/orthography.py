@@ -1,8 +1,12 @@
 """The options that choose a normalisation, for every command that has one."""
 
 import argparse
+from pathlib import Path
 
-from plm.text.normalise import Normaliser
+from plm.corpora.texts import is_plain_text
+from plm.errors import InputError
+from plm.pipeline.orthography import make_normaliser
+from plm.text.normalise import BIBLE, TRANSCRIPTS, Normaliser
 
 
 def pair(text: str) -> tuple[str, str]:
@@ -12,9 +16,10 @@ def pair(text: str) -> tuple[str, str]:
     return old, new
 
 
-def add_orthography(parser: argparse.ArgumentParser, *, required: bool = True) -> None:
+def add_orthography(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("normalisation")
-    group.add_argument("--lang", required=required, metavar="ISO3", help="ISO 639-3 code, such as swa")
+    group.add_argument("--lang", metavar="ISO3", help="ISO 639-3 code, such as swa")
+    group.add_argument("--orthography", metavar="TOML", help="your letters, tone marks and replacements")
     group.add_argument("--marks", default="", help='punctuation that counts as letters, such as "\':"')
     group.add_argument("--strip-accents", action="store_true", help="fold é to e and ñ to n")
     for option, what in (("--replace", "a whole word"), ("--respell", "letters inside words")):
@@ -24,10 +29,23 @@ def add_orthography(parser: argparse.ArgumentParser, *, required: bool = True) -
 
 
 def normaliser_from(args: argparse.Namespace) -> Normaliser:
-    return Normaliser(
-        args.lang,
-        marks=args.marks,
-        strip_accents=args.strip_accents,
-        replacements=dict(args.replace),
-        respellings=dict(args.respell),
-    )
+    if not (args.lang or args.orthography):
+        raise InputError("text is normalised only for a language; add --lang or --orthography")
+    return make_normaliser(**_given(args))
+
+
+def optional_normaliser(args: argparse.Namespace, source: str = TRANSCRIPTS) -> Normaliser | None:
+    """None if no option asks for normalisation."""
+    return normaliser_from(args).for_source(source) if _given(args) else None
+
+
+def source_of(path: str | Path, normaliser: Normaliser) -> str:
+    """The file's name without its endings, unless it is a Bible with no replacements under that name."""
+    name = Path(path).name.partition(".")[0]
+    return name if name in normaliser.sources or is_plain_text(Path(path)) else BIBLE
+
+
+def _given(args: argparse.Namespace) -> dict[str, object]:
+    options = {name: getattr(args, name) for name in ("lang", "orthography", "marks", "strip_accents")}
+    options |= {"replacements": dict(args.replace), "respellings": dict(args.respell)}
+    return {name: value for name, value in options.items() if value}

@@ -11,7 +11,7 @@ import logging
 from pathlib import Path
 
 from plm.acoustic.sources import read_sources
-from plm.cli.orthography import add_orthography, normaliser_from
+from plm.cli.orthography import add_orthography, optional_normaliser
 from plm.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -22,13 +22,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", required=True, type=Path, metavar="DIR", help="an acoustic model's folder")
     parser.add_argument("--out", required=True, type=Path, metavar="DIR")
     parser.add_argument("--jobs", type=int, default=2, help="threads that read audio (default: %(default)s)")
-    add_orthography(parser, required=False)
+    add_orthography(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     if not 1 <= args.jobs <= 256:
         raise InputError(f"--jobs {args.jobs}: give a number from 1 to 256")
-    corpus = read_sources(args.inputs, normaliser_from(args) if args.lang else None)
+    corpus = read_sources(args.inputs, optional_normaliser(args))
 
     from plm.acoustic.inference import export_posteriors  # imports torch, which --help should not wait for
 

@@ -1,6 +1,7 @@
 """Print the word error rate as Kaldi does: %WER 12.37 [ 12 / 97, 1 ins, 2 del, 9 sub ]
 
 Both files hold one utterance a line: an id, then its words. An utterance that HYP lacks counts as deleted.
+Words are compared as written, unless --lang or --orthography asks for them to be normalised.
 
 Examples:
   plm score test.txt hyp.txt
@@ -11,12 +12,14 @@ import argparse
 import logging
 from pathlib import Path
 
+from plm.cli.orthography import add_orthography, optional_normaliser
 from plm.errors import InputError
 from plm.files.lines import read_lines
 from plm.scoring.alignment import Errors
 from plm.scoring.bootstrap import difference_interval, rate_interval
 from plm.scoring.icefall import write_results, write_summary
 from plm.scoring.rates import Transcripts, unseen_recall, utterance_errors
+from plm.text.normalise import Normaliser
 from plm.text.transcripts import read_transcripts
 from plm.text.words import split_words
 
@@ -33,24 +36,27 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--baseline", metavar="HYP", help="add the difference from another system's output")
     parser.add_argument("--vocabulary", metavar="TEXT", help="add the recall of words that this text lacks")
     parser.add_argument("--details", metavar="DIR", help="write icefall's recogs, errs and wer-summary files")
+    add_orthography(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    references = read_transcripts(args.reference)
+    normaliser = optional_normaliser(args, source="")
+    references = _read(args.reference, optional_normaliser(args))
     if not any(references.values()):
         raise InputError(f"{args.reference}: holds no words; each line needs an id, then the words")
-    hypotheses, errors = _score(references, args.hypothesis, sclite=args.sclite)
+    hypotheses, errors = _score(references, args.hypothesis, normaliser, sclite=args.sclite)
     total = sum(errors, Errors())
     lines = [total.line()]
     if args.interval:
         _, low, high = rate_interval(errors)
         lines.append(f"95% interval [ {low:.2f}, {high:.2f} ]")
     if args.baseline:
-        _, baseline = _score(references, args.baseline, sclite=args.sclite)
+        _, baseline = _score(references, args.baseline, normaliser, sclite=args.sclite)
         value, low, high = difference_interval(errors, baseline)
         lines.append(f"difference from the baseline {value:+.2f}, 95% interval [ {low:+.2f}, {high:+.2f} ]")
     if args.vocabulary:
-        vocabulary = {word for _, line in read_lines(args.vocabulary) for word in split_words(line)}
+        split = normaliser or split_words
+        vocabulary = {word for _, line in read_lines(args.vocabulary) for word in split(line)}
         recall = unseen_recall(references, hypotheses, vocabulary)
         rate = "n/a" if recall.rate is None else f"{recall.rate:.2f}"
         lines.append(f"unseen-word recall {rate} [ {recall.found} / {recall.total} ]")
@@ -62,8 +68,17 @@ def run(args: argparse.Namespace) -> None:
     print(*lines, sep="\n")
 
 
-def _score(references: Transcripts, path: str, *, sclite: bool) -> tuple[Transcripts, list[Errors]]:
-    hypotheses = read_transcripts(path)
+def _read(path: str, normaliser: Normaliser | None) -> Transcripts:
+    transcripts = read_transcripts(path)
+    if not normaliser:
+        return transcripts
+    return {key: normaliser(" ".join(words)) for key, words in transcripts.items()}
+
+
+def _score(
+    references: Transcripts, path: str, normaliser: Normaliser | None, *, sclite: bool
+) -> tuple[Transcripts, list[Errors]]:
+    hypotheses = _read(path, normaliser)
     errors = utterance_errors(references, hypotheses, sclite=sclite, source=path)
     if missing := [key for key in references if key not in hypotheses]:
         message = "%s: lacks %d of %d utterances, which count as deleted; the first is %s"

@@ -8,19 +8,24 @@ Example: plm text bible.xml news.txt.gz --lang swa > sentences.txt
 import argparse
 import sys
 
-from plm.cli.orthography import add_orthography, normaliser_from
+from plm.cli.orthography import add_orthography, normaliser_from, source_of
 from plm.corpora.texts import read_sentences
+from plm.errors import InputError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", metavar="FILE")
     parser.add_argument("--keep-digits", action="store_true", help="keep the words that hold digits")
+    parser.add_argument("--source", metavar="NAME", help="use the orthography's replacements for this source")
     add_orthography(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     normaliser = normaliser_from(args)
+    if args.source and args.source not in normaliser.sources:
+        raise InputError(f"--source {args.source}: the orthography has no [sources.{args.source}]")
     for path in args.files:
-        for words in read_sentences(path, normaliser, keep_digits=args.keep_digits):
+        own = normaliser.for_source(args.source or source_of(path, normaliser))
+        for words in read_sentences(path, own, keep_digits=args.keep_digits):
             sys.stdout.buffer.write(f"{' '.join(words)}\n".encode())  # UTF-8 in any locale
     sys.stdout.buffer.flush()

@@ -2,8 +2,9 @@
 
 import unicodedata
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from typing import Literal
 
 import regex
 
@@ -11,7 +12,9 @@ from plm.errors import InputError
 
 APOSTROPHE_LETTER = "ʼ"  # a letter to Unicode, so it is never a quotation mark
 
-_DOTLESS_I = frozenset({"aze", "crh", "gag", "tur"})
+TRANSCRIPTS, BIBLE, DICTIONARY = "transcripts", "bible", "dictionary"  # the usual sources
+
+_DOTLESS_I = frozenset({"azb", "aze", "azj", "crh", "gag", "tur"})
 _HYPHEN_IN_WORDS = frozenset({"ceb", "fil", "hil", "ilo", "tgl"})  # where it spells a glottal stop
 
 _VARIANTS = str.maketrans(
@@ -34,6 +37,14 @@ def has_digits(word: str) -> bool:
 
 
 @dataclass(frozen=True)
+class Spellings:
+    """What one source needs, over and above the others."""
+
+    replacements: Mapping[str, str] = field(default_factory=dict)
+    respellings: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Normaliser:
     """Call it on a line to get its words, in lower case and NFC, without punctuation."""
 
@@ -42,6 +53,11 @@ class Normaliser:
     strip_accents: bool = False  # from Latin and Greek letters (ñ too); stress marks from Cyrillic
     replacements: Mapping[str, str] = field(default_factory=dict)  # of whole words: {"1": "uno"}
     respellings: Mapping[str, str] = field(default_factory=dict)  # inside words: {"ɛ": "ε"}
+    letters: str = ""  # the alphabet with its digraphs, between spaces: "a b ch ng'"
+    tone_marks: str = ""  # alone or on any letter: "á à"
+    tones: Literal["keep", "silent", "drop"] = "keep"  # silent ones are written, but are not in the units
+    writing_system: str = ""  # the one to take from a LIFT dictionary; by default its commonest
+    sources: Mapping[str, Spellings] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if not regex.fullmatch("[a-z]{3}", self.lang):
@@ -53,6 +69,22 @@ class Normaliser:
         for word in self.replacements:
             if len(self._split(word)) != 1:
                 raise InputError(f"replacements: {word!r} is not one word; replace whole words one at a time")
+        if self.tones != "keep" and not self.tone_characters:
+            raise InputError(f'tones = "{self.tones}" needs tone_marks, such as "á à"')
+        if self.tones != "drop" and has_digits(self.tone_characters):
+            raise InputError('tone_marks: digits need tones = "drop"; to keep them, respell them as accents')
+        for source in self.sources:
+            self.for_source(source)
+
+    def for_source(self, source: str) -> "Normaliser":
+        """With that source's own replacements, if it has any, and no other's."""
+        own = self.sources.get(source, Spellings())
+        return replace(
+            self,
+            replacements={**self.replacements, **own.replacements},
+            respellings={**self.respellings, **own.respellings},
+            sources={},
+        )
 
     def __call__(self, line: str) -> list[str]:
         words = self._split(line)
@@ -63,7 +95,32 @@ class Normaliser:
     @cached_property
     def letter_marks(self) -> str:
         """`marks` as they are spelt in normalised words."""
-        return self.marks.translate(_VARIANTS).replace(APOSTROPHE_LETTER, "'")
+        alone = regex.findall(
+            r"(?<![^\s,])[^\p{L}\p{M}\p{N}\s,](?![^\s,])|(?<![^\s,])ʼ(?![^\s,])", self.letters
+        )
+        return "".join([self.marks, *alone]).translate(_VARIANTS).replace(APOSTROPHE_LETTER, "'")
+
+    @cached_property
+    def alphabet(self) -> list[str]:
+        """`letters` as they are spelt in normalised words, longest first."""
+        letters = self._fold(self.letters).replace(",", " ").split()
+        return sorted(dict.fromkeys(letters), key=len, reverse=True)
+
+    @cached_property
+    def tone_characters(self) -> str:
+        """`tone_marks` without the letters that carry them."""
+        return regex.sub(r"[\p{Ll}\p{Lu}\p{Lo}\s,◌]", "", unicodedata.normalize("NFD", self.tone_marks))
+
+    def without_tones(self, text: str) -> str:
+        if not self.tone_characters:
+            return text
+        return unicodedata.normalize("NFC", self._tone.sub("", unicodedata.normalize("NFD", text)))
+
+    @cached_property
+    def _tone(self) -> regex.Pattern[str]:
+        return regex.compile(
+            rf"(?<=[\p{{L}}\p{{M}}])[{regex.escape(self.tone_characters, special_only=False)}]+"
+        )
 
     def _fold(self, text: str) -> str:
         if not text.isascii():
@@ -81,10 +138,12 @@ class Normaliser:
         text = self._fold(line)
         if self.respellings:
             text = unicodedata.normalize("NFC", self._respell(text))
+        if self.tones == "drop":
+            text = self.without_tones(text)
         if self.strip_accents and not text.isascii():
             text = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFD", text)))
         words: list[str] = self._word.findall(text)
-        if self.marks:
+        if self.letter_marks:
             words = [word for word in words if _LETTER_OR_DIGIT.search(word)]
         if not text.isascii() and _CYRILLIC.search(text) and _LATIN.search(text):
             words = [_mend_cyrillic(word) for word in words]
@@ -93,7 +152,11 @@ class Normaliser:
     @cached_property
     def _word(self) -> regex.Pattern[str]:
         letters = r"\p{L}\p{N}" + regex.escape(self.letter_marks, special_only=False)
-        run = rf"[{letters}][{letters}\p{{M}}]*"
+        marks = r"\p{M}" + regex.escape(self.tone_characters, special_only=False)
+        run = rf"[{letters}][{letters}{marks}]*"
+        if punctuated := [letter for letter in self.alphabet if regex.search(r"[\p{P}\p{S}]", letter)]:
+            whole = "|".join(map(regex.escape, punctuated))  # such as ng', even at a word's edge
+            run = rf"(?:{whole}|[{letters}])(?:{whole}|[{letters}{marks}])*+"
         joiners = r"'\u200c\u200d" + (r"\-" if self.lang in _HYPHEN_IN_WORDS else "")
         return regex.compile(rf"{run}(?:(?:[{joiners}]|(?<=\d)[.,:/](?=\d)){run})*")
 

@@ -63,7 +63,7 @@ def _audio_files(exp: Experiment, split: str) -> list[Path]:
 
 
 def _make_manifests(exp: Experiment) -> None:
-    splits = split_corpus(exp.corpus_dir, exp.recipe.corpus, exp.recipe.language)
+    splits = split_corpus(exp.corpus_dir, exp.recipe.corpus, exp.recipe.language.for_source(TRANSCRIPTS))
     for split, manifests in splits.items():
         recordings, supervisions = ({record["id"]: record for record in records} for records in manifests)
         corpus = Corpus(exp.corpus_dir, recordings=recordings, supervisions=supervisions)
@@ -75,7 +75,8 @@ def _make_manifests(exp: Experiment) -> None:
 
 
 def _make_text(exp: Experiment, name: str) -> None:
-    _write_sentences(exp.text(name), read_sentences(exp.text_sources[name], exp.recipe.language))
+    normaliser = exp.recipe.language.for_source(name)
+    _write_sentences(exp.text(name), read_sentences(exp.text_sources[name], normaliser))
 
 
 def _make_little_text(source: Path, out: Path, share: float) -> None:

@@ -14,6 +14,7 @@ from plm.errors import InputError
 from plm.files.lines import read_text
 from plm.lexicon.g2p import G2pOptions
 from plm.lm.options import LmOptions
+from plm.pipeline.orthography import with_orthography
 from plm.pipeline.recipe.babel import BabelOptions
 from plm.pipeline.recipe.tables import from_table
 from plm.pipeline.settings import Settings
@@ -28,7 +29,8 @@ Method = Literal["greedy", "wfst", "wfst_lexicon", "graph", "open", "targeted", 
 
 _TEXT_NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,39}")
 _PATHS = re.compile(
-    r"corpus_dir|bible|acoustic_model|texts\..*|download\.script|lexicon\.(word_lists|dictionaries)"
+    r"corpus_dir|bible|acoustic_model|texts\..*|download\.script|language\.orthography"
+    r"|lexicon\.(word_lists|dictionaries|rule_table|piece_model)"
 )
 
 
@@ -148,6 +150,8 @@ def read_recipe(path: Path, changes: Sequence[tuple[str, Any]] = ()) -> Recipe:
     try:
         for key, value in changes:
             _change(table, key, _anchored(value, Path.cwd(), key))
+        if isinstance(table.get("language"), dict):
+            table["language"] = with_orthography(table["language"])
         acoustic = table.pop("acoustic", {})
         preset = acoustic_options(str(acoustic.pop("preset", "laptop"))) if type(acoustic) is dict else None
         options = from_table(AcousticOptions, acoustic, "acoustic", preset)
