@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import soundfile
 import torch
 from lhotse import CutSet, Fbank, FbankConfig, Features, MonoCut, Recording, SupervisionSegment
 from lhotse.audio.utils import AudioLoadingError, DurationMismatchError
@@ -155,7 +156,12 @@ def _extract(span: _Span, fbank: Fbank, options: FeatureOptions) -> list[tuple[M
 def _load(recording: Recording, start: float, end: float) -> np.ndarray:
     source = recording.sources[0].source if recording.sources[0].type == "file" else recording.id
     try:
-        audio = recording.load_audio(offset=start, duration=end - start)
+        if str(source).lower().endswith(".sph") and len(recording.sources) == 1 and not recording.transforms:
+            first, last = (round(time * recording.sampling_rate) for time in (start, end))
+            # Lhotse would run sph2pipe.
+            audio = soundfile.read(source, start=first, stop=last, dtype="float32", always_2d=True)[0].T
+        else:
+            audio = recording.load_audio(offset=start, duration=end - start)
     except (AudioLoadingError, DurationMismatchError, RuntimeError, ValueError, AssertionError) as error:
         raise InputError(
             f"{source}: cannot read {start:.2f} to {end:.2f} s; the audio is missing, damaged, or has "
