@@ -28,7 +28,9 @@ def recognises(path: Path) -> bool:
     rows = list(islice((line.strip().split("\t") for _, line in read_lines(path) if line.strip()), 1000))
     last = [row[-1] for row in rows if len(row) > 1 and row[-1].isascii()]
     marked = sum(bool(regex.search(r'\S [.#] \S|(^| )["%] \S', column)) for column in last)
-    return len(last) > 0.9 * len(rows) and marked > 0.3 * len(rows)
+    tokens = " ".join(last).split()
+    short = sum(map(len, tokens)) < 2 * len(tokens)  # unlike the words of numbered sentences
+    return short and len(last) > 0.9 * len(rows) and marked > 0.3 * len(rows)
 
 
 def read(path: Path) -> Lexicon:
@@ -58,7 +60,7 @@ def read(path: Path) -> Lexicon:
 
 def _is_romanised(rows: list[list[str]]) -> bool:
     """Variants are columns too, so their number does not tell. Packs in other scripts than Latin have one."""
-    romanised = sum(len(row) > 2 and " " not in row[1] and not _LATIN.search(row[0]) for row in rows)
+    romanised = sum(len(row) > 1 and " " not in row[1] and not _LATIN.search(row[0]) for row in rows)
     return romanised > len(rows) / 2
 
 
