@@ -1,6 +1,8 @@
 """Print normalised sentences: one for each line of a plain text, or each verse of a Bible.
 
-A Bible is a SWORD module (a folder or a zip) or CES XML. Files may be compressed; `-` is standard input.
+A Bible is USFM, USX, USFX, OSIS, Zefania, CES, Beblia, a SWORD module, JSON, a table or verse-per-line
+text: a file, a zip or tar archive, or a folder such as a Paratext project. Only its verses come out.
+Files may be compressed; `-` is plain text on standard input.
 
 Example: plm text bible.xml news.txt.gz --lang swa > sentences.txt
 """

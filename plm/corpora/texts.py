@@ -2,23 +2,16 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import regex
 
-from plm.corpora import sword, xml_bibles
+from plm.corpora.bibles.sources import is_bible, read_text_or_verses
 from plm.errors import InputError
-from plm.files.lines import read_lines
 from plm.text.normalise import Normaliser, has_digits
 
 log = logging.getLogger(__name__)
-
-# Whether a path is of a format, and its verses. The first that fits reads it; the rest is plain text.
-READERS: tuple[tuple[Callable[[Path], bool], Callable[[Path], Iterator[str]]], ...] = (
-    (sword.recognises, sword.read_verses),
-    (xml_bibles.recognises, xml_bibles.read_verses),
-)
 
 _SCRIPT_NAMES = (
     "Latin Cyrillic Greek Ethiopic Arabic Hebrew Armenian Georgian Devanagari Bengali Tamil Thai Han Hangul"
@@ -26,19 +19,12 @@ _SCRIPT_NAMES = (
 
 
 def is_plain_text(path: Path) -> bool:
-    return not any(recognises(path) for recognises, _ in READERS)
+    return not is_bible(path)
 
 
 def read_raw_sentences(path: str | Path) -> Iterator[str]:
     """Each verse of a Bible, or each line of a text, as written."""
-    path = Path(path)
-    if path.is_file() or path.is_dir():  # a pipe can be read only once, so it is plain text
-        for recognises, read in READERS:
-            if recognises(path):
-                return read(path)
-    if path.is_dir():
-        raise InputError(f"{path}: this folder holds no SWORD module (no mods.d); name the text files")
-    return (line for _, line in read_lines(path))
+    return read_text_or_verses(Path(path))
 
 
 def read_sentences(

@@ -1,0 +1,51 @@
+"""What the formats share: a limit on size, and taking markup out of a verse."""
+
+import html
+import re
+from pathlib import Path
+
+from plm.errors import InputError
+from plm.files.lines import read_blocks
+
+MAX_BYTES = 1 << 28
+
+# Stands where a note was. It parts two words, but not a word from its suffix or its punctuation.
+GAP = "\0"
+
+_GAP_BEFORE_WORD = re.compile(r"\0(?=[\w“‘«(\[])")
+# Notes, headings and Strong's numbers with their content: in OSIS, ThML and HTML, then in GBF.
+_NOT_VERSE = re.compile(
+    r"<(note|title|scripRef|figure|rdg|speaker|sup|h[1-6]|S|f|n)\b[^<>]*(?<!/)>(?:(?!<\1\b).)*?</\1>"
+    r'|<div class="(?:sechead|title)">(?:(?!<div).)*?</div>|<RF\b(?:(?!<RF).)*?<Rf>|<TS>(?:(?!<TS).)*?<Ts>',
+    re.DOTALL,
+)
+# Modules often leave out the space at a line break, between tagged words and around supplied words.
+_BREAK = re.compile(
+    r"</?(?:l|lb|lg|p|pb|br|div|chapter|milestone|transChange|C[LM])\b[^<>]*>|</w>(?=<w\b)",
+)
+_TAG = re.compile(r"(?<!<)</?[A-Za-z][\w:]*(?:\s[^<>=]*=[^<>]*|\s*/?)>")  # not <<quoted speech>>
+_STRONGS = re.compile(r"[{<\[]\(?[HG]\d{1,5}[a-z]?\)?[}>\]]|<\d{1,5}>")
+_ENTITY = re.compile(r"&#?\w+;")
+
+
+def read_whole(path: Path) -> str:
+    blocks, size = [], 0
+    for _, block in read_blocks(path):
+        blocks.append(block)
+        if (size := size + len(block)) > MAX_BYTES:
+            raise InputError(f"{path}: a Bible's file may hold {MAX_BYTES >> 20} MB; split it by book")
+    return "".join(blocks)
+
+
+def strip_markup(verse: str) -> str:
+    """For formats that hold a verse as a string, which may have tags of any of the others."""
+    verse = _STRONGS.sub(GAP, verse)
+    if "<" in verse:
+        verse = _TAG.sub("", _BREAK.sub(" ", _NOT_VERSE.sub(GAP, verse)))
+    return _ENTITY.sub(lambda entity: html.unescape(entity[0]), verse)
+
+
+def tidy(verse: str) -> str:
+    if GAP in verse:
+        verse = _GAP_BEFORE_WORD.sub(" ", verse).replace(GAP, "")
+    return " ".join(verse.replace("¶", " ").split())

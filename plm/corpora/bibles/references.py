@@ -1,0 +1,52 @@
+"""Verse per line, each after its reference: `GEN 1:1`, `1 Kings 2:3`, `[1:1]`, `Matt.1.1`, `40001001`."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from pathlib import Path
+
+import regex
+
+from plm.corpora.bibles.markup import read_whole, strip_markup
+
+_BOOK = r"(?:\d{1,2}\.?[ _]?)?(?:\p{L}[\p{L}\p{M}\p{Cf}'’.-]{0,30}+[ _\t]{0,3}+){1,7}?"
+REFERENCE = regex.compile(
+    rf"[\s\p{{Cf}}]*+[\[(]?(?:(?:{_BOOK}|\d{{1,2}}[ :.])?\[?\d{{1,3}}[:.：፥፡፤](?P<verse>\d{{1,3}})"
+    r"|\d{4,5}(?P<verse>\d{3})(?=\t|$))(?:[a-f]\b)?(?:[-–,]\d{1,3}(?:[a-f]\b)?)?(?!\d)[\])]?"
+)
+_SAMPLE_LINES = 200
+
+
+def count_like_verses(numbers: Sequence[int]) -> bool:
+    """Whether they mostly go up by one or start again, which times, prices and scores do not."""
+    steps = list(pairwise(numbers))
+    rising = sum(after == before + 1 for before, after in steps)
+    restarts = sum(after == 1 for _, after in steps)
+    return 3 * rising >= len(steps) > 0 and rising + restarts >= 0.6 * len(steps)
+
+
+def sample(head: str) -> list[str]:
+    """The first lines that are neither blank nor comments."""
+    lines = (line for line in head.split("\n") if line.strip() and not line.startswith(("#", "//")))
+    return list(lines)[:_SAMPLE_LINES]
+
+
+def recognises(head: str) -> bool:
+    lines = sample(head)
+    found = [match for line in lines if (match := REFERENCE.match(line))]
+    # Decimal section numbers, such as 1.1 and 1.2, count like verses too.
+    numbers = [int(match["verse"]) for match in found if not regex.fullmatch(r"[\d\s.]*\.\d+", match[0])]
+    return len(numbers) >= 0.6 * len(lines) and count_like_verses(numbers)
+
+
+def read_verses(path: Path) -> Iterator[str]:
+    """A line without a reference is a heading, unless it is indented under a verse."""
+    verse = ""
+    for line in read_whole(path).split("\n"):
+        if match := REFERENCE.match(line):
+            yield strip_markup(verse)
+            verse = line[match.end() :]
+        elif verse and line.startswith((" ", "\t")):
+            verse += line
+        else:
+            yield strip_markup(verse)
+            verse = ""

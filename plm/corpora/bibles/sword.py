@@ -1,0 +1,54 @@
+"""SWORD Bible modules: a folder with `mods.d` somewhere inside."""
+
+import lzma
+import struct
+import zlib
+from collections.abc import Iterator
+from functools import lru_cache
+from pathlib import Path
+
+from pysword.modules import SwordModules
+
+from plm.corpora.bibles.markup import strip_markup
+from plm.errors import InputError
+
+_DAMAGE = (KeyError, ValueError, LookupError, OSError, EOFError, struct.error, zlib.error, lzma.LZMAError)
+
+
+def recognises(folder: Path) -> bool:
+    return bool(_libraries(folder))
+
+
+def _libraries(folder: Path) -> list[Path]:
+    found = [folder] if folder.name == "mods.d" else sorted(folder.rglob("mods.d"))
+    return [path.parent for path in found if path.is_dir()]
+
+
+def read_verses(folder: Path) -> Iterator[str]:
+    modules = SwordModules([str(library) for library in _libraries(folder)])
+    bibles = {
+        name: settings
+        for name, settings in modules.parse_modules().items()
+        if "text" in settings.get("moddrv", "").lower()
+    }
+    if len(bibles) != 1:
+        found = ", ".join(sorted(bibles)) or "none"
+        raise InputError(
+            f"{folder}: expected one SWORD Bible, found {found}; give one module's zip or folder"
+        )
+    ((name, settings),) = bibles.items()
+    settings["compress_type"] = settings.get("compresstype", "ZIP")  # the key that pysword looks for
+    try:
+        bible = modules.get_bible_from_module(name)
+        if hasattr(bible, "_decompressed_text"):  # pysword unpacks a whole book again for each verse
+            bible._decompressed_text = lru_cache(maxsize=1)(bible._decompressed_text)
+        previous = None
+        for verse in bible.get_iter(clean=False):
+            if verse and verse != previous:  # verses translated as one share their text
+                yield strip_markup(verse)
+            previous = verse
+    except _DAMAGE as error:
+        raise InputError(
+            f"{folder}: the SWORD module {name} is damaged, locked or of an unknown kind ({error}); "
+            "download it again"
+        ) from error

@@ -1,0 +1,108 @@
+"""Verses in a table, with or without a header: fields parted by tabs, pipes, semicolons or commas."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from plm.corpora.bibles.markup import read_whole, strip_markup
+from plm.corpora.bibles.references import REFERENCE, count_like_verses, sample
+from plm.errors import InputError
+
+_TEXT_NAME = re.compile(r"(verse|scripture)?[ _]?text|t|sentence|content|scripture", re.IGNORECASE)
+_VERSE_NAME = re.compile(r"(orig_)?verse?[ _]?(id|number|num|no|nr)?|v|v?ref|reference", re.IGNORECASE)
+_LETTER = re.compile(r"[^\W\d_]")
+_NUMBER = re.compile(r"\s*(\d{1,8})(?:[a-f]|[-–.]\d+)?\s*")
+_SAMPLE_CHARACTERS = 1 << 16
+
+
+@dataclass(frozen=True)
+class _Layout:
+    separator: str
+    width: int
+    verse: int  # the column of the verse's number or reference
+    text: int
+
+
+def _rows(lines: list[str], separator: str) -> list[list[str]]:
+    try:
+        return [next(csv.reader([line], delimiter=separator, skipinitialspace=True)) for line in lines]
+    except csv.Error:
+        return []
+
+
+def _verse_number(field: str) -> int | None:
+    if match := _NUMBER.fullmatch(field):
+        return int(match[1])
+    reference = REFERENCE.fullmatch(field.strip())
+    return int(reference["verse"]) if reference else None
+
+
+def _from_header(rows: list[list[str]], separator: str) -> _Layout | None:
+    for index, row in enumerate(rows[:10]):
+        verses = [i for i, name in enumerate(row) if _VERSE_NAME.fullmatch(name.strip())]
+        texts = [i for i, name in enumerate(row) if _TEXT_NAME.fullmatch(name.strip())]
+        for verse in verses if texts else []:
+            if any(_verse_number(below[verse]) for below in rows[index + 1 :] if len(below) > verse):
+                return _Layout(separator, len(row), verse, texts[0])
+    return None
+
+
+def _from_content(rows: list[list[str]], separator: str) -> _Layout | None:
+    """Wants a column that counts like verses: references, or numbers after those of chapters."""
+    for verse in reversed(range(min(8, max(map(len, rows), default=0) - 1))):
+        body = [row for row in rows if len(row) > verse + 1 and _verse_number(row[verse]) is not None]
+        numbers = [_verse_number(row[verse]) or 0 for row in body]
+        if len(body) < 0.6 * len(rows) or not count_like_verses(numbers):
+            continue
+        named = not _NUMBER.fullmatch(body[0][verse]) or len(body[0][verse]) >= 7
+        if named or (verse and all(_NUMBER.fullmatch(row[verse - 1]) for row in body)):
+            letters: Counter[int] = Counter()
+            for row in body:
+                letters.update({i: len(_LETTER.findall(row[i])) for i in range(verse + 1, len(row))})
+            text = letters.most_common(1)[0][0]
+            if letters[text] or not any(row[text].strip() for row in body):
+                return _Layout(separator, min(map(len, body)), verse, text)
+    return None
+
+
+def _layout(head: str) -> _Layout | None:
+    lines = sample(head)
+    tables = {separator: _rows(lines, separator) for separator in "\t|;,"}
+    layouts = (find(rows, key) for find in (_from_header, _from_content) for key, rows in tables.items())
+    return next(filter(None, layouts), None)
+
+
+def recognises(head: str) -> bool:
+    return _layout(head) is not None
+
+
+def read_verses(path: Path) -> Iterator[str]:
+    source = read_whole(path)
+    layout = _layout(source[:_SAMPLE_CHARACTERS])
+    if layout is None:
+        raise InputError(f"{path}: no column of verses found; add a header such as book,chapter,verse,text")
+    for row in _all_rows(source, layout.separator, path):
+        if len(row) > max(layout.verse, layout.text) and _verse_number(row[layout.verse]) is not None:
+            last = layout.text >= layout.width - 1  # then a separator that was never quoted is text
+            yield strip_markup(layout.separator.join(row[layout.text :]) if last else row[layout.text])
+
+
+def _all_rows(source: str, separator: str, path: Path) -> list[list[str]]:
+    """Quotes are CSV's if the whole file obeys its rules; otherwise they are the text's own."""
+    reader = csv.reader(io.StringIO(source), delimiter=separator, skipinitialspace=True, strict=True)
+    try:
+        rows = list(reader)
+    except csv.Error:
+        rows = []
+    # Speech that opens in one verse and closes in a later one looks like a single quoted field.
+    swallowed = re.compile(rf"\n[^\n]{{0,40}}\d{re.escape(separator)}")
+    if rows and not any("\n" in field and swallowed.search(field) for row in rows for field in row):
+        return rows
+    rows = _rows(source.split("\n")[:-1], separator)
+    if not rows:
+        raise InputError(f"{path}: a field is over {csv.field_size_limit():,} characters; not a verse")
+    return rows
