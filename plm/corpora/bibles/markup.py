@@ -25,6 +25,7 @@ _BREAK = re.compile(
 )
 _TAG = re.compile(r"(?<!<)</?[A-Za-z][\w:]*(?:\s[^<>=]*=[^<>]*|\s*/?)>")  # not <<quoted speech>>
 _STRONGS = re.compile(r"[{<\[]\(?[HG]\d{1,5}[a-z]?\)?[}>\]]|<\d{1,5}>")
+_STYLE_CODE = re.compile(r"\|[ibu](?=[^\W\d_])|\|r\b")  # from before USFM, as in |iSelah|r
 _ENTITY = re.compile(r"&#?\w+;")
 
 
@@ -46,6 +47,8 @@ def strip_markup(verse: str) -> str:
 
 
 def tidy(verse: str) -> str:
+    if "|" in verse:
+        verse = _STYLE_CODE.sub("", verse)
     if GAP in verse:
         verse = _GAP_BEFORE_WORD.sub(" ", verse).replace(GAP, "")
     return " ".join(verse.replace("¶", " ").split())

@@ -13,6 +13,8 @@ REFERENCE = regex.compile(
     rf"[\s\p{{Cf}}]*+[\[(]?(?:(?:{_BOOK}|\d{{1,2}}[ :.])?\[?\d{{1,3}}[:.：፥፡፤](?P<verse>\d{{1,3}})"
     r"|\d{4,5}(?P<verse>\d{3})(?=\t|$))(?:[a-f]\b)?(?:[-–,]\d{1,3}(?:[a-f]\b)?)?(?!\d)[\])]?"
 )
+# These may count like verses too: section numbers such as 2.1, and minutes such as 10:01.
+_LOOK_ALIKE = regex.compile(r"[\d\s.]*\.\d+|[^\d]*\s\d+\.\d+|\W*\d\d?:0\d\W*")
 _SAMPLE_LINES = 200
 
 
@@ -33,8 +35,7 @@ def sample(head: str) -> list[str]:
 def recognises(head: str) -> bool:
     lines = sample(head)
     found = [match for line in lines if (match := REFERENCE.match(line))]
-    # Decimal section numbers, such as 1.1 and 1.2, count like verses too.
-    numbers = [int(match["verse"]) for match in found if not regex.fullmatch(r"[\d\s.]*\.\d+", match[0])]
+    numbers = [int(match["verse"]) for match in found if not _LOOK_ALIKE.fullmatch(match[0])]
     return len(numbers) >= 0.6 * len(lines) and count_like_verses(numbers)
 
 

@@ -15,7 +15,7 @@ from plm.errors import InputError
 _TEXT_NAME = re.compile(r"(verse|scripture)?[ _]?text|t|sentence|content|scripture", re.IGNORECASE)
 _VERSE_NAME = re.compile(r"(orig_)?verse?[ _]?(id|number|num|no|nr)?|v|v?ref|reference", re.IGNORECASE)
 _LETTER = re.compile(r"[^\W\d_]")
-_NUMBER = re.compile(r"\s*(\d{1,8})(?:[a-f]|[-–.]\d+)?\s*")
+_NUMBER = re.compile(r"\s*(\d{1,8})(?:[a-f]|[-–.,]\d+)*\s*")
 _SAMPLE_CHARACTERS = 1 << 16
 
 
@@ -29,7 +29,7 @@ class _Layout:
 
 def _rows(lines: list[str], separator: str) -> list[list[str]]:
     try:
-        return [next(csv.reader([line], delimiter=separator, skipinitialspace=True)) for line in lines]
+        return [next(csv.reader([line], delimiter=separator)) for line in lines]
     except csv.Error:
         return []
 
@@ -64,8 +64,12 @@ def _from_content(rows: list[list[str]], separator: str) -> _Layout | None:
             for row in body:
                 letters.update({i: len(_LETTER.findall(row[i])) for i in range(verse + 1, len(row))})
             text = letters.most_common(1)[0][0]
-            if letters[text] or not any(row[text].strip() for row in body):
-                return _Layout(separator, min(map(len, body)), verse, text)
+            width = len(body[0])
+            if separator in ",;" and any(len(row) != width for row in body):  # the text is not quoted
+                text = min((i for i in letters if letters[i]), default=text)
+                width = text + 1
+            if letters[text] or not any(field.strip() for row in body for field in row[verse + 1 :]):
+                return _Layout(separator, width, verse, text)
     return None
 
 
@@ -93,7 +97,7 @@ def read_verses(path: Path) -> Iterator[str]:
 
 def _all_rows(source: str, separator: str, path: Path) -> list[list[str]]:
     """Quotes are CSV's if the whole file obeys its rules; otherwise they are the text's own."""
-    reader = csv.reader(io.StringIO(source), delimiter=separator, skipinitialspace=True, strict=True)
+    reader = csv.reader(io.StringIO(source), delimiter=separator, strict=True)
     try:
         rows = list(reader)
     except csv.Error:
