@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 _BATCH_FRAMES = {"cpu": 6_000, "cuda": 60_000}
 # States per frame. A beam that suits an overconfident model would keep thousands for a milder one.
 _MIN_ACTIVE, _MAX_ACTIVE, _USUAL_BEAM = 30, 600, 30
+_MOST_ACTIVE = 50_000  # at any beam; k2 allocates for that many
 _WIDENINGS = (2, 4)
 _MOST_CUTS = 24  # how many of its last tokens an utterance may lose to reach a word's end
 _LOG_ZERO = -1e4  # stands for -inf, which k2 turns into NaN
@@ -124,6 +125,7 @@ class GraphDecoder:
         padded = np.zeros((len(batch), max(lengths), len(self.tokens)), np.float32)
         for row, logp in zip(padded, batch, strict=True):
             row[: len(logp)] = np.maximum(logp[:, self._columns], _LOG_ZERO)
+        wider = max(search.beam * search.widening / _USUAL_BEAM, 1)
         process = self._idle.get()
         try:
             reply = process.call(
@@ -136,9 +138,7 @@ class GraphDecoder:
                 search_beam=float(search.beam * search.widening),
                 output_beam=max(float(search.lattice_beam), 0.5),  # at 0, rounding would cut the best path
                 min_active_states=_MIN_ACTIVE * search.widening**2,
-                max_active_states=round(
-                    _MAX_ACTIVE * max(search.beam * search.widening / _USUAL_BEAM, 1) ** 3
-                ),
+                max_active_states=round(min(_MAX_ACTIVE * wider**3, _MOST_ACTIVE)),
             )
         finally:
             self._idle.put(process)

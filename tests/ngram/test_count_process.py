@@ -28,7 +28,12 @@ def store(tmp_path):
 def counting_a_pipe(store):
     """A count into `store` that has read much of its text and waits for more."""
     command = [*COUNT_COMMAND, store.path, "-", "--memory", "1M", "--out", store.path]
-    process = subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE)
+    process = subprocess.Popen(
+        command,
+        stdin=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job inherits SIG_IGN
+    )
     process.stdin.write(b"some more text\n" * 200_000)
     process.stdin.flush()
     return process
