@@ -53,7 +53,7 @@ weupe.<verse eid="MRK 1:2"/>nje</para><para style="d"><verse number="3"/>{C}</pa
     "usfx": f"""<usfx><book id="GLO"><v id="1"/>Kamusi</book><book id="MRK"><h>Marko</h><c id="1"/>
 <p><v id="1"/><w s="G1">Mtu</w><w>alikuja</w>, akaona<f>ni</f> mji.<ve/></p><v id="2">2</v>Ng'ombe wake;
 <p sfm="r">Luka</p><s>Kichwa</s><q>wote weupe.</q><v id="3"/>{C}<x>Luka</x></book></usfx>""",
-    "osis containers": f"""<osis xmlns="urn:osis"><header><title>Jina</title></header><verse>{A}<note>ni</note>
+    "osis containers": f"""<osis xmlns="urn:osis"><header>Jina</header><verse>{A}<note>ni</note>
 </verse>nje<verse><title type="psalm">Zaburi</title><l>Ng'ombe wake;</l><l>wote weupe.</l></verse>
 <verse>{C}</verse></osis>""",
     "osis milestones": f"""<!-- a --><osis><p><verse sID="a"/>{A}<verse eID="a"/>nje<verse sID="b"/>Ng'ombe
@@ -76,7 +76,7 @@ wake;</p><title>Kichwa</title><q>wote weupe.<verse eID="b"/><verse sID="c"/>{C}<
     "pipes": lines("41|1|{n}|¶ {text}{{G12}}<sup>a</sup>||", "# maoni\n"),
     "numeric ids": lines("4100100{n}\t{text}"),
     "codes": lines("1SA 1:{n} {text}"),
-    "names": lines("1 Wafalme 1:{n} {text}", "Wafalme\n"),
+    "names": lines("1\xa0Wafalme\xa01:{n} {text}", "Wafalme\n"),
     "brackets": lines("[1:{n}] {text}", "### Marko\n\n"),
     "osis ids": lines("Mark.1.{n} {text}"),
     "devanagari": f"मरकुस १:१ {A}\nमरकुस १:२ {B}\nमरकुस १:३ {C}",
@@ -216,7 +216,7 @@ def test_no_verses_is_an_error(tmp_path, text, cause):
     [
         ("text/swa/bible.xml.xz", 7853, 139028),
         ("text/zul/bible.xml.xz", 7975, 96747),
-        ("text/ceb/bible.xml.xz", 31102, 860290),
+        ("text/ceb/bible.xml.xz", 31102, 860290 - 1),  # one is the style code |p
         ("text/tur/bible.xml.xz", 30182, 464404),
         ("text/ces/bible.xml.xz", 7946, 135461),
         ("text/tgl/bible.txt.xz", 31102, 825302),

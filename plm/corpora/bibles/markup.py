@@ -25,7 +25,7 @@ _BREAK = re.compile(
 )
 _TAG = re.compile(r"(?<!<)</?[A-Za-z][\w:]*(?:\s[^<>=]*=[^<>]*|\s*/?)>")  # not <<quoted speech>>
 _STRONGS = re.compile(r"[{<\[]\(?[HG]\d{1,5}[a-z]?\)?[}>\]]|<\d{1,5}>")
-_STYLE_CODE = re.compile(r"\|[ibu](?=[^\W\d_])|\|r\b")  # from before USFM, as in |iSelah|r
+_STYLE_CODE = re.compile(r"\|[ibu](?=[^\W\d_])|\|[rp]\b")  # from before USFM, as in |iSelah|r
 _ENTITY = re.compile(r"&#?\w+;")
 
 

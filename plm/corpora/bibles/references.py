@@ -8,7 +8,7 @@ import regex
 
 from plm.corpora.bibles.markup import read_whole, strip_markup
 
-_BOOK = r"(?:\d{1,2}\.?[ _]?)?(?:\p{L}[\p{L}\p{M}\p{Cf}'’.-]{0,30}+[ _\t]{0,3}+){1,7}?"
+_BOOK = r"(?:\d{1,2}\.?[\p{Zs}_]?)?(?:\p{L}[\p{L}\p{M}\p{Cf}'’.-]{0,30}+[\p{Zs}_\t]{0,3}+){1,7}?"
 REFERENCE = regex.compile(
     rf"[\s\p{{Cf}}]*+[\[(]?(?:(?:{_BOOK}|\d{{1,2}}[ :.])?\[?\d{{1,3}}[:.：፥፡፤](?P<verse>\d{{1,3}})"
     r"|\d{4,5}(?P<verse>\d{3})(?=\t|$))(?:[a-f]\b)?(?:[-–,]\d{1,3}(?:[a-f]\b)?)?(?!\d)[\])]?"

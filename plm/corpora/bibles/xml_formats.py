@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from enum import Enum, auto
 from pathlib import Path
+from typing import TypeAlias
 
 from lxml import etree
 
@@ -19,7 +20,7 @@ class Verse(Enum):
     END = auto()  # no verse runs past here
 
 
-Element = etree._Element
+Element: TypeAlias = etree._Element
 Classify = Callable[[str, Element], Role | Verse]
 
 _ROOT = re.compile(
