@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from plm.corpora import kaldi, manifests
 from plm.corpora.corpus import Corpus, ReadOptions, Record, describe
 from plm.corpora.speech import read_corpus
-from plm.corpora.splits import hold_out
+from plm.corpora.splits import hold_out, hold_out_speakers
 from plm.errors import InputError
 from plm.text.normalise import Normaliser, has_digits
 from plm.text.numbers import spell_numbers
@@ -39,6 +39,7 @@ class CorpusOptions:
     held_out: float = 0.1  # the share of the words for each split that is not given
     held_out_max_seconds: float = 30.0  # longer utterances stay in train
     held_out_min_words: int = 1  # and so do shorter sentences
+    keep_speakers_apart: bool = False  # hold out whole speakers rather than sentences
 
     def __post_init__(self) -> None:
         if not 0 < self.held_out < 0.5:
@@ -69,7 +70,11 @@ def split_corpus(
     splits = {name: list(corpus.supervisions.values()) for name, corpus in corpora.items()}
     words = sum(len(record["text"].split()) for record in splits["train"]) * options.held_out
     for name in ("test", "dev"):
-        if name not in splits:
+        if name not in splits and options.keep_speakers_apart:
+            splits["train"], splits[name] = hold_out_speakers(splits["train"], words=words)
+            if not splits[name]:
+                raise InputError(f"{corpus_dir}: too few named speakers for a {name} set; add recordings")
+        elif name not in splits:
             splits["train"], splits[name] = hold_out(
                 splits["train"],
                 words=words,

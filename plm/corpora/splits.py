@@ -1,7 +1,7 @@
 """Holding utterances out of a training set, with equal sentences kept together."""
 
 import hashlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 
 from plm.corpora.corpus import Record
@@ -36,3 +36,17 @@ def hold_out(
         held.add(text)
         words -= size[text]
     return [r for r in pool if r["text"] not in held], [r for r in pool if r["text"] in held]
+
+
+def hold_out_speakers(pool: Sequence[Record], *, words: float) -> tuple[list[Record], list[Record]]:
+    """What stays in `pool`, and whole speakers with about `words` words, drawn by their names' hashes."""
+    size: Counter[str] = Counter()
+    for record in pool:
+        if "speaker" in record:
+            size[record["speaker"]] += len(record["text"].split())
+    held = set()
+    for speaker in sorted(size, key=lambda name: hashlib.sha256(name.encode()).digest())[:-1]:
+        if words > 0:
+            held.add(speaker)
+            words -= size[speaker]
+    return [r for r in pool if r.get("speaker") not in held], [r for r in pool if r.get("speaker") in held]
