@@ -17,7 +17,7 @@ _LOOP, _AFTER_WORD = 0, 1
 
 
 def write_lexicon_fsts(lang: str | Path) -> None:
-    """The boundary plays the part of icefall's silence: it follows each word with probability one half."""
+    """A boundary token acts as icefall's silence: it follows each word with probability one half."""
     lang = Path(lang)
     tokens, words = ({s: i for i, s in read_symbols(lang / f).items()} for f in ("tokens.txt", "words.txt"))
     with K2Process() as process:
@@ -37,7 +37,8 @@ def write_lexicon_fsts(lang: str | Path) -> None:
 def _arcs(
     lexicon: Lexicon, tokens: dict[str, int], words: dict[str, int], *, back_off: bool
 ) -> tuple[np.ndarray, ...]:
-    arcs = [(_AFTER_WORD, _LOOP, tokens[BOUNDARY], 0.0, 0)]
+    arcs = [(_AFTER_WORD, _LOOP, tokens[BOUNDARY], 0.0, 0)] if BOUNDARY in tokens else []
+    ends = (_LOOP, _AFTER_WORD) if arcs else (_LOOP,)
     if back_off:
         arcs.append((_LOOP, _LOOP, tokens["#0"], 0.0, words["#0"]))
     states = 2
@@ -47,6 +48,6 @@ def _arcs(
             for phone in phones:
                 arcs.append((state, states, tokens[phone], 0.0, output))
                 state, output, states = states, 0, states + 1
-            arcs += [(state, end, tokens[last], math.log(0.5), output) for end in (_LOOP, _AFTER_WORD)]
+            arcs += [(state, end, tokens[last], math.log(1 / len(ends)), output) for end in ends]
     arcs.append((_LOOP, states, -1, 0.0, -1))
     return pack_arcs(tuple(map(np.array, zip(*arcs, strict=True))))

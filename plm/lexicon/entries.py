@@ -1,6 +1,8 @@
 """The lexicon, and its file of `word phone phone …` lines."""
 
+import re
 from collections.abc import Mapping
+from itertools import dropwhile
 from pathlib import Path
 from typing import Any
 
@@ -13,15 +15,29 @@ from plm.text.words import split_words
 Pronunciation = tuple[str, ...]
 Lexicon = dict[str, list[Pronunciation]]
 
+_PROBABILITY = re.compile(r"[01]?\.\d+(e-\d+)?|\d(\.\d+)?e-\d+")
+_DECIMAL = re.compile(r"\d+\.\d+")
+_VARIANT_NUMBER = re.compile(r"(?<=.)\(\d+\)$")
+
 
 @collector_paused()
 def read_lexicon(path: str | Path) -> Lexicon:
+    """Also Kaldi's lexiconp.txt, whose probabilities are passed over, and CMU's `word(2)` and comments."""
     lexicon: Lexicon = {}
     phones: dict[str, str] = {}  # one string object per phone keeps a large lexicon small
+    all_weighted = True  # only then is a leading 1 a probability and not a phone
     for number, line in read_lines(path):
-        if not (fields := split_words(line)):
+        if not (fields := split_words(line)) or line.startswith(";;;"):
             continue
         word, *rest = fields
+        if word[-1] == ")":
+            word = _VARIANT_NUMBER.sub("", word)
+        if " # " in line and rest[0].isupper() and "#" in rest[1:-1]:
+            del rest[rest.index("#") :]
+        if rest and rest[0][0] in "0123456789." and _PROBABILITY.fullmatch(rest[0]):
+            rest = list(dropwhile(_DECIMAL.fullmatch, rest[1:]))  # lexiconp_silprob.txt has three more
+        else:
+            all_weighted = all_weighted and len(rest) > 1 and rest[0] == "1"
         if not rest:
             raise InputError(
                 f"{path}:{number}: {word[:60]!r} has no pronunciation; "
@@ -33,6 +49,9 @@ def read_lexicon(path: str | Path) -> Lexicon:
             variants.append(pronunciation)
     if not lexicon:
         raise InputError(f"{path}: the lexicon is empty")
+    if all_weighted:
+        for variants in lexicon.values():
+            variants[:] = dict.fromkeys(p[1:] if p[0] == "1" and len(p) > 1 else p for p in variants)
     return lexicon
 
 

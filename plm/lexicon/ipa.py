@@ -14,3 +14,12 @@ _PHONE = regex.compile(r"[ᵐⁿᵑᶬᶮ]?.(?:[\u0361\u035c].|[\p{M}\p{Sk}:]|(?
 def split_phones(ipa: str) -> Pronunciation:
     """`tʰaːt͡ʃa` is four phones. Stress and syllable marks are not phones."""
     return tuple(unicodedata.normalize("NFC", phone) for phone in _PHONE.findall(_PROSODY.sub("", ipa)))
+
+
+def read_phones(text: str) -> Pronunciation:
+    """Phones as a user writes them: between spaces if there is one, or else as running IPA."""
+    if " " not in text:
+        return split_phones(text)
+    return tuple(
+        filter(None, (_PROSODY.sub("", p).strip("[]") for p in unicodedata.normalize("NFC", text).split()))
+    )

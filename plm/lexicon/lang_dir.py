@@ -12,7 +12,7 @@ from plm.errors import InputError
 from plm.files.atomic import atomic_folder
 from plm.lexicon.entries import Lexicon, Pronunciation, write_lexicon
 from plm.text.symbols import BOUNDARY, write_symbols
-from plm.text.tokens import BLANK
+from plm.text.tokens import BLANK, WORD_START
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +28,7 @@ def write_lang_dir(path: str | Path, lexicon: Lexicon, *, phones: Iterable[str] 
 
     The tokens are `phones`, or else the lexicon's own. Given the phones of the training transcripts, they
     stay the same whatever other text the lexicon covers; pronunciations with other phones are left out.
+    Sentencepiece units mark the starts of words themselves, so they get no boundary token.
     """
     inventory = phones_of(lexicon) if phones is None else set(phones)
     if reserved := sorted(filter(_RESERVED.fullmatch, [*inventory, *lexicon])):
@@ -43,10 +44,11 @@ def write_lang_dir(path: str | Path, lexicon: Lexicon, *, phones: Iterable[str] 
         )
     disambiguated, highest = _disambiguate(kept)
     marks = [f"#{number}" for number in range(highest + 1)]
+    boundary = [] if any(phone.startswith(WORD_START) for phone in inventory) else [BOUNDARY]
     with atomic_folder(path, marker="lexicon_disambig.txt") as folder:
         write_lexicon(folder / "lexicon.txt", kept)
         write_lexicon(folder / "lexicon_disambig.txt", disambiguated)
-        write_symbols(folder / "tokens.txt", [BLANK, BOUNDARY, *sorted(inventory), *marks])
+        write_symbols(folder / "tokens.txt", [BLANK, *boundary, *sorted(inventory), *marks])
         write_symbols(folder / "words.txt", ["<eps>", *sorted(kept), "#0", "<s>", "</s>"])
     return kept
 

@@ -64,7 +64,7 @@ class Normaliser:
             raise InputError(f"language {self.lang!r}: give its three-letter ISO 639-3 code, such as swa")
         if any(mark.isspace() for mark in self.marks):
             raise InputError(f"marks {self.marks!r}: write them together, with no spaces")
-        if not all(map(self._fold, self.respellings)):
+        if not all(map(self.fold, self.respellings)):
             raise InputError("respellings: one has nothing on its left side; remove it")
         for word in self.replacements:
             if len(self._split(word)) != 1:
@@ -103,7 +103,7 @@ class Normaliser:
     @cached_property
     def alphabet(self) -> list[str]:
         """`letters` as they are spelt in normalised words, longest first."""
-        letters = self._fold(self.letters).replace(",", " ").split()
+        letters = self.fold(self.letters).replace(",", " ").split()
         return sorted(dict.fromkeys(letters), key=len, reverse=True)
 
     @cached_property
@@ -122,7 +122,8 @@ class Normaliser:
             rf"(?<=[\p{{L}}\p{{M}}])[{regex.escape(self.tone_characters, special_only=False)}]+"
         )
 
-    def _fold(self, text: str) -> str:
+    def fold(self, text: str) -> str:
+        """Letters as normalised words spell them, before any replacement."""
         if not text.isascii():
             text = _TYPOGRAPHIC.sub(lambda match: unicodedata.normalize("NFKC", match[0]), text)
             text = unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
@@ -135,7 +136,7 @@ class Normaliser:
         return unicodedata.normalize("NFC", text)
 
     def _split(self, line: str) -> list[str]:
-        text = self._fold(line)
+        text = self.fold(line)
         if self.respellings:
             text = unicodedata.normalize("NFC", self._respell(text))
         if self.tones == "drop":
@@ -162,7 +163,7 @@ class Normaliser:
 
     @cached_property
     def _respell(self) -> Callable[[str], str]:
-        table = {self._fold(old): self._fold(new) for old, new in self.respellings.items()}
+        table = {self.fold(old): self.fold(new) for old, new in self.respellings.items()}
         longest_first = regex.compile("|".join(map(regex.escape, sorted(table, key=len, reverse=True))))
         return partial(longest_first.sub, lambda match: table[match[0]])
 

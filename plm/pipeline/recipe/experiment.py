@@ -129,6 +129,17 @@ class Experiment:
     def text_lexicon(self, text: str) -> Path:
         return self.folder / "pronunciations" / "texts" / f"{text}.txt"
 
+    @property
+    def piece_model(self) -> Path | None:
+        lexicon = self.recipe.lexicon
+        return lexicon.piece_model or (
+            self.folder / "pronunciations" / "pieces.model" if lexicon.in_pieces else None
+        )
+
+    @property
+    def spelling_report(self) -> Path:
+        return self.folder / "pronunciations" / "spellings.txt"
+
     def reference_lexicon(self, split: str) -> Path:
         """For error rates alone: no decoder or LM sees it."""
         return self.folder / "pronunciations" / f"{split}.txt"
@@ -181,7 +192,8 @@ def make_experiment(settings: Path, recipe: Recipe, folder: Path | None, jobs: i
         recipe.babel.pack(recipe.corpus_dir)  # a wrong folder stops the run before any work
     lexicon = recipe.lexicon
     sources = recipe.corpus_dir, recipe.bible, recipe.acoustic_model, *recipe.texts.values()
-    for path in filter(None, (*sources, *lexicon.word_lists, *lexicon.dictionaries)):
+    rules = lexicon.rule_table, lexicon.piece_model
+    for path in filter(None, (*sources, *lexicon.word_lists, *lexicon.dictionaries, *rules)):
         if not path.exists():
             raise InputError(f"{path}: no such file or folder")
         if exp.folder.is_relative_to(path):

@@ -1,23 +1,32 @@
 """Stage 2: pronunciations, the acoustic model's tokens, and the lang directory."""
 
+import logging
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
 from plm.corpora.texts import read_sentences
 from plm.errors import InputError
+from plm.files.atomic import atomic_write
 from plm.files.lines import read_lines
 from plm.graph.lang import FILES, write_lexicon_fsts
 from plm.lexicon.dictionaries import read_dictionaries
 from plm.lexicon.entries import Lexicon, read_lexicon, write_lexicon
 from plm.lexicon.g2p import G2pOptions, pronounce
 from plm.lexicon.lang_dir import phones_of, write_lang_dir
+from plm.lexicon.nearest import fit_to_tokens
+from plm.lexicon.pieces import read_pieces, train_pieces
 from plm.pipeline.recipe.cache import Unit
 from plm.pipeline.recipe.experiment import HELD_OUT, Experiment
 from plm.pipeline.recipe.settings import TRANSCRIPTS
+from plm.text.differences import describe_differences
+from plm.text.normalise import DICTIONARY
 from plm.text.symbols import write_symbols
 from plm.text.tokens import read_tokens
 from plm.text.transcripts import read_transcripts
+
+log = logging.getLogger(__name__)
 
 _LANG_FILES = ("lexicon.txt", "lexicon_disambig.txt", "tokens.txt", "words.txt")
 _G2P_CODE = ("plm.lexicon.g2p", "plm.lexicon.dictionaries")
@@ -28,8 +37,24 @@ def units(exp: Experiment) -> Iterator[Unit]:
     options = {"language": exp.recipe.language, "g2p": G2pOptions(lexicon.method, lexicon.rules)}
     dictionaries = [
         *lexicon.dictionaries,
+        *filter(None, (lexicon.rule_table, exp.piece_model)),
         *([exp.pack_lexicon, exp.text(TRANSCRIPTS)] if exp.pack_lexicon else []),
     ]
+    if not exp.parent:
+        inputs = [*map(exp.text, exp.texts), *lexicon.dictionaries]
+        code = ["plm.text.differences", "plm.lexicon.dictionaries"]
+        report = partial(_report_spellings, exp)
+        yield Unit("pronunciations/spellings", report, inputs, [exp.spelling_report], options, code)
+    if exp.piece_model and not lexicon.piece_model:
+        text, model, size = exp.text(TRANSCRIPTS), exp.piece_model, lexicon.pieces
+        yield Unit(
+            "pronunciations/pieces",
+            lambda: train_pieces(_word_counts(text), size, model),
+            [text],
+            [model],
+            {"pieces": size},
+            ["plm.lexicon.pieces"],
+        )
     jobs = [(f"texts/{name}", _text_words, exp.text(name), exp.text_lexicon(name)) for name in exp.texts]
     jobs += [(s, _reference_words, exp.reference(s), exp.reference_lexicon(s)) for s in HELD_OUT]
     for name, words, source, out in jobs:
@@ -43,7 +68,7 @@ def units(exp: Experiment) -> Iterator[Unit]:
         [*map(exp.text_lexicon, exp.texts), *lexicon.word_lists, *dictionaries, *given],
         [exp.tokens, *files],
         options,
-        ["plm.lexicon.lang_dir", "plm.corpora.texts", *_G2P_CODE],
+        ["plm.lexicon.lang_dir", "plm.lexicon.nearest", "plm.corpora.texts", *_G2P_CODE],
     )
     if not (exp.parent or exp.why_no_k2):
         fsts = [exp.lang / name for name in FILES]
@@ -52,10 +77,28 @@ def units(exp: Experiment) -> Iterator[Unit]:
 
 def pronunciations(exp: Experiment, words: Iterable[str]) -> Lexicon:
     """From the recipe's dictionaries, or else by G2P."""
-    recipe, wanted = exp.recipe, set(words)
-    known = _pack_pronunciations(exp) | read_dictionaries(list(recipe.lexicon.dictionaries), recipe.language)
-    found = {word: variants for word, variants in known.items() if word in wanted}
-    return found | pronounce(wanted - known.keys(), recipe.language, recipe.lexicon)
+    lexicon = exp.recipe.lexicon
+    known = _pack_pronunciations(exp) | {word: given for word, given in _dictionary(exp).items() if given}
+    options = G2pOptions(lexicon.method, lexicon.rules, lexicon.rule_table, piece_model=exp.piece_model)
+    return pronounce(words, exp.recipe.language, options, known)
+
+
+def _dictionary(exp: Experiment) -> Lexicon:
+    return read_dictionaries(list(exp.recipe.lexicon.dictionaries), exp.recipe.language)
+
+
+def _report_spellings(exp: Experiment) -> None:
+    sources = {name: _word_counts(exp.text(name)) for name in (TRANSCRIPTS, *exp.text_sources)}
+    if dictionary := _dictionary(exp):
+        sources[DICTIONARY] = Counter(dictionary.keys())
+    with atomic_write(exp.spelling_report) as file:
+        for line in describe_differences(sources):
+            log.warning("%s", line)
+            print(line, file=file)
+
+
+def _word_counts(path: Path) -> Counter[str]:
+    return Counter(word for _, line in read_lines(path) for word in line.split())
 
 
 def _pack_pronunciations(exp: Experiment) -> Lexicon:
@@ -68,7 +111,7 @@ def _pack_pronunciations(exp: Experiment) -> Lexicon:
 
 
 def _text_words(path: Path) -> set[str]:
-    return {word for _, line in read_lines(path) for word in line.split()}
+    return set(_word_counts(path))
 
 
 def _reference_words(path: Path) -> set[str]:
@@ -84,8 +127,9 @@ def _make_pronunciations(exp: Experiment, words: Callable[[Path], set[str]], sou
 def _make_lang(exp: Experiment) -> None:
     recipe = exp.recipe
     lists = (read_sentences(path, recipe.language) for path in recipe.lexicon.word_lists)
-    lexicon = pronunciations(exp, (word for lines in lists for words in lines for word in words))
-    lexicon |= read_dictionaries(list(recipe.lexicon.dictionaries), recipe.language)
+    lexicon = pronunciations(
+        exp, {word for lines in lists for words in lines for word in words} | _dictionary(exp).keys()
+    )
     for name in reversed(exp.texts):
         lexicon |= read_lexicon(exp.text_lexicon(name))
     spoken = phones_of(read_lexicon(exp.text_lexicon(TRANSCRIPTS)))
@@ -93,14 +137,17 @@ def _make_lang(exp: Experiment) -> None:
         from plm.acoustic.model import load_model
 
         tokens = load_model(recipe.acoustic_model).tokens
-        if len(lacking := spoken - tokens.units.keys()) > len(spoken) / 4:
+        lacking = spoken - tokens.units.keys()
+        if tokens.marks_word_starts != bool(exp.piece_model) or len(lacking) > (
+            0 if exp.piece_model else len(spoken) / 2
+        ):
             raise InputError(
-                f"{recipe.acoustic_model}: lacks the phones {' '.join(sorted(lacking))}; "
+                f"{recipe.acoustic_model}: lacks the phones {' '.join(sorted(lacking)[:40])}; "
                 "give a model that was trained with this recipe's lexicon settings"
             )
-        write_lang_dir(exp.lang, lexicon, phones=tokens.units)
+        write_lang_dir(exp.lang, fit_to_tokens(lexicon, tokens.units), phones=tokens.units)
     else:
-        write_lang_dir(exp.lang, lexicon, phones=spoken)
+        write_lang_dir(exp.lang, lexicon, phones=read_pieces(exp.piece_model) if exp.piece_model else spoken)
         tokens = read_tokens(exp.lang / "tokens.txt")
     # Without the disambiguation symbols, whose number changes with every text.
     write_symbols(exp.tokens, tokens.symbols)

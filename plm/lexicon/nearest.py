@@ -1,0 +1,90 @@
+"""Phones that an acoustic model lacks, replaced by its nearest in articulatory features."""
+
+import logging
+import unicodedata
+from collections import Counter
+from collections.abc import Collection
+from functools import cache
+from typing import Any
+
+import numpy as np
+import regex
+
+from plm.lexicon.entries import Lexicon, Pronunciation
+from plm.lexicon.lang_dir import phones_of
+from plm.text.tokens import WORD_START
+
+log = logging.getLogger(__name__)
+
+
+def fit_to_tokens(lexicon: Lexicon, tokens: Collection[str]) -> Lexicon:
+    """The lexicon in `tokens` alone. Each change is logged, and so is each word that has to go."""
+    lacking = phones_of(lexicon) - set(tokens)
+    if not lacking:
+        log.info("the acoustic model has every phone of the lexicon")
+        return lexicon
+    is_pieces = any(token.startswith(WORD_START) for token in tokens)
+    nearest = {} if is_pieces else nearest_phones(lacking, tokens)
+    users = Counter(
+        p for variants in lexicon.values() for p in sorted(lacking.intersection(sum(variants, ())))
+    )
+    for phone, count in users.most_common():
+        fate = (
+            f"using {' '.join(nearest[phone])}" if phone in nearest else "nothing is near, so it is left out"
+        )
+        log.warning("the acoustic model lacks %s, in %d of the words: %s", phone, count, fate)
+    lost = lacking - nearest.keys()
+    fitted: Lexicon = {}
+    for word, variants in lexicon.items():
+        usable = filter(lost.isdisjoint, variants)
+        if mapped := [tuple(new for old in one for new in nearest.get(old, (old,))) for one in usable]:
+            fitted[word] = list(dict.fromkeys(mapped))
+    return fitted
+
+
+def nearest_phones(phones: Collection[str], tokens: Collection[str]) -> dict[str, Pronunciation]:
+    """A diphthong or cluster becomes several tokens. Phones that are not IPA have no entry."""
+    features = {token: found[0] for token in sorted(tokens) if len(found := _segments(token)) == 1}
+    nearest: dict[str, Pronunciation] = {}
+    for phone in phones:
+        if (plain := _without_tone(phone)) in tokens:
+            nearest[phone] = (plain,)
+        elif features and (segments := _segments(phone)):
+            nearest[phone] = tuple(_closest(segment, features, phone) for segment in segments)
+    return nearest
+
+
+def _closest(segment: np.ndarray, features: dict[str, np.ndarray], phone: str) -> str:
+    weights = np.array(_table().weights[: len(segment)])
+    weights = np.pad(weights, (0, len(segment) - len(weights)), constant_values=weights.min())
+
+    def distance(token: str) -> tuple[float, bool, int]:
+        """Among equals, the token with the same base letter and then the plainest."""
+        letters = unicodedata.normalize("NFD", token)
+        other_base = letters[0] != unicodedata.normalize("NFD", phone)[0]
+        return float(np.abs(features[token] - segment) @ weights), other_base, len(letters)
+
+    return min(features, key=distance)
+
+
+def _without_tone(phone: str) -> str:
+    letters = unicodedata.normalize("NFD", phone)
+    return unicodedata.normalize(
+        "NFC", regex.sub(r"[\u0300-\u0302\u0304\u030b\u030c\u030f˥-˩\d]", "", letters)
+    )
+
+
+def _segments(phone: str) -> list[np.ndarray]:
+    """PanPhon's features of each segment; none unless it knows every letter. It skips strange marks."""
+    ipa = unicodedata.normalize("NFD", _without_tone(phone)).replace("g", "ɡ").replace(":", "ː")
+    known = "".join(_table().ipa_segs(ipa))
+    if any(letter not in known for letter in regex.findall(r"[\p{Ll}\p{Lu}\p{Lo}]", ipa)):
+        return []
+    return [np.array(vector) for vector in _table().word_to_vector_list(ipa, numeric=True)]
+
+
+@cache
+def _table() -> Any:
+    from panphon import FeatureTable
+
+    return FeatureTable()
