@@ -19,7 +19,7 @@ from plm.scoring.alignment import Errors
 from plm.scoring.bootstrap import difference_interval, rate_interval
 from plm.scoring.icefall import write_results, write_summary
 from plm.scoring.rates import Transcripts, unseen_recall, utterance_errors
-from plm.text.normalise import Normaliser
+from plm.text.normalise import Normaliser, without_tags
 from plm.text.transcripts import read_transcripts
 from plm.text.words import split_words
 
@@ -72,7 +72,7 @@ def _read(path: str, normaliser: Normaliser | None) -> Transcripts:
     transcripts = read_transcripts(path)
     if not normaliser:
         return transcripts
-    return {key: normaliser(" ".join(words)) for key, words in transcripts.items()}
+    return {key: normaliser(without_tags(" ".join(words))) for key, words in transcripts.items()}
 
 
 def _score(

@@ -13,7 +13,9 @@ Row = tuple[int, list[str]]  # a line's number, and its cells without the empty 
 
 def split_rows(lines: Iterable[tuple[int, str]], path: Path) -> list[Row]:
     """The separator is the one in most lines; with none in half of them, the first run of spaces is."""
-    numbered = [(n, unicodedata.normalize("NFC", line)) for n, line in lines if not line.startswith("#")]
+    numbered = [
+        (n, unicodedata.normalize("NFC", line)) for n, line in lines if not line.startswith(("#", "```"))
+    ]
     sample = [line for _, line in numbered[:1000] if line.strip()]
     counts = {mark: sum(mark in line for line in sample) for mark in "\t;,"}
     separator = max(counts, key=counts.__getitem__)

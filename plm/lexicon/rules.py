@@ -3,7 +3,7 @@
 import logging
 import unicodedata
 from collections.abc import Callable, Mapping
-from itertools import dropwhile
+from itertools import takewhile
 from pathlib import Path
 
 import regex
@@ -19,17 +19,22 @@ log = logging.getLogger(__name__)
 Speller = Callable[[str], tuple[Pronunciation, list[str]]]  # a word's phones, and its unmapped characters
 
 _HEADING = regex.compile(r"[a-z]{5}|\b(orth|phon|from|ipa|rules?)\b", regex.I)
+_PHONES_HEADING = regex.compile(r"ipa|phon\w*|pron\w*|sounds?", regex.I)
 _SILENT = ("∅", "-", "0")
 
 
 def read_rule_table(path: Path, normaliser: Normaliser) -> dict[str, str]:
-    """Letters, then phones; any further column is a note."""
+    """Letters, then phones, unless a header says the reverse; any further column is a note."""
 
     def is_heading(row: Row) -> bool:
         return any(map(_HEADING.search, row[1][:2]))
 
     rules: dict[str, str] = {}
-    for number, (written, *rest) in dropwhile(is_heading, read_rows(path)):
+    rows = read_rows(path)
+    headings = list(takewhile(is_heading, rows))
+    is_reversed = bool(headings and _PHONES_HEADING.fullmatch(headings[-1][1][0]))
+    for number, cells in rows[len(headings) :]:
+        written, *rest = [*cells, ""][1::-1] if is_reversed else cells
         letters, ipa = normaliser.fold(written), rest[0] if rest and rest[0] not in _SILENT else ""
         if len(letters.split()) != 1:
             raise InputError(f"{path}:{number}: expected letters and then their phones, as in ch,t͡ʃ")

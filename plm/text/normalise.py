@@ -24,6 +24,7 @@ _INVISIBLE = regex.compile(r"[\p{Cf}\ufe00-\ufe0f--\u200b-\u200d]", regex.V1)
 _TYPOGRAPHIC = regex.compile(r"[\ufb00-\ufdff\ufe70-\ufefc\uff01-\uff5e]+")  # ligatures, wide forms
 _INNER_APOSTROPHE = regex.compile(r"(?<=[\p{L}\p{M}])ʼ(?=\p{L})")
 _ACCENTS = regex.compile(r"(?<=[\p{Latin}\p{Greek}])[\u0300-\u036f]+|(?<=\p{Cyrillic})[\u0300\u0301]")
+_TAGS = regex.compile(r"\[[^\[\]]*\]|<[^<>]*>|^\([^()]*\)$")
 _DIGIT = regex.compile(r"\p{N}")
 _LETTER_OR_DIGIT = regex.compile(r"[\p{L}\p{N}]")
 _CYRILLIC = regex.compile(r"\p{Cyrillic}")
@@ -34,6 +35,11 @@ _LOOK_ALIKES = str.maketrans("aceiopxyəh", "асеіорхуәһ")
 def has_digits(word: str) -> bool:
     """Such a word has no pronunciation: nobody can tell from the page how it was read."""
     return _DIGIT.search(word) is not None
+
+
+def without_tags(transcript: str) -> str:
+    """What was said, without `[noise]`, `<unk>` and the like."""
+    return _TAGS.sub(" ", transcript)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,56 @@
+import pytest
+
+ORTHOGRAPHY = """
+lang = "mdw"
+letters = "a ch e ɛ m t"
+[sources.bible.respellings]
+"ε" = "ɛ"
+[sources.transcripts.replacements]
+"2" = "mata"
+"""
+
+
+@pytest.fixture
+def files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    contents = {"o.toml": ORTHOGRAPHY, "transcripts.txt": "Mɛ cha 2\n", "bible.txt": "Mε cha 2.\n"}
+    for name, text in contents.items():
+        (tmp_path / name).write_text(text)
+    return tmp_path
+
+
+def test_differences_are_reported_and_the_orthography_mends_them(plm, files, caplog):
+    arguments = "lexicon", "transcripts.txt", "bible.txt", "--out", "out"
+    report = plm(*arguments, "--lang", "mdw")[2] + caplog.text
+    assert "letters only in bible: ε (1)" in report and "mε/mɛ" in report
+    assert '[sources.bible] in the orthography: respellings = { "ε" = "ɛ" }' in report
+    caplog.clear()
+    _, out, err = plm(*arguments, "--orthography", "o.toml", "--coverage", "bible.txt")
+    assert "differ" not in err + caplog.text
+    assert (files / "out").read_text() == "cha ch a\nmata m a t a\nmɛ m ɛ\n"
+    assert "covers 2 of 3 words (66.67%)" in out and "1 hold digits" in out
+
+
+def test_text_and_score_take_the_orthography(plm, files):
+    assert (
+        plm("text", "transcripts.txt", "bible.txt", "--orthography", "o.toml")[1] == "mɛ cha mata\nmɛ cha\n"
+    )
+    (files / "ref").write_text("u1 Cha, [noise] 2 Te\u0301!\n")
+    (files / "hyp").write_text("u1 cha mata té\n")
+    assert plm("score", "ref", "hyp", "--orthography", "o.toml")[1].startswith("%WER 0.00 [ 0 / 3")
+
+
+def test_a_wrong_key_is_named(plm, files):
+    (files / "o.toml").write_text('lang = "mdw"\nleters = "a"\n')
+    status, _, err = plm("text", "bible.txt", "--orthography", "o.toml")
+    assert status == 1 and "o.toml: leters is not a setting; did you mean letters?" in err
+
+
+def test_pieces_spell_each_word_exactly(plm, files):
+    words = ["ng'ombe", "bɔ̃", "tʰa", "किताब"]  # NFKC would change the third
+    (files / "text").write_text(" ".join(words * 5))
+    assert plm("lexicon", "text", "--lang", "mdw", "--g2p", "sentencepiece", "--out", "out")[0] == 0
+    entries = [line.split() for line in (files / "out").read_text().splitlines()]
+    assert {word: "".join(pieces) for word, *pieces in entries} == {word: f"▁{word}" for word in words}
+    assert plm("lexicon", "text", "--lang", "mdw", "--piece-model", "out.model", "--out", "again")[0] == 0
+    assert (files / "again").read_text() == (files / "out").read_text()
