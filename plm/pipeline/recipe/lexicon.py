@@ -147,6 +147,8 @@ def _make_lang(exp: Experiment) -> None:
             )
         write_lang_dir(exp.lang, fit_to_tokens(lexicon, tokens.units), phones=tokens.units)
     else:
+        if exp.pack_lexicon:  # the other words are G2P's, whose phones are not the pack's
+            lexicon = fit_to_tokens(lexicon, spoken)
         write_lang_dir(exp.lang, lexicon, phones=read_pieces(exp.piece_model) if exp.piece_model else spoken)
         tokens = read_tokens(exp.lang / "tokens.txt")
     # Without the disambiguation symbols, whose number changes with every text.

@@ -74,6 +74,7 @@ def test_pack_and_bible_give_the_three_conditions(language, tmp_path):
     assert all(letters[word] == [tuple(filter(str.isalpha, word))] for word in words)
     if language == "zulu":  # the pack pronounces training words; the Bible's own word is G2P's
         assert lexicon["cha"] == [("ǀʰ", "a")] and lexicon["bona"] == [("ɓ", "ɔ", "n", "a")]
+        assert lexicon["noma"] == [("n", "ɔ", "m", "a")]  # G2P's o is no phone of the pack
     if language == "kazakh":
         assert lexicon["қала"] == [("q", "ɑ", "l", "ɑ")]
 
