@@ -65,7 +65,7 @@ def run(args: argparse.Namespace) -> None:
     given = args.rule_table, args.piece_model, args.tokens, args.orthography
     check_outputs([args.out, trained], [*args.files, *args.dictionary, *args.coverage, *given])
     tokens = read_tokens(args.tokens) if args.tokens else None
-    covered = {path: _count(path, normaliser) for path in args.coverage}
+    covered = {path: _count(path, normaliser, keep_digits=True) for path in args.coverage}
 
     dictionaries = list(filter(is_dictionary, args.files))
     known = read_dictionaries(args.dictionary + dictionaries, normaliser)
@@ -95,6 +95,6 @@ def run(args: argparse.Namespace) -> None:
         print(f"{path}: {describe_coverage(words, lexicon)}")
 
 
-def _count(path: Path, normaliser: Normaliser) -> Counter[str]:
+def _count(path: Path, normaliser: Normaliser, *, keep_digits: bool = False) -> Counter[str]:
     own = normaliser.for_source(source_of(path, normaliser))
-    return Counter(chain.from_iterable(read_sentences(path, own, keep_digits=True)))
+    return Counter(chain.from_iterable(read_sentences(path, own, keep_digits=keep_digits)))

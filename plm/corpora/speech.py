@@ -3,12 +3,10 @@
 from collections.abc import Callable
 from pathlib import Path
 
-import regex
-
 from plm.corpora import audio_folder, babel, kaldi, manifests
 from plm.corpora.corpus import Corpus, ReadOptions
 from plm.errors import InputError
-from plm.text.normalise import Normaliser
+from plm.text.normalise import Normaliser, without_tags
 from plm.text.words import split_words
 
 # Whether a path is of a kind, and its reader. The first that fits reads it.
@@ -18,8 +16,6 @@ READERS: tuple[tuple[Callable[[Path], bool], Callable[[Path, ReadOptions], Corpu
     (babel.recognises, babel.read),
     (audio_folder.recognises, audio_folder.read),
 )
-
-_TAGS = regex.compile(r"\[[^\[\]]*\]|<[^<>]*>|^\([^()]*\)$")
 
 
 def read_corpus(source: Path, options: ReadOptions, normaliser: Normaliser | None = None) -> Corpus:
@@ -35,7 +31,7 @@ def read_corpus(source: Path, options: ReadOptions, normaliser: Normaliser | Non
     corpus = read(source, options)
     for key, supervision in list(corpus.supervisions.items()):
         supervision.setdefault("custom", {}).setdefault("raw_text", supervision["text"])
-        spoken = _TAGS.sub(" ", supervision["text"])
+        spoken = without_tags(supervision["text"])
         words = normaliser(spoken) if normaliser else split_words(supervision["text"])
         if options.needs_text and not (words and any(map(str.isalnum, spoken))):
             corpus.drop(key, "the transcript holds only tags or punctuation")

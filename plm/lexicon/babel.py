@@ -42,7 +42,7 @@ def read(path: Path) -> Lexicon:
     ]
     first = 2 if _is_romanised([columns for _, columns in rows]) else 1
     lexicon: Lexicon = {}
-    unknown = set()
+    unknown: set[str] = set()
     for number, columns in rows:
         if len(columns) <= first:
             raise InputError(f"{path}:{number}: {columns[0][:60]!r} has no pronunciation after a tab")

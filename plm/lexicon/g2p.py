@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 
 MAX_WORD_CHARACTERS = 200
 
+_REASONS_SHOWN = 20
 _ENOUGH_TO_LEARN = 200  # dictionary words
 
 _JOINERS = "'-\u200c\u200d"  # silent, unless the rules or the orthography make letters of them
@@ -91,7 +92,10 @@ def pronounce(
                 left_out["only silent letters"].append(word)
             else:
                 lexicon[word] = [phones]
-    for reason, lost in sorted(left_out.items(), key=lambda item: -len(item[1])):
+    reasons = sorted(left_out.items(), key=lambda item: -len(item[1]))
+    if rare := reasons[_REASONS_SHOWN:]:
+        reasons[_REASONS_SHOWN:] = [(f"{len(rare)} rarer reasons", [w for _, lost in rare for w in lost])]
+    for reason, lost in reasons:
         log.warning("left out %d of the words: %s, as in %s", len(lost), reason, ", ".join(lost[:5]))
     return lexicon
 

@@ -10,6 +10,7 @@ from lxml import etree
 
 from plm.errors import InputError
 from plm.files.lines import open_bytes
+from plm.files.xml import read_xml
 from plm.lexicon.entries import Lexicon
 from plm.lexicon.headwords import add_entry, is_bound
 
@@ -27,7 +28,9 @@ def recognises(path: Path) -> bool:
 
 def read(path: Path, writing_system: str = "") -> Lexicon:
     """Headwords, citation forms and variants in one writing system, by default the headwords' commonest."""
-    entries = [entry for entry in _parse(path).iterfind("{*}entry") if not entry.get("dateDeleted")]
+    entries = [
+        entry for entry in read_xml(path, MAX_BYTES).iterfind("{*}entry") if not entry.get("dateDeleted")
+    ]
     systems = Counter(lang for entry in entries for lang, _ in _forms(entry, "{*}lexical-unit/{*}form"))
     if not systems:
         raise InputError(f"{path}: holds no entry with a headword; export the whole lexicon as LIFT")
@@ -54,21 +57,6 @@ def read(path: Path, writing_system: str = "") -> Lexicon:
                 for form in _spellings(variant, "{*}form", chosen):
                     add_entry(lexicon, form, own)
     return lexicon
-
-
-def _parse(path: Path) -> etree._Element:
-    with open_bytes(path) as file:
-        data = file.read(MAX_BYTES + 1)
-    if len(data) > MAX_BYTES:
-        raise InputError(f"{path}: a LIFT file may hold {MAX_BYTES >> 20} MB; export it in parts")
-    parser = etree.XMLParser(resolve_entities=False, no_network=True, remove_comments=True, remove_pis=True)
-    try:
-        root = etree.fromstring(data.lstrip(), parser)
-    except etree.XMLSyntaxError as error:
-        raise InputError(f"{path}: not well-formed XML: {' '.join(error.msg.split())}") from error
-    for entity in root.iter(etree.Entity):
-        raise InputError(f"{path}: the entity {entity.text} is not expanded; write its text in its place")
-    return root
 
 
 def _forms(element: etree._Element, place: str) -> Iterator[tuple[str, str]]:

@@ -14,9 +14,8 @@ def form(text, lang="mdw"):
 
 
 def entry(forms, kind="stem", rest=""):
-    return (
-        f'<entry><lexical-unit>{forms}</lexical-unit><trait name="morph-type" value="{kind}"/>{rest}</entry>'
-    )
+    trait = f'<trait name="morph-type" value="{kind}"/>'
+    return f"<entry><lexical-unit>{forms}</lexical-unit>{trait}{rest}</entry>"
 
 
 LIFT = "\n".join(
@@ -36,10 +35,17 @@ LIFT = "\n".join(
     ]
 )
 TOOLBOX = (
-    "\\_sh v3.0 400 MDF\n\\lx Chá\n\\ph t͡ʃa\n\\va sha\n\\de a long\ndefinition\n\n\\lx ni\n\\ps poss.suf\n\\va ne\n"
+    "\\_sh v3.0 400 MDF\n\\lx Chá\n\\ph t͡ʃa\n\\va sha\n\\de a long\ndefinition\n\n"
+    "\\lx ni\n\\ps poss.suf\n\\va ne\n"
     "\\lx ku-\n\\lx -end\n\\lc kwenda\n\\se mu\ntoto\n"
 )
-CSV = "Gloss,Headword,IPA,Variants,POS\ntea,Chá,/t͡ʃa/,sha\n,ni,,ne,suffix\n,ku-\ngo,kwenda\nchild,mu toto,mu toto\n"
+CSV = """Gloss,Headword,IPA,Variants,POS
+tea,Chá,/t͡ʃa/,sha
+,ni,,ne,suffix
+,ku-
+go,kwenda
+child,mu toto,mu toto
+"""
 FILES = {
     "a.lift": LIFT,
     "a.db": TOOLBOX,

@@ -10,8 +10,7 @@ from lxml import etree
 
 from plm.corpora.bibles.markup import GAP, MAX_BYTES
 from plm.corpora.bibles.usfm import PERIPHERAL_BOOKS, Role, role_of
-from plm.errors import InputError
-from plm.files.lines import open_bytes
+from plm.files.xml import read_xml
 
 
 class Verse(Enum):
@@ -101,7 +100,7 @@ def recognises(head: str) -> bool:
 
 
 def read_verses(path: Path) -> list[str]:
-    root = _parse(path)
+    root = read_xml(path, MAX_BYTES)
     if any(PERIPHERAL_BOOKS.match(book.get("code", "")) for book in root.iterfind("book")):
         return []
     verses: list[list[str]] = []
@@ -149,18 +148,3 @@ def _pieces(element: Element, classify: Classify) -> Iterator[str | Verse]:
             yield Verse.END
         if child.tail:
             yield child.tail
-
-
-def _parse(path: Path) -> Element:
-    with open_bytes(path) as file:
-        data = file.read(MAX_BYTES + 1)
-    if len(data) > MAX_BYTES:
-        raise InputError(f"{path}: an XML Bible may hold {MAX_BYTES >> 20} MB; split it by book")
-    parser = etree.XMLParser(resolve_entities=False, no_network=True, remove_comments=True, remove_pis=True)
-    try:
-        root = etree.fromstring(data.removeprefix(b"\xef\xbb\xbf").lstrip(), parser)
-    except etree.XMLSyntaxError as error:
-        raise InputError(f"{path}: not well-formed XML: {' '.join(error.msg.split())}") from error
-    for entity in root.iter(etree.Entity):
-        raise InputError(f"{path}: the entity {entity.text} is not expanded; write its text in its place")
-    return root

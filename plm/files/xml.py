@@ -1,0 +1,24 @@
+"""Reading users' XML, without expanding entities or fetching anything."""
+
+import codecs
+from pathlib import Path
+
+from lxml import etree
+
+from plm.errors import InputError
+from plm.files.lines import open_bytes
+
+
+def read_xml(path: Path, max_bytes: int) -> etree._Element:
+    with open_bytes(path) as file:
+        data = file.read(max_bytes + 1)
+    if len(data) > max_bytes:
+        raise InputError(f"{path}: an XML file may hold {max_bytes >> 20} MB; split it")
+    parser = etree.XMLParser(resolve_entities=False, no_network=True, remove_comments=True, remove_pis=True)
+    try:
+        root = etree.fromstring(data.removeprefix(codecs.BOM_UTF8).lstrip(), parser)
+    except etree.XMLSyntaxError as error:
+        raise InputError(f"{path}: not well-formed XML: {' '.join(error.msg.split())}") from error
+    for entity in root.iter(etree.Entity):
+        raise InputError(f"{path}: the entity {entity.text} is not expanded; write its text in its place")
+    return root
