@@ -23,7 +23,8 @@ LIFT = "\n".join(
         '<lift version="0.13">',
         entry(
             form("Chá") + form("ча", "mdw-Cyrl"),
-            rest=f"<pronunciation>{form('ˈt͡ʃa', 'mdw-fonipa')}</pronunciation><variant>{form('sha')}</variant>"
+            rest=f"<pronunciation>{form('ˈt͡ʃa', 'mdw-fonipa')}</pronunciation>"
+            f"<variant>{form('sha')}</variant>"
             f"<sense><example>{form('an example')}</example></sense>",
         ),
         entry(form("ni"), "suffix", f"<variant>{form('ne')}</variant>"),
