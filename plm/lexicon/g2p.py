@@ -35,8 +35,10 @@ _EPITRAN_LANGUAGE = {  # other codes for the languages that it has
 _LOAN_LETTERS = {  # common in names and loans, but not in Epitran's tables
     "ceb-Latn": {"f": "p", "v": "b", "z": "s", "qu": "k", "q": "k", "x": "ks", "ñ": "nj"},
     "ces-Latn": {"w": "v"},
+    "jav-Latn": {"é": "e", "è": "ɛ"},
+    "kaz-Cyrl": {"ъ": "", "ь": ""},
     "swa-Latn": {"c": "k", "q": "k", "x": "ks"},
-    "tur-Latn": {"â": "a", "î": "i", "û": "u"},
+    "tur-Latn": {"â": "a", "î": "i", "û": "u", "q": "k", "w": "v", "x": "ks"},
 }
 
 
