@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import soundfile
 import torch
 from lhotse import CutSet, Fbank, FbankConfig, Features, MonoCut, Recording, SupervisionSegment
 from lhotse.audio.utils import AudioLoadingError, DurationMismatchError
@@ -18,6 +17,7 @@ from lhotse.utils import compute_num_frames, fastcopy
 from torchaudio.functional import resample
 
 from plm.acoustic.options import FeatureOptions
+from plm.corpora.audio import read_audio
 from plm.errors import InputError
 from plm.files.atomic import atomic_folder
 from plm.training.loop import PROGRESS_SECONDS
@@ -156,10 +156,8 @@ def _extract(span: _Span, fbank: Fbank, options: FeatureOptions) -> list[tuple[M
 def _load(recording: Recording, start: float, end: float) -> np.ndarray:
     source = recording.sources[0].source if recording.sources[0].type == "file" else recording.id
     try:
-        if str(source).lower().endswith(".sph") and len(recording.sources) == 1 and not recording.transforms:
-            first, last = (round(time * recording.sampling_rate) for time in (start, end))
-            # Lhotse would run sph2pipe.
-            audio = soundfile.read(source, start=first, stop=last, dtype="float32", always_2d=True)[0].T
+        if [one.type for one in recording.sources] == ["file"] and not recording.transforms:
+            audio = read_audio(Path(source), start, end, recording.sampling_rate)  # needs no outside program
         else:
             audio = recording.load_audio(offset=start, duration=end - start)
     except (AudioLoadingError, DurationMismatchError, RuntimeError, ValueError, AssertionError) as error:

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from plm.corpora.audio_folder import AUDIO_SUFFIXES
+from plm.corpora.audio import is_audio
 from plm.corpora.corpus import Corpus, ReadOptions
 from plm.corpora.speech import read_corpus
 from plm.errors import InputError
@@ -18,7 +18,7 @@ def read_sources(paths: Sequence[Path], normaliser: Normaliser | None = None) ->
     """All their utterances. A sound file is one, named after the file; `text` is empty where unknown."""
     merged = Corpus(paths[0])
     for path in paths:
-        if path.is_file() and path.suffix.lower() in AUDIO_SUFFIXES:
+        if path.is_file() and is_audio(path):
             corpus = _read_sound_file(path)
         else:
             corpus = read_corpus(path, ReadOptions(needs_text=False), normaliser)
@@ -43,6 +43,6 @@ def _read_sound_file(path: Path) -> Corpus:
     corpus = Corpus(path, needs_text=False)
     corpus.add_recording(path.stem, path)
     if not corpus.recordings.get(path.stem, {}).get("duration"):
-        raise InputError(f"{path}: holds no audio that can be read; convert it to WAV or FLAC")
-    corpus.add_utterance(path.stem, path.stem, "", channel=corpus.recordings[path.stem]["channel_ids"])
+        raise InputError(f"{path}: holds no audio that can be read; export it again")
+    corpus.add_utterance(path.stem, path.stem, "")
     return corpus

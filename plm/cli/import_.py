@@ -1,10 +1,10 @@
 """Turn a speech corpus into Lhotse's recordings.jsonl.gz and supervisions.jsonl.gz.
 
-SOURCE is a Kaldi data directory, Lhotse manifests, or a folder of audio with either a text file beside each
-recording or one list of NAME:sentence lines. With --lang the transcripts are normalised; the text as written
-is always kept, in each supervision's custom.raw_text.
+SOURCE is an ELAN or Praat file or a folder of them, Common Voice, a Babel pack, a Kaldi data directory,
+Lhotse manifests, or a folder of audio with a text file beside each recording or one list of NAME:sentence
+lines. With --lang the transcripts are normalised; the text as written is always kept, in custom.raw_text.
 
-Example: plm import recordings/ --transcripts sentences.txt --lang swa --out data/manifests
+Example: plm import recordings/ --tier 'tx@*' --lang swa --out data/manifests
 """
 
 import argparse
@@ -26,6 +26,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--speaker", default="", metavar="REGEX", help="finds the speaker in a recording's name: '^[^_]+'"
     )
+    parser.add_argument(
+        "--tier",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="the ELAN or Praat tier of the transcripts; may repeat, and may hold * and ?",
+    )
+    parser.add_argument(
+        "--run-commands",
+        action="store_true",
+        help="run the commands in a wav.scp that you trust, into DIR/audio",
+    )
     add_orthography(parser)
 
 
@@ -33,7 +45,13 @@ def run(args: argparse.Namespace) -> None:
     inputs = args.source.resolve()
     if any(inputs in (path.parent, path) for path in args.out.resolve().glob("*.jsonl.gz")):
         raise InputError(f"{args.out}: holds the manifests being read; choose another --out")
-    options = ReadOptions(transcripts=args.transcripts, suffix=args.suffix, speaker=args.speaker)
+    options = ReadOptions(
+        transcripts=args.transcripts,
+        suffix=args.suffix,
+        speaker=args.speaker,
+        tiers=tuple(args.tier),
+        command_audio=args.out / "audio" if args.run_commands else None,
+    )
     corpus = read_corpus(args.source, options, optional_normaliser(args))
     write_manifests(args.out, corpus)
     print(describe(corpus.supervisions.values()), *corpus.describe_dropped(), sep="\n")

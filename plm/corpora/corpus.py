@@ -9,8 +9,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import soundfile
+import regex
 
+from plm.corpora.audio import probe
 from plm.errors import InputError
 
 Record = dict[str, Any]
@@ -24,6 +25,20 @@ class ReadOptions:
     suffix: str = ".txt"  # of the text file beside each recording
     speaker: str = ""  # a regular expression that finds the speaker in a recording's name
     needs_text: bool = True  # if not, an utterance without a transcript is kept, with empty text
+    tiers: tuple[str, ...] = ()  # names or glob patterns of the ELAN or Praat tiers that are transcripts
+    command_audio: Path | None = None  # if given, commands in `wav.scp` are run and their output kept here
+
+    def __post_init__(self) -> None:
+        try:
+            regex.compile(self.speaker)
+        except regex.error as error:
+            raise InputError(f"speaker {self.speaker!r}: not a regular expression: {error}") from error
+
+    def speaker_in(self, name: str) -> str | None:
+        """The speaker in a recording's name, which is its path in the corpus without the suffix."""
+        searched = name if "/" in self.speaker else name.rpartition("/")[2]
+        match = regex.search(self.speaker, searched) if self.speaker else None
+        return match[match.lastindex or 0] if match else None
 
 
 @dataclass
@@ -34,23 +49,20 @@ class Corpus:
     supervisions: dict[str, Record] = field(default_factory=dict)
     dropped: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))  # by reason
 
-    def add_recording(self, key: str, audio: Path) -> None:
+    def add_recording(self, key: str, audio: Path) -> bool:
         """Add it if its audio can be read. If not, its utterances are dropped as they come."""
-        if not audio.is_file():
-            return
-        try:
-            info = soundfile.info(audio)
-        except soundfile.LibsndfileError:
-            return
+        if (info := probe(audio)) is None:
+            return False
         channels = list(range(info.channels))
         self.recordings[key] = {
             "id": key,
             "sources": [{"type": "file", "channels": channels, "source": str(audio.absolute())}],
-            "sampling_rate": info.samplerate,
+            "sampling_rate": info.rate,
             "num_samples": info.frames,
-            "duration": info.frames / info.samplerate,
+            "duration": info.frames / info.rate,
             "channel_ids": channels,
         }
+        return True
 
     def add_utterance(
         self,
@@ -73,12 +85,13 @@ class Corpus:
             return self.drop(key, "the times are empty or outside the recording")
         if self.needs_text and not text.strip():
             return self.drop(key, "the transcript is missing or empty")
+        channels = self.recordings[recording].get("channel_ids", [0])
         self.supervisions[key] = {
             "id": key,
             "recording_id": recording,
             "start": start,
             "duration": round(min(end, length) - start, 8),
-            "channel": 0,
+            "channel": channels if len(channels) > 1 else channels[0],  # several are mixed
             "text": text.strip(),
             **{name: value for name, value in fields.items() if value is not None},
         }

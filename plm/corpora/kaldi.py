@@ -1,11 +1,14 @@
 """Kaldi data directories: `wav.scp` and `text`, with `segments`, `utt2spk` and `text.raw` if present."""
 
+import hashlib
 import math
+import subprocess
 import unicodedata
 from pathlib import Path
 
 from plm.corpora.corpus import Corpus, ReadOptions, locate_audio
 from plm.errors import InputError
+from plm.files.atomic import atomic_write
 from plm.files.lines import read_lines
 
 Table = dict[str, tuple[int, str]]  # each id's line number, and the rest of its line
@@ -19,12 +22,17 @@ def read(folder: Path, options: ReadOptions) -> Corpus:
     corpus = Corpus(folder, options.needs_text)
     audio = _read_table(folder / "wav.scp")
     for key, (number, name) in audio.items():
-        if name.endswith("|") or name.startswith("|"):
-            raise InputError(
-                f"{folder / 'wav.scp'}:{number}: {key} is a command, and commands are never run; "
-                "write its output to an audio file and list that"
+        if not name.endswith("|"):
+            corpus.add_recording(key, locate_audio(name, folder))
+        elif options.command_audio:
+            corpus.add_recording(
+                key, _run(name[:-1], options.command_audio, f"{folder / 'wav.scp'}:{number}")
             )
-        corpus.add_recording(key, locate_audio(name, folder))
+        else:
+            raise InputError(
+                f"{folder / 'wav.scp'}:{number}: {key} is a command; if you trust this file, "
+                "run its commands with `plm import --run-commands`"
+            )
     texts = _values(folder / "text") if options.needs_text or (folder / "text").exists() else {}
     speakers, raw_texts = (
         _values(path) if path.exists() else {} for path in (folder / "utt2spk", folder / "text.raw")
@@ -40,6 +48,18 @@ def read(folder: Path, options: ReadOptions) -> Corpus:
         if key not in segments:
             corpus.drop(key, "the transcript has no audio")
     return corpus
+
+
+def _run(command: str, folder: Path, place: str) -> Path:
+    """Keep the command's output in a file, whose name owes nothing to the ids."""
+    path = folder / f"{hashlib.sha256(command.encode()).hexdigest()[:20]}.wav"
+    with atomic_write(path, binary=True) as file:
+        done = subprocess.run(command, shell=True, stdin=subprocess.DEVNULL, capture_output=True)
+        if done.returncode:
+            said = " ".join(done.stderr.decode(errors="replace").split())[-200:]
+            raise InputError(f"{place}: the command failed with status {done.returncode}: {said}")
+        file.write(done.stdout)
+    return path
 
 
 def _read_table(path: Path) -> Table:

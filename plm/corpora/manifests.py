@@ -1,27 +1,31 @@
-"""Lhotse's recording and supervision manifests, as JSON lines."""
+"""Lhotse's manifests of recordings and supervisions, or of cuts, as JSON lines."""
 
 import json
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from plm.corpora.audio import probe
 from plm.corpora.corpus import Corpus, ReadOptions, Record, locate_audio
 from plm.errors import InputError
 from plm.files.atomic import atomic_write
 from plm.files.lines import read_lines
 
-_RECORDINGS = "*recordings*.jsonl*"
+_RECORDINGS, _CUTS = "*recordings*.jsonl*", "*cuts*.jsonl*"
+_KEEPS_TIMES = ("Resample", "Volume")  # transforms that can be passed over
 
 
 def recognises(path: Path) -> bool:
-    return bool(_recording_manifests(path))
+    return bool(_manifests(path, _RECORDINGS) or _manifests(path, _CUTS))
 
 
 def read(path: Path, options: ReadOptions) -> Corpus:
     corpus = Corpus(path, options.needs_text)
-    for recordings in _recording_manifests(path):
+    for recordings in (listed := _manifests(path, _RECORDINGS)):
         supervisions = recordings.with_name(recordings.name.replace("recordings", "supervisions"))
         _read_records(recordings, corpus, _add_recording)
         _read_records(supervisions, corpus, _add_supervision)
+    for cuts in [] if listed else _manifests(path, _CUTS):
+        _read_records(cuts, corpus, _add_cut)
     return corpus
 
 
@@ -39,11 +43,11 @@ def _lines(records: list[Record]) -> Iterable[str]:
     return (json.dumps(record) + "\n" for record in records)  # ASCII: Lhotse reads in the locale's encoding
 
 
-def _recording_manifests(path: Path) -> list[Path]:
+def _manifests(path: Path, pattern: str) -> list[Path]:
     if path.is_dir():
-        return sorted(file for file in path.glob(_RECORDINGS) if not file.name.startswith("."))
+        return sorted(file for file in path.glob(pattern) if not file.name.startswith("."))
     recordings = path.with_name(path.name.replace("supervisions", "recordings"))
-    return [recordings] if recordings.match(_RECORDINGS) else []
+    return [recordings] if recordings.match(pattern) else []
 
 
 def _read_records(path: Path, corpus: Corpus, add: Callable[[Corpus, Record, Path], None]) -> None:
@@ -53,7 +57,7 @@ def _read_records(path: Path, corpus: Corpus, add: Callable[[Corpus, Record, Pat
                 add(corpus, json.loads(line), path.parent)
         except InputError as error:
             raise InputError(f"{path}:{number}: {error}") from error
-        except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
             raise InputError(f"{path}:{number}: not a record of a Lhotse manifest ({error!r})") from error
 
 
@@ -62,11 +66,33 @@ def _add_recording(corpus: Corpus, record: Record, folder: Path) -> None:
         if source["type"] != "file":
             raise InputError(f"audio from a {source['type']} is never read; save it to a file and list that")
         source["source"] = str(locate_audio(source["source"], folder).absolute())
-    record["duration"] = float(record["duration"])
-    if corpus.recordings.get(record["id"], record) != record:
+    transforms = record.pop("transforms", None) or ()
+    infos = [probe(Path(source["source"])) for source in record["sources"]]
+    if not (infos[0] and all(infos)) or any(one["name"] not in _KEEPS_TIMES for one in transforms):
+        return
+    rate, frames, _ = infos[0]
+    channels = sorted(channel for source in record["sources"] for channel in source["channels"])
+    record |= {
+        "sampling_rate": rate,
+        "num_samples": frames,
+        "duration": frames / rate,
+        "channel_ids": channels,
+    }
+    if corpus.recordings.setdefault(record["id"], record) != record:
         raise InputError(f"two recordings are named {record['id']!r}; import one manifest at a time")
-    if all(Path(source["source"]).is_file() for source in record["sources"]):
-        corpus.recordings[record["id"]] = record
+
+
+def _add_cut(corpus: Corpus, cut: Record, folder: Path) -> None:
+    if "recording" not in cut:
+        return corpus.drop(str(cut["id"]), "the cut is mixed, padded or without audio")
+    _add_recording(corpus, cut["recording"], folder)
+    for record in cut["supervisions"]:
+        if record["id"] not in corpus.supervisions:  # one that spans two cuts is in both
+            place = {
+                "start": round(cut["start"] + record["start"], 8),
+                "recording_id": cut["recording"]["id"],
+            }
+            _add_supervision(corpus, record | place, folder)
 
 
 def _add_supervision(corpus: Corpus, record: Record, folder: Path) -> None:

@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from plm.corpora import kaldi, manifests
+from plm.corpora.audio import is_audio
 from plm.corpora.corpus import Corpus, ReadOptions, Record, describe
 from plm.corpora.speech import read_corpus
-from plm.corpora.splits import hold_out, hold_out_speakers
+from plm.corpora.splits import has_enough_speakers, hold_out, hold_out_speakers
 from plm.errors import InputError
 from plm.text.normalise import Normaliser, has_digits
 from plm.text.numbers import spell_numbers
@@ -35,11 +36,12 @@ class CorpusOptions:
     transcripts: str = ""  # a list of `NAME:sentence` lines
     suffix: str = ".txt"  # or else a text file beside each recording
     speaker: str = ""  # a regular expression that finds the speaker in a recording's name
+    tiers: tuple[str, ...] = ()  # names or glob patterns of the ELAN or Praat tiers that are transcripts
     exclude: tuple[str, ...] = ()  # glob patterns of utterance ids
     held_out: float = 0.1  # the share of the words for each split that is not given
     held_out_max_seconds: float = 30.0  # longer utterances stay in train
     held_out_min_words: int = 1  # and so do shorter sentences
-    keep_speakers_apart: bool = False  # hold out whole speakers rather than sentences
+    keep_speakers_apart: bool = False  # hold out whole speakers even if there are few
 
     def __post_init__(self) -> None:
         if not 0 < self.held_out < 0.5:
@@ -69,8 +71,9 @@ def split_corpus(
         _drop_digits(corpus)
     splits = {name: list(corpus.supervisions.values()) for name, corpus in corpora.items()}
     words = sum(len(record["text"].split()) for record in splits["train"]) * options.held_out
+    by_speaker = options.keep_speakers_apart or has_enough_speakers(splits["train"], words=words)
     for name in ("test", "dev"):
-        if name not in splits and options.keep_speakers_apart:
+        if name not in splits and by_speaker:
             splits["train"], splits[name] = hold_out_speakers(splits["train"], words=words)
             if not splits[name]:
                 raise InputError(f"{corpus_dir}: too few named speakers for a {name} set; add recordings")
@@ -93,7 +96,7 @@ def split_corpus(
         result[name] = corpora.get(name, corpora["train"]).recordings_of(records), records
         log.info("%s: %s", name, describe(records))
         if name != "train" and (shared := sum(record["text"] in trained for record in records)):
-            log.warning("  %d repeat a training sentence; the corpus's own split is kept", shared)
+            log.warning("  %d repeat a training sentence", shared)
     return result
 
 
@@ -123,15 +126,14 @@ def _find_sources(corpus_dir: Path, options: CorpusOptions) -> tuple[dict[str, P
         return {name: corpus_dir / name for name in SPLITS if (corpus_dir / name).is_dir()}, ReadOptions()
     patterns = {"train": options.train or ".", "dev": options.dev, "test": options.test}
     found = {name: find_one(corpus_dir, pattern) for name, pattern in patterns.items() if pattern}
-    sources = {
-        name: path.parent if path.is_file() and not manifests.recognises(path) else path
-        for name, path in found.items()
-    }
+    sources = {name: path.parent if is_audio(path) else path for name, path in found.items()}
     for name in sources.keys() - {"train"}:
         if sources[name].is_relative_to(sources["train"]):
             raise InputError(f"{sources[name]}: the {name} set lies inside train; give train its own folder")
     transcripts = find_one(corpus_dir, options.transcripts) if options.transcripts else None
-    return sources, ReadOptions(transcripts=transcripts, suffix=options.suffix, speaker=options.speaker)
+    return sources, ReadOptions(
+        transcripts=transcripts, suffix=options.suffix, speaker=options.speaker, tiers=options.tiers
+    )
 
 
 def _read_included(

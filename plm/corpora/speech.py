@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from plm.corpora import audio_folder, babel, kaldi, manifests
+from plm.corpora import annotated, audio_folder, babel, common_voice, kaldi, manifests
+from plm.corpora.audio import find_files, is_audio
 from plm.corpora.corpus import Corpus, ReadOptions
 from plm.errors import InputError
 from plm.text.normalise import Normaliser, without_tags
@@ -14,8 +15,22 @@ READERS: tuple[tuple[Callable[[Path], bool], Callable[[Path, ReadOptions], Corpu
     (kaldi.recognises, kaldi.read),
     (manifests.recognises, manifests.read),
     (babel.recognises, babel.read),
-    (audio_folder.recognises, audio_folder.read),
+    (common_voice.recognises, common_voice.read),
+    (annotated.recognises, annotated.read),
 )
+
+
+def _read_recordings(source: Path, options: ReadOptions) -> Corpus:
+    """ELAN or Praat files among them are their transcripts, unless a list is given or none are wanted."""
+    if not source.is_dir() and not is_audio(source):
+        raise InputError(
+            f"{source}: not a recording, an ELAN or Praat file, a Common Voice table or a Lhotse manifest; "
+            "name the corpus's folder"
+        )
+    wanted = source.is_dir() and options.needs_text and not options.transcripts
+    if wanted and any(map(annotated.recognises, find_files(source))):
+        return annotated.read(source, options)
+    return audio_folder.read(source, options)
 
 
 def read_corpus(source: Path, options: ReadOptions, normaliser: Normaliser | None = None) -> Corpus:
@@ -25,9 +40,7 @@ def read_corpus(source: Path, options: ReadOptions, normaliser: Normaliser | Non
     """
     if not source.exists():
         raise InputError(f"{source}: no such file or folder")
-    read = next((read for recognises, read in READERS if recognises(source)), None)
-    if read is None:
-        raise InputError(f"{source}: not a Lhotse manifest; name the corpus's folder")
+    read = next((read for recognises, read in READERS if recognises(source)), _read_recordings)
     corpus = read(source, options)
     for key, supervision in list(corpus.supervisions.items()):
         supervision.setdefault("custom", {}).setdefault("raw_text", supervision["text"])

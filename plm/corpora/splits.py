@@ -6,6 +6,9 @@ from collections.abc import Collection, Sequence
 
 from plm.corpora.corpus import Record
 
+_ENOUGH_SPEAKERS = 6
+_MOST_SHARES = 2  # of a held-out set's words, from one speaker
+
 
 def hold_out(
     pool: Sequence[Record], *, words: float, max_seconds: float, min_words: int, taken: Collection[str]
@@ -38,14 +41,29 @@ def hold_out(
     return [r for r in pool if r["text"] not in held], [r for r in pool if r["text"] in held]
 
 
-def hold_out_speakers(pool: Sequence[Record], *, words: float) -> tuple[list[Record], list[Record]]:
-    """What stays in `pool`, and whole speakers with about `words` words, drawn by their names' hashes."""
+def _speaker_words(pool: Sequence[Record]) -> Counter[str]:
     size: Counter[str] = Counter()
     for record in pool:
         if "speaker" in record:
             size[record["speaker"]] += len(record["text"].split())
-    held = set()
-    for speaker in sorted(size, key=lambda name: hashlib.sha256(name.encode()).digest())[:-1]:
+    return size
+
+
+def has_enough_speakers(pool: Sequence[Record], *, words: float) -> bool:
+    """Whether there are speakers to fill two sets of `words` words, none of whom would take too much away."""
+    size = _speaker_words(pool)
+    small = [count for count in size.values() if count <= _MOST_SHARES * words]
+    return len(size) >= _ENOUGH_SPEAKERS and sum(small) >= (2 + _MOST_SHARES) * words
+
+
+def hold_out_speakers(pool: Sequence[Record], *, words: float) -> tuple[list[Record], list[Record]]:
+    """What stays in `pool`, and whole speakers with about `words` words, drawn by their names' hashes.
+
+    Speakers who said far more than that come last.
+    """
+    size, held, most = _speaker_words(pool), set(), _MOST_SHARES * words
+    order = sorted(size, key=lambda name: (size[name] > most, hashlib.sha256(name.encode()).digest()))
+    for speaker in order[:-1]:
         if words > 0:
             held.add(speaker)
             words -= size[speaker]

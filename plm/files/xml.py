@@ -21,4 +21,7 @@ def read_xml(path: Path, max_bytes: int) -> etree._Element:
         raise InputError(f"{path}: not well-formed XML: {' '.join(error.msg.split())}") from error
     for entity in root.iter(etree.Entity):
         raise InputError(f"{path}: the entity {entity.text} is not expanded; write its text in its place")
+    declarations = root.getroottree().docinfo.internalDTD  # a parser expands those in attributes regardless
+    if declarations is not None and declarations.entities():
+        raise InputError(f"{path}: XML entities are not expanded; write their text in their place")
     return root

@@ -40,8 +40,8 @@ def test_rate_and_speed_move_a_tone_as_they_should(tmp_path, rate):
 
 def test_each_utterance_hears_its_own_channel_and_audio_is_decoded_once(tmp_path, monkeypatch):
     recording = record(tmp_path / "r.wav", np.stack([tone(300, 16000), tone(3000, 16000)], axis=1), 16000)
-    loads, load = [], Recording.load_audio
-    monkeypatch.setattr(Recording, "load_audio", lambda *a, **k: loads.append(1) or load(*a, **k))
+    loads, load = [], soundfile.read
+    monkeypatch.setattr(soundfile, "read", lambda *a, **k: loads.append(1) or load(*a, **k))
     segments = [SupervisionSegment(str(channel), "r", 0, 1, channel) for channel in (0, 1, [0, 1])]
     low, high, both = (features[50] for _, features in extract([recording], segments, FeatureOptions()))
     assert low.argmax() < 15 < 45 < high.argmax()

@@ -1,0 +1,105 @@
+"""ELAN's annotation files. No entity is expanded and nothing is fetched."""
+
+import re
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from unicodedata import normalize
+from urllib.parse import unquote
+
+from lxml import etree
+from pympi.Elan import Eaf
+
+from plm.corpora.tiers import MAX_BYTES, Annotation, Document, Media, Tier
+from plm.errors import InputError
+from plm.files.xml import read_xml
+
+_SCHEMA = "{http://www.w3.org/2001/XMLSchema-instance}noNamespaceSchemaLocation"
+_UNUSED = ("LICENSE", "PROPERTY", "CONSTRAINT", "CONTROLLED_VOCABULARY", "LOCALE", "EXTERNAL_REF")
+
+
+def read_document(path: Path) -> Document:
+    root = _parse(path)
+    try:
+        with tempfile.TemporaryDirectory() as folder:  # pympi reads only from a path, with no guard
+            (checked := Path(folder, "checked.eaf")).write_bytes(etree.tostring(root, encoding="utf-8"))
+            eaf = Eaf(checked, suppress_version_warning=True)
+        if eaf.header.get("TIME_UNITS", "milliseconds") != "milliseconds":
+            raise ValueError("its times are not in milliseconds")
+        sound_first = sorted(eaf.media_descriptors, key=lambda m: "audio" not in m.get("MIME_TYPE", ""))
+        media = [_media(descriptor) for descriptor in sound_first]
+        if older := eaf.header.get("MEDIA_FILE"):
+            media.append(_media({"MEDIA_URL": older}))
+        return Document(path, [_tier(eaf, name) for name in eaf.tiers], tuple(media))
+    except (KeyError, ValueError, IndexError, OverflowError) as error:
+        raise InputError(f"{path}: a damaged ELAN file ({error!r}); open it in ELAN and save it") from error
+
+
+def _parse(path: Path) -> etree._Element:
+    root = read_xml(path, MAX_BYTES)
+    if root.tag != "ANNOTATION_DOCUMENT":
+        raise InputError(f"{path}: not an ELAN file, since it has no <ANNOTATION_DOCUMENT>")
+    etree.strip_elements(root, *_UNUSED)  # pympi demands attributes of these that other programs leave out
+    root.set(_SCHEMA, "")
+    return root
+
+
+def _media(descriptor: dict[str, str]) -> Media:
+    urls = [descriptor.get(name, "").replace("\\", "/") for name in ("RELATIVE_MEDIA_URL", "MEDIA_URL")]
+    paths = [re.sub(r"^file:(/+(?=\.\.?/|[A-Za-z]:)|/*(?=/))?", "", url) for url in urls if url]
+    places = (place for path in paths for place in (path, unquote(path)))  # ELAN itself escapes nothing
+    return Media(tuple(dict.fromkeys(places)), int(descriptor.get("TIME_ORIGIN") or 0) / 1000)
+
+
+def _tier(eaf: Eaf, name: str) -> Tier:
+    lineage = [name]
+    while parent := eaf.tiers[lineage[-1]][2].get("PARENT_REF"):
+        if parent in lineage:
+            raise ValueError(f"the tier {parent} is its own parent")
+        lineage.append(parent)
+    participants = (eaf.tiers[tier][2].get("PARTICIPANT", "").strip() for tier in lineage)
+    speaker = next(filter(None, participants), name.partition("@")[2])
+    timed = next((i for i, tier in enumerate(lineage) if eaf.tiers[tier][0]), len(lineage) - 1)
+    spans = eaf.tiers[lineage[timed]][0]
+    under = {key: [key] for key in spans}  # what lies under each timed annotation, a tier further each time
+    for tier in reversed(lineage[:timed]):
+        children = _children(eaf.tiers[tier][1])
+        under = {key: [child for one in keys for child in children[one]] for key, keys in under.items()}
+    values = {key: entry[1] for key, entry in eaf.tiers[name][1].items()} | {
+        key: entry[2] for key, entry in eaf.tiers[name][0].items()
+    }
+    annotations = []
+    for run in _timed_runs(spans, eaf.timeslots):
+        if text := " ".join(values[child] for key in run for child in under[key]).strip():
+            times = eaf.timeslots[spans[run[0]][0]], eaf.timeslots[spans[run[-1]][1]]
+            start, end = (None if time is None else time / 1000 for time in times)
+            annotations.append(Annotation(start, end, text))
+    return Tier(normalize("NFC", name), annotations, speaker, lineage[-1])
+
+
+def _children(references: dict[str, tuple]) -> defaultdict[str, list[str]]:
+    """Each parent annotation's children in their order, which need not be the file's."""
+    following = {previous: key for key, (_, _, previous, _) in references.items() if previous in references}
+    children = defaultdict(list)
+    for first, (parent, _, previous, _) in references.items():
+        key = None if previous in references else first
+        while key:
+            children[parent].append(key)
+            key = following.pop(key, None)
+    if sum(map(len, children.values())) != len(references):
+        raise ValueError("the order of a subdivided annotation is broken")
+    return children
+
+
+def _timed_runs(spans: dict[str, tuple], times: dict[str, int | None]) -> Iterator[list[str]]:
+    """Annotations, with those that meet at a slot without a time joined."""
+    following = {start: key for key, (start, *_) in spans.items() if times[start] is None}
+    ends = {end for _, end, *_ in spans.values()}
+    for key, (start, end, *_) in spans.items():
+        if times[start] is not None or start not in ends:
+            run = [key]
+            while end in following:
+                run.append(following.pop(end))
+                end = spans[run[-1]][1]
+            yield run
