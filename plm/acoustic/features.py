@@ -156,11 +156,22 @@ def _extract(span: _Span, fbank: Fbank, options: FeatureOptions) -> list[tuple[M
 def _load(recording: Recording, start: float, end: float) -> np.ndarray:
     source = recording.sources[0].source if recording.sources[0].type == "file" else recording.id
     try:
-        if [one.type for one in recording.sources] == ["file"] and not recording.transforms:
-            audio = read_audio(Path(source), start, end, recording.sampling_rate)  # needs no outside program
+        if {one.type for one in recording.sources} == {"file"} and not recording.transforms:
+            rows = {}  # Lhotse would hand some names to a shell
+            for one in recording.sources:
+                samples = read_audio(Path(one.source), start, end, recording.sampling_rate)
+                rows |= dict(zip(one.channels, samples, strict=False))
+            audio = np.stack([rows[channel] for channel in recording.channel_ids])
         else:
             audio = recording.load_audio(offset=start, duration=end - start)
-    except (AudioLoadingError, DurationMismatchError, RuntimeError, ValueError, AssertionError) as error:
+    except (
+        AudioLoadingError,
+        DurationMismatchError,
+        RuntimeError,
+        ValueError,
+        LookupError,
+        AssertionError,
+    ) as error:
         raise InputError(
             f"{source}: cannot read {start:.2f} to {end:.2f} s; the audio is missing, damaged, or has "
             "changed since its manifest was written"

@@ -6,7 +6,6 @@ from dataclasses import asdict
 from itertools import groupby
 from pathlib import Path
 
-import kaldialign
 import numpy as np
 import torch
 from lhotse import CutSet
@@ -24,6 +23,7 @@ from plm.acoustic.options import AcousticOptions
 from plm.errors import InputError
 from plm.files.atomic import check_replaceable
 from plm.lexicon.entries import Lexicon
+from plm.scoring.alignment import edit_errors
 from plm.text.tokens import Tokens
 from plm.training.checkpoint import fingerprint
 from plm.training.device import best_device
@@ -93,7 +93,7 @@ def token_error(network: Network, examples: Sequence[Example], blank: int) -> fl
     errors = 0
     for example, (_, output) in zip(examples, outputs, strict=True):
         best = [token for token, _ in groupby(output.argmax(axis=1).tolist()) if token != blank]
-        errors += kaldialign.edit_distance(example.target, best)["total"]
+        errors += edit_errors(example.target, best)
     return 100 * errors / sum(len(example.target) for example in examples)
 
 

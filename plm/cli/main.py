@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import logging
 import os
 import sys
@@ -48,6 +49,8 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # as every file that plm reads, whatever the locale
     args = _parse(sys.argv[1:] if argv is None else argv)
     log = logging.getLogger("plm")
     log.handlers = [logging.StreamHandler(sys.stderr)]

@@ -21,13 +21,14 @@ READERS: tuple[tuple[Callable[[Path], bool], Callable[[Path, ReadOptions], Corpu
 
 
 def _read_recordings(source: Path, options: ReadOptions) -> Corpus:
-    """ELAN or Praat files among them are their transcripts, unless a list is given or none are wanted."""
+    """ELAN or Praat files among them are their transcripts, unless others are named or none are wanted."""
     if not source.is_dir() and not is_audio(source):
         raise InputError(
             f"{source}: not a recording, an ELAN or Praat file, a Common Voice table or a Lhotse manifest; "
             "name the corpus's folder"
         )
     wanted = source.is_dir() and options.needs_text and not options.transcripts
+    wanted = wanted and options.suffix == ReadOptions.suffix
     if wanted and any(map(annotated.recognises, find_files(source))):
         return annotated.read(source, options)
     return audio_folder.read(source, options)

@@ -4,7 +4,7 @@ The alignment has the fewest errors and, among such, the fewest substitutions. W
 sclite's instead, which weighs a gap 3 and a substitution 4 and so may accept more errors for more matches.
 """
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -49,7 +49,7 @@ class Errors:
         return f"%{name} {self.rate:.2f} [ {self.total} / {self.length}, {kinds} ]"
 
 
-def edit_errors(reference: Sequence[str], hypothesis: Sequence[str]) -> int:
+def edit_errors(reference: Sequence[Hashable], hypothesis: Sequence[Hashable]) -> int:
     """The edit distance."""
     return 0 if reference == hypothesis else _compare(reference, hypothesis, sclite=False, trace=False)[0]
 
@@ -77,14 +77,14 @@ def align(
 
 
 def _compare(
-    reference: Sequence[str], hypothesis: Sequence[str], *, sclite: bool, trace: bool
+    reference: Sequence[Hashable], hypothesis: Sequence[Hashable], *, sclite: bool, trace: bool
 ) -> tuple[int, int, np.ndarray]:
     if len(reference) * len(hypothesis) > (MAX_ALIGNED if trace else MAX_COUNTED):
         raise InputError(
             f"an utterance of {len(reference):,} words is too long to align with {len(hypothesis):,}; "
             "split it into shorter ones"
         )
-    numbers: dict[str, int] = {}
+    numbers: dict[Hashable, int] = {}
     both = np.array([numbers.setdefault(word, len(numbers)) for word in (*reference, *hypothesis)], np.int64)
     return _cheapest(both, len(reference), 3 if sclite else len(both) + 1, trace)
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import soundfile
-from lhotse import CutSet, Fbank, Recording, SupervisionSegment, validate
+from lhotse import AudioSource, CutSet, Fbank, Recording, SupervisionSegment, validate
 
 from plm.acoustic.features import compute_features, extract
 from plm.acoustic.options import FeatureOptions
@@ -49,6 +49,19 @@ def test_each_utterance_hears_its_own_channel_and_audio_is_decoded_once(tmp_path
         [low.max() - np.log(4), high.max() - np.log(4)], abs=0.02
     )
     assert len(loads) == 1
+
+
+def test_channels_in_separate_files_and_names_that_a_shell_would_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {1: "high; touch ran; .sph", 0: "low.sph"}
+    for channel, name in names.items():
+        soundfile.write(name, tone(3000 if channel else 300, 16000), 16000, format="NIST")
+    sources = [AudioSource("file", [channel], name) for channel, name in names.items()]
+    segments = [SupervisionSegment(str(channel), "r", 0, 0.9, channel) for channel in (0, 1)]
+    recording = Recording("r", sources, 16000, 16000, 1.0)
+    low, high = (features[50] for _, features in extract([recording], segments, FeatureOptions()))
+    assert low.argmax() < 15 < 45 < high.argmax()
+    assert not (tmp_path / "ran").exists()
 
 
 @pytest.mark.parametrize(
