@@ -157,7 +157,7 @@ def _load(recording: Recording, start: float, end: float) -> np.ndarray:
     source = recording.sources[0].source if recording.sources[0].type == "file" else recording.id
     try:
         if {one.type for one in recording.sources} == {"file"} and not recording.transforms:
-            rows = {}  # Lhotse would hand some names to a shell
+            rows: dict[int, np.ndarray] = {}  # Lhotse would hand some names to a shell
             for one in recording.sources:
                 samples = read_audio(Path(one.source), start, end, recording.sampling_rate)
                 rows |= dict(zip(one.channels, samples, strict=False))
