@@ -12,6 +12,8 @@ here=$(dirname -- "${BASH_SOURCE[0]}")
 . "$here/steps/common.sh"
 # shellcheck source=local/lock.sh
 . "$here/local/lock.sh"
+# shellcheck source=local/tidy_home.sh
+. "$here/local/tidy_home.sh"
 parse_options "$@"
 
 if ((stage == 0)) || ! command -v "$PLM_PYTHON" >/dev/null; then

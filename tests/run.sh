@@ -8,5 +8,7 @@ cd -- "$(dirname -- "${BASH_SOURCE[0]}")/.."
 local/setup.sh --dev
 # shellcheck source=path.sh
 . ./path.sh
+# shellcheck source=local/tidy_home.sh
+. local/tidy_home.sh
 PATH=$PATH:$PLM_ROOT/.tools/kenlm/bin:$PLM_ROOT/.tools/kaldi/bin  # where .ci/run puts them
-exec "$PLM_PYTHON" -m pytest "$@"
+"$PLM_PYTHON" -m pytest "$@"
