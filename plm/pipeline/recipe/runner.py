@@ -24,24 +24,24 @@ log = logging.getLogger(__name__)
 STAGES = ("download", "data", "lexicon", "lm", "acoustic", "graphs", "decode", "rescore", "score")
 
 _LETTER_STAGES = ("lexicon", "lm", "acoustic", "decode")  # the character baseline repeats these
-_CACHE = ".cache"
+CACHE = ".cache"
 
 
 def claim_folder(exp: Experiment) -> None:
     """Make the experiment's folder, unless it holds files of the user's that a stage might replace."""
-    if not (exp.folder / _CACHE / "stamps").is_dir() and exp.folder.is_dir():
+    if not (exp.folder / CACHE / "stamps").is_dir() and exp.folder.is_dir():
         ours = ("data", "features", "text", "pronunciations", "tokens.txt", "lang", "lm", "acoustic")
         for name in (*ours, "posteriors", "graphs", "decode", LETTERS, "log", "RESULTS.md"):
             if (exp.folder / name).exists():
                 raise InputError(f"{exp.folder}: holds {name} but is no experiment; choose another --exp-dir")
-    (exp.folder / _CACHE / "stamps").mkdir(parents=True, exist_ok=True)
+    (exp.folder / CACHE / "stamps").mkdir(parents=True, exist_ok=True)
 
 
 def run_stage(exp: Experiment, stage: str) -> None:
     claim_folder(exp)
     title = f"Stage {STAGES.index(stage)} ({stage})"
     log_file = exp.folder / "log" / f"{STAGES.index(stage)}-{stage}.log"
-    with _locked(exp.folder), _logged(log_file):
+    with _locked(exp.folder), logged(log_file):
         log.info("== %s", title)
         try:
             if stage == "download":
@@ -52,13 +52,13 @@ def run_stage(exp: Experiment, stage: str) -> None:
             with log_file.open("a", encoding="utf-8", errors="backslashreplace") as file:
                 traceback.print_exc(file=file)
             place = "".join(getattr(error, "__notes__", [])[-1:])
-            raise InputError(f"{title} failed{place}: {_cause(error)} (log: {log_file})") from error
+            raise InputError(f"{title} failed{place}: {cause_of(error)} (log: {log_file})") from error
 
 
 def _run_units(exp: Experiment, stage: str) -> None:
     start, ran = time.monotonic(), 0
     _remove_partial_files(exp.folder)
-    cache, units = StageCache(exp.folder / _CACHE), _units(exp, stage)
+    cache, units = StageCache(exp.folder / CACHE), _units(exp, stage)
     if notice := {"data": exp.bible_notice, "graphs": exp.k2_notice}.get(stage):
         log.warning("%s", notice)
     _check_earlier_stages(exp, stage, units, cache)
@@ -97,7 +97,7 @@ def _check_earlier_stages(exp: Experiment, stage: str, units: list[Unit], cache:
                 warned = True
 
 
-def _cause(error: Exception) -> str:
+def cause_of(error: Exception) -> str:
     if isinstance(error, InputError):
         return str(error)
     if isinstance(error, OSError) and error.filename:
@@ -117,7 +117,7 @@ def _remove_partial_files(folder: Path) -> None:
 
 @contextmanager
 def _locked(folder: Path) -> Iterator[None]:
-    lock = FileLock(folder / _CACHE / "stage.lock")
+    lock = FileLock(folder / CACHE / "stage.lock")
     try:
         lock.acquire(timeout=0)
     except Timeout:
@@ -130,8 +130,8 @@ def _locked(folder: Path) -> Iterator[None]:
 
 
 @contextmanager
-def _logged(path: Path) -> Iterator[None]:
-    path.parent.mkdir(exist_ok=True)
+def logged(path: Path) -> Iterator[None]:
+    path.parent.mkdir(parents=True, exist_ok=True)
     handler = logging.FileHandler(path, encoding="utf-8", errors="backslashreplace")
     handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
     logging.getLogger("plm").addHandler(handler)
