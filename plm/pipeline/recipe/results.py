@@ -63,17 +63,17 @@ def results_page(name: str, notes: Sequence[str], rows: Sequence[Row], sizes: Si
     )
     parts = [
         f"# Results: {name}",
-        *map(_paragraph, notes),
+        *map(paragraph, notes),
         _error_table(rows),
-        _paragraph(explanation),
+        paragraph(explanation),
         "\n".join(legend),
         "## Data",
         _speech_table(sizes.splits),
-        _table(
+        table(
             ["LM text", "Words", "Distinct", "Test words unseen"],
             [[text, f"{s.words:,}", f"{s.distinct:,}", f"{s.unseen:.1%}"] for text, s in sizes.texts.items()],
         ),
-        _paragraph(lexicon),
+        paragraph(lexicon),
     ]
     return "\n\n".join(parts) + "\n"
 
@@ -93,7 +93,7 @@ def _error_table(rows: Sequence[Row]) -> str:
         for row in rows
     ]
     header = ["LM text", "Method", "Dev WER", "Test WER", "Interval", "PER", "Unseen recall", "Speed"]
-    return _table(header, cells, names=2)
+    return table(header, cells, names=2)
 
 
 def _speech_table(splits: Mapping[str, Sequence[Record]]) -> str:
@@ -106,14 +106,14 @@ def _speech_table(splits: Mapping[str, Sequence[Record]]) -> str:
         ]
         for split, records in splits.items()
     ]
-    return _table(["Speech", "Utterances", "Words", "Minutes"], cells)
+    return table(["Speech", "Utterances", "Words", "Minutes"], cells)
 
 
-def _paragraph(text: str) -> str:
+def paragraph(text: str) -> str:
     return textwrap.fill(text, 110, break_long_words=False, break_on_hyphens=False)
 
 
-def _table(header: list[str], rows: list[list[str]], names: int = 1) -> str:
+def table(header: list[str], rows: list[list[str]], names: int = 1) -> str:
     """Markdown that lines up in a terminal too. Columns after the first `names` hold numbers."""
     widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
     rule = ["-" * (width - 1) + ("-" if index < names else ":") for index, width in enumerate(widths)]
