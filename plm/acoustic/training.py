@@ -27,6 +27,7 @@ from plm.scoring.alignment import edit_errors
 from plm.text.tokens import Tokens
 from plm.training.checkpoint import fingerprint
 from plm.training.device import best_device
+from plm.training.distributed import on_main
 from plm.training.loop import Epoch, LoopOptions, Task, seeded, train
 from plm.training.muon import Muon
 from plm.training.schedules import Trapezoid
@@ -82,8 +83,8 @@ def train_acoustic_model(
         "skipped": {"train": skipped, "dev": dev_skipped},
         "history": [asdict(epoch) for epoch in history],
     }
-    save_model(out_dir, AcousticModel(network, tokens, features), record)
-    checkpoint.unlink()
+    on_main(lambda: save_model(out_dir, AcousticModel(network, tokens, features), record))
+    on_main(checkpoint.unlink)
     return history
 
 
@@ -142,7 +143,16 @@ def _task(
             len(dev),
             *(part for one in examples + dev for part in (one.features, one.target)),
         ),
+        share=_share,
     )
+
+
+def _share(batch: list[Example], rank: int, size: int) -> tuple[list[Example], float]:
+    """Deal the utterances out, longest first, so that each process has about as many frames."""
+    parts: list[list[Example]] = [[] for _ in range(size)]
+    for example in sorted(batch, key=lambda one: -len(one.features)):
+        min(parts, key=lambda part: sum(len(one.features) for one in part)).append(example)
+    return parts[rank], sum(len(one.target) for one in parts[rank]) / sum(len(one.target) for one in batch)
 
 
 def _loss(

@@ -9,6 +9,7 @@ import sys
 from collections.abc import Sequence
 
 from plm.errors import InputError
+from plm.training.distributed import is_main
 
 # Each is a module here with `configure(parser)` and `run(args)`; its docstring is its help.
 COMMANDS = {
@@ -54,7 +55,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = _parse(sys.argv[1:] if argv is None else argv)
     log = logging.getLogger("plm")
     log.handlers = [logging.StreamHandler(sys.stderr)]
-    log.setLevel(logging.INFO)
+    log.setLevel(logging.INFO if is_main() else logging.ERROR)
     log.propagate = False
     try:
         return args.run(args) or 0

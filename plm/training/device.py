@@ -2,10 +2,19 @@
 
 import torch
 
+from plm.errors import InputError
+from plm.training.distributed import local_rank, world_size
+
 
 def best_device() -> torch.device:
     """A GPU where there is one; an empty CUDA_VISIBLE_DEVICES keeps work on the CPU."""
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    if not torch.cuda.is_available():
+        return torch.device("cpu")
+    if world_size() > 1:
+        if local_rank() >= (count := torch.cuda.device_count()):
+            raise InputError(f"more processes than GPUs; give torchrun --nproc-per-node {count}")
+        torch.cuda.set_device(local_rank())
+    return torch.device("cuda")
 
 
 def has_fast_bfloat16(device: torch.device) -> bool:

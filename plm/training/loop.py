@@ -17,6 +17,7 @@ from torch.optim import Optimizer
 from plm.errors import InputError
 from plm.training.checkpoint import fingerprint, load_checkpoint, save_checkpoint
 from plm.training.device import has_fast_bfloat16
+from plm.training.distributed import add_up, is_main, on_main, rank, world_size
 from plm.training.schedules import Trapezoid
 
 log = logging.getLogger(__name__)
@@ -50,6 +51,9 @@ class Task(Generic[Batch]):
     evaluate: Callable[[], float] | None = None  # lower is better; runs in eval mode and float32
     metric: str = "dev loss"  # what `evaluate` returns
     inputs: str = ""  # a `fingerprint` of the data, and of every option that is not in LoopOptions
+    # Under torchrun: from a batch, a rank and the number of processes to that rank's part, and the part's
+    # weight in the batch's mean loss (0 if it is empty). Without it, every process takes the whole batch.
+    share: Callable[[Batch, int, int], tuple[Batch, float]] | None = None
 
 
 @dataclass(frozen=True)
@@ -79,22 +83,26 @@ def train(task: Task[Batch], options: LoopOptions, *, checkpoint: Path | None = 
 
     A run resumes from `checkpoint` if the same inputs and options made it, and ends as it would have
     without the break. The caller removes the checkpoint once the model is saved.
+
+    Under torchrun every process calls this. They split each batch, so the steps are those of one process.
     """
     run = _Run(task, options)
-    if checkpoint and (state := load_checkpoint(checkpoint, run.fingerprint)):
+    if on_main(lambda: run.fingerprint) != run.fingerprint:
+        raise InputError(f"{task.name}: process {rank()} has other inputs or options than the first")
+    if checkpoint and (state := on_main(lambda: load_checkpoint(checkpoint, run.fingerprint))):
         run.restore(state)
         log.info("%s: resuming after epoch %d", task.name, len(run.history))
     while not run.finished():
         number = len(run.history) + 1
-        with seeded(options.seed * 1_000_003 + number):
+        with seeded(options.seed * 1_000_003 + number + (rank() << 20)):
             train_loss = run.train_epoch(number)
         milestone = number % options.evaluate_every == 0 or number == options.epochs
-        epoch = Epoch(number, train_loss, run.evaluate() if milestone else None)
+        epoch = Epoch(number, train_loss, on_main(run.evaluate) if milestone else None)
         run.record(epoch)
         if milestone:
             dev = "" if epoch.dev_score is None else f", {task.metric} {epoch.dev_score:.3f}"
             log.info("%s: epoch %d of %d, loss %.3f%s", task.name, number, options.epochs, train_loss, dev)
-            if checkpoint:
+            if checkpoint and is_main():
                 save_checkpoint(checkpoint, run.fingerprint, run.state())
     if run.kept:
         task.model.load_state_dict(run.kept)
@@ -108,6 +116,7 @@ class _Run(Generic[Batch]):
         self.history: list[Epoch] = []
         self.kept: dict[str, Tensor] = {}
         self.device = next(task.model.parameters()).device
+        self.bfloat16 = options.mixed_precision and has_fast_bfloat16(self.device)
         self.peak_rates = [group["lr"] for group in self._groups()]
         self.fingerprint = fingerprint(task.inputs, options, task.model, self.peak_rates)
         self.last_line = time.monotonic()
@@ -124,10 +133,30 @@ class _Run(Generic[Batch]):
             return True
         return len(self.history) >= self.options.epochs
 
+    def _backward(self, batch: Batch, weight: float = 1.0) -> Tensor:
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16):
+            loss = weight * self.task.loss(batch)
+        loss.backward()
+        return loss.detach()
+
+    def _shared_backward(self, batch: Batch) -> Tensor:
+        """Leave every process with the gradients and the loss of the whole batch."""
+        share, size = self.task.share, world_size()
+        part, weight = share(batch, rank(), size) if share else (batch, 1 / size)
+        loss = self._backward(part, weight) if weight else torch.zeros((), device=self.device)
+        gradients = []
+        for parameter in self.task.model.parameters():
+            if parameter.requires_grad:
+                if parameter.grad is None:
+                    parameter.grad = torch.zeros_like(parameter)
+                gradients.append(parameter.grad)
+        add_up([loss, *gradients])
+        return loss
+
     def train_epoch(self, number: int) -> float:
         task, options = self.task, self.options
-        bfloat16 = options.mixed_precision and has_fast_bfloat16(self.device)
         parameters = list(task.model.parameters())
+        backward = self._shared_backward if world_size() > 1 else self._backward
         batches = task.batches(number - 1)
         total = torch.zeros((), device=self.device)  # summed there, so that a GPU is not waited for
         task.model.train()
@@ -135,14 +164,11 @@ class _Run(Generic[Batch]):
             factor = options.schedule((number - 1 + (index + 0.5) / len(batches)) / options.epochs)
             for group, peak in zip(self._groups(), self.peak_rates, strict=True):
                 group["lr"] = peak * factor
-            with torch.autocast(self.device.type, torch.bfloat16, enabled=bfloat16):
-                loss = task.loss(batch)
-            loss.backward()
+            total += backward(batch)
             nn.utils.clip_grad_norm_(parameters, options.clip_norm, foreach=True)
             for optimiser in task.optimisers:
                 optimiser.step()
                 optimiser.zero_grad()
-            total += loss.detach()
             if time.monotonic() - self.last_line > PROGRESS_SECONDS:
                 place = f"epoch {number} of {options.epochs}, batch {index + 1} of {len(batches)}"
                 log.info("%s: %s, loss %.3f", task.name, place, total.item() / (index + 1))

@@ -10,6 +10,7 @@ from plm.pipeline.recipe.cache import Unit
 from plm.pipeline.recipe.experiment import HELD_OUT, Experiment
 from plm.pipeline.recipe.settings import TRANSCRIPTS
 from plm.text.tokens import read_tokens
+from plm.training.distributed import share_of_cores
 
 
 def units(exp: Experiment) -> Iterator[Unit]:
@@ -18,9 +19,8 @@ def units(exp: Experiment) -> Iterator[Unit]:
         lexicons = exp.text_lexicon(TRANSCRIPTS), exp.reference_lexicon("dev")
         inputs = [exp.features("train"), exp.features("dev"), *lexicons, exp.tokens]
         options = {"acoustic": exp.recipe.acoustic}
-        yield Unit(
-            "acoustic/model", partial(_train, exp), inputs, [model], options, ["plm.acoustic.training"]
-        )
+        code = ["plm.acoustic.training"]
+        yield Unit("acoustic/model", partial(_train, exp), inputs, [model], options, code, together=True)
     yield Unit("acoustic/summary", partial(_summarise, exp), [model], [exp.acoustic_summary])
     for split in HELD_OUT:
         yield Unit(
@@ -43,7 +43,7 @@ def _train(exp: Experiment) -> None:
 
     from plm.acoustic.training import train_acoustic_model
 
-    torch.set_num_threads(exp.jobs)
+    torch.set_num_threads(share_of_cores(exp.jobs))
     tokens = read_tokens(exp.tokens)
     # Dev words are here only so that training can report its error on dev.
     dev = read_lexicon(exp.reference_lexicon("dev"))

@@ -24,6 +24,7 @@ class Unit:
     options: Mapping[str, Any] = field(default_factory=dict)  # dataclasses, or what JSON can hold
     code: Sequence[str] = ()  # the modules that do the work; what they import is counted too
     more_inputs: Callable[[], Sequence[Path]] = tuple  # those known only once earlier units have run
+    together: bool = False  # under torchrun, every process calls `make`, and not just the first
 
 
 class StageCache:

@@ -17,6 +17,7 @@ from plm.files.atomic import ASIDE_PREFIX
 from plm.pipeline.recipe.cache import StageCache, Unit
 from plm.pipeline.recipe.download import download
 from plm.pipeline.recipe.experiment import LETTERS, Experiment
+from plm.training.distributed import is_main, on_main
 
 log = logging.getLogger(__name__)
 
@@ -38,6 +39,9 @@ def claim_folder(exp: Experiment) -> None:
 
 
 def run_stage(exp: Experiment, stage: str) -> None:
+    if not is_main():
+        _assist(exp, stage)
+        return
     claim_folder(exp)
     title = f"Stage {STAGES.index(stage)} ({stage})"
     log_file = exp.folder / "log" / f"{STAGES.index(stage)}-{stage}.log"
@@ -53,6 +57,17 @@ def run_stage(exp: Experiment, stage: str) -> None:
                 traceback.print_exc(file=file)
             place = "".join(getattr(error, "__notes__", [])[-1:])
             raise InputError(f"{title} failed{place}: {cause_of(error)} (log: {log_file})") from error
+    _call_in(None)
+
+
+def _call_in(name: str | None) -> str | None:
+    """Under torchrun, the first process names a unit for all to work on, or None at the stage's end."""
+    return on_main(lambda: name)
+
+
+def _assist(exp: Experiment, stage: str) -> None:
+    while name := _call_in(None):
+        next(unit for unit in _units(exp, stage) if unit.name == name).make()
 
 
 def _run_units(exp: Experiment, stage: str) -> None:
@@ -66,6 +81,8 @@ def _run_units(exp: Experiment, stage: str) -> None:
         try:
             if reason := cache.why_stale(unit):
                 log.info("[%d/%d] %s: %s", number, len(units), unit.name, reason)
+                if unit.together:
+                    _call_in(unit.name)
                 cache.run(unit)
                 ran += 1
         except Exception as error:

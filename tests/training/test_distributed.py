@@ -1,0 +1,120 @@
+"""Two real torchrun processes against one. This file is also the program that they run."""
+
+import json
+import os
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+import torch
+
+from plm.cli.main import main
+from plm.errors import InputError
+from plm.training.distributed import is_main, on_main, rank, world_size
+from plm.training.loop import LoopOptions, Task, seeded, train
+from tests.pipeline.recipe.conftest import toy_recipe  # noqa: F401  (a fixture)
+
+OPTIONS = LoopOptions(epochs=4, mixed_precision=False, clip_norm=0.5)
+
+
+def regression(seen, stop_at=None):
+    """Batches of 5, 2 and 1 rows: split unevenly, evenly, and with nothing for the second process."""
+    with seeded(0):
+        model, rows = torch.nn.Sequential(torch.nn.Linear(3, 4), torch.nn.Linear(4, 1)), torch.randn(8, 4)
+
+    def batches(epoch):
+        if epoch == stop_at:
+            raise KeyboardInterrupt
+        return rows.roll(epoch, 0).split([5, 2, 1])
+
+    def loss(batch):
+        seen.append(len(batch))
+        return (model(batch[:, :3]) - batch[:, 3:]).square().mean()
+
+    def evaluate():
+        assert is_main()
+        return (model(rows[:, :3]) - rows[:, 3:]).square().mean().item()
+
+    def share(batch, rank, size):
+        return batch[rank::size], len(batch[rank::size]) / len(batch)
+
+    optimiser = torch.optim.SGD(model.parameters(), lr=0.1, momentum=0.9)  # unlike Adam, it feels the scale
+    return Task("toy", model, [optimiser], batches, loss, evaluate, share=share)
+
+
+def outcome(task, **arguments):
+    history = train(task, OPTIONS, **arguments)
+    return task.model.state_dict(), [[epoch.train_loss, epoch.dev_score] for epoch in history]
+
+
+def refuse():
+    raise InputError("only the first process looked")
+
+
+def work(folder):
+    seen, resumed, checkpoint = [], [], folder / f"checkpoint{rank()}"
+    results = {"split": outcome(regression(seen)), "whole": outcome(replace(regression([]), share=None))}
+    with pytest.raises(KeyboardInterrupt):
+        train(regression([], stop_at=3), OPTIONS, checkpoint=checkpoint)
+    results["resumed"] = outcome(regression(resumed), checkpoint=checkpoint)
+    with pytest.raises(InputError, match="only the first"):
+        on_main(refuse)
+    torch.save((results, seen, resumed), folder / f"result{rank()}")
+    for command in json.loads((folder / "commands.json").read_text()):
+        assert main(command) == 0
+
+
+def torchrun(*arguments):
+    command = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--local-addr=127.0.0.1"]
+    command += ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", *map(str, arguments)]
+    loopback = "lo0" if sys.platform == "darwin" else "lo"
+    environment = {"OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": loopback, "CUDA_VISIBLE_DEVICES": ""}
+    environment["PYTHONPATH"] = str(Path(__file__).parents[2])
+    done = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True, timeout=600)
+    assert done.returncode == 0, done.stderr
+    return done.stderr
+
+
+@pytest.fixture(scope="module")
+def two(tmp_path_factory, toy_recipe):  # noqa: F811
+    """One launch for every test, since most of its time goes to importing torch."""
+    folder = tmp_path_factory.mktemp("torchrun")
+    recipe = ["--recipe", str(toy_recipe), "--exp-dir", str(folder / "exp"), "--nj", "1"]
+    recipe += ["--set", "lexicon.method=letters", "--set", "acoustic.max_epochs=4"]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("K2_PYTHON", str(folder / "absent"))
+        assert main(["stage", "data", *recipe]) == main(["stage", "lexicon", *recipe]) == 0
+    commands = [["stage", "acoustic", *recipe]] * 2
+    (folder / "commands.json").write_text(json.dumps(commands))
+    return folder, torchrun(__file__, folder)
+
+
+def test_two_processes_take_the_steps_of_one(two):
+    folder, _ = two
+    alone = outcome(regression([]))
+    for process, sizes in enumerate(([3, 1, 1], [2, 1])):
+        results, seen, resumed = torch.load(folder / f"result{process}")
+        assert (seen, resumed) == (sizes * 4, sizes)
+        for result in results.values():
+            torch.testing.assert_close(result, alone, rtol=1e-5, atol=1e-6)
+    assert [path.name for path in folder.glob("checkpoint*")] == ["checkpoint0"]
+
+
+def test_a_stage_trains_together_and_does_the_rest_once(two):
+    folder, log = two
+    history = json.loads((folder / "exp/acoustic/model.json").read_text())["training"]["history"]
+    assert history[-1]["train_loss"] < history[0]["train_loss"] / 2
+    for line in ("acoustic model: epoch 4 of 4", "posteriors/test", "ran 4, skipped 0", "ran 0, skipped 4"):
+        assert log.count(line) == 1
+
+
+def test_a_rank_that_torchrun_did_not_set_is_ignored(monkeypatch):
+    monkeypatch.setenv("RANK", "3")
+    monkeypatch.setenv("WORLD_SIZE", "8")
+    assert (is_main(), world_size(), on_main(lambda: "done")) == (True, 1, "done")
+
+
+if __name__ == "__main__":
+    work(Path(sys.argv[1]))
