@@ -35,6 +35,15 @@ def find_k2_python() -> str:
     raise InputError(f"k2 is not installed; {_HOW_TO_GET_K2}")
 
 
+def why_no_k2() -> str:
+    """Empty where k2 is at hand."""
+    try:
+        find_k2_python()
+    except InputError as error:
+        return str(error)
+    return ""
+
+
 class K2Process:
     """One running `plm.graph.worker`. It starts loading k2 at once, and the first call waits for that."""
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from plm.corpora import babel
 from plm.corpora.texts import is_plain_text
 from plm.errors import InputError
-from plm.graph.process import find_k2_python
+from plm.graph.process import why_no_k2
 from plm.pipeline.recipe.settings import (
     BIBLE,
     EGS,
@@ -89,12 +89,7 @@ class Experiment:
 
     @cached_property
     def why_no_k2(self) -> str:
-        """Empty where k2 is at hand."""
-        try:
-            find_k2_python()
-        except InputError as error:
-            return str(error)
-        return ""
+        return why_no_k2()
 
     @property
     def k2_notice(self) -> str:
