@@ -1,48 +1,103 @@
-"""Train the language models of the default decoder, or score a text with the phoneme LSTM.
+"""Train, adapt, score and sample the language models of the default decoder.
 
 A text holds one normalised sentence on each line, as `plm text` prints them.
 
 Example:
   plm lm train bible.txt transcripts.txt --lexicon lexicon.txt --out lm
+  plm lm multilingual --language tur tur.lex tur.txt --language zul zul.lex zul.txt --out many
+  plm lm train little.txt --lexicon lexicon.txt --init many --out lm
   plm lm score lm held_out.txt
 """
 
 import argparse
 from dataclasses import fields
 
+from plm.errors import InputError
 from plm.lm.folder import LmFolder
-from plm.lm.options import MAX_DEFAULT_SWAP, LmOptions
+from plm.lm.multilingual import Language, train_multilingual
+from plm.lm.options import MAX_DEFAULT_SWAP, PRESETS, LmOptions
 from plm.lm.train import train_lm
+
+_TEXT = "a normalised sentence on each line"
+_LM = "a folder from `plm lm train`, or a language's folder in a multilingual model"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(dest="action", metavar="ACTION", required=True)
 
-    summary = "train a phoneme LSTM, a word n-gram and a phone n-gram, sized from the text"
-    train = actions.add_parser(
+    def action(name: str, summary: str, example: str) -> argparse.ArgumentParser:
+        epilog = f"Example: plm lm {name} {example}"
+        return actions.add_parser(name, help=summary, description=summary, epilog=epilog)
+
+    train = action(
         "train",
-        help=summary,
-        description=summary,
-        epilog="Example: plm lm train bible.txt --lexicon lexicon.txt --out lm",
+        "train a phoneme LSTM, a word n-gram and a phone n-gram, sized from the text",
+        "bible.txt --lexicon lexicon.txt --out lm",
     )
-    train.add_argument("texts", nargs="+", metavar="TEXT", help="a normalised sentence on each line")
-    train.add_argument("--lexicon", required=True, help="lines of `word phone phone ...`")
-    train.add_argument("--out", required=True, metavar="LM", help="the folder to write")
+    train.add_argument("texts", nargs="+", metavar="TEXT", help=_TEXT)
+    units = train.add_mutually_exclusive_group(required=True)
+    units.add_argument("--lexicon", help="lines of `word phone phone ...`")
+    units.add_argument(
+        "--letters", action="store_true", help="a character LM: letters take the phones' place"
+    )
+    train.add_argument("--ipa", metavar="TABLE", help="with --init: lines of `letter,ipa`, for other symbols")
+    train.add_argument("--dev", metavar="TEXT", help="held out: keep the best weights on it, and stop early")
+    _add_training(train)
+
+    many = action(
+        "multilingual",
+        "train one phoneme LSTM on several languages; LM/NAME then serves every decoder",
+        "--language tur tur.lex tur.txt --language zul zul.lex zul.txt --out many",
+    )
+    many.add_argument(
+        "--language",
+        action="append",
+        nargs="+",
+        required=True,
+        metavar=("NAME LEXICON TEXT", "TEXT"),
+        help="once for each language; the lexicons share IPA",
+    )
+    many.add_argument(
+        "--dev", action="append", nargs=2, default=[], metavar=("NAME", "TEXT"), help="a held-out text"
+    )
+    _add_training(many)
+
+    score = action("score", "print the phoneme LSTM's perplexity on a text", "lm held_out.txt")
+    score.add_argument("lm", metavar="LM", help=_LM)
+    score.add_argument("text", metavar="TEXT", help=_TEXT)
+    score.add_argument("--lexicon", help="pronounces the text (default: the one that LM was trained with)")
+    score.add_argument("--per", choices=("phone", "word"), default="phone", help="(default: %(default)s)")
+
+    sample = action("sample", "print sentences drawn from the phoneme LSTM, in its phones", "lm --count 5")
+    sample.add_argument("lm", metavar="LM", help=_LM)
+    sample.add_argument("--count", type=int, default=10, metavar="N", help="(default: %(default)s)")
+    sample.add_argument("--temperature", type=float, default=1.0, metavar="X", help="below 1 is more usual")
+    sample.add_argument("--seed", type=int, default=0, metavar="N", help="the same seed repeats a sample")
+
+
+def _add_training(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--out", required=True, metavar="LM", help="the folder to write")
+    parser.add_argument("--init", metavar="LM", help="adapt this model, of one other language or of several")
+    size = parser.add_mutually_exclusive_group()
+    sizes = " or ".join(f"{name} ({units} units)" for name, units in PRESETS.items())
+    size.add_argument("--preset", choices=PRESETS, help=f"a published size: {sizes}; small by default")
+    size.add_argument("--units", type=int, metavar="N", help="a multiple of 64; decoding costs its square")
     for name, kind, meaning in [
-        ("units", int, "the LSTM's size, a multiple of 64; decoding cost grows with its square"),
-        ("effort", float, "multiplies the length of the LSTM's training"),
-        ("word_order", int, "of the word n-gram"),
-        ("phone_order", int, "of the phone n-gram"),
-        ("seed", int, "the same seed repeats a run"),
+        ("effort", float, "multiplies the length of the LSTM's training (default: %(default)s)"),
+        ("passes", float, "over the text (default: from its size)"),
+        ("max_symbols", int, "train on no more symbols than this"),
+        ("word_order", int, "of the word n-gram (default: %(default)s)"),
+        ("phone_order", int, "of the phone n-gram (default: %(default)s)"),
+        ("seed", int, "the same seed repeats a run (default: %(default)s)"),
     ]:
-        train.add_argument(
+        parser.add_argument(
             f"--{name.replace('_', '-')}",
             type=kind,
             default=getattr(LmOptions, name),
             metavar="N" if kind is int else "X",
-            help=f"{meaning} (default: %(default)s)",
+            help=meaning,
         )
-    train.add_argument(
+    parser.add_argument(
         "--swap",
         type=float,
         metavar="SHARE",
@@ -50,22 +105,46 @@ def configure(parser: argparse.ArgumentParser) -> None:
         f"(default: the number of those words over the text's length, at most {MAX_DEFAULT_SWAP})",
     )
 
-    summary = "print the phoneme LSTM's perplexity on a text"
-    score = actions.add_parser(
-        "score", help=summary, description=summary, epilog="Example: plm lm score lm held_out.txt"
-    )
-    score.add_argument("lm", metavar="LM", help="a folder from `plm lm train`")
-    score.add_argument("text", metavar="TEXT", help="a normalised sentence on each line")
-    score.add_argument("--lexicon", help="pronounces the text (default: the one that LM was trained with)")
-
 
 def run(args: argparse.Namespace) -> None:
-    if args.action == "train":
-        options = LmOptions(**{field.name: getattr(args, field.name) for field in fields(LmOptions)})
-        train_lm(args.texts, args.lexicon, args.out, options)
-    else:
-        lm = LmFolder(args.lm)
+    {"train": _train, "multilingual": _multilingual, "score": _score, "sample": _sample}[args.action](args)
 
-        from plm.lm.score import phone_perplexity  # imports torch
 
-        print(f"phone perplexity {phone_perplexity(lm, args.text, args.lexicon):.2f}")
+def _options(args: argparse.Namespace) -> LmOptions:
+    values = {field.name: getattr(args, field.name) for field in fields(LmOptions)}
+    return LmOptions(**values | {"units": PRESETS.get(args.preset, args.units)})
+
+
+def _train(args: argparse.Namespace) -> None:
+    train_lm(args.texts, args.lexicon, args.out, _options(args), init=args.init, ipa=args.ipa, dev=args.dev)
+
+
+def _multilingual(args: argparse.Namespace) -> None:
+    devs = dict(args.dev)
+    for given in args.language:
+        if len(given) < 3:
+            raise InputError(
+                f"--language {' '.join(given)}: expected a name, a lexicon and at least one text"
+            )
+    languages = [Language(name, texts, lexicon, devs.get(name)) for name, lexicon, *texts in args.language]
+    if unknown := devs.keys() - {language.name for language in languages}:
+        raise InputError(f"--dev {min(unknown)}: no --language has that name")
+    train_multilingual(languages, args.out, _options(args), init=args.init)
+
+
+def _score(args: argparse.Namespace) -> None:
+    lm = LmFolder(args.lm)
+
+    from plm.lm.score import perplexity  # imports torch
+
+    found = perplexity(lm, args.text, args.lexicon)
+    print(f"{args.per} perplexity {found.per_phone if args.per == 'phone' else found.per_word:.2f}")
+
+
+def _sample(args: argparse.Namespace) -> None:
+    weights = LmFolder(args.lm).lstm()
+
+    from plm.lm.sample import sample  # imports torch
+
+    for sentence in sample(weights, args.count, temperature=args.temperature, seed=args.seed):
+        print(*map("".join, sentence))

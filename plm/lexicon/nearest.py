@@ -1,8 +1,8 @@
-"""Phones that an acoustic model lacks, replaced by its nearest in articulatory features."""
+"""Phones that a model lacks, and its nearest to them in articulatory features."""
 
 import logging
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection
 from functools import cache
 from typing import Any
@@ -15,6 +15,8 @@ from plm.lexicon.lang_dir import phones_of
 from plm.text.tokens import WORD_START
 
 log = logging.getLogger(__name__)
+
+_SAME = 0.25  # a distance this small, one minor feature, hardly tells two phones apart
 
 
 def fit_to_tokens(lexicon: Lexicon, tokens: Collection[str]) -> Lexicon:
@@ -44,17 +46,40 @@ def fit_to_tokens(lexicon: Lexicon, tokens: Collection[str]) -> Lexicon:
 
 def nearest_phones(phones: Collection[str], tokens: Collection[str]) -> dict[str, Pronunciation]:
     """A diphthong or cluster becomes several tokens. Phones that are not IPA have no entry."""
-    features = {token: found[0] for token in sorted(tokens) if len(found := _segments(token)) == 1}
+    features = _features(tokens)
     nearest: dict[str, Pronunciation] = {}
     for phone in phones:
         if (plain := _without_tone(phone)) in tokens:
             nearest[phone] = (plain,)
         elif features and (segments := _segments(phone)):
-            nearest[phone] = tuple(_closest(segment, features, phone) for segment in segments)
+            nearest[phone] = tuple(_ranked(segment, features, phone)[0][1] for segment in segments)
     return nearest
 
 
-def _closest(segment: np.ndarray, features: dict[str, np.ndarray], phone: str) -> str:
+def neighbours(phones: Collection[str], tokens: Collection[str], most: int) -> dict[str, dict[str, float]]:
+    """The tokens nearest to each IPA phone, with shares that sum to 1 and fall with the distance."""
+    features = _features(tokens) if phones else {}
+    found: dict[str, dict[str, float]] = {}
+    for phone in phones:
+        if (plain := _without_tone(phone)) in tokens:
+            found[phone] = {plain: 1.0}
+        elif features and (segments := _segments(phone)):
+            shares: dict[str, float] = defaultdict(float)
+            for segment in segments:
+                distances, near = zip(*_ranked(segment, features, phone)[:most], strict=True)
+                weights = 1 / (np.array(distances) + _SAME) ** 2
+                for token, weight in zip(near, weights / weights.sum() / len(segments), strict=True):
+                    shares[token] += float(weight)
+            found[phone] = dict(shares)
+    return found
+
+
+def _features(tokens: Collection[str]) -> dict[str, np.ndarray]:
+    return {token: found[0] for token in sorted(tokens) if len(found := _segments(token)) == 1}
+
+
+def _ranked(segment: np.ndarray, features: dict[str, np.ndarray], phone: str) -> list[tuple[float, str]]:
+    """Each token after its distance, the nearest first."""
     weights = np.array(_table().weights[: len(segment)])
     weights = np.pad(weights, (0, len(segment) - len(weights)), constant_values=weights.min())
 
@@ -64,7 +89,7 @@ def _closest(segment: np.ndarray, features: dict[str, np.ndarray], phone: str) -
         other_base = letters[0] != unicodedata.normalize("NFD", phone)[0]
         return float(np.abs(features[token] - segment) @ weights), other_base, len(letters)
 
-    return min(features, key=distance)
+    return [(distance(token)[0], token) for token in sorted(features, key=distance)]
 
 
 def _without_tone(phone: str) -> str:

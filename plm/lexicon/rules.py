@@ -68,9 +68,14 @@ def table_speller(rules: Mapping[str, str], silent: set[str], tone_marks: str) -
     return spell
 
 
+def split_letters(word: str) -> Pronunciation:
+    """Each character with the marks on it."""
+    return tuple(regex.findall(r".\p{M}*", word))
+
+
 def letter_speller(normaliser: Normaliser, silent: set[str]) -> Speller:
     """Each letter of the alphabet is a unit, with its tone marks. With no alphabet, any letter is."""
     if not normaliser.alphabet:
-        return lambda word: (tuple(u for u in regex.findall(r".\p{M}*", word) if u not in silent), [])
+        return lambda word: (tuple(u for u in split_letters(word) if u not in silent), [])
     units = {letter: f"{letter} " for letter in (*normaliser.alphabet, *normaliser.letter_marks)}
     return table_speller(units, silent, normaliser.tone_characters)

@@ -1,32 +1,59 @@
 """Training batches with no padding: rows of equal length, cut from a stream of shuffled sentences."""
 
 import math
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from plm.lm.options import Plan
+from plm.lm.options import PRESETS, Plan
 from plm.lm.text import END_WORD, PhoneText, ranges
 from plm.lm.weights import BOUNDARY_ID, END_ID
 
-ROWS = 32
+ROWS = 32  # twice as many for the large size, whose weights take longer to update
 ROW_LENGTH = 64
 EPOCH_SYMBOLS = 1_000_000  # an epoch is a stretch between checkpoints, whatever the text's size
+
+
+class Batch(NamedTuple):
+    ids: np.ndarray  # [ROW_LENGTH + 1, rows]. A row starts before a word, from a zero state
+    languages: np.ndarray  # [rows]: the text that each row is from
 
 
 class Batches:
     """An epoch's batches depend on its index alone, so a run can resume at any epoch."""
 
+    def __init__(self, texts: Sequence[PhoneText], plans: Sequence[Plan], *, min_epochs: int = 1) -> None:
+        self._sources = [_Source(text, plan) for text, plan in zip(texts, plans, strict=True)]
+        self._seed = plans[0].seed
+        self._rows = ROWS * (2 if plans[0].units >= PRESETS["large"] else 1)
+        symbols = sum(plan.symbols for plan in plans)
+        epochs = max(round(symbols / EPOCH_SYMBOLS), min(min_epochs, symbols // (self._rows * ROW_LENGTH)), 1)
+        self.epochs = min(epochs, max(source.visits for source in self._sources))
+
+    def __call__(self, epoch: int) -> list[Batch]:
+        rng = np.random.default_rng([self._seed, 0, epoch])
+        parts = [source.rows(epoch, self.epochs, rng) for source in self._sources]
+        rows = np.hstack(parts)
+        languages = np.repeat(np.arange(len(parts)), [part.shape[1] for part in parts])
+        # oneDNN builds a kernel for each shape, so the last batch is filled up with the first rows.
+        count = math.ceil(len(languages) / self._rows)
+        order = np.resize(rng.permutation(len(languages)), (count, self._rows))
+        return [Batch(rows[:, chosen], languages[chosen]) for chosen in order]
+
+
+class _Source:
     def __init__(self, text: PhoneText, plan: Plan) -> None:
         self._text, self._plan = text, plan
         self._starts = text.sentence_starts
         self._unseen = text.unseen_words()
-        self._visits = math.ceil(plan.passes * text.num_sentences)
-        self.epochs = min(max(round(plan.symbols / EPOCH_SYMBOLS), 1), self._visits)
+        self.visits = math.ceil(plan.passes * text.num_sentences)
 
-    def __call__(self, epoch: int) -> list[np.ndarray]:
-        """Arrays of [ROW_LENGTH + 1, rows] symbol ids. A row starts before a word, from a zero state."""
-        rng = np.random.default_rng([self._plan.seed, 0, epoch])
-        sentences = self._sentences(epoch)
+    def rows(self, epoch: int, epochs: int, rng: np.random.Generator) -> np.ndarray:
+        start, stop = (self.visits * index // epochs for index in (epoch, epoch + 1))
+        if start == stop:
+            return np.zeros((ROW_LENGTH + 1, 0), self._text.spellings.dtype)
+        sentences = self._sentences(start, stop)
         starts = self._starts[sentences]
         words = self._text.words[ranges(starts, self._starts[sentences + 1] - starts)]
         swapped = (rng.random(len(words)) < self._plan.swap) & (words != END_WORD)
@@ -35,15 +62,11 @@ class Batches:
 
         gaps = np.flatnonzero(np.isin(stream, (END_ID, BOUNDARY_ID)))
         cuts = gaps[np.searchsorted(gaps, np.arange(0, len(stream) - 1, ROW_LENGTH), side="right") - 1]
-        rows = stream[1:].take(rng.permutation(cuts) + np.arange(-1, ROW_LENGTH)[:, None], mode="wrap")
-        # oneDNN builds a kernel for each shape, so the last batch is filled up with the first rows.
-        count = math.ceil(len(cuts) / ROWS)
-        return np.split(rows.take(np.arange(count * ROWS), axis=1, mode="wrap"), count, axis=1)
+        return stream[1:].take(cuts + np.arange(-1, ROW_LENGTH)[:, None], mode="wrap")
 
-    def _sentences(self, epoch: int) -> np.ndarray:
-        """The epoch's part of a sequence of passes, each of which visits every sentence once."""
+    def _sentences(self, start: int, stop: int) -> np.ndarray:
+        """A part of a sequence of passes, each of which visits every sentence once."""
         size = len(self._starts) - 1
-        start, stop = (self._visits * index // self.epochs for index in (epoch, epoch + 1))
         passes = [
             np.random.default_rng([self._plan.seed, 1, index]).permutation(size)
             for index in range(start // size, math.ceil(stop / size))

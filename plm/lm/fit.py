@@ -1,56 +1,132 @@
-"""Training the phoneme LSTM."""
+"""Training the phoneme LSTM, of one language or of several."""
 
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 import torch
 from torch.nn import functional
 
-from plm.lm.batches import Batches
-from plm.lm.network import PhoneLstm, random_weights
+from plm.lm.batches import Batch, Batches
+from plm.lm.languages import Multilingual, Offsets
+from plm.lm.network import MultilingualLstm, PhoneLstm, random_weights
 from plm.lm.options import Plan
+from plm.lm.score import text_perplexity
 from plm.lm.text import PhoneText
 from plm.lm.weights import LstmWeights
 from plm.training.checkpoint import fingerprint
 from plm.training.device import best_device
-from plm.training.loop import LoopOptions, Task, seeded, train
+from plm.training.loop import Epoch, LoopOptions, Task, seeded, train
 from plm.training.muon import Muon
 from plm.training.schedules import Trapezoid
 
-LEARNING_RATE = 0.008
+EVALUATIONS = 10  # at least, in a run with a development text
+PATIENCE = 0.4  # the share of a run that may pass without a better development perplexity
 
 
-def fit_lstm(text: PhoneText, plan: Plan, checkpoint: Path) -> LstmWeights:
-    device = best_device()
+def fit_lstm(
+    text: PhoneText,
+    plan: Plan,
+    checkpoint: Path | None,
+    *,
+    start: LstmWeights | None = None,
+    dev: PhoneText | None = None,
+) -> tuple[LstmWeights, list[Epoch]]:
+    start = start or _random(text.symbols, plan)
+    model = PhoneLstm(start, dropout=plan.dropout, weight_drop=plan.weight_drop)
+    history = _fit(model, [text], [plan], checkpoint, [(model.weights, dev)] if dev else [])
+    return model.weights(), history
+
+
+def fit_multilingual(
+    texts: Mapping[str, PhoneText],
+    symbols: tuple[str, ...],
+    plans: Sequence[Plan],
+    checkpoint: Path | None,
+    *,
+    start: LstmWeights | None = None,
+    devs: Mapping[str, PhoneText],
+) -> tuple[Multilingual, list[Epoch]]:
+    """Each text is in its language's own symbols; `symbols` holds them all."""
+    plan = plans[0]
+    shared = start or _random(symbols, plan)
+    inventories = {name: text.symbols for name, text in texts.items()}
+    model = MultilingualLstm(
+        Multilingual(shared, inventories, Offsets.zeros(shared, len(texts))),
+        dropout=plan.dropout,
+        weight_drop=plan.weight_drop,
+    )
+
+    def view(name: str) -> Callable[[], LstmWeights]:
+        return lambda: model.multilingual().language(name)
+
+    renumbered = [text.in_symbols(symbols) for text in texts.values()]
+    history = _fit(model, renumbered, plans, checkpoint, [(view(name), dev) for name, dev in devs.items()])
+    return model.multilingual(), history
+
+
+def _random(symbols: tuple[str, ...], plan: Plan) -> LstmWeights:
     with seeded(plan.seed):
-        start = random_weights(text.symbols, plan.units)
-    model = PhoneLstm(start, dropout=plan.dropout, weight_drop=plan.weight_drop).to(device)
+        return random_weights(symbols, plan.units)
 
-    def named(*names: str) -> list[torch.Tensor]:
-        return [model.arrays[name] for name in names]
 
-    def loss(batch: np.ndarray) -> torch.Tensor:
-        ids = torch.tensor(batch, dtype=torch.long, device=device)
-        logits, _ = model(ids[:-1])
+def _fit(
+    model: PhoneLstm,
+    texts: Sequence[PhoneText],
+    plans: Sequence[Plan],
+    checkpoint: Path | None,
+    devs: Sequence[tuple[Callable[[], LstmWeights], PhoneText]],
+) -> list[Epoch]:
+    device, plan = best_device(), plans[0]
+    parts = [
+        part
+        for text in [*texts, *(dev for _, dev in devs)]
+        for part in (text.symbols, text.words, text.first_variant, text.first_symbol, text.spellings)
+    ]
+    inputs = fingerprint(plans, *parts, *model.parameters())
+    model.to(device)
+
+    def loss(batch: Batch) -> torch.Tensor:
+        ids, languages = (torch.tensor(array, dtype=torch.long, device=device) for array in batch)
+        logits = model.training_logits(ids[:-1], languages)
         return functional.cross_entropy(logits.flatten(0, 1), ids[1:].flatten())
 
-    groups = [
-        {"params": named("embedding", "input_weight", "output_weight"), "weight_decay": plan.weight_decay},
-        {"params": named("bias", "output_bias"), "weight_decay": 0.0},
-    ]
-    optimisers = [
-        Muon(named("hidden_weight"), lr=LEARNING_RATE, weight_decay=plan.weight_decay),
-        torch.optim.AdamW(groups, lr=LEARNING_RATE, betas=(0.9, 0.99), fused=True),  # type: ignore[arg-type]
-    ]
-    batches = Batches(text, plan)
-    inputs = fingerprint(
-        plan, text.symbols, text.words, text.first_variant, text.first_symbol, text.spellings
-    )
+    def evaluate() -> float:
+        """The geometric mean over languages, so that each counts alike."""
+        return float(np.exp(np.mean([np.log(text_perplexity(now(), dev).per_phone) for now, dev in devs])))
+
+    batches = Batches(texts, plans, min_epochs=EVALUATIONS if devs else 1)
     options = LoopOptions(
         epochs=batches.epochs,
         seed=plan.seed,
         schedule=Trapezoid(warmup=0.02, decay=0.8),
         mixed_precision=device.type == "cpu",  # a GPU waits on the time steps, not on arithmetic
+        patience=max(round(PATIENCE * batches.epochs), 1),
     )
-    train(Task("phone LSTM", model, optimisers, batches, loss, inputs=inputs), options, checkpoint=checkpoint)
-    return model.weights()
+    task = Task(
+        "phone LSTM",
+        model,
+        _optimisers(model, plan),
+        batches,
+        loss,
+        evaluate=evaluate if devs else None,
+        metric="dev perplexity",
+        inputs=inputs,
+    )
+    return train(task, options, checkpoint=checkpoint)
+
+
+def _optimisers(model: PhoneLstm, plan: Plan) -> list[torch.optim.Optimizer]:
+    recurrent = model.arrays["hidden_weight"]
+    others = {name: values for name, values in model.named_parameters() if values is not recurrent}
+    groups = [
+        {
+            "params": [p for name, p in others.items() if name.endswith("bias") == is_bias],
+            "weight_decay": decay,
+        }
+        for is_bias, decay in [(False, plan.weight_decay), (True, 0.0)]
+    ]
+    return [
+        Muon([recurrent], lr=plan.learning_rate, weight_decay=plan.weight_decay),
+        torch.optim.AdamW(groups, lr=plan.learning_rate, betas=(0.9, 0.99), fused=True),
+    ]

@@ -1,6 +1,7 @@
 """The folder that `plm lm train` writes. Opening it does not import torch."""
 
 from pathlib import Path
+from typing import Any
 
 from plm.errors import InputError
 from plm.files.formats import Format
@@ -21,15 +22,39 @@ def is_lm_folder(path: str | Path) -> bool:
     return (Path(path) / DESCRIPTION).is_file()
 
 
+def _describe(path: str | Path) -> dict[str, Any]:
+    if not is_lm_folder(path):
+        cause = f"holds no {DESCRIPTION}" if Path(path).is_dir() else "no such folder"
+        raise InputError(f"{path}: {cause}; `plm lm train` makes a language model's folder")
+    return FORMAT.read(Path(path) / DESCRIPTION)
+
+
+def languages(path: str | Path) -> list[str]:
+    """The subfolders of a multilingual model; none for a model of one language."""
+    names = _describe(path).get("languages", [])
+    if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
+        raise InputError(f'{Path(path) / DESCRIPTION}: "languages" must be a list of names')
+    return names
+
+
+def shared_weights(path: str | Path) -> LstmWeights:
+    """The LSTM of a model of one language, or what the languages of a multilingual one share."""
+    _describe(path)
+    return read_weights(Path(path) / LSTM)
+
+
 class LmFolder:
     """Each model is read only when it is asked for."""
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
-        if not is_lm_folder(path):
-            cause = f"holds no {DESCRIPTION}" if self.path.is_dir() else "no such folder"
-            raise InputError(f"{path}: {cause}; `plm lm train` makes a language model's folder")
-        self.description = FORMAT.read(self.path / DESCRIPTION)
+        if names := languages(path):
+            raise InputError(
+                f"{path}: holds the languages {', '.join(names)}; name one, as in {self.path / names[0]}, "
+                "or adapt it to another with `plm lm train --init`"
+            )
+        self.description = _describe(path)
+        self.letters = bool(self.description.get("letters"))  # a character LM
         self.lexicon = self.path / LEXICON
         self.word_counts = self.path / WORD_COUNTS
         self.phone_counts = self.path / PHONE_COUNTS  # of lines such as `p p | p p |`

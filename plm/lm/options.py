@@ -1,33 +1,45 @@
 """The options of `plm lm train`, and the settings that follow from them and the text."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from plm.errors import InputError
 from plm.lm.text import PhoneText
 from plm.lm.weights import UNITS_STEP
 from plm.ngram.estimate import check_order
 
+PRESETS = {"small": 256, "large": 1024}  # the units of the published models
 MAX_UNITS = 4096
 MAX_EFFORT = 1000.0
 MAX_DEFAULT_SWAP = 0.5
 MAX_DEFAULT_PASSES = 70
+BALANCE = 0.5  # a language's share of the training grows as this power of its text
+
+LEARNING_RATE = 0.008
+ADAPTED_RATE = 0.003
+ADAPTED_PASSES = 20
 
 
 @dataclass(frozen=True)
 class LmOptions:
-    units: int = 256  # decoding cost grows with the square
+    units: int | None = None  # 256, or those of the model to adapt; decoding cost grows with the square
     effort: float = 1.0  # multiplies the length of training
     swap: float | None = None  # share of the words that give way to lexicon words which the text lacks
     word_order: int = 4
     phone_order: int = 6
     seed: int = 0
+    passes: float | None = None  # over the text, in place of the length that its size suggests
+    max_symbols: int | None = None  # caps the length of training
 
     def __post_init__(self) -> None:
-        if self.units % UNITS_STEP or not 0 < self.units <= MAX_UNITS:
+        if self.units is not None and (self.units % UNITS_STEP or not 0 < self.units <= MAX_UNITS):
             raise InputError(f"units must be a multiple of {UNITS_STEP} up to {MAX_UNITS}, not {self.units}")
-        if not 0 < self.effort <= MAX_EFFORT:
-            raise InputError(f"effort must be above 0 and at most {MAX_EFFORT:g}, not {self.effort}")
+        for name, value in [("effort", self.effort), ("passes", self.passes)]:
+            if value is not None and not 0 < value <= MAX_EFFORT:
+                raise InputError(f"{name} must be above 0 and at most {MAX_EFFORT:g}, not {value}")
+        if self.max_symbols is not None and self.max_symbols < 1:
+            raise InputError(f"max_symbols must be above 0, not {self.max_symbols}")
         if self.swap is not None and not 0 <= self.swap <= 1:
             raise InputError(f"swap is a share from 0 to 1, not {self.swap}")
         if not 0 <= self.seed < 2**32:
@@ -38,37 +50,71 @@ class LmOptions:
 
 @dataclass(frozen=True)
 class Plan:
-    """How one LSTM is trained."""
+    """How one LSTM is trained on one text."""
 
     units: int
     seed: int
     symbols: int  # how many it predicts in the whole run, roughly
     passes: float  # over the text
     swap: float
+    learning_rate: float
     dropout: float  # of the LSTM's output
     weight_drop: float  # of the recurrent matrix
     weight_decay: float
 
 
-def plan_training(text: PhoneText, options: LmOptions) -> Plan:
+def plan_training(text: PhoneText, options: LmOptions, *, adapting: bool = False) -> Plan:
+    return _plan(text, options, _length(text.num_symbols, options, adapting), adapting)
+
+
+def plan_languages(texts: Sequence[PhoneText], options: LmOptions, *, adapting: bool = False) -> list[Plan]:
+    """A plan for each language of one model. They differ only in their symbols, passes and swapped share."""
+    symbols = _length(sum(text.num_symbols for text in texts), options, adapting)
+    if options.passes is None and options.max_symbols is None:  # no shorter than each would be alone
+        symbols = sum(_length(text.num_symbols, options, adapting) for text in texts)
+    weights = [text.num_symbols**BALANCE for text in texts]
+    most = (options.passes or 1) * options.effort * MAX_DEFAULT_PASSES  # or a tiny text is learnt by heart
+    plans = [
+        _plan(text, options, min(symbols * weight / sum(weights), most * text.num_symbols), adapting)
+        for text, weight in zip(texts, weights, strict=True)
+    ]
+    total = sum(plan.symbols for plan in plans)
+    shared = {
+        name: sum(getattr(plan, name) * plan.symbols for plan in plans) / total
+        for name in ("dropout", "weight_drop", "weight_decay")
+    }
+    return [replace(plan, **shared) for plan in plans]
+
+
+def _length(size: int, options: LmOptions, adapting: bool) -> float:
+    """How many symbols to train on, given those of the text."""
+    usual = min(8e6 * (size / 120e3) ** 0.35, (ADAPTED_PASSES if adapting else MAX_DEFAULT_PASSES) * size)
+    symbols = options.effort * (options.passes * size if options.passes else usual)
+    return min(symbols, options.max_symbols or math.inf)
+
+
+def _plan(text: PhoneText, options: LmOptions, symbols: float, adapting: bool) -> Plan:
+    units = options.units or PRESETS["small"]
     unseen = text.unseen_words()
     swap = options.swap if len(unseen) else 0.0
     if swap is None:  # a pass holds each unseen word about once, like the rarest words of the text
         swap = min(len(unseen) / text.num_words, MAX_DEFAULT_SWAP)
-    per_pass = float(text.lengths[text.words].sum())
-    symbols = options.effort * min(8e6 * (per_pass / 120e3) ** 0.35, MAX_DEFAULT_PASSES * per_pass)
+    per_pass = float(text.num_symbols)
     if swap:
         swapped = text.num_words * float(text.lengths[unseen].mean()) + text.num_sentences
         per_pass += swap * (swapped - per_pass)
     passes = symbols / per_pass
     # Noise only slows learning until the same words have come a dozen times; it is at full strength by 60.
-    noise = min(math.log(max(passes * (1 - swap) / 12, 1), 5), 1)
+    # A wider model learns them by heart that much sooner.
+    repeats = passes * (1 - swap) * max(units / PRESETS["small"], 1)
+    noise = min(math.log(max(repeats / 12, 1), 5), 1)
     return Plan(
-        units=options.units,
+        units=units,
         seed=options.seed,
-        symbols=round(symbols),
+        symbols=max(round(symbols), 1),
         passes=passes,
         swap=swap,
+        learning_rate=ADAPTED_RATE if adapting else LEARNING_RATE,
         dropout=0.2 * noise,
         weight_drop=0.25 * noise,
         weight_decay=0.02 + 0.13 * noise,

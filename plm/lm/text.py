@@ -95,6 +95,10 @@ class PhoneText:
         return len(self.words) - self.num_words
 
     @property
+    def num_symbols(self) -> int:
+        return int(self.lengths[self.words].sum())
+
+    @property
     def lengths(self) -> np.ndarray:
         """The symbols in each word's first variant."""
         return np.diff(self.first_symbol)[self.first_variant[:-1]].astype(np.int32)
@@ -102,6 +106,17 @@ class PhoneText:
     def unseen_words(self) -> np.ndarray:
         """The lexicon words that the text lacks."""
         return np.flatnonzero(np.bincount(self.words, minlength=len(self.first_variant) - 1) == 0)
+
+    def symbol_counts(self) -> np.ndarray:
+        """How often the text holds each symbol, by each word's first variant."""
+        uses = np.zeros(len(self.first_symbol) - 1)
+        uses[self.first_variant[:-1]] = np.bincount(self.words, minlength=len(self.first_variant) - 1)
+        return np.bincount(self.spellings, np.repeat(uses, np.diff(self.first_symbol)), len(self.symbols))
+
+    def in_symbols(self, symbols: tuple[str, ...]) -> "PhoneText":
+        """The same text, numbered by a list that holds its symbols among others."""
+        ids = np.array([symbols.index(symbol) for symbol in self.symbols], self.spellings.dtype)
+        return replace(self, symbols=symbols, spellings=ids[self.spellings])
 
     def without_repeats(self) -> "PhoneText":
         distinct = dict.fromkeys(

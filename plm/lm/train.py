@@ -1,65 +1,97 @@
 """From text and a lexicon to a folder with every language model that the decoders need."""
 
 import logging
-from collections.abc import Sequence
-from dataclasses import asdict
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from plm.errors import InputError
 from plm.files.atomic import atomic_folder, check_replaceable
-from plm.lexicon.entries import read_lexicon, write_lexicon
+from plm.lexicon.entries import write_lexicon
 from plm.lm import folder
-from plm.lm.options import LmOptions, plan_training
-from plm.lm.text import phone_symbols, pronounce, read_word_text
-from plm.lm.weights import write_weights
+from plm.lm.adapt import start_from
+from plm.lm.corpus import Corpus, read_corpus
+from plm.lm.options import LmOptions, Plan, plan_training
+from plm.lm.weights import LstmWeights, write_weights
 from plm.ngram.count import count_sentences
 from plm.ngram.load import load_model
 
 log = logging.getLogger(__name__)
 
-MIN_WORDS = 100
-
 
 def train_lm(
-    texts: Sequence[str | Path], lexicon: str | Path, out: str | Path, options: LmOptions | None = None
+    texts: Sequence[str | Path],
+    lexicon: str | Path | None,
+    out: str | Path,
+    options: LmOptions | None = None,
+    *,
+    init: str | Path | None = None,
+    ipa: str | Path | None = None,
+    dev: str | Path | None = None,
+    dev_lexicon: str | Path | None = None,
 ) -> folder.LmFolder:
-    """`texts` hold a normalised sentence a line. A killed run resumes from a checkpoint beside `out`."""
-    options = options or LmOptions()
-    check_replaceable(out, marker=folder.DESCRIPTION)
-    target = Path(out).resolve()
-    for path in texts:
-        if target in Path(path).resolve().parents:
-            raise InputError(f"{path}: would be lost when {out} is replaced; move it or choose another name")
-    entries = read_lexicon(lexicon)
-    words = read_word_text(texts)
-    phones = pronounce(words, entries, phone_symbols(entries, lexicon))
-    distinct = phones.without_repeats()
-    if distinct.num_words < MIN_WORDS:
-        raise InputError(
-            f"{words.source}: too little text: {distinct.num_words} words of the lexicon, not counting "
-            f"repeated lines; a language model needs at least {MIN_WORDS}"
-        )
-    plan = plan_training(distinct, options)
-    log.info(
-        f"training {plan.units} units on {distinct.num_words:,} words in {distinct.num_sentences:,} distinct "
-        f"sentences: {plan.passes:.1f} passes, {plan.swap:.0%} of words swapped for others of the lexicon"
-    )
+    """`texts` hold a normalised sentence a line. With no lexicon, the model is of their letters.
+
+    `init` is a model to adapt, and `ipa` a table that says how the lexicon's symbols sound. With `dev`, a
+    held-out text, training keeps its best weights and stops early. A killed run resumes from a checkpoint
+    beside `out`.
+    """
+    checkpoint = check_output(out, [*texts, dev, ipa])
+    if ipa and not init:
+        raise InputError(f"{ipa}: a letter-to-IPA table only serves to adapt a model; name one with --init")
+    source, options = read_init(init, options or LmOptions())
+    corpus = read_corpus(texts, lexicon, dev=dev, dev_lexicon=dev_lexicon)
+    start = source and start_from(source, corpus.distinct.symbols, corpus.distinct.symbol_counts(), ipa)
+    plan = plan_training(corpus.distinct, options, adapting=bool(init))
+    log.info(f"{'adapting' if init else 'training'} {plan.units} units on {describe(corpus, plan)}")
 
     from plm.lm.fit import fit_lstm  # torch is slow to import, so bad input is refused first
 
-    checkpoint = target.with_name(f".{target.name}.checkpoint")
-    weights = fit_lstm(distinct, plan, checkpoint)
+    weights, history = fit_lstm(corpus.distinct, plan, checkpoint, start=start, dev=corpus.dev)
     with atomic_folder(out, marker=folder.DESCRIPTION) as aside:
-        write_weights(aside / folder.LSTM, weights)
-        write_lexicon(aside / folder.LEXICON, entries)
-        log.info("counting word %d-grams and phone %d-grams", options.word_order, options.phone_order)
-        count_sentences(words.sentences(), aside / folder.WORD_COUNTS, order=options.word_order)
-        load_model(aside / folder.WORD_COUNTS).save(aside / folder.WORD_MODEL)
-        names = np.array(phones.symbols, object)
-        spelled = (names[ids[:-1]].tolist() for ids in phones.sentences(np.random.default_rng(options.seed)))
-        count_sentences(spelled, aside / folder.PHONE_COUNTS, order=options.phone_order)
-        folder.FORMAT.write(aside / folder.DESCRIPTION, options=asdict(options), training=asdict(plan))
+        write_models(aside, corpus, weights, options, training=asdict(plan), history=[*map(asdict, history)])
     checkpoint.unlink(missing_ok=True)
     return folder.LmFolder(out)
+
+
+def check_output(out: str | Path, inputs: Iterable[str | Path | None]) -> Path:
+    """Refuse an output that would cost the user a file. Return where the run's checkpoint goes."""
+    check_replaceable(out, marker=folder.DESCRIPTION)
+    target = Path(out).resolve()
+    for path in filter(None, inputs):
+        if target in Path(path).resolve().parents:
+            raise InputError(f"{path}: would be lost when {out} is replaced; move it or choose another name")
+    return target.with_name(f".{target.name}.checkpoint")
+
+
+def read_init(init: str | Path | None, options: LmOptions) -> tuple[LstmWeights | None, LmOptions]:
+    """The weights to adapt, if any, and the options with their size."""
+    if not init:
+        return None, options
+    source = folder.shared_weights(init)
+    if options.units not in (None, source.units):
+        raise InputError(f"{init}: has {source.units} units, which adapting keeps; leave out the size")
+    return source, replace(options, units=source.units)
+
+
+def describe(corpus: Corpus, plan: Plan) -> str:
+    return (
+        f"{corpus.distinct.num_words:,} words in {corpus.distinct.num_sentences:,} distinct sentences: "
+        f"{plan.passes:.1f} passes, {plan.swap:.0%} of words swapped for others of the lexicon"
+    )
+
+
+def write_models(path: Path, corpus: Corpus, weights: LstmWeights, options: LmOptions, **facts: Any) -> None:
+    """Fill a folder with the LSTM, the lexicon and the n-grams of one language."""
+    write_weights(path / folder.LSTM, weights)
+    write_lexicon(path / folder.LEXICON, corpus.lexicon)
+    log.info("counting word %d-grams and phone %d-grams", options.word_order, options.phone_order)
+    count_sentences(corpus.words.sentences(), path / folder.WORD_COUNTS, order=options.word_order)
+    load_model(path / folder.WORD_COUNTS).save(path / folder.WORD_MODEL)
+    names, rng = np.array(corpus.phones.symbols, object), np.random.default_rng(options.seed)
+    spelled = (names[ids[:-1]].tolist() for ids in corpus.phones.sentences(rng))
+    count_sentences(spelled, path / folder.PHONE_COUNTS, order=options.phone_order)
+    folder.FORMAT.write(path / folder.DESCRIPTION, options=asdict(options), letters=corpus.letters, **facts)

@@ -50,6 +50,10 @@ class LstmWeights:
         if h % UNITS_STEP:
             raise ValueError(f"{h} units are not a multiple of {UNITS_STEP}")
 
+    @property
+    def units(self) -> int:
+        return self.hidden_weight.shape[1]
+
 
 def write_weights(path: str | Path, weights: LstmWeights) -> None:
     arrays = {name: np.ascontiguousarray(getattr(weights, name)) for name in _ARRAYS}

@@ -25,9 +25,9 @@ def letters(text, ids):
 
 
 def rows(text, plan):
-    source = batches.Batches(text, plan)
+    source = batches.Batches([text], [plan])
     return [
-        letters(text, row) for epoch in range(source.epochs) for batch in source(epoch) for row in batch.T
+        letters(text, row) for epoch in range(source.epochs) for batch in source(epoch) for row in batch.ids.T
     ]
 
 
@@ -71,7 +71,7 @@ def test_epochs_share_out_whole_passes(spelled, monkeypatch):
 def test_batches_follow_the_seed_and_the_epoch_alone(spelled):
     text = spelled("x y\ny\nx\n" * 9, x="ab", y="c", z="d")
     plan = replace(plan_training(text, LmOptions()), symbols=3 * batches.EPOCH_SYMBOLS)
-    used = batches.Batches(text, plan)
+    used = batches.Batches([text], [plan])
     used(0)
-    assert np.array_equal(used(1), batches.Batches(text, plan)(1))
-    assert not np.array_equal(used(1), batches.Batches(text, replace(plan, seed=1))(1))
+    assert np.array_equal(used(1)[0].ids, batches.Batches([text], [plan])(1)[0].ids)
+    assert not np.array_equal(used(1)[0].ids, batches.Batches([text], [replace(plan, seed=1)])(1)[0].ids)

@@ -8,7 +8,7 @@ import pytest
 
 from plm.errors import InputError
 from plm.lm.folder import LmFolder, is_lm_folder
-from plm.lm.score import phone_perplexity
+from plm.lm.score import perplexity
 from plm.ngram.store import CountStore
 
 # Written by version 1 from "ab ba" and "ab". Its LSTM is all zeros but for the output bias.
@@ -22,7 +22,7 @@ def test_version_1_opens(tmp_path):
     assert {"ab", "ba"} < set(lm.word_model().words) == set(CountStore(lm.word_counts).words)
     assert CountStore(lm.phone_counts).order == 2
     (tmp_path / "text").write_text("ab")
-    assert phone_perplexity(lm, tmp_path / "text") == pytest.approx(
+    assert perplexity(lm, tmp_path / "text").per_phone == pytest.approx(
         (0.3 * 0.4 * 0.2 * 0.1) ** -0.25, rel=1e-5
     )
 

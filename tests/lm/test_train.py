@@ -5,7 +5,7 @@ import pytest
 
 from plm.lm import batches
 from plm.lm.options import LmOptions
-from plm.lm.score import phone_perplexity
+from plm.lm.score import perplexity
 from plm.lm.train import train_lm
 from plm.ngram.store import CountStore
 
@@ -14,7 +14,7 @@ QUICK = ("--units", 64, "--effort", 0.05)
 
 def test_the_lstm_learns_the_language(trained, language):
     # Three words drawn from about 36 take 22 symbols: 1.6 at best, and 2.6 with no memory of the vowel.
-    assert 1.4 < phone_perplexity(trained, language / "text.txt") < 2.2
+    assert 1.4 < perplexity(trained, language / "text.txt").per_phone < 2.2
 
 
 def test_the_folder_holds_every_phone_and_every_word(trained):

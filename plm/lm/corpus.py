@@ -1,0 +1,67 @@
+"""What one language's models are trained on: its text as words and as phones, and its lexicon."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from plm.errors import InputError
+from plm.lexicon.entries import Lexicon, read_lexicon
+from plm.lexicon.rules import split_letters
+from plm.lm.text import MARKS, PhoneText, WordText, phone_symbols, pronounce, read_word_text
+from plm.text.symbols import BOUNDARY
+
+MIN_WORDS = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Corpus:
+    words: WordText
+    lexicon: Lexicon
+    letters: bool  # whether its phones are the words' letters
+    phones: PhoneText
+    distinct: PhoneText  # without repeated lines: what the LSTM sees
+    dev: PhoneText | None
+
+
+def read_corpus(
+    texts: Sequence[str | Path],
+    lexicon: str | Path | None,
+    *,
+    dev: str | Path | None = None,
+    dev_lexicon: str | Path | None = None,
+) -> Corpus:
+    """With no lexicon, each word is spelled by its letters."""
+    entries = read_lexicon(lexicon) if lexicon else None
+    words = read_word_text(texts)
+    entries = entries or letter_lexicon(words.vocabulary)
+    symbols = phone_symbols(entries, lexicon or words.source)
+    phones = pronounce(words, entries, symbols)
+    distinct = phones.without_repeats()
+    if distinct.num_words < MIN_WORDS:
+        raise InputError(
+            f"{words.source}: too little text: {distinct.num_words} words of the lexicon, not counting "
+            f"repeated lines; a language model needs at least {MIN_WORDS}"
+        )
+    held_out = read_held_out(dev, dev_lexicon or lexicon, symbols, "the training lexicon") if dev else None
+    return Corpus(words, entries, not lexicon, phones, distinct, held_out)
+
+
+def letter_lexicon(words: Sequence[str]) -> Lexicon:
+    return {word: [split_letters(word)] for word in words if word not in MARKS and BOUNDARY not in word}
+
+
+def read_held_out(
+    text: str | Path, lexicon: str | Path | None, symbols: tuple[str, ...], owner: str | Path
+) -> PhoneText:
+    """A text to score with the `symbols` of `owner`. With no lexicon, each word is spelled by its letters."""
+    words = read_word_text([text])
+    if not lexicon:
+        spelled, known = letter_lexicon(words.vocabulary), set(symbols)
+        entries = {word: variants for word, variants in spelled.items() if known.issuperset(variants[0])}
+        return pronounce(words, entries, symbols)
+    entries = read_lexicon(lexicon)
+    if unknown := set(phone_symbols(entries, lexicon)) - set(symbols):
+        raise InputError(
+            f"{lexicon}: {owner} does not know the phone {min(unknown)!r}; train with a lexicon that has it"
+        )
+    return pronounce(words, entries, symbols)
