@@ -112,8 +112,14 @@ def _fit(
         evaluate=evaluate if devs else None,
         metric="dev perplexity",
         inputs=inputs,
+        share=_share,
     )
     return train(task, options, checkpoint=checkpoint)
+
+
+def _share(batch: Batch, rank: int, size: int) -> tuple[Batch, float]:
+    part = Batch(batch.ids[:, rank::size], batch.languages[rank::size])
+    return part, len(part.languages) / len(batch.languages)
 
 
 def _optimisers(model: PhoneLstm, plan: Plan) -> list[torch.optim.Optimizer]:

@@ -15,6 +15,7 @@ from plm.lm.languages import MARKS, Offsets
 from plm.lm.options import LmOptions, plan_languages
 from plm.lm.train import check_output, describe, read_init, write_models
 from plm.lm.weights import write_weights
+from plm.training.distributed import on_main
 
 log = logging.getLogger(__name__)
 
@@ -59,17 +60,21 @@ def train_multilingual(
 
     devs = {name: corpus.dev for name, corpus in corpora.items() if corpus.dev}
     model, history = fit_multilingual(texts, symbols, plans, checkpoint, start=start, devs=devs)
-    with atomic_folder(out, marker=folder.DESCRIPTION) as aside:
-        write_weights(aside / folder.LSTM, model.shared)
-        for (name, corpus), plan in zip(corpora.items(), plans, strict=True):
-            write_models(aside / name, corpus, model.language(name), options, training=asdict(plan))
-        folder.FORMAT.write(
-            aside / folder.DESCRIPTION,
-            options=asdict(options),
-            languages=list(corpora),
-            history=[*map(asdict, history)],
-        )
-    checkpoint.unlink(missing_ok=True)
+
+    def save() -> None:
+        with atomic_folder(out, marker=folder.DESCRIPTION) as aside:
+            write_weights(aside / folder.LSTM, model.shared)
+            for (name, corpus), plan in zip(corpora.items(), plans, strict=True):
+                write_models(aside / name, corpus, model.language(name), options, training=asdict(plan))
+            folder.FORMAT.write(
+                aside / folder.DESCRIPTION,
+                options=asdict(options),
+                languages=list(corpora),
+                history=[*map(asdict, history)],
+            )
+        checkpoint.unlink(missing_ok=True)
+
+    on_main(save)
     return {name: folder.LmFolder(Path(out) / name) for name in corpora}
 
 

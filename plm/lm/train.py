@@ -18,6 +18,7 @@ from plm.lm.options import LmOptions, Plan, plan_training
 from plm.lm.weights import LstmWeights, write_weights
 from plm.ngram.count import count_sentences
 from plm.ngram.load import load_model
+from plm.training.distributed import on_main
 
 log = logging.getLogger(__name__)
 
@@ -51,9 +52,15 @@ def train_lm(
     from plm.lm.fit import fit_lstm  # torch is slow to import, so bad input is refused first
 
     weights, history = fit_lstm(corpus.distinct, plan, checkpoint, start=start, dev=corpus.dev)
-    with atomic_folder(out, marker=folder.DESCRIPTION) as aside:
-        write_models(aside, corpus, weights, options, training=asdict(plan), history=[*map(asdict, history)])
-    checkpoint.unlink(missing_ok=True)
+
+    def save() -> None:
+        with atomic_folder(out, marker=folder.DESCRIPTION) as aside:
+            write_models(
+                aside, corpus, weights, options, training=asdict(plan), history=[*map(asdict, history)]
+            )
+        checkpoint.unlink(missing_ok=True)
+
+    on_main(save)
     return folder.LmFolder(out)
 
 

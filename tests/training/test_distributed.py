@@ -6,12 +6,15 @@ import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import patch
 
+import numpy as np
 import pytest
 import torch
 
 from plm.cli.main import main
 from plm.errors import InputError
+from plm.lm.folder import LmFolder
 from plm.training.distributed import is_main, on_main, rank, world_size
 from plm.training.loop import LoopOptions, Task, seeded, train
 from tests.pipeline.recipe.conftest import toy_recipe  # noqa: F401  (a fixture)
@@ -53,6 +56,25 @@ def refuse():
     raise InputError("only the first process looked")
 
 
+def run_in_float32(commands):
+    with patch("torch.cpu._is_avx512_bf16_supported", return_value=False):
+        for command in commands:
+            assert main(command) == 0
+
+
+def lm_commands(exp, out):
+    """So few passes call for no dropout."""
+    lexicon, text, bible = (
+        str(exp / x) for x in ("lang/lexicon.txt", "text/transcripts.txt", "text/bible.txt")
+    )
+    options = ["--units", "64", "--passes", "8", "--phone-order", "3"]
+    languages = ["--language", "a", lexicon, text, "--language", "b", lexicon, bible]
+    return [
+        ["lm", "train", text, "--lexicon", lexicon, "--out", str(out / "one"), *options],
+        ["lm", "multilingual", *languages, "--out", str(out / "several"), *options],
+    ]
+
+
 def work(folder):
     seen, resumed, checkpoint = [], [], folder / f"checkpoint{rank()}"
     results = {"split": outcome(regression(seen)), "whole": outcome(replace(regression([]), share=None))}
@@ -62,8 +84,7 @@ def work(folder):
     with pytest.raises(InputError, match="only the first"):
         on_main(refuse)
     torch.save((results, seen, resumed), folder / f"result{rank()}")
-    for command in json.loads((folder / "commands.json").read_text()):
-        assert main(command) == 0
+    run_in_float32(json.loads((folder / "commands.json").read_text()))
 
 
 def torchrun(*arguments):
@@ -83,10 +104,14 @@ def two(tmp_path_factory, toy_recipe):  # noqa: F811
     folder = tmp_path_factory.mktemp("torchrun")
     recipe = ["--recipe", str(toy_recipe), "--exp-dir", str(folder / "exp"), "--nj", "1"]
     recipe += ["--set", "lexicon.method=letters", "--set", "acoustic.max_epochs=4"]
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("K2_PYTHON", str(folder / "absent"))
+    with pytest.MonkeyPatch.context() as changed:
+        changed.setenv("K2_PYTHON", str(folder / "absent"))
         assert main(["stage", "data", *recipe]) == main(["stage", "lexicon", *recipe]) == 0
-    commands = [["stage", "acoustic", *recipe]] * 2
+    commands = (
+        [["stage", "acoustic", *recipe]] * 2
+        + [["stage", "lm", *recipe]]
+        + lm_commands(folder / "exp", folder)
+    )
     (folder / "commands.json").write_text(json.dumps(commands))
     return folder, torchrun(__file__, folder)
 
@@ -106,8 +131,18 @@ def test_a_stage_trains_together_and_does_the_rest_once(two):
     folder, log = two
     history = json.loads((folder / "exp/acoustic/model.json").read_text())["training"]["history"]
     assert history[-1]["train_loss"] < history[0]["train_loss"] / 2
-    for line in ("acoustic model: epoch 4 of 4", "posteriors/test", "ran 4, skipped 0", "ran 0, skipped 4"):
+    for line in ("acoustic model: epoch 4 of 4", "posteriors/test", "ran 0, skipped 4", "lm/bible/models"):
         assert log.count(line) == 1
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="the two processes ran on the CPU")
+def test_language_models_come_out_as_from_one_process(two, tmp_path):
+    folder, _ = two
+    run_in_float32(lm_commands(folder / "exp", tmp_path))
+    for name in ("one", "several/b"):
+        shared, alone = (LmFolder(place / name).lstm() for place in (folder, tmp_path))
+        for array in ("embedding", "hidden_weight", "output_weight", "output_bias"):
+            np.testing.assert_allclose(getattr(shared, array), getattr(alone, array), atol=1e-4)
 
 
 def test_a_rank_that_torchrun_did_not_set_is_ignored(monkeypatch):

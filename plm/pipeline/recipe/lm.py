@@ -8,6 +8,7 @@ from plm.ngram.arpa_write import write_arpa
 from plm.ngram.load import load_trie
 from plm.pipeline.recipe.cache import Unit
 from plm.pipeline.recipe.experiment import Experiment
+from plm.training.distributed import share_of_cores
 
 
 def units(exp: Experiment) -> Iterator[Unit]:
@@ -19,6 +20,7 @@ def units(exp: Experiment) -> Iterator[Unit]:
             [exp.lm(text)],
             {"lm": exp.recipe.lm},
             ["plm.lm.train"],
+            together=True,
         )
         yield Unit(
             f"lm/{text}/first-pass",
@@ -35,7 +37,7 @@ def _train(exp: Experiment, text: str) -> None:
 
     from plm.lm.train import train_lm
 
-    torch.set_num_threads(exp.jobs)
+    torch.set_num_threads(share_of_cores(exp.jobs))
     train_lm([exp.text(text)], exp.lexicon, exp.lm(text), exp.recipe.lm)
 
 
