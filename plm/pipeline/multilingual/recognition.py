@@ -10,9 +10,9 @@ from pathlib import Path
 from plm.errors import InputError
 from plm.graph.process import why_no_k2
 from plm.lexicon.entries import read_lexicon
+from plm.lm.corpus import MIN_WORDS
 from plm.lm.folder import WORD_COUNTS
 from plm.lm.options import LmOptions
-from plm.lm.train import MIN_WORDS
 from plm.pipeline.multilingual import recognisers
 from plm.pipeline.multilingual.jobs import Job, read_result
 from plm.pipeline.multilingual.recognisers import HYPOTHESES, LEXICON, SETTINGS, SPEECH_FILES
