@@ -10,7 +10,8 @@ from plm.lm.options import PRESETS, Plan
 from plm.lm.text import END_WORD, PhoneText, ranges
 from plm.lm.weights import BOUNDARY_ID, END_ID
 
-ROWS = 32  # twice as many for the large size, whose weights take longer to update
+ROWS = 32
+LONG_RUN = 3_000_000  # symbols; it has steps to spare, so a large model, slow to update, takes twice the rows
 ROW_LENGTH = 64
 EPOCH_SYMBOLS = 1_000_000  # an epoch is a stretch between checkpoints, whatever the text's size
 
@@ -26,8 +27,8 @@ class Batches:
     def __init__(self, texts: Sequence[PhoneText], plans: Sequence[Plan], *, min_epochs: int = 1) -> None:
         self._sources = [_Source(text, plan) for text, plan in zip(texts, plans, strict=True)]
         self._seed = plans[0].seed
-        self._rows = ROWS * (2 if plans[0].units >= PRESETS["large"] else 1)
         symbols = sum(plan.symbols for plan in plans)
+        self._rows = ROWS * (2 if plans[0].units >= PRESETS["large"] and symbols > LONG_RUN else 1)
         epochs = max(round(symbols / EPOCH_SYMBOLS), min(min_epochs, symbols // (self._rows * ROW_LENGTH)), 1)
         self.epochs = min(epochs, max(source.visits for source in self._sources))
 

@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from plm.errors import InputError
+from plm.memory import memory_reused
 from plm.training.checkpoint import fingerprint, load_checkpoint, save_checkpoint
 from plm.training.device import has_fast_bfloat16
 from plm.training.distributed import add_up, is_main, on_main, rank, world_size
@@ -78,6 +79,7 @@ def seeded(seed: int) -> Iterator[None]:
             random.setstate(python_state)
 
 
+@memory_reused()
 def train(task: Task[Batch], options: LoopOptions, *, checkpoint: Path | None = None) -> list[Epoch]:
     """Train `task.model` in place, leave it in eval mode with the kept weights, and return the history.
 

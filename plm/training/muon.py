@@ -15,18 +15,19 @@ from plm.training.device import has_fast_bfloat16
 
 _QUINTIC = (3.4445, -4.7750, 2.0315)
 _ITERATIONS = 5
+_BLOCK = 256  # a matrix with both sides past twice this is taken so many rows at a time, at far less cost
 
 
 def orthogonalise(matrices: Tensor) -> Tensor:
     """Move every singular value of each (rows, columns) matrix in a stack close to 1, by Newton-Schulz."""
-    if matrices.shape[1] > matrices.shape[2]:
-        return orthogonalise(matrices.mT).mT
+    is_tall = matrices.shape[1] > matrices.shape[2]  # the Gram matrix is of the shorter side
     x = matrices / matrices.norm(dim=(1, 2), keepdim=True).clamp_min(1e-12)
     x = x.to(torch.bfloat16 if has_fast_bfloat16(x.device) else x.dtype).contiguous()
     a, b, c = _QUINTIC
     for _ in range(_ITERATIONS):
-        gram = x @ x.mT
-        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
+        gram = x.mT @ x if is_tall else x @ x.mT
+        factor = torch.baddbmm(gram, gram, gram, beta=b, alpha=c)
+        x = torch.baddbmm(x, *((x, factor) if is_tall else (factor, x)), beta=a)
     return x.to(matrices.dtype)
 
 
@@ -50,6 +51,10 @@ class Muon(torch.optim.Optimizer):
                 if not state:
                     state["velocity"] = torch.zeros_like(gradients)
                 velocity = state["velocity"].lerp_(gradients, 1 - group["momentum"])
-                updates = orthogonalise(gradients.lerp_(velocity, group["momentum"])).contiguous()
+                blocks = gradients.lerp_(velocity, group["momentum"])
+                if min(shape) > 2 * _BLOCK and shape[0] % _BLOCK == 0:
+                    blocks = blocks.view(-1, _BLOCK, shape[1])
+                updates = orthogonalise(blocks).view(gradients.shape)
+                rate = group["lr"] * 0.2 * max(blocks.shape[1:]) ** 0.5
                 torch._foreach_mul_(matrices, 1 - group["lr"] * group["weight_decay"])
-                torch._foreach_add_(matrices, updates.unbind(), alpha=-group["lr"] * 0.2 * max(shape) ** 0.5)
+                torch._foreach_add_(matrices, updates.unbind(), alpha=-rate)
