@@ -6,8 +6,13 @@
 #   2 lexicon               5 k2 graphs         8 scoring
 #
 # Example: ./run.sh --stage 0 --recipe mboshi
+# For the experiments on text alone: ./run.sh --recipe multilingual --help
 set -euo pipefail
 here=$(dirname -- "${BASH_SOURCE[0]}")
+# That recipe has stages and options of its own.
+if [[ " $* " =~ \ --recipe[=\ ](egs/)?multilingual/?\  ]]; then
+  exec "$here/egs/multilingual/run.sh" "$@"
+fi
 # shellcheck source=steps/common.sh
 . "$here/steps/common.sh"
 # shellcheck source=local/lock.sh

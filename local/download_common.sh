@@ -3,6 +3,8 @@
 
 set -euo pipefail
 
+way_out="get it on another machine, unpack it and pass its folder as --corpus-dir"
+
 die() {
   echo "${0##*/}: $*" >&2
   exit 1
@@ -26,8 +28,7 @@ fetch() {
 
 # unreachable URL
 unreachable() {
-  die "could not download $1; check the network or proxy and run this again," \
-    "or get it on another machine, unpack it and pass its folder as --corpus-dir"
+  die "could not download $1; check the network or proxy and run this again, or $way_out"
 }
 
 # clone OWNER/NAME COMMIT FOLDER...: those folders of a GitHub repository, into the working folder.

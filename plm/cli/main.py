@@ -27,6 +27,7 @@ COMMANDS = {
     "sweep": "rescore a decode directory, and score it at every LM weight",
     "score": "print the word error rate",
     "stage": "run one stage of a recipe",
+    "multilingual": "run the recipe that pools languages in one phoneme LM and adapts it",
 }
 
 

@@ -2,13 +2,14 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import regex
 
 from plm.corpora.bibles.sources import is_bible, read_text_or_verses
 from plm.errors import InputError
+from plm.files.atomic import atomic_write
 from plm.text.normalise import Normaliser, has_digits
 
 log = logging.getLogger(__name__)
@@ -46,6 +47,11 @@ def read_sentences(
     log.info("%s: %d sentences, %d words", path, sentences, counts.total())
     _report(counts, [word for word in counts if has_digits(word)], "hold digits", kept=keep_digits)
     _report(counts, _in_other_scripts(counts), "hold letters of another script", kept=True)
+
+
+def write_sentences(path: Path, sentences: Iterable[Sequence[str]]) -> None:
+    with atomic_write(path) as file:
+        file.writelines(" ".join(words) + "\n" for words in sentences)
 
 
 def _in_other_scripts(counts: Counter[str]) -> list[str]:

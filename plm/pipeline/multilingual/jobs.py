@@ -7,10 +7,11 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ProcessPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
+from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
@@ -105,6 +106,8 @@ def run_jobs(jobs: Sequence[Job], exp: Path, processes: int = 1) -> None:
                     log.info("[%d/%d] %s took %.0f s", len(done) + 1, len(jobs), job.name, future.result())
                     done.add(job)
                     ran += 1
+                except BrokenExecutor:
+                    raise
                 except Exception as error:
                     failed[job] = f"{job.name} failed: {cause_of(error)} (log: {_log_file(job, exp)})"
                     log.error("%s", failed[job])
@@ -159,6 +162,8 @@ def _pool(processes: int) -> Iterator[ProcessPoolExecutor]:
     try:
         yield pool
         pool.shutdown()
+    except BrokenExecutor as error:
+        raise InputError("a job was killed, perhaps for lack of memory; go on with fewer --jobs") from error
     finally:
         held.close()
         pool.shutdown(cancel_futures=True)
@@ -167,7 +172,7 @@ def _pool(processes: int) -> Iterator[ProcessPoolExecutor]:
         os.environ.update(before)
 
 
-def _start_worker(lifeline: Any) -> None:
+def _start_worker(lifeline: Connection) -> None:
     """The run holds the locks, so a worker ends as soon as the run does, even one that was killed."""
 
     def watch() -> None:

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
+from plm.corpora.texts import write_sentences
 from plm.errors import InputError
-from plm.files.atomic import atomic_write
+from plm.files.lines import read_lines
 from plm.lexicon.entries import Lexicon, write_lexicon
 from plm.lexicon.g2p import G2pOptions, pronounce
 from plm.text.normalise import Normaliser
+from plm.text.words import split_words
 
 Sentence = tuple[str, ...]
 Item = TypeVar("Item")
@@ -37,6 +39,9 @@ class TextFolder:
     def part(self, name: str) -> Path:
         """`train`, `dev` or `test`."""
         return self.path / f"{name}.txt"
+
+    def subset(self, words: int) -> Path:
+        return self.part(f"train-{words}")
 
     @property
     def lexicon(self) -> Path:
@@ -114,9 +119,8 @@ def count_words(sentences: Iterable[Sentence]) -> int:
     return sum(map(len, sentences))
 
 
-def write_sentences(path: Path, sentences: Iterable[Sentence]) -> None:
-    with atomic_write(path) as file:
-        file.writelines(" ".join(sentence) + "\n" for sentence in sentences)
+def read_prepared(path: Path) -> list[Sentence]:
+    return [tuple(words) for _, line in read_lines(path) if (words := split_words(line))]
 
 
 def _entries(sentences: Iterable[Sentence], lexicon: Lexicon) -> Lexicon:

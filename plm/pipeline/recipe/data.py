@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -11,8 +11,7 @@ from plm.acoustic.options import FeatureOptions
 from plm.corpora.corpus import Corpus, Record
 from plm.corpora.manifests import write_manifests
 from plm.corpora.prepare import SPLITS, split_corpus
-from plm.corpora.texts import read_sentences
-from plm.files.atomic import atomic_write
+from plm.corpora.texts import read_sentences, write_sentences
 from plm.files.lines import read_lines
 from plm.pipeline.recipe.cache import Unit
 from plm.pipeline.recipe.experiment import HELD_OUT, Experiment
@@ -71,12 +70,12 @@ def _make_manifests(exp: Experiment) -> None:
         sentences = {key: record["text"].split() for key, record in supervisions.items()}
         write_transcripts(exp.reference(split), sentences)
         if split == "train":
-            _write_sentences(exp.text(TRANSCRIPTS), sentences.values())
+            write_sentences(exp.text(TRANSCRIPTS), sentences.values())
 
 
 def _make_text(exp: Experiment, name: str) -> None:
     normaliser = exp.recipe.language.for_source(name)
-    _write_sentences(exp.text(name), read_sentences(exp.text_sources[name], normaliser))
+    write_sentences(exp.text(name), read_sentences(exp.text_sources[name], normaliser))
 
 
 def _make_little_text(source: Path, out: Path, share: float) -> None:
@@ -88,12 +87,7 @@ def _make_little_text(source: Path, out: Path, share: float) -> None:
         if wanted > 0:
             sample.append(words)
             wanted -= len(words)
-    _write_sentences(out, sample)
-
-
-def _write_sentences(path: Path, sentences: Iterable[Sequence[str]]) -> None:
-    with atomic_write(path) as file:
-        file.writelines(" ".join(words) + "\n" for words in sentences)
+    write_sentences(out, sample)
 
 
 def _feature_options(exp: Experiment, split: str) -> FeatureOptions:

@@ -2,6 +2,7 @@
 
 import logging
 import subprocess
+from pathlib import Path
 
 from plm.errors import InputError
 from plm.pipeline.recipe.experiment import Experiment
@@ -14,7 +15,11 @@ def download(exp: Experiment) -> None:
     if exp.recipe.corpus_dir or not source:
         log.info("the corpus is in %s, so nothing is downloaded", exp.corpus_dir)
         return
-    command = ["bash", str(source.script), str(exp.downloads)]
+    run_script(source.script, exp.downloads)
+
+
+def run_script(path: Path, folder: Path, *parts: str) -> None:
+    command = ["bash", str(path), str(folder), *parts]
     line = ""
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, encoding="utf-8", errors="replace"
@@ -23,4 +28,4 @@ def download(exp: Experiment) -> None:
         for line in filter(None, map(str.strip, script.stdout)):
             log.info("%s", line)
     if script.returncode:
-        raise InputError(line or f"{source.script} ended with status {script.returncode}")
+        raise InputError(line or f"{path} ended with status {script.returncode}")

@@ -174,10 +174,14 @@ class Experiment:
         return self.folder / "RESULTS.md"
 
 
-def make_experiment(settings: Path, recipe: Recipe, folder: Path | None, jobs: int) -> Experiment:
+def home_folder() -> Path:
     """exp/ and download/ are in the checkout or, for an installed plm, in the working folder."""
+    return EGS.parent if EGS.is_dir() else Path.cwd()
+
+
+def make_experiment(settings: Path, recipe: Recipe, folder: Path | None, jobs: int) -> Experiment:
     name = settings.parent.name if settings.name == SETTINGS else settings.stem
-    home = EGS.parent if EGS.is_dir() else Path.cwd()
+    home = home_folder()
     # Recipes that use one script share what it fetched.
     download = recipe.download.script.stem.removeprefix("download_") if recipe.download else name
     exp = Experiment(

@@ -5,7 +5,7 @@ import logging
 import shutil
 import time
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -29,13 +29,17 @@ CACHE = ".cache"
 
 
 def claim_folder(exp: Experiment) -> None:
-    """Make the experiment's folder, unless it holds files of the user's that a stage might replace."""
-    if not (exp.folder / CACHE / "stamps").is_dir() and exp.folder.is_dir():
-        ours = ("data", "features", "text", "pronunciations", "tokens.txt", "lang", "lm", "acoustic")
-        for name in (*ours, "posteriors", "graphs", "decode", LETTERS, "log", "RESULTS.md"):
-            if (exp.folder / name).exists():
-                raise InputError(f"{exp.folder}: holds {name} but is no experiment; choose another --exp-dir")
-    (exp.folder / CACHE / "stamps").mkdir(parents=True, exist_ok=True)
+    ours = ("data", "features", "text", "pronunciations", "tokens.txt", "lang", "lm", "acoustic")
+    claim_names(exp.folder, (*ours, "posteriors", "graphs", "decode", LETTERS, "log", "RESULTS.md"))
+
+
+def claim_names(folder: Path, names: Sequence[str]) -> None:
+    """Make an experiment's folder, unless it holds files of the user's that a stage might replace."""
+    if not (folder / CACHE / "stamps").is_dir() and folder.is_dir():
+        for name in names:
+            if (folder / name).exists():
+                raise InputError(f"{folder}: holds {name} but is no experiment; choose another --exp-dir")
+    (folder / CACHE / "stamps").mkdir(parents=True, exist_ok=True)
 
 
 def run_stage(exp: Experiment, stage: str) -> None:

@@ -3,7 +3,8 @@
 import os
 import re
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -140,32 +141,46 @@ def parse_change(text: str) -> tuple[str, Any]:
         return key, value
 
 
-def read_recipe(path: Path, changes: Sequence[tuple[str, Any]] = ()) -> Recipe:
-    """Paths in the file start at its folder; those in `changes` start at the working folder."""
+@contextmanager
+def settings_table(
+    path: Path, changes: Sequence[tuple[str, Any]], paths: re.Pattern[str]
+) -> Iterator[dict[str, Any]]:
+    """Yield the file's table with `changes`; an InputError in the block then names the file.
+
+    `paths` matches the dotted keys of paths. In the file they start at its folder, and in `changes` at the
+    working folder.
+    """
     try:
         table = tomllib.loads(read_text(path))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"{path}: not TOML: {error}") from error
-    table = _anchored(table, path.parent)
+    table = _anchored(table, path.parent, paths)
     try:
         for key, value in changes:
-            _change(table, key, _anchored(value, Path.cwd(), key))
+            _change(table, key, _anchored(value, Path.cwd(), paths, key))
+        yield table
+    except InputError as error:
+        raise InputError(f"{path}{' with its options' * bool(changes)}: {error}") from error
+
+
+def read_recipe(path: Path, changes: Sequence[tuple[str, Any]] = ()) -> Recipe:
+    with settings_table(path, changes, _PATHS) as table:
         if isinstance(table.get("language"), dict):
             table["language"] = with_orthography(table["language"])
         acoustic = table.pop("acoustic", {})
         preset = acoustic_options(str(acoustic.pop("preset", "laptop"))) if type(acoustic) is dict else None
         options = from_table(AcousticOptions, acoustic, "acoustic", preset)
         return replace(from_table(Recipe, table), acoustic=options)
-    except InputError as error:
-        raise InputError(f"{path}{' with its options' * bool(changes)}: {error}") from error
 
 
-def _anchored(value: Any, base: Path, key: str = "") -> Any:
+def _anchored(value: Any, base: Path, paths: re.Pattern[str], key: str = "") -> Any:
     if isinstance(value, dict):
-        return {name: _anchored(item, base, f"{key}.{name}".lstrip(".")) for name, item in value.items()}
+        return {
+            name: _anchored(item, base, paths, f"{key}.{name}".lstrip(".")) for name, item in value.items()
+        }
     if isinstance(value, list):
-        return [_anchored(item, base, key) for item in value]
-    if isinstance(value, str) and value and _PATHS.fullmatch(key):
+        return [_anchored(item, base, paths, key) for item in value]
+    if isinstance(value, str) and value and paths.fullmatch(key):
         return os.path.realpath(base / os.path.expanduser(value))  # noqa: PTH111  (Path's may raise)
     return value
 

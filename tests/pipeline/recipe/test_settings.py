@@ -14,7 +14,9 @@ def read(tmp_path, text, *changes):
     return read_recipe(find_settings(str(tmp_path)), [parse_change(change) for change in changes])
 
 
-@pytest.mark.parametrize("name", sorted(path.parent.name for path in EGS.glob("*/run.sh")))
+@pytest.mark.parametrize(
+    "name", sorted({path.parent.name for path in EGS.glob("*/run.sh")} - {"multilingual"})
+)
 def test_recipes_in_egs(name):
     recipe = read_recipe(find_settings(name), [("corpus_dir", ".")])
     assert recipe.babel or recipe.download.script.is_file()

@@ -1,0 +1,152 @@
+"""Stages 2 and 3: a job for each language model, which trains it and scores it on dev and test."""
+
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import asdict, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from plm.errors import InputError
+from plm.lm.folder import LmFolder
+from plm.lm.multilingual import Language, count_parameters, train_multilingual
+from plm.lm.options import PRESETS, LmOptions
+from plm.lm.train import train_lm
+from plm.pipeline.multilingual.jobs import Job, read_result
+from plm.pipeline.multilingual.ngram import tuned_ngram
+from plm.pipeline.multilingual.settings import Study
+from plm.pipeline.multilingual.sources import text_folder
+from plm.pipeline.multilingual.text import TextFolder, count_words, read_prepared
+
+ALL = "all"  # the last size of a curve
+
+
+def lm_folder(exp: Path, name: str) -> Path:
+    return exp / "lm" / name
+
+
+def pooled_jobs(study: Study, exp: Path) -> Iterator[Job]:
+    for code in study.pooled:
+        text = _prepared(exp, code)
+        train = text.part("train")
+        yield _ngram_job(f"ngram/{code}", train, text)
+        yield _single_job(f"small/{code}", exp, train, text, study.small, stops_early=True)
+        yield _single_job(f"large/{code}", exp, train, text, study.large, stops_early=True)
+    yield _shared_job("multilingual", exp, study.pooled, study.multilingual)
+
+
+def base_job(study: Study, exp: Path) -> Job:
+    return _shared_job("base", exp, study.base_languages, study.base)
+
+
+def curve_texts(study: Study, exp: Path, code: str) -> dict[str, Path]:
+    """By size. Sizes that take the whole text are left to the last."""
+    text, counts = _prepared(exp, code), read_result(exp, f"text/{code}")
+    total = counts["train_words"] if counts else count_words(read_prepared(text.part("train")))
+    return {str(size): text.subset(size) for size in study.sizes if size < total} | {ALL: text.part("train")}
+
+
+def curve_jobs(study: Study, exp: Path) -> Iterator[Job]:
+    """Every size has the whole training lexicon, so that all predict the same phones, but no word of it."""
+    scratch, adapted = replace(study.scratch, swap=0.0), replace(study.adapted, swap=0.0)
+    for code in study.new:
+        text = text_folder(exp, code)
+        for size, train in curve_texts(study, exp, code).items():
+            _require(train)
+            name = f"curves/{code}/{size}"
+            yield _ngram_job(f"{name}/ngram", train, text)
+            yield _single_job(f"{name}/scratch", exp, train, text, scratch)
+            yield _single_job(f"{name}/adapted", exp, train, text, adapted, init=lm_folder(exp, "base"))
+
+
+def _require(path: Path) -> None:
+    if not path.is_file():
+        raise InputError(f"{path} is missing; run stage 1 with these options")
+
+
+def _prepared(exp: Path, code: str) -> TextFolder:
+    text = text_folder(exp, code)
+    for path in text.files:
+        _require(path)
+    return text
+
+
+def _cost(texts: Sequence[Path], options: LmOptions) -> float:
+    symbols = sum(path.stat().st_size for path in texts) * (options.passes or 15) * options.effort
+    return min(symbols, options.max_symbols or symbols) * (options.units or PRESETS["small"]) ** 2 / 5e9
+
+
+def _ngram_job(name: str, train: Path, text: TextFolder) -> Job:
+    work = partial(tuned_ngram, train, text)
+    cost = train.stat().st_size / 1e5
+    return Job(name, work, [train, *text.files], cost=cost, code=[tuned_ngram.__module__])
+
+
+def _single_job(
+    name: str,
+    exp: Path,
+    train: Path,
+    text: TextFolder,
+    options: LmOptions,
+    *,
+    stops_early: bool = False,
+    init: Path | None = None,
+) -> Job:
+    out = lm_folder(exp, name)
+    work = partial(_train_single, train, text, out, options, stops_early, init)
+    inputs = [train, *text.files, *filter(None, [init])]
+    return Job(name, work, inputs, [out], {"lm": _changed(options)}, _cost([train], options))
+
+
+def _shared_job(name: str, exp: Path, codes: Sequence[str], options: LmOptions) -> Job:
+    texts, out = {code: _prepared(exp, code) for code in codes}, lm_folder(exp, name)
+    inputs = [path for text in texts.values() for path in text.files]
+    cost = _cost([text.part("train") for text in texts.values()], options)
+    stamped = {"lm": _changed(options), "languages": codes}
+    return Job(name, partial(_train_shared, texts, out, options), inputs, [out], stamped, cost)
+
+
+def _changed(options: LmOptions) -> dict[str, Any]:
+    default = asdict(LmOptions())
+    return {name: value for name, value in asdict(options).items() if value != default[name]}
+
+
+def _train_single(
+    train: Path, text: TextFolder, out: Path, options: LmOptions, stops_early: bool, init: Path | None
+) -> dict[str, Any]:
+    dev, lexicon = (text.part("dev"), text.scoring_lexicon) if stops_early else (None, None)
+    run = partial(train_lm, [train], text.lexicon, out, options, init=init, dev=dev, dev_lexicon=lexicon)
+    return _timed(run, out, options) | {"words": count_words(read_prepared(train))} | _scores(out, text)
+
+
+def _train_shared(texts: Mapping[str, TextFolder], out: Path, options: LmOptions) -> dict[str, Any]:
+    languages = [
+        Language(code, [text.part("train")], text.lexicon, text.part("dev"), text.scoring_lexicon)
+        for code, text in texts.items()
+    ]
+    result = _timed(partial(train_multilingual, languages, out, options), out, options)
+    return result | {"languages": {code: _scores(out / code, text) for code, text in texts.items()}}
+
+
+def _timed(train: Callable[[], object], out: Path, options: LmOptions) -> dict[str, Any]:
+    """After a resume, the times are of the last stretch alone."""
+    import torch  # noqa: F401  (a worker's first job should not be charged for it)
+
+    start, cpu_start = time.monotonic(), time.process_time()
+    train()
+    return {
+        "seconds": round(time.monotonic() - start, 1),
+        "cpu_seconds": round(time.process_time() - cpu_start, 1),
+        "parameters": count_parameters(out),
+        "options": _changed(options),
+    }
+
+
+def _scores(lm: Path, text: TextFolder) -> dict[str, Any]:
+    from plm.lm.score import perplexity  # it imports torch, which only the workers need
+
+    scores = {}
+    for part in ("dev", "test"):
+        found = perplexity(LmFolder(lm), text.part(part), text.scoring_lexicon)
+        scores[part] = {"per_phone": found.per_phone, "per_word": found.per_word, **asdict(found)}
+    return scores
