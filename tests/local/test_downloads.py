@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 LOCAL = Path(__file__).resolve().parents[2] / "local"
-TOOLS = ("bash", "cp", "dirname", "grep", "gzip", "mkdir", "mktemp", "mv", "rm", "tar")
+TOOLS = ("awk", "bash", "cat", "cp", "dirname", "grep", "gzip", "mkdir", "mktemp", "mv", "rm", "sed", "tar")
 CURL = 'url=${*: -1}; cp "$HOME/served/${url##*/}" "${*: -2:1}"'
 
 
@@ -71,3 +71,18 @@ def test_the_swahili_bible_alone(download, tmp_path):
     (tmp_path / "served/Swahili-NT.xml").write_text("<cesDoc></cesDoc>")
     assert download("swahili_news", "bible").returncode == 0
     assert files(tmp_path / "my data") == ["bible/Swahili-NT.xml"]
+
+
+def test_multilingual_texts_become_a_sentence_a_line(download, tmp_path):
+    served = tmp_path / "served"
+    (served / "jv_csui-ud-test.conllu").write_text("# text = Aku mulih.\n# text_en = I go home.\n1\tAku\n")
+    (served / "sentence-collector.txt").write_text("bir eki")
+    (served / "IOB2_valid.txt").write_text("<html>Log in to this network</html>")
+    assert "--text LANGUAGE=FILE" in download("multilingual", "jav", "kaz", curl=CURL).stderr
+    assert files(tmp_path / "my data") == ["jav/text.txt"]
+    (served / "IOB2_valid.txt").write_text("-DOCSTART- O\nus O\ntort. B-X\nbes O\n\nalty O\n")
+    assert download("multilingual", "jav", "kaz").returncode == 0
+    texts = ((tmp_path / "my data" / code / "text.txt").read_text() for code in ("jav", "kaz"))
+    lines = [line.strip() for text in texts for line in text.splitlines() if line]
+    assert lines == ["Aku mulih.", "bir eki", "us tort.", "bes", "alty"]
+    assert "no public text is known for mdw" in download("multilingual", "mdw").stderr

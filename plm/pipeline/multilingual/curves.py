@@ -28,7 +28,7 @@ def words_needed(curve: Curve, perplexity: float) -> tuple[str, float]:
 
 def plot_curves(languages: Mapping[str, Mapping[str, Curve]], out: Path) -> None:
     """A panel for each language. The same curves give the same bytes."""
-    import matplotlib  # here, since it is optional and slow to import
+    import matplotlib  # here, since it is slow to import
     from matplotlib.figure import Figure
     from matplotlib.ticker import EngFormatter
 

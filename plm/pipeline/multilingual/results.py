@@ -1,7 +1,5 @@
 """Stage 5: RESULTS.md and the plot, from whichever jobs have run."""
 
-import importlib.util
-import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from statistics import fmean
@@ -14,8 +12,6 @@ from plm.pipeline.multilingual.models import curve_texts
 from plm.pipeline.multilingual.recognition import recognition_section
 from plm.pipeline.multilingual.settings import Study
 from plm.pipeline.recipe.results import paragraph, table
-
-log = logging.getLogger(__name__)
 
 PAGE, PLOT = "RESULTS.md", "curves.svg"
 
@@ -110,11 +106,8 @@ def _adaptation(study: Study, exp: Path) -> Iterator[str]:
         "training from scratch needs to match the adapted model, by interpolation in the log of the words; "
         "`>` and `<` mark what lies beyond its curve."
     )
-    if importlib.util.find_spec("matplotlib"):
-        plot_curves(languages, exp / PLOT)
-        yield f"![Perplexity against the amount of text]({PLOT})"
-    else:
-        log.warning("The plot is left out: it needs `pip install matplotlib`")
+    plot_curves(languages, exp / PLOT)
+    yield f"![Perplexity against the amount of text]({PLOT})"
     for name, curves in languages.items():
         yield f"### {name}"
         yield _curve_table(curves)

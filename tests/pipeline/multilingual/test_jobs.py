@@ -1,0 +1,73 @@
+import os
+import threading
+from dataclasses import replace
+from functools import partial
+
+import pytest
+from filelock import FileLock
+
+from plm.errors import InputError
+from plm.pipeline.multilingual.jobs import Job, is_finished, read_result, run_jobs, with_needs
+
+
+def copy(source, target):
+    with (source.parent / "order").open("a") as order:
+        print(target.name, file=order)
+    target.write_text(source.read_text())
+    return {"threads": os.environ["OMP_NUM_THREADS"]}
+
+
+def job(folder, source, name, cost=0):
+    return Job(
+        name, partial(copy, folder / source, folder / name), [folder / source], [folder / name], {}, cost
+    )
+
+
+def order(folder):
+    names = (folder / "order").read_text().split()
+    (folder / "order").write_text("")
+    return names
+
+
+def test_longest_first_and_only_what_changed(tmp_path):
+    (tmp_path / "text").write_text("one")
+    base, alone = job(tmp_path, "text", "base", 1), job(tmp_path, "text", "alone", 3)
+    adapted = job(tmp_path, "base", "adapted", 5)
+    assert with_needs([adapted], [base, alone, adapted]) == [adapted, base]
+    run_jobs([alone, adapted, base], tmp_path)
+    assert order(tmp_path) == ["base", "adapted", "alone"]
+    assert read_result(tmp_path, "base")["threads"] == "1"
+    run_jobs([alone, adapted, replace(base, options={"seed": 1})], tmp_path)
+    assert order(tmp_path) == ["base"]  # which wrote the same again
+    (tmp_path / "text").write_text("two")
+    assert not is_finished(alone, tmp_path)
+
+
+def test_a_failure_stops_only_what_waits_for_it(tmp_path):
+    (tmp_path / "text").write_text("one")
+    jobs = [
+        job(tmp_path, "gone", "base", 9),
+        job(tmp_path, "base", "adapted"),
+        job(tmp_path, "text", "alone"),
+    ]
+    with pytest.raises(InputError, match=r"base failed: .*gone: No such file.*1 more"):
+        run_jobs(jobs, tmp_path)
+    assert order(tmp_path) == ["base", "alone"]
+    assert "Traceback" in (tmp_path / "log/base.log").read_text()
+
+
+def test_a_job_that_another_run_holds_is_left_until_last(tmp_path):
+    (tmp_path / "text").write_text("one")
+    held, free = job(tmp_path, "text", "held", 9), job(tmp_path, "text", "free")
+    run = threading.Thread(target=run_jobs, args=([held, free], tmp_path))
+    with FileLock(tmp_path / ".cache/locks/held.lock"):
+        run.start()
+        while run.is_alive() and not read_result(tmp_path, "free"):
+            run.join(0.05)
+    run.join()
+    assert order(tmp_path) == ["free", "held"]
+
+
+def test_a_killed_job(tmp_path):
+    with pytest.raises(InputError, match="fewer --jobs"):
+        run_jobs([Job("dies", partial(os._exit, 9))], tmp_path)
