@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 
+import numpy as np
+
 from plm.errors import InputError
 from plm.files.atomic import atomic_folder
 from plm.lm import folder
@@ -49,7 +51,7 @@ def train_multilingual(
     texts = {name: corpus.distinct for name, corpus in corpora.items()}
     phones = {phone for text in texts.values() for phone in text.symbols[MARKS:]}
     symbols = (*texts[languages[0].name].symbols[:MARKS], *sorted(phones))
-    counts = sum(text.in_symbols(symbols).symbol_counts() for text in texts.values())
+    counts = np.sum([text.in_symbols(symbols).symbol_counts() for text in texts.values()], axis=0)
     start = source and start_from(source, symbols, counts)
     plans = plan_languages(list(texts.values()), options, adapting=bool(init))
     log.info("training %d units on %d languages with %d phones", plans[0].units, len(texts), len(phones))

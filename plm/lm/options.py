@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from plm.errors import InputError
 from plm.lm.text import PhoneText
@@ -79,7 +80,7 @@ def plan_languages(texts: Sequence[PhoneText], options: LmOptions, *, adapting: 
         for text, weight in zip(texts, weights, strict=True)
     ]
     total = sum(plan.symbols for plan in plans)
-    shared = {
+    shared: dict[str, Any] = {
         name: sum(getattr(plan, name) * plan.symbols for plan in plans) / total
         for name in ("dropout", "weight_drop", "weight_decay")
     }

@@ -4,6 +4,7 @@ import unicodedata
 import pytest
 
 from plm.lm import batches
+from plm.lm.folder import LmFolder
 from plm.lm.options import LmOptions
 from plm.lm.score import perplexity
 from plm.lm.train import train_lm
@@ -98,3 +99,26 @@ def test_a_folder_of_the_users_is_refused_before_training(language, plm):
         "lm", "train", language / "text.txt", "--lexicon", language / "lexicon.txt", "--out", language
     )
     assert status == 1 and "not an earlier output" in err and err.count("\n") == 1
+
+
+def test_training_stops_early_with_the_best_weights_on_dev(language, tmp_path):
+    # The training text lacks `zu`, so learning it only makes this text less likely.
+    (tmp_path / "dev").write_text("zu zu zu\n")
+    options = LmOptions(units=64, swap=0)
+    lm = train_lm(
+        [language / "text.txt"], language / "lexicon.txt", tmp_path / "lm", options, dev=tmp_path / "dev"
+    )
+    scores = [epoch["dev_score"] for epoch in lm.description["history"]]
+    assert len(scores) == scores.index(min(scores)) + 5 < 10
+    assert perplexity(lm, tmp_path / "dev").per_phone == pytest.approx(min(scores), rel=1e-5)
+
+
+def test_a_character_lm_needs_no_lexicon_and_scores_unseen_words(language, plm, tmp_path):
+    assert plm("lm", "train", language / "text.txt", "--letters", "--out", tmp_path / "lm", *QUICK)[0] == 0
+    lm = LmFolder(tmp_path / "lm")
+    assert {"t͡", "ʃ", "y"} < set(lm.lstm().symbols) and "z" not in lm.lstm().symbols
+    (tmp_path / "text").write_text("yak zak\n")
+    found = perplexity(lm, tmp_path / "text")
+    assert (found.symbols, found.words, found.sentences) == (5, 1, 1)
+    out = plm("lm", "score", lm.path, tmp_path / "text", "--per", "word")[1]
+    assert float(out.removeprefix("word perplexity ")) == pytest.approx(found.per_phone ** (5 / 2), abs=0.01)

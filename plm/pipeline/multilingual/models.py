@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from plm.errors import InputError
+from plm.lm.corpus import read_corpus
 from plm.lm.folder import LmFolder
 from plm.lm.multilingual import Language, count_parameters, train_multilingual
-from plm.lm.options import PRESETS, LmOptions
+from plm.lm.options import PRESETS, LmOptions, plan_languages
 from plm.lm.train import train_lm
 from plm.pipeline.multilingual.jobs import Job, read_result
 from plm.pipeline.multilingual.ngram import tuned_ngram
@@ -26,12 +27,19 @@ def lm_folder(exp: Path, name: str) -> Path:
 
 
 def pooled_jobs(study: Study, exp: Path) -> Iterator[Job]:
-    for code in study.pooled:
-        text = _prepared(exp, code)
-        train = text.part("train")
-        yield _ngram_job(f"ngram/{code}", train, text)
-        yield _single_job(f"small/{code}", exp, train, text, study.small, stops_early=True)
-        yield _single_job(f"large/{code}", exp, train, text, study.large, stops_early=True)
+    texts = {code: _prepared(exp, code) for code in study.pooled}
+    phones = [read_corpus([text.part("train")], text.lexicon).distinct for text in texts.values()]
+    for code, text in texts.items():
+        yield _ngram_job(f"ngram/{code}", text.part("train"), text)
+    for group, options in [("small", study.small), ("large", study.large)]:
+        for (code, text), plan in zip(texts.items(), plan_languages(phones, options), strict=True):
+            # A model of one language passes over its text as often as a multilingual one would.
+            own = (
+                replace(options, passes=float(f"{plan.passes:.3g}"), effort=1.0)
+                if options.passes
+                else options
+            )
+            yield _single_job(f"{group}/{code}", exp, text.part("train"), text, own, stops_early=True)
     yield _shared_job("multilingual", exp, study.pooled, study.multilingual)
 
 
