@@ -18,6 +18,21 @@ log = logging.getLogger(__name__)
 
 _TONES = "\u0300\u0301\u0302\u0304\u030b\u030c\u030f"
 _NEIGHBOURS = 3
+_GATES_KEPT = 0.75
+
+
+def loosened(weights: LstmWeights, counts: np.ndarray) -> LstmWeights:
+    """A trained model is sure of its own languages, and slow to unlearn them. This one is less sure.
+
+    Its gates are further from saturation, and it predicts halfway to the new text's symbol `counts`.
+    """
+    return replace(
+        weights,
+        input_weight=_GATES_KEPT * weights.input_weight,
+        hidden_weight=_GATES_KEPT * weights.hidden_weight,
+        output_weight=weights.output_weight / 2,
+        output_bias=(weights.output_bias + np.log((counts + 0.5) / counts.mean(), dtype=np.float32)) / 2,
+    )
 
 
 def start_from(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -20,6 +21,7 @@ from plm.training.loop import Epoch, LoopOptions, Task, seeded, train
 from plm.training.muon import Muon
 from plm.training.schedules import Trapezoid
 
+LEARNING_RATE = 0.008
 EVALUATIONS = 10  # at least, in a run with a development text
 PATIENCE = 0.4  # the share of a run that may pass without a better development perplexity
 
@@ -123,16 +125,16 @@ def _share(batch: Batch, rank: int, size: int) -> tuple[Batch, float]:
 
 
 def _optimisers(model: PhoneLstm, plan: Plan) -> list[torch.optim.Optimizer]:
-    recurrent = model.arrays["hidden_weight"]
-    others = {name: values for name, values in model.named_parameters() if values is not recurrent}
-    groups = [
-        {
-            "params": [p for name, p in others.items() if name.endswith("bias") == is_bias],
-            "weight_decay": decay,
-        }
-        for is_bias, decay in [(False, plan.weight_decay), (True, 0.0)]
+    def named(*endings: str) -> list[torch.Tensor]:
+        return [values for name, values in model.named_parameters() if name.endswith(endings)]
+
+    quick = LEARNING_RATE * (3 if plan.adapting else 1)  # what a phone means changes most between languages
+    groups: list[dict[str, Any]] = [
+        {"params": named("input_weight", "output_weight", "mark_output"), "weight_decay": plan.weight_decay},
+        {"params": named("embedding"), "lr": quick, "weight_decay": min(plan.weight_decay, 0.15)},
+        {"params": named("bias"), "lr": quick, "weight_decay": 0.0},
     ]
     return [
-        Muon([recurrent], lr=plan.learning_rate, weight_decay=plan.weight_decay),
-        torch.optim.AdamW(groups, lr=plan.learning_rate, betas=(0.9, 0.99), fused=True),
+        Muon(named("hidden_weight"), lr=LEARNING_RATE, weight_decay=plan.weight_decay),
+        torch.optim.AdamW(groups, lr=LEARNING_RATE, betas=(0.9, 0.99), fused=True),
     ]

@@ -11,7 +11,7 @@ import numpy as np
 from plm.errors import InputError
 from plm.files.atomic import atomic_folder
 from plm.lm import folder
-from plm.lm.adapt import start_from
+from plm.lm.adapt import loosened, start_from
 from plm.lm.corpus import read_corpus
 from plm.lm.languages import MARKS, Offsets
 from plm.lm.options import LmOptions, plan_languages
@@ -52,7 +52,7 @@ def train_multilingual(
     phones = {phone for text in texts.values() for phone in text.symbols[MARKS:]}
     symbols = (*texts[languages[0].name].symbols[:MARKS], *sorted(phones))
     counts = np.sum([text.in_symbols(symbols).symbol_counts() for text in texts.values()], axis=0)
-    start = source and start_from(source, symbols, counts)
+    start = source and loosened(start_from(source, symbols, counts), counts)
     plans = plan_languages(list(texts.values()), options, adapting=bool(init))
     log.info("training %d units on %d languages with %d phones", plans[0].units, len(texts), len(phones))
     for (name, corpus), plan in zip(corpora.items(), plans, strict=True):

@@ -15,11 +15,8 @@ MAX_UNITS = 4096
 MAX_EFFORT = 1000.0
 MAX_DEFAULT_SWAP = 0.5
 MAX_DEFAULT_PASSES = 70
+USUAL_SYMBOLS = 120e3  # about 20,000 words
 BALANCE = 0.5  # a language's share of the training grows as this power of its text
-
-LEARNING_RATE = 0.008
-ADAPTED_RATE = 0.003
-ADAPTED_PASSES = 20
 
 
 @dataclass(frozen=True)
@@ -58,23 +55,21 @@ class Plan:
     symbols: int  # how many it predicts in the whole run, roughly
     passes: float  # over the text
     swap: float
-    learning_rate: float
+    adapting: bool
     dropout: float  # of the LSTM's output
     weight_drop: float  # of the recurrent matrix
     weight_decay: float
 
 
 def plan_training(text: PhoneText, options: LmOptions, *, adapting: bool = False) -> Plan:
-    return _plan(text, options, _length(text.num_symbols, options, adapting), adapting)
+    return _plan(text, options, _capped(_length(text, options, adapting), options), adapting)
 
 
 def plan_languages(texts: Sequence[PhoneText], options: LmOptions, *, adapting: bool = False) -> list[Plan]:
     """A plan for each language of one model. They differ only in their symbols, passes and swapped share."""
-    symbols = _length(sum(text.num_symbols for text in texts), options, adapting)
-    if options.passes is None and options.max_symbols is None:  # no shorter than each would be alone
-        symbols = sum(_length(text.num_symbols, options, adapting) for text in texts)
+    symbols = _capped(sum(_length(text, options, adapting) for text in texts), options)
     weights = [text.num_symbols**BALANCE for text in texts]
-    most = (options.passes or 1) * options.effort * MAX_DEFAULT_PASSES  # or a tiny text is learnt by heart
+    most = options.effort * max(options.passes or 0, MAX_DEFAULT_PASSES)  # or a tiny text is learnt by heart
     plans = [
         _plan(text, options, min(symbols * weight / sum(weights), most * text.num_symbols), adapting)
         for text, weight in zip(texts, weights, strict=True)
@@ -87,36 +82,54 @@ def plan_languages(texts: Sequence[PhoneText], options: LmOptions, *, adapting: 
     return [replace(plan, **shared) for plan in plans]
 
 
-def _length(size: int, options: LmOptions, adapting: bool) -> float:
-    """How many symbols to train on, given those of the text."""
-    usual = min(8e6 * (size / 120e3) ** 0.35, (ADAPTED_PASSES if adapting else MAX_DEFAULT_PASSES) * size)
-    symbols = options.effort * (options.passes * size if options.passes else usual)
+def _swap(text: PhoneText, options: LmOptions) -> float:
+    unseen = len(text.unseen_words())
+    if options.swap is None:  # a pass holds each unseen word about once, like the rarest words of the text
+        return min(unseen / text.num_words, MAX_DEFAULT_SWAP)
+    return options.swap if unseen else 0.0
+
+
+def _scarcity(text: PhoneText, swap: float) -> float:
+    """0 for a text of the usual size or more, 1 for a sixteenth of it or less. Swapped words count too."""
+    swapped = min(text.lengths[text.unseen_words()].sum(), MAX_DEFAULT_PASSES * swap * text.num_symbols)
+    return min(math.log(max(USUAL_SYMBOLS / (text.num_symbols + swapped), 1), 16), 1)
+
+
+def _length(text: PhoneText, options: LmOptions, adapting: bool) -> float:
+    """How many symbols to train on."""
+    size, swap = text.num_symbols, _swap(text, options)
+    if options.passes:
+        return options.effort * options.passes * size
+    passes = MAX_DEFAULT_PASSES - min(40 * _scarcity(text, swap), 20)
+    if adapting:  # it learns the text sooner, but has as many swapped words to meet
+        passes *= min(0.6 + 0.8 * swap, 1)
+    return options.effort * min(8e6 * (size / USUAL_SYMBOLS) ** 0.35, passes * size)
+
+
+def _capped(symbols: float, options: LmOptions) -> float:
     return min(symbols, options.max_symbols or math.inf)
 
 
 def _plan(text: PhoneText, options: LmOptions, symbols: float, adapting: bool) -> Plan:
-    units = options.units or PRESETS["small"]
-    unseen = text.unseen_words()
-    swap = options.swap if len(unseen) else 0.0
-    if swap is None:  # a pass holds each unseen word about once, like the rarest words of the text
-        swap = min(len(unseen) / text.num_words, MAX_DEFAULT_SWAP)
+    units, swap = options.units or PRESETS["small"], _swap(text, options)
     per_pass = float(text.num_symbols)
     if swap:
-        swapped = text.num_words * float(text.lengths[unseen].mean()) + text.num_sentences
+        swapped = text.num_words * float(text.lengths[text.unseen_words()].mean()) + text.num_sentences
         per_pass += swap * (swapped - per_pass)
     passes = symbols / per_pass
     # Noise only slows learning until the same words have come a dozen times; it is at full strength by 60.
-    # A wider model learns them by heart that much sooner.
-    repeats = passes * (1 - swap) * max(units / PRESETS["small"], 1)
-    noise = min(math.log(max(repeats / 12, 1), 5), 1)
+    # A wider model, or one that is adapted, learns them by heart sooner.
+    repeats = passes * (1 - swap) * max(units / PRESETS["small"], 1) * (2 if adapting else 1)
+    noise, scarcity = min(math.log(max(repeats / 12, 1), 5), 1), _scarcity(text, swap)
     return Plan(
         units=units,
         seed=options.seed,
         symbols=max(round(symbols), 1),
         passes=passes,
         swap=swap,
-        learning_rate=ADAPTED_RATE if adapting else LEARNING_RATE,
-        dropout=0.2 * noise,
-        weight_drop=0.25 * noise,
-        weight_decay=0.02 + 0.13 * noise,
+        adapting=adapting,
+        dropout=(0.2 + 0.33 * scarcity) * noise,
+        weight_drop=(0.2 if adapting else 0.25 + 0.28 * scarcity) * noise,
+        # Decay acts at each step, and a small text has few steps to a pass.
+        weight_decay=(0.02 + 0.13 * noise) * (3.5 if adapting else 10) ** scarcity,
     )

@@ -12,7 +12,7 @@ from plm.errors import InputError
 from plm.files.atomic import atomic_folder, check_replaceable
 from plm.lexicon.entries import write_lexicon
 from plm.lm import folder
-from plm.lm.adapt import start_from
+from plm.lm.adapt import loosened, start_from
 from plm.lm.corpus import Corpus, read_corpus
 from plm.lm.options import LmOptions, Plan, plan_training
 from plm.lm.weights import LstmWeights, write_weights
@@ -45,7 +45,8 @@ def train_lm(
         raise InputError(f"{ipa}: a letter-to-IPA table only serves to adapt a model; name one with --init")
     source, options = read_init(init, options or LmOptions())
     corpus = read_corpus(texts, lexicon, dev=dev, dev_lexicon=dev_lexicon)
-    start = source and start_from(source, corpus.distinct.symbols, corpus.distinct.symbol_counts(), ipa)
+    counts = corpus.distinct.symbol_counts()
+    start = source and loosened(start_from(source, corpus.distinct.symbols, counts, ipa), counts)
     plan = plan_training(corpus.distinct, options, adapting=bool(init))
     log.info(f"{'adapting' if init else 'training'} {plan.units} units on {describe(corpus, plan)}")
 
