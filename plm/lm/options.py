@@ -120,7 +120,8 @@ def _plan(text: PhoneText, options: LmOptions, symbols: float, adapting: bool) -
     # Noise only slows learning until the same words have come a dozen times; it is at full strength by 60.
     # A wider model, or one that is adapted, learns them by heart sooner.
     repeats = passes * (1 - swap) * max(units / PRESETS["small"], 1) * (2 if adapting else 1)
-    noise, scarcity = min(math.log(max(repeats / 12, 1), 5), 1), _scarcity(text, swap)
+    noise = min(math.log(max(repeats / 12, 1), 5), 1)
+    scarcity = _scarcity(text, swap) * min(units / PRESETS["small"], 1)
     return Plan(
         units=units,
         seed=options.seed,
