@@ -89,10 +89,12 @@ def _swap(text: PhoneText, options: LmOptions) -> float:
     return options.swap if unseen else 0.0
 
 
-def _scarcity(text: PhoneText, swap: float) -> float:
+def _scarcity(text: PhoneText, options: LmOptions) -> float:
     """0 for a text of the usual size or more, 1 for a sixteenth of it or less. Swapped words count too."""
-    swapped = min(text.lengths[text.unseen_words()].sum(), MAX_DEFAULT_PASSES * swap * text.num_symbols)
-    return min(math.log(max(USUAL_SYMBOLS / (text.num_symbols + swapped), 1), 16), 1)
+    size = text.num_symbols
+    size += min(text.lengths[text.unseen_words()].sum(), MAX_DEFAULT_PASSES * _swap(text, options) * size)
+    narrowness = min((options.units or math.inf) / PRESETS["small"], 1) ** 2  # fewer weights need less text
+    return min(math.log(max(USUAL_SYMBOLS / size, 1), 16), 1) * narrowness
 
 
 def _length(text: PhoneText, options: LmOptions, adapting: bool) -> float:
@@ -100,7 +102,7 @@ def _length(text: PhoneText, options: LmOptions, adapting: bool) -> float:
     size, swap = text.num_symbols, _swap(text, options)
     if options.passes:
         return options.effort * options.passes * size
-    passes = MAX_DEFAULT_PASSES - min(40 * _scarcity(text, swap), 20)
+    passes = MAX_DEFAULT_PASSES - min(40 * _scarcity(text, options), 20)
     if adapting:  # it learns the text sooner, but has as many swapped words to meet
         passes *= min(0.6 + 0.8 * swap, 1)
     return options.effort * min(8e6 * (size / USUAL_SYMBOLS) ** 0.35, passes * size)
@@ -120,8 +122,7 @@ def _plan(text: PhoneText, options: LmOptions, symbols: float, adapting: bool) -
     # Noise only slows learning until the same words have come a dozen times; it is at full strength by 60.
     # A wider model, or one that is adapted, learns them by heart sooner.
     repeats = passes * (1 - swap) * max(units / PRESETS["small"], 1) * (2 if adapting else 1)
-    noise = min(math.log(max(repeats / 12, 1), 5), 1)
-    scarcity = _scarcity(text, swap) * min(units / PRESETS["small"], 1)
+    noise, scarcity = min(math.log(max(repeats / 12, 1), 5), 1), _scarcity(text, options)
     return Plan(
         units=units,
         seed=options.seed,
