@@ -103,8 +103,8 @@ def _length(text: PhoneText, options: LmOptions, adapting: bool) -> float:
     if options.passes:
         return options.effort * options.passes * size
     passes = MAX_DEFAULT_PASSES - min(40 * _scarcity(text, options), 20)
-    if adapting:  # it learns the text sooner, but has as many swapped words to meet
-        passes *= min(0.6 + 0.8 * swap, 1)
+    if adapting:  # it learns the text sooner, a wide one more so, but has as many swapped words to meet
+        passes *= min(0.6 + 0.8 * swap, 1) / max((options.units or 0) / PRESETS["small"], 1)
     return options.effort * min(8e6 * (size / USUAL_SYMBOLS) ** 0.35, passes * size)
 
 

@@ -43,7 +43,7 @@ class Plain(nn.Module):
 
 
 def tensors(text):
-    return [torch.tensor(np.r_[0, ids]) for ids in text.sentences()]
+    return [torch.tensor(np.r_[0, ids]).long() for ids in text.sentences()]
 
 
 def plain_best(corpus, units, dropout, rate, seconds):

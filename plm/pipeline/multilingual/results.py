@@ -1,5 +1,6 @@
 """Stage 5: RESULTS.md and the plot, from whichever jobs have run."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from statistics import fmean
@@ -135,9 +136,13 @@ def _training(study: Study, exp: Path) -> Iterator[str]:
     rows = []
     for kind, group in groups.items():
         if results := list(filter(None, group)):
-            options = (", ".join(f"{k}={v}" for k, v in result["options"].items()) for result in results)
+            values: dict[str, dict[str, None]] = defaultdict(dict)
+            for result in results:
+                for name, value in result["options"].items():
+                    values[name][str(value)] = None
+            options = ", ".join(f"{name}={'/'.join(seen)}" for name, seen in values.items())
             minutes = sum(result["cpu_seconds"] for result in results) / 60
-            rows.append([kind, "; ".join(dict.fromkeys(options)), str(len(results)), f"{minutes:.1f}"])
+            rows.append([kind, options, str(len(results)), f"{minutes:.1f}"])
     if rows:
         yield "## Training"
         yield table(["Group", "Options, other than defaults", "Models", "CPU minutes"], rows, names=2)
