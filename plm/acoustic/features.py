@@ -3,9 +3,10 @@
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -89,15 +90,69 @@ def extract(
     jobs: int = 1,
 ) -> Iterator[tuple[MonoCut, np.ndarray]]:
     """Yield a cut and its float16 (frames, bins) features for each supervision and speed."""
-    fbank = Fbank(FbankConfig(sampling_rate=options.sample_rate, num_mel_bins=options.mel_bins))
+
+    def work(span: _Span) -> list[tuple[MonoCut, np.ndarray]]:
+        return [(cut, fbank(samples, options, cut.duration)) for cut, samples in _play(span, options)]
+
+    return _by_span(work, recordings, supervisions, jobs, "features")
+
+
+def utterance_audio(
+    recordings: Iterable[Recording],
+    supervisions: Iterable[SupervisionSegment],
+    sample_rate: int,
+    jobs: int = 1,
+) -> Iterator[tuple[str, np.ndarray]]:
+    """Yield each supervision's id and mono float32 samples."""
+    work = partial(_play, options=FeatureOptions(sample_rate))
+    return ((cut.id, samples) for cut, samples in _by_span(work, recordings, supervisions, jobs, "audio"))
+
+
+def cut_audio(cuts: Sequence[MonoCut], sample_rate: int) -> Iterator[tuple[str, np.ndarray]]:
+    """Likewise for the cuts of `compute_features`, each at its speed, in the order of their recordings."""
+    recordings: dict[float, dict[str, Recording]] = defaultdict(dict)
+    segments = defaultdict(list)
+    for cut in cuts:
+        recording, custom = cut.recording, cut.custom or {}
+        if (speed := custom.get("speed", 1.0)) != 1:
+            samples = round(recording.num_samples * speed)
+            recording = fastcopy(
+                recording,
+                transforms=recording.transforms[:-1] or None,
+                num_samples=samples,
+                duration=samples / recording.sampling_rate,
+            )
+        recordings[speed][recording.id] = recording
+        segments[speed].append(
+            SupervisionSegment(
+                cut.id,
+                recording.id,
+                cut.start * speed,
+                cut.duration * speed,
+                custom.get("channels", cut.channel),
+            )
+        )
+    for speed, group in segments.items():
+        work = partial(_play, options=FeatureOptions(sample_rate, speeds=(speed,)), rename=False)
+        for cut, samples in _by_span(work, recordings[speed].values(), group, 1, "audio"):
+            yield cut.id, samples
+
+
+def _by_span(
+    work: Callable[[_Span], list[tuple[MonoCut, np.ndarray]]],
+    recordings: Iterable[Recording],
+    supervisions: Iterable[SupervisionSegment],
+    jobs: int,
+    name: str,
+) -> Iterator[tuple[MonoCut, np.ndarray]]:
     spans = list(_spans(recordings, supervisions))
-    step, last_line = 8 * jobs, time.monotonic()  # a few spans at a time, so that results do not pile up
+    step, last_line = 4 * jobs, time.monotonic()  # a few spans at a time, so that results do not pile up
     with ThreadPoolExecutor(jobs) as pool:  # decoding and transforms release the interpreter's lock
         for first in range(0, len(spans), step):
-            for done in pool.map(lambda span: _extract(span, fbank, options), spans[first : first + step]):
+            for done in pool.map(work, spans[first : first + step]):
                 yield from done
             if time.monotonic() - last_line > PROGRESS_SECONDS:
-                log.info("features: %.0f%%", 100 * min(1, (first + step) / len(spans)))
+                log.info("%s: %.0f%%", name, 100 * min(1, (first + step) / len(spans)))
                 last_line = time.monotonic()
 
 
@@ -128,7 +183,8 @@ def _spans(recordings: Iterable[Recording], supervisions: Iterable[SupervisionSe
         yield by_id[key], span
 
 
-def _extract(span: _Span, fbank: Fbank, options: FeatureOptions) -> list[tuple[MonoCut, np.ndarray]]:
+def _play(span: _Span, options: FeatureOptions, *, rename: bool = True) -> list[tuple[MonoCut, np.ndarray]]:
+    """A cut and its samples for each segment and speed."""
     recording, segments = span
     start, rate = segments[0].start, recording.sampling_rate
     audio = _load(recording, start, max(segment.end for segment in segments))
@@ -144,12 +200,16 @@ def _extract(span: _Span, fbank: Fbank, options: FeatureOptions) -> list[tuple[M
         plain = MonoCut(
             segment.id, segment.start, segment.duration, channels[0], [inside], recording=recording
         )
+        if len(channels) > 1:
+            plain.custom = {"channels": channels}
         for speed in dict.fromkeys(options.speeds):
-            cut = plain if speed == 1 else plain.perturb_speed(speed)
+            cut = plain
+            if speed != 1 and rename:  # Lhotse would play it with sox, which `cut_audio` does without
+                cut = plain.perturb_speed(speed)
+                cut.custom = (plain.custom or {}) | {"speed": speed}
             ratio = Fraction(options.sample_rate / (rate * speed)).limit_denominator(1000)
-            frames = compute_num_frames(cut.duration, FRAME_SECONDS, options.sample_rate)
-            played = resample(samples, ratio.denominator, ratio.numerator) if frames else samples
-            done.append((cut, _fbank(played.numpy(), frames, fbank, options)))
+            played = resample(samples, ratio.denominator, ratio.numerator) if len(samples) else samples
+            done.append((cut, played.numpy()))
     return done
 
 
@@ -181,13 +241,23 @@ def _load(recording: Recording, start: float, end: float) -> np.ndarray:
     return audio
 
 
-def _fbank(samples: np.ndarray, frames: int, fbank: Fbank, options: FeatureOptions) -> np.ndarray:
-    """Exactly `frames` frames, as Lhotse expects from the cut's duration."""
+@cache
+def _extractor(sample_rate: int, mel_bins: int) -> Fbank:
+    return Fbank(FbankConfig(sampling_rate=sample_rate, num_mel_bins=mel_bins))
+
+
+def fbank(samples: np.ndarray, options: FeatureOptions, seconds: float | None = None) -> np.ndarray:
+    """Float16 (frames, bins), with as many frames as Lhotse expects from the duration."""
+    seconds = len(samples) / options.sample_rate if seconds is None else seconds
+    frames = compute_num_frames(seconds, FRAME_SECONDS, options.sample_rate)
+    extractor = _extractor(options.sample_rate, options.mel_bins)
     hop, margin = round(options.sample_rate * FRAME_SECONDS), 2  # a window reaches under 2 frames each way
     samples = np.pad(samples, (0, max(0, max(frames, 2 * margin) * hop - hop // 2 - len(samples))))
     features = np.empty((frames, options.mel_bins), np.float16)
     for first in range(0, frames, _PIECE_FRAMES):
         last, before = min(first + _PIECE_FRAMES, frames), min(first, margin)
-        piece = fbank.extract(samples[(first - before) * hop : (last + margin) * hop], options.sample_rate)
+        piece = extractor.extract(
+            samples[(first - before) * hop : (last + margin) * hop], options.sample_rate
+        )
         features[first:last] = piece[before : before + last - first]
     return features

@@ -1,15 +1,19 @@
 """An acoustic model, and the folder that holds everything needed to run it."""
 
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
+from lhotse import MonoCut
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 
-from plm.acoustic.features import FRAME_SECONDS
-from plm.acoustic.network import STRIDE, Network
+from plm.acoustic.features import FRAME_SECONDS, fbank
+from plm.acoustic.forward import log_posteriors
+from plm.acoustic.network import STRIDE, Network, level
 from plm.acoustic.options import FeatureOptions, NetworkOptions
 from plm.errors import InputError
 from plm.files.atomic import atomic_folder
@@ -29,6 +33,19 @@ class AcousticModel:
     network: Network
     tokens: Tokens
     features: FeatureOptions
+    frame_seconds = STRIDE * FRAME_SECONDS
+
+    @property
+    def sample_rate(self) -> int:
+        return self.features.sample_rate
+
+    def posteriors(self, utterances: Iterable[tuple[str, np.ndarray]]) -> Iterator[tuple[str, np.ndarray]]:
+        """From distinct ids and mono float32 samples to (frames, tokens) natural-log posteriors, in order."""
+        return log_posteriors(self.network, ((key, level(fbank(x, self.features))) for key, x in utterances))
+
+    def cut_posteriors(self, cuts: Sequence[MonoCut]) -> Iterator[tuple[str, np.ndarray]]:
+        """Likewise for the cuts of `compute_features`."""
+        return log_posteriors(self.network, ((cut.id, level(cut.load_features())) for cut in cuts))
 
 
 def save_model(folder: str | Path, model: AcousticModel, training: dict[str, Any]) -> None:

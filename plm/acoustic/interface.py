@@ -1,0 +1,22 @@
+"""What every acoustic model offers, ours or anyone's."""
+
+from collections.abc import Iterable, Iterator
+from typing import Protocol
+
+import numpy as np
+
+from plm.text.tokens import Tokens
+
+
+class Acoustic(Protocol):
+    @property
+    def tokens(self) -> Tokens: ...
+
+    @property
+    def sample_rate(self) -> int: ...
+
+    @property
+    def frame_seconds(self) -> float: ...
+
+    def posteriors(self, utterances: Iterable[tuple[str, np.ndarray]]) -> Iterator[tuple[str, np.ndarray]]:
+        """From distinct ids and mono float32 samples to (frames, tokens) natural-log posteriors, in order."""
