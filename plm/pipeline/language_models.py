@@ -18,7 +18,7 @@ _LARGE_STORE = 500_000  # n-grams; above it, the WFST drops the trigrams that we
 _HUGGING_FACE_SUFFIXES = (".bin", ".binary", ".arpa")
 
 
-def _resolve(lm: LmSource) -> Path | BackoffModel | LmFolder:
+def resolve(lm: LmSource) -> Path | BackoffModel | LmFolder:
     if not isinstance(lm, str | Path):
         return lm
     if is_lm_folder(lm):
@@ -34,7 +34,7 @@ def _resolve(lm: LmSource) -> Path | BackoffModel | LmFolder:
 
 def search_models(lm: LmSource | None, method: str) -> tuple[WordLm | None, LstmWeights | None]:
     """Of an LM folder, `open` and `targeted` use only the phoneme LM, as published."""
-    source = None if lm is None else _resolve(lm)
+    source = None if lm is None else resolve(lm)
     if isinstance(source, LmFolder):
         return source.word_model() if method == "fused" else None, source.lstm()
     if isinstance(source, Path):
@@ -44,7 +44,7 @@ def search_models(lm: LmSource | None, method: str) -> tuple[WordLm | None, Lstm
 
 def graph_model(lm: LmSource, method: str) -> BackoffModel:
     """A word model for `wfst`, or a phone model for `graph`."""
-    source = _resolve(lm)
+    source = resolve(lm)
     if isinstance(source, LmFolder):
         source = source.word_counts if method == "wfst" else source.phone_counts
     if isinstance(source, BackoffModel):
