@@ -53,7 +53,7 @@ def probe(path: Path) -> AudioInfo | None:
     except (soundfile.LibsndfileError, TypeError):  # the latter for a name that ends in .raw
         pass
     try:
-        with _open_container(path) as stream:
+        with open_container(path) as stream:
             packets = (p for p in stream.container.demux(stream) if p.pts is not None)
             end = max((p.pts + (p.duration or 0) for p in packets), default=0) - (stream.start_time or 0)
             return AudioInfo(
@@ -78,7 +78,7 @@ def read_audio(path: Path, start: float, end: float, rate: int) -> np.ndarray:
 
 
 @contextmanager
-def _open_container(path: Path) -> Iterator[Any]:
+def open_container(path: Path) -> Iterator[Any]:
     """Yield the first sound track."""
     import av  # here, since most corpora do without it
 
@@ -96,7 +96,7 @@ def _open_container(path: Path) -> Iterator[Any]:
 def _read_container(path: Path, first: int, count: int) -> tuple[np.ndarray, int]:
     import av
 
-    with _open_container(path) as stream:
+    with open_container(path) as stream:
         rate, origin = stream.rate, stream.start_time or 0
         if first > _WARM_UP_SECONDS * rate:
             place = origin + int((first / rate - _WARM_UP_SECONDS) / stream.time_base)
