@@ -1,0 +1,136 @@
+"""icefall's CTC exports, ONNX and TorchScript, with the filter bank that its recipes use."""
+
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from plm.acoustic.foreign import ForeignModel, measure, plain_tokens
+from plm.errors import InputError
+from plm.text.symbols import BOUNDARY
+from plm.text.tokens import read_tokens
+
+_Network = Callable[[np.ndarray], np.ndarray]  # from (1, frames, bins) to (1, fewer frames, tokens)
+
+_SUFFIXES = (".onnx", ".pt")
+_MEL_BINS, _SAMPLE_RATE = 80, 16000
+_YESNO_BINS, _YESNO_RATE = 23, 8000
+_SILENCE = "SIL"  # what phone models say between words
+
+
+def find_export(path: Path) -> Path | None:
+    """The file itself, or a folder's only export; ONNX comes first, and full precision before int8."""
+    if path.is_file():
+        return path if path.suffix.lower() in _SUFFIXES else None
+    for suffix in _SUFFIXES:
+        files = sorted([*path.glob(f"[!.]*{suffix}"), *path.glob(f"exp/[!.]*{suffix}")])
+        files = [file for file in files if ".int8." not in file.name] or files
+        if len(files) > 1:
+            raise InputError(f"{path}: holds {files[0].name} and {files[1].name}; name the file to use")
+        if files:
+            return files[0]
+    return None
+
+
+def open_export(path: Path, *, allow_code: bool) -> ForeignModel:
+    is_onnx = path.suffix.lower() == ".onnx"
+    if not (is_onnx or allow_code):
+        raise InputError(
+            f"{path}: TorchScript is a program, which can do anything that you can; "
+            "add --allow-code if you trust its source, or use an ONNX export"
+        )
+    symbols = read_tokens(tokens_file := _find_tokens(path), blank=0).symbols
+    network, bins, rate = _onnx(path) if is_onnx else (_torchscript(path), _MEL_BINS, _SAMPLE_RATE)
+
+    from plm.acoustic.features import fbank  # imports torch, which a refusal should not wait for
+    from plm.acoustic.options import FeatureOptions
+
+    def scorer(samples: np.ndarray) -> np.ndarray:
+        features = fbank(samples, FeatureOptions(rate, bins)).astype(np.float32)
+        try:
+            return network(features[None])[0]
+        except Exception as error:  # onnxruntime's errors share no narrower base
+            raise InputError(f"{path}: does not run as an icefall CTC export: {_cause(error)}") from error
+
+    hop, outputs = measure(scorer, rate, str(path))
+    if outputs != len(symbols):
+        raise InputError(
+            f"{path}: has {outputs} outputs, but {tokens_file} has {len(symbols)} tokens; "
+            "put the tokens.txt that it was trained with beside it"
+        )
+    boundary = _SILENCE if _SILENCE in symbols and BOUNDARY not in symbols else BOUNDARY
+    return ForeignModel(scorer, plain_tokens(symbols, 0, boundary, str(tokens_file)), rate, hop)
+
+
+def _cause(error: Exception) -> str:
+    return str(error).strip().rpartition("\n")[2][:200]
+
+
+def _find_tokens(export: Path) -> Path:
+    """Beside it, or where icefall's published models keep them."""
+    if (beside := export.with_name("tokens.txt")).is_file():
+        return beside
+    found = list(export.absolute().parent.parent.glob("data/lang*/tokens.txt"))
+    if len(found) != 1:
+        raise InputError(f"{export}: needs the tokens.txt that it was trained with; copy that beside it")
+    return found[0]
+
+
+def _onnx(path: Path) -> tuple[_Network, int, int]:
+    """The network, its mel bins and its sample rate."""
+    try:
+        import onnxruntime
+    except ImportError as error:
+        raise InputError(f"{path}: ONNX models need onnxruntime; run `pip install onnxruntime`") from error
+    import torch
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = torch.get_num_threads()  # its own choice ignores OMP_NUM_THREADS
+    options.log_severity_level = 4  # errors are raised as well
+    try:
+        session = onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
+    except Exception as error:
+        raise InputError(f"{path}: not a whole ONNX model; copy it again ({_cause(error)})") from error
+    shapes, output = {one.name: one.shape for one in session.get_inputs()}, session.get_outputs()[0].name
+    if shapes.keys() - {"x_lens"} != {"x"} or len(shapes["x"]) != 3 or output == "encoder_out":
+        raise InputError(
+            f"{path}: maps {', '.join(list(shapes)[:3])} to {output}, not x and x_lens to log_probs; "
+            "export a model that is not streaming with icefall's export-onnx-ctc.py"
+        )
+
+    def network(features: np.ndarray) -> np.ndarray:
+        inputs = {"x": features, "x_lens": np.array([features.shape[1]], np.int64)}
+        return session.run([output], {name: inputs[name] for name in shapes})[0]
+
+    bins = shapes["x"][2] if isinstance(shapes["x"][2], int) else _MEL_BINS
+    stated = session.get_modelmeta().custom_metadata_map.get("sample_rate", "")
+    usual = _YESNO_RATE if bins == _YESNO_BINS else _SAMPLE_RATE
+    return network, bins, int(stated) if stated.isdecimal() else usual
+
+
+def _torchscript(path: Path) -> _Network:
+    import torch
+
+    from plm.training.device import best_device
+
+    device = best_device()
+    try:
+        with warnings.catch_warnings(action="ignore"):  # that TorchScript is deprecated
+            module = torch.jit.load(path, map_location=device).eval()
+    except (RuntimeError, ValueError, torch.jit.Error) as error:
+        raise InputError(
+            f"{path}: not TorchScript that this PyTorch runs; export the checkpoint with icefall's --jit 1"
+        ) from error
+
+    @torch.no_grad()
+    def network(features: np.ndarray) -> np.ndarray:
+        x = torch.from_numpy(features).to(device)
+        with torch.jit.optimized_execution(False):  # it would compile again for each new length
+            if hasattr(module, "ctc_output"):  # Zipformer
+                output = module.ctc_output(module.encoder(x, torch.tensor([x.shape[1]], device=device))[0])
+            else:  # the Conformer, which also returns what its attention decoder needs
+                output = module(x)
+        return (output[0] if isinstance(output, tuple) else output).float().cpu().numpy()
+
+    return network

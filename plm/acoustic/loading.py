@@ -1,0 +1,43 @@
+"""Opening whatever a user names as an acoustic model: ours, a Hugging Face one, or an icefall export."""
+
+import re
+from pathlib import Path
+
+from plm.acoustic import icefall
+from plm.acoustic.hub import model_file
+from plm.acoustic.interface import Acoustic
+from plm.errors import InputError
+
+_HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+
+
+def open_acoustic(
+    dir_or_hub_name: str | Path, *, lang: str | None = None, allow_code: bool = False
+) -> Acoustic:
+    """lang: chooses the adapter of a model that has one for each language, such as MMS; others ignore it.
+
+    allow_code: permits TorchScript, which can do whatever a program can.
+    """
+    path = Path(dir_or_hub_name)
+    if (path / "model.json").is_file():
+        from plm.acoustic.model import load_model  # imports torch, which a mistyped name should not wait for
+
+        return load_model(path)
+    if (path / "acoustic").is_dir():
+        return open_acoustic(path / "acoustic", lang=lang, allow_code=allow_code)
+    if not path.exists():
+        name = dir_or_hub_name if isinstance(dir_or_hub_name, str) else path.as_posix()
+        if not _HUB_NAME.fullmatch(name) or path.parent.exists():
+            raise InputError(f"{path}: no such folder; name a model's folder, or a hub model as owner/name")
+        if not model_file(name, "config.json"):
+            raise InputError(f"{name}: has no config.json; download an icefall export and name its file")
+    elif not (path / "config.json").is_file():
+        if export := icefall.find_export(path):
+            return icefall.open_export(export, allow_code=allow_code)
+        raise InputError(
+            f"{path}: not an acoustic model; name a folder with model.json or config.json, "
+            "or an icefall export (.onnx or .pt)"
+        )
+    from plm.acoustic.huggingface import open_ctc_model
+
+    return open_ctc_model(path.as_posix(), lang)
