@@ -15,10 +15,10 @@ _MASK_FRAMES = 20  # the longest time mask: two or three phones
 _BANK = 1024
 
 
-def stretch(features: np.ndarray, amount: float, least_frames: int) -> np.ndarray:
-    """Change the tempo by dropping or repeating frames, but leave room for the transcript."""
-    frames = max(least_frames, round(len(features) * random.uniform(1 - amount, 1 + amount)))
-    return features[((np.arange(frames) + random.random()) * (len(features) / frames)).astype(int)]
+def stretch(length: int, amount: float, least_frames: int) -> np.ndarray:
+    """The frames to take, some dropped or repeated, to change the tempo but leave room for the transcript."""
+    frames = max(least_frames, round(length * random.uniform(1 - amount, 1 + amount)))
+    return ((np.arange(frames) + random.random()) * (length / frames)).astype(int)
 
 
 class Distortion:

@@ -58,6 +58,7 @@ class Encoder(nn.Module):
         if not self.is_whisper:
             self.model.feature_extractor._freeze_parameters()
         self.size: int = config.hidden_size
+        self.eval()
 
     def save(self, folder: Path) -> None:
         weights = {name: values.half() for name, values in self.model.state_dict().items()}
@@ -78,10 +79,10 @@ class Encoder(nn.Module):
 
     @torch.no_grad()
     def frozen(self, samples: np.ndarray, frames: int) -> Tensor:
-        """Likewise, with no gradient, as float16 on the CPU."""
+        """Likewise, with no gradient, as bfloat16 on the CPU."""
         device = self.model.device
         with torch.autocast(device.type, torch.bfloat16, enabled=has_fast_bfloat16(device)):
-            return self(samples, frames).half().cpu()
+            return self(samples, frames).bfloat16().cpu()
 
     def _encode(self, samples: np.ndarray) -> Tensor:
         model = self.model

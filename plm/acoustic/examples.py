@@ -3,13 +3,16 @@
 import logging
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 from lhotse import MonoCut
+from torch import Tensor
 
-from plm.acoustic.network import STRIDE, level
+from plm.acoustic.encoder import SAMPLE_RATE, Encoder
+from plm.acoustic.features import cut_audio
+from plm.acoustic.network import STRIDE, level, output_frames
 from plm.errors import InputError
 from plm.lexicon.entries import Lexicon
 from plm.text.tokens import Tokens
@@ -28,6 +31,9 @@ class Example:
     features: np.ndarray  # (frames, bins), levelled
     target: list[int]
     least_frames: int  # of features, for the target to fit
+    language: int = 0  # 0 is the model's own, and the others are pooled with it
+    samples: np.ndarray | None = None  # for an encoder that is fine-tuned
+    encoded: Tensor | None = None  # the frames of one that is frozen
 
 
 def make_examples(
@@ -59,6 +65,19 @@ def make_examples(
     if not examples:
         raise InputError(f"{source}: no utterance is usable ({'; '.join(skipped)}); mend these and run again")
     return examples, {key: reason + detail for reason in skipped for key, detail in skipped[reason].items()}
+
+
+def with_audio(examples: Sequence[Example], encoder: Encoder, fine_tuned: bool) -> list[Example]:
+    """Each with its samples or, if the encoder stays frozen, with what it makes of them."""
+    by_id = {example.cut.id: example for example in examples}
+    log.info("%s %d utterances", "reading" if fine_tuned else "encoding", len(examples))
+    for key, samples in cut_audio([example.cut for example in examples], SAMPLE_RATE):
+        if fine_tuned:
+            by_id[key] = replace(by_id[key], samples=samples)
+        else:
+            frames = encoder.frozen(samples, output_frames(len(by_id[key].features)))
+            by_id[key] = replace(by_id[key], encoded=frames)
+    return list(by_id.values())
 
 
 def _target(words: Sequence[str], lexicon: Lexicon, tokens: Tokens) -> list[int]:

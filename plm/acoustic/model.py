@@ -11,9 +11,10 @@ from lhotse import MonoCut
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 
-from plm.acoustic.features import FRAME_SECONDS, fbank
-from plm.acoustic.forward import log_posteriors
-from plm.acoustic.network import STRIDE, Network, level
+from plm.acoustic.encoder import Encoder
+from plm.acoustic.features import FRAME_SECONDS, cut_audio, fbank
+from plm.acoustic.forward import Utterance, log_posteriors
+from plm.acoustic.network import STRIDE, Network, level, output_frames
 from plm.acoustic.options import FeatureOptions, NetworkOptions
 from plm.errors import InputError
 from plm.files.atomic import atomic_folder
@@ -22,9 +23,10 @@ from plm.text.symbols import write_symbols
 from plm.text.tokens import Tokens, read_tokens
 from plm.training.device import best_device
 
-FORMAT = Format("acoustic model", 1)
+FORMAT = Format("acoustic model", 2)  # version 1 has no encoder and no Conformer
 DESCRIPTION = "model.json"
 TOKENS = "tokens.txt"
+ENCODER = "encoder"
 WEIGHTS = "weights.safetensors"
 
 
@@ -33,6 +35,7 @@ class AcousticModel:
     network: Network
     tokens: Tokens
     features: FeatureOptions
+    encoder: Encoder | None = None
     frame_seconds = STRIDE * FRAME_SECONDS
 
     @property
@@ -41,11 +44,21 @@ class AcousticModel:
 
     def posteriors(self, utterances: Iterable[tuple[str, np.ndarray]]) -> Iterator[tuple[str, np.ndarray]]:
         """From distinct ids and mono float32 samples to (frames, tokens) natural-log posteriors, in order."""
-        return log_posteriors(self.network, ((key, level(fbank(x, self.features))) for key, x in utterances))
+        return log_posteriors(self.network, (self._inputs(key, samples) for key, samples in utterances))
 
     def cut_posteriors(self, cuts: Sequence[MonoCut]) -> Iterator[tuple[str, np.ndarray]]:
         """Likewise for the cuts of `compute_features`."""
-        return log_posteriors(self.network, ((cut.id, level(cut.load_features())) for cut in cuts))
+        if self.encoder:
+            return self.posteriors(cut_audio(cuts, self.sample_rate))
+        return log_posteriors(self.network, ((cut.id, level(cut.load_features()), None) for cut in cuts))
+
+    def _inputs(self, key: str, samples: np.ndarray) -> Utterance:
+        features = level(fbank(samples, self.features))
+        return (
+            key,
+            features,
+            self.encoder.frozen(samples, output_frames(len(features))) if self.encoder else None,
+        )
 
 
 def save_model(folder: str | Path, model: AcousticModel, training: dict[str, Any]) -> None:
@@ -58,12 +71,15 @@ def save_model(folder: str | Path, model: AcousticModel, training: dict[str, Any
     with atomic_folder(folder, marker=DESCRIPTION) as aside:
         (aside / WEIGHTS).write_bytes(save(weights))
         write_symbols(aside / TOKENS, model.tokens.symbols)
+        if model.encoder:
+            model.encoder.save(aside / ENCODER)
         FORMAT.write(
             aside / DESCRIPTION,
             frame_seconds=STRIDE * FRAME_SECONDS,
             blank=model.tokens.blank,
             features={"sample_rate": model.features.sample_rate, "mel_bins": model.features.mel_bins},
             network=asdict(model.network.options),
+            encoder=bool(model.encoder),
             training=training,
         )
 
@@ -81,12 +97,17 @@ def load_model(folder: str | Path) -> AcousticModel:
     except (KeyError, TypeError, ValueError) as error:
         raise InputError(f"{folder / DESCRIPTION}: damaged ({error}); copy the model again") from error
     tokens = read_tokens(folder / TOKENS, blank=blank)
+    encoder = None
+    if description.get("encoder"):
+        if not (folder / ENCODER).is_dir():
+            raise InputError(f"{folder}: lacks its subfolder {ENCODER}; copy the model again")
+        encoder = Encoder(folder / ENCODER).to(best_device()).eval()
     with torch.device("meta"):  # allocates nothing before the weights are known to fit
-        network = Network(features.mel_bins, len(tokens), options)
+        network = Network(features.mel_bins, len(tokens), options, encoded=encoder.size if encoder else 0)
     try:
         network.load_state_dict(load_file(folder / WEIGHTS), assign=True)
     except (SafetensorError, RuntimeError) as error:
         raise InputError(
             f"{folder / WEIGHTS}: damaged, or not made with this {DESCRIPTION} and {TOKENS}; copy it again"
         ) from error
-    return AcousticModel(network.to(best_device(), torch.float32).eval(), tokens, features)
+    return AcousticModel(network.to(best_device(), torch.float32).eval(), tokens, features, encoder)

@@ -12,13 +12,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from plm.acoustic.attention import REACH, Attention, feed_forward, visible_frames
 from plm.acoustic.options import NetworkOptions
+from plm.training.dropout import dropout, dropout_mask
 
 STRIDE = 2  # feature frames per output frame
 COARSE_STRIDE = 4
 
 _FLOOR = -14.0  # nats below an utterance's mean power; keeps digital silence from being an outlier
-_ROUND_FRAMES = 128  # few distinct sizes, since torch prepares kernels for each
+_ROUND_FRAMES = COARSE_STRIDE * REACH  # few distinct sizes, since torch prepares kernels for each
 
 
 def output_frames(frames: int) -> int:
@@ -40,6 +42,7 @@ class Packed:
     mask: Tensor  # (frames, 1): true within utterances
     starts: list[int]  # each utterance's first output frame
     lengths: list[int]  # and its number of output frames
+    encoded: Tensor | None = None  # (frames / 2, size): a pretrained encoder's
 
 
 def _depthwise(convolution: nn.Conv2d, x: Tensor) -> Tensor:
@@ -51,12 +54,10 @@ def _depthwise(convolution: nn.Conv2d, x: Tensor) -> Tensor:
 
 
 def _add_with_dropout(x: Tensor, y: Tensor, rate: float) -> Tensor:
-    """Drawing a number per value would be a sixth of a CPU's step, so each draw serves eight."""
     if not rate or not y.is_cpu:
         return x + functional.dropout(y, rate)
-    noise = torch.empty(y.numel() // 8, dtype=torch.int64).random_(-(2**63), None).view(torch.uint8)
-    dropped = round(256 * rate)
-    return torch.addcmul(x, y, (noise.view(y.shape) >= dropped).to(y.dtype), value=256 / (256 - dropped))
+    kept, scale = dropout_mask(y, rate)
+    return torch.addcmul(x, y, kept.to(y.dtype), value=scale)
 
 
 class Block(nn.Module):
@@ -75,6 +76,21 @@ class Block(nn.Module):
         y = functional.glu(self.expand(self.norm(x))) * mask
         y = functional.silu(self.batch_norm(_depthwise(self.convolution, y)))
         return _add_with_dropout(x, self.project(y), self.dropout if self.training else 0.0)
+
+
+class ConformerLayers(nn.Module):
+    """Those that a Conformer block has besides its convolution."""
+
+    def __init__(self, width: int, dropout: float) -> None:
+        super().__init__()
+        self.first, self.attention, self.second = feed_forward(width), Attention(width), feed_forward(width)
+        self.dropout = dropout
+
+    def forward(self, x: Tensor, convolution: Block, mask: Tensor, visible: Tensor) -> Tensor:
+        rate = self.dropout if self.training else 0.0
+        x = _add_with_dropout(x, self.first(x) / 2, rate)
+        x = convolution(_add_with_dropout(x, self.attention(x, visible), rate), mask)
+        return _add_with_dropout(x, self.second(x) / 2, rate)
 
 
 class Front(nn.Module):
@@ -100,9 +116,12 @@ class Network(nn.Module):
     mean: Tensor  # (bins,) of the levelled training features
     deviation: Tensor
 
-    def __init__(self, bins: int, tokens: int, options: NetworkOptions, dropout: float = 0.0) -> None:
+    def __init__(
+        self, bins: int, tokens: int, options: NetworkOptions, dropout: float = 0.0, encoded: int = 0
+    ) -> None:
+        """`encoded` is the size of a pretrained encoder's frames, if they are a second input."""
         super().__init__()
-        self.options = options
+        self.options, self.dropout = options, dropout
         width = options.width
 
         def blocks(count: int) -> nn.ModuleList:
@@ -118,18 +137,30 @@ class Network(nn.Module):
         self.after = blocks(options.fine_blocks)
         self.norm = nn.LayerNorm(width)
         self.output = nn.Linear(width, tokens)
+        self.conformer = nn.ModuleList(
+            ConformerLayers(width, dropout) for _ in range(options.coarse_blocks * options.conformer)
+        )
+        self.from_encoder = nn.Linear(encoded, width) if encoded else None
 
     @property
     def context(self) -> int:
         """Feature frames on either side of an output beyond which nothing affects it."""
         options = self.options
-        return COARSE_STRIDE * (options.kernel // 2 * (options.fine_blocks + options.coarse_blocks) + 2)
+        convolved = options.kernel // 2 * (options.fine_blocks + options.coarse_blocks)
+        return COARSE_STRIDE * (convolved + REACH * len(self.conformer) + 2)
+
+    def keep_tokens(self, count: int) -> None:
+        """Drop the outputs after the first `count`."""
+        self.output.out_features = count
+        self.output.weight, self.output.bias = (
+            nn.Parameter(x[:count].clone()) for x in self.output.parameters()
+        )
 
     def hidden_matrices(self) -> list[Tensor]:
         layers = (layer for layer in self.modules() if isinstance(layer, nn.Linear))
         return [layer.weight for layer in layers if layer is not self.output]
 
-    def pack(self, utterances: Sequence[np.ndarray]) -> Packed:
+    def pack(self, utterances: Sequence[np.ndarray], encoded: Sequence[Tensor | None] = ()) -> Packed:
         """Lay levelled features end to end and standardise them, on the network's device."""
         gap, starts, end = self.options.kernel // 2, [], 0
         for features in utterances:
@@ -141,22 +172,38 @@ class Network(nn.Module):
             row[start : start + len(features)] = features
             inside[start : start + len(features)] = True
         x, mask = (torch.from_numpy(array).to(self.mean.device) for array in (row, inside))
+        joined = None
+        if frames := [one for one in encoded if one is not None]:
+            values = torch.cat(frames).to(mask.device)
+            places = mask[::STRIDE, 0].nonzero()[:, 0]
+            joined = values.new_zeros(len(mask) // STRIDE, values.shape[1]).index_copy_(0, places, values)
         return Packed(
             (x - self.mean) / self.deviation * mask,
             mask,
             [start // STRIDE for start in starts],
             [output_frames(len(features)) for features in utterances],
+            joined,
         )
 
-    def forward(self, features: Tensor, mask: Tensor) -> Tensor:
+    def forward(self, features: Tensor, mask: Tensor, encoded: Tensor | None = None) -> Tensor:
         """Natural-log posteriors, (frames / 2, tokens), of packed features."""
         x = self.front(features * mask, mask[::STRIDE])
+        if self.from_encoder:
+            assert encoded is not None
+            x = x + self.from_encoder(
+                dropout(encoded.to(x.dtype), 2 * min(self.dropout, 0.4) * self.training)
+            )
         fine, coarse = mask[::STRIDE].to(x.dtype), mask[::COARSE_STRIDE].to(x.dtype)
         for block in self.before:
             x = block(x, fine)
         y = self.down((x * fine).reshape(len(coarse), -1))
-        for block in self.coarse:
-            y = block(y, coarse)
+        if self.conformer:
+            visible = visible_frames(coarse)
+            for block, layers in zip(self.coarse, self.conformer, strict=True):
+                y = layers(y, block, coarse, visible)
+        else:
+            for block in self.coarse:
+                y = block(y, coarse)
         x = x + self.up(y).reshape(x.shape)
         for block in self.after:
             x = block(x, fine)

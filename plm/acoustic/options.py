@@ -37,8 +37,13 @@ class NetworkOptions:
     coarse_blocks: int = 6  # at 40 ms frames
     kernel: int = 7  # frames that a block's convolution spans
     front_channels: int = 32  # of the convolutions over time and frequency at the input; 0 for none
+    conformer: bool = False  # the coarse blocks also have self-attention and feed-forward layers
 
     def __post_init__(self) -> None:
+        if self.conformer and type(self.width) is int and self.width % 32:
+            raise InputError(
+                f"acoustic option width must be a multiple of 32 for a Conformer, not {self.width}"
+            )
         _require(self, 8, 2048, "width", whole=True)
         _require(self, 1, 64, "fine_blocks", "coarse_blocks", whole=True)
         _require(self, 3, 63, "kernel", whole=True)
@@ -60,10 +65,19 @@ class AcousticOptions(NetworkOptions):
     time_masking: float = 0.3  # SpecAugment: the most that is masked, as a fraction of the frames
     frequency_masking: float = 0.2  # the widest of its two bands, as a fraction of the bins
     consistency: float = 0.0  # weight on the agreement of two augmented copies; doubles the work
+    average: int = 1  # the model is the mean of this many last epochs' weights
+    encoder: str = ""  # a pretrained model's hub name or folder; its frames join the filter bank's
+    encoder_layers: int = 0  # how many of its layers to keep; 0 for all
+    encoder_rate: float = 0.0  # its learning rate; 0 keeps it frozen
     seed: int = 0
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        _require(self, 0, 1000, "encoder_layers", whole=True)
+        _require(self, 1, 10**6, "average", whole=True)
+        _require(self, 0, 0.01, "encoder_rate")
+        if (self.encoder_layers or self.encoder_rate) and not self.encoder:
+            raise InputError("acoustic options encoder_layers and encoder_rate need an encoder; name one")
         _require(self, 1, 10**6, "max_epochs", whole=True)
         _require(self, 0, 2**32, "seed", whole=True)
         _require(self, 0, 10**6, "hours")

@@ -2,27 +2,30 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import asdict
-from itertools import groupby
+from dataclasses import asdict, replace
+from itertools import groupby, starmap
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
-from lhotse import CutSet
+from lhotse import CutSet, MonoCut
 from lhotse.dataset import SimpleCutSampler
-from torch import Tensor
-from torch.nn import functional
+from torch import nn
 
-from plm.acoustic.augment import Distortion, stretch
-from plm.acoustic.examples import Example, make_examples
+from plm.acoustic.augment import Distortion
+from plm.acoustic.encoder import SAMPLE_RATE, Encoder
+from plm.acoustic.examples import Example, make_examples, with_audio
 from plm.acoustic.features import read_cuts
-from plm.acoustic.forward import log_posteriors
+from plm.acoustic.forward import Utterance, log_posteriors
+from plm.acoustic.loss import CtcLoss
 from plm.acoustic.model import DESCRIPTION, AcousticModel, save_model
-from plm.acoustic.network import STRIDE, Network
+from plm.acoustic.network import Network, output_frames
 from plm.acoustic.options import AcousticOptions
 from plm.errors import InputError
 from plm.files.atomic import check_replaceable
 from plm.lexicon.entries import Lexicon
+from plm.lexicon.lang_dir import phones_of
 from plm.scoring.alignment import edit_errors
 from plm.text.tokens import Tokens
 from plm.training.checkpoint import fingerprint
@@ -44,27 +47,60 @@ def train_acoustic_model(
     tokens: Tokens,
     out_dir: str | Path,
     options: AcousticOptions,
+    *,
+    pooled: Sequence[tuple[str | Path, Lexicon]] = (),
 ) -> list[Epoch]:
     """Train on manifests from `compute_features`, write the model folder, and return the training curves.
 
-    Until the folder is written, `<out_dir>.checkpoint` beside it lets a killed run resume.
+    `pooled` holds other languages' manifests and lexicons. A phone that they share with `tokens` is one
+    output. Until the folder is written, `<out_dir>.checkpoint` beside it lets a killed run resume.
     """
     check_replaceable(out_dir, marker=DESCRIPTION)
-    (cuts, features), (held_out, dev_features) = read_cuts(train_cuts), read_cuts(dev_cuts)
-    if dev_features != features:
-        raise InputError(f"{dev_cuts}: its features differ from those of {train_cuts}; compute both alike")
-    examples, skipped = make_examples(cuts, lexicon, tokens, str(train_cuts))
-    dev, dev_skipped = make_examples(held_out, lexicon, tokens, str(dev_cuts))
+    cuts, features = read_cuts(train_cuts)
+
+    def read_alike(path: str | Path) -> list[MonoCut]:
+        found, kind = read_cuts(path)
+        if kind != features:
+            raise InputError(f"{path}: its features differ from those of {train_cuts}; compute both alike")
+        return found
+
+    if options.encoder and features.sample_rate != SAMPLE_RATE:
+        raise InputError(f"{train_cuts}: a pretrained encoder needs features with sample_rate {SAMPLE_RATE}")
+    dev, dev_skipped = make_examples(read_alike(dev_cuts), lexicon, tokens, str(dev_cuts))
+    own, skipped = make_examples(cuts, lexicon, tokens, str(train_cuts))
+    inventories = [set(tokens.units), *(phones_of(other) for _, other in pooled)]
+    shared = replace(
+        tokens, symbols=(*tokens.symbols, *sorted(set().union(*inventories) - set(tokens.symbols)))
+    )
+    allowed = [[s in phones or s not in shared.units for s in shared.symbols] for phones in inventories]
+    corpora = [own, *(make_examples(read_alike(path), other, shared, str(path))[0] for path, other in pooled)]
     with seeded(options.seed):
-        network = Network(features.mel_bins, len(tokens), options.network, options.dropout)
+        encoder = (
+            Encoder(options.encoder, options.encoder_layers).to(best_device()) if options.encoder else None
+        )
+        if encoder:
+            dev, *corpora = (
+                with_audio(part, encoder, bool(options.encoder_rate)) for part in (dev, *corpora)
+            )
+        examples = [replace(one, language=index) for index, part in enumerate(corpora) for one in part]
+        size = encoder.size if encoder else 0
+        network = Network(features.mel_bins, len(shared), options.network, options.dropout, size)
         _set_statistics(network, examples)
         network.to(best_device())
-        task = _task(network, examples, dev, tokens, options)
+        loss = CtcLoss(
+            network,
+            encoder if options.encoder_rate else None,
+            Distortion(features.mel_bins, options, best_device()),
+            tokens.blank,
+            torch.tensor(allowed, device=best_device()),
+            options,
+        )
+    task = _task(loss, examples, dev, tokens)
     seconds = sum(example.cut.duration for example in examples)
     epochs = options.epochs(seconds)
     log.info(
         "acoustic model: %.1fM parameters, %d epochs of %.1f minutes, on %s",
-        sum(parameter.numel() for parameter in network.parameters()) / 1e6,
+        sum(parameter.numel() for parameter in task.model.parameters()) / 1e6,
         epochs,
         seconds / 60,
         network.mean.device,
@@ -73,27 +109,36 @@ def train_acoustic_model(
         epochs,
         options.seed,
         Trapezoid(warmup=0.05, decay=0.7),
-        average_last=1,  # the rate ends at zero, and a small dev set would only pick out luck
+        average_last=options.average,  # the rate ends at zero, and a small dev set would only pick out luck
         evaluate_every=max(1, epochs // _EVALUATIONS),
     )
     checkpoint = Path(f"{Path(out_dir).resolve()}.checkpoint")
     history = train(task, loop, checkpoint=checkpoint)
+    network.keep_tokens(len(tokens))
     record = {
         "options": asdict(options),
         "skipped": {"train": skipped, "dev": dev_skipped},
         "history": [asdict(epoch) for epoch in history],
     }
-    on_main(lambda: save_model(out_dir, AcousticModel(network, tokens, features), record))
+    on_main(lambda: save_model(out_dir, AcousticModel(network, tokens, features, encoder), record))
     on_main(checkpoint.unlink)
     return history
 
 
-def token_error(network: Network, examples: Sequence[Example], blank: int) -> float:
+def token_error(
+    network: Network, examples: Sequence[Example], tokens: Tokens, encoder: Encoder | None = None
+) -> float:
     """Percent edit distance of the best path from the targets, word boundaries included."""
-    outputs = log_posteriors(network, ((str(index), one.features) for index, one in enumerate(examples)))
+
+    def inputs(index: int, one: Example) -> Utterance:
+        frames = encoder.frozen(one.samples, output_frames(len(one.features))) if encoder else one.encoded
+        return str(index), one.features, frames
+
+    outputs = log_posteriors(network, starmap(inputs, enumerate(examples)))
     errors = 0
     for example, (_, output) in zip(examples, outputs, strict=True):
-        best = [token for token, _ in groupby(output.argmax(axis=1).tolist()) if token != blank]
+        path = output[:, : len(tokens)].argmax(axis=1).tolist()
+        best = [token for token, _ in groupby(path) if token != tokens.blank]
         errors += edit_errors(example.target, best)
     return 100 * errors / sum(len(example.target) for example in examples)
 
@@ -106,12 +151,9 @@ def _set_statistics(network: Network, examples: Sequence[Example]) -> None:
     network.deviation.copy_(torch.as_tensor(variance).sqrt().clamp_min(1.0))  # empty bands stay quiet
 
 
-def _task(
-    network: Network, examples: list[Example], dev: list[Example], tokens: Tokens, options: AcousticOptions
-) -> Task[list[Example]]:
-    by_id = {example.cut.id: example for example in examples}
-    cuts = CutSet.from_cuts(example.cut for example in examples)
-    distortion = Distortion(len(network.mean), options, network.mean.device)
+def _task(loss: CtcLoss, examples: list[Example], dev: list[Example], tokens: Tokens) -> Task[list[Example]]:
+    network, encoder, options = loss.network, loss.encoder, loss.options
+    cuts = CutSet.from_cuts(example.cut.with_id(str(index)) for index, example in enumerate(examples))
 
     def batches(epoch: int) -> list[list[Example]]:
         sampler = SimpleCutSampler(
@@ -122,26 +164,31 @@ def _task(
             seed=options.seed,
         )
         sampler.set_epoch(epoch)
-        return [[by_id[cut.id] for cut in batch] for batch in sampler]
+        return [[examples[int(cut.id)] for cut in batch] for batch in sampler]
 
     matrices = network.hidden_matrices()
     others = [p for p in network.parameters() if not any(p is matrix for matrix in matrices)]
+    groups: list[dict[str, Any]] = [{"params": others}]
+    if encoder:
+        groups.append(
+            {"params": [p for p in encoder.parameters() if p.requires_grad], "lr": options.encoder_rate}
+        )
     return Task(
         name="acoustic model",
-        model=network,
+        model=nn.ModuleList([network, encoder]) if encoder else network,
         optimisers=[
             Muon(matrices, lr=options.learning_rate, weight_decay=options.weight_decay),
-            torch.optim.AdamW(others, options.learning_rate, (0.9, 0.98), weight_decay=0.0, fused=True),
+            torch.optim.AdamW(groups, options.learning_rate, (0.9, 0.98), weight_decay=0.0, fused=True),
         ],
         batches=batches,
-        loss=lambda batch: _loss(network, batch, distortion, tokens.blank, options),
-        evaluate=lambda: token_error(network, dev, tokens.blank),
+        loss=loss,
+        evaluate=lambda: token_error(network, dev, tokens, encoder),
         metric="dev token error %",
         inputs=fingerprint(
             options,
             tokens,
             len(dev),
-            *(part for one in examples + dev for part in (one.features, one.target)),
+            *(part for one in examples + dev for part in (one.features, one.target, one.language)),
         ),
         share=_share,
     )
@@ -153,32 +200,3 @@ def _share(batch: list[Example], rank: int, size: int) -> tuple[list[Example], f
     for example in sorted(batch, key=lambda one: -len(one.features)):
         min(parts, key=lambda part: sum(len(one.features) for one in part)).append(example)
     return parts[rank], sum(len(one.target) for one in parts[rank]) / sum(len(one.target) for one in batch)
-
-
-def _loss(
-    network: Network, batch: list[Example], distortion: Distortion, blank: int, options: AcousticOptions
-) -> Tensor:
-    """CTC per token; with `consistency`, over two copies that also learn from each other (CR-CTC)."""
-    packed = network.pack([stretch(one.features, options.stretch, one.least_frames) for one in batch])
-    copies = 2 if options.consistency else 1
-    device = packed.features.device
-    targets = torch.tensor([token for one in batch for token in one.target] * copies, device=device)
-    frames = (
-        torch.tensor(packed.starts, device=device) + torch.arange(max(packed.lengths), device=device)[:, None]
-    )
-    output = network(distortion(packed.features.repeat(copies, 1)), packed.mask.repeat(copies, 1))
-    output = output.unflatten(0, (copies, -1))  # (copies, frames, tokens)
-    # (longest, copies * utterances, tokens); CTC reads nothing past an utterance's length
-    padded = output.index_select(1, frames.flatten() % output.shape[1]).unflatten(1, frames.shape)
-    loss = functional.ctc_loss(
-        padded.transpose(0, 1).flatten(1, 2),
-        targets,
-        torch.tensor(packed.lengths * copies),
-        torch.tensor([len(one.target) for one in batch] * copies),
-        blank,
-        reduction="sum",
-    )
-    if options.consistency:
-        divergence = functional.kl_div(output, output.detach().flip(0), reduction="none", log_target=True)
-        loss = loss + options.consistency * (divergence * packed.mask[::STRIDE]).sum()
-    return loss / len(targets)

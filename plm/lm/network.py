@@ -10,6 +10,7 @@ from torch.nn import functional
 from plm.lm import wide
 from plm.lm.languages import MARKS, Multilingual, Offsets
 from plm.lm.weights import LstmWeights
+from plm.training.dropout import dropout
 
 EMBEDDING_SIZE = 64
 
@@ -64,12 +65,12 @@ class PhoneLstm(nn.Module):
 
     def _noisy_layer(self, inputs: Tensor) -> Tensor:
         arrays = self.arrays
-        recurrent = self._drop(arrays["hidden_weight"], self.weight_drop)
+        recurrent = dropout(arrays["hidden_weight"], self.weight_drop * self.training)
         if inputs.is_cpu and recurrent.shape[1] >= wide.MIN_UNITS:
             outputs = wide.wide_lstm(inputs, arrays["input_weight"], recurrent, arrays["bias"])
         else:
             outputs, _ = self._layer(inputs, recurrent, None)
-        return self._drop(outputs, self.dropout)
+        return dropout(outputs, self.dropout * self.training)
 
     def _layer(self, inputs: Tensor, recurrent: Tensor, state: State | None) -> tuple[Tensor, State]:
         if state is None:
@@ -83,17 +84,6 @@ class PhoneLstm(nn.Module):
                 inputs, state, layer, True, 1, 0.0, self.training, False, False
             )
         return outputs, (hidden, cell)
-
-    def _drop(self, values: Tensor, share: float) -> Tensor:
-        """Dropout with eight decisions per random number, since drawing them is slow on a CPU."""
-        dropped = round(256 * share)
-        if not self.training or not dropped:
-            return values
-        bits = torch.empty(values.numel() // 8, dtype=torch.int64, device=values.device).random_(
-            -(2**63), None
-        )
-        kept = bits.view(torch.uint8).view(values.shape) >= dropped
-        return values * kept * (256 / (256 - dropped))
 
 
 class MultilingualLstm(PhoneLstm):

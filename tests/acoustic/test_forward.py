@@ -8,38 +8,42 @@ from plm.acoustic.options import NetworkOptions
 from plm.training.loop import seeded
 
 
-@pytest.fixture(params=[(3, 0), (3, 4), (7, 4)])
+@pytest.fixture(params=[(3, 0, False), (3, 4, True), (7, 4, False)])
 def network(request):
-    kernel, channels = request.param
+    kernel, channels, conformer = request.param
     with seeded(0):
-        network = Network(18, 5, NetworkOptions(16, 1, 2, kernel, channels)).eval()
+        network = Network(18, 5, NetworkOptions(32, 1, 2, kernel, channels, conformer), encoded=8).eval()
         for parameter in network.parameters():
-            torch.nn.init.normal_(parameter, std=0.4)  # so that distant frames count
+            torch.nn.init.normal_(parameter, std=0.25)  # so that distant frames count
     return network
 
 
 def utterances(*lengths):
     rng = np.random.default_rng(0)
-    return [(str(n), rng.normal(size=(length, 18)).astype(np.float16)) for n, length in enumerate(lengths)]
+    encoded = [torch.tensor(rng.normal(size=((length + 1) // 2, 8))).bfloat16() for length in lengths]
+    return [
+        (str(n), rng.normal(size=(length, 18)).astype(np.float16), encoded[n])
+        for n, length in enumerate(lengths)
+    ]
 
 
 def test_outputs_do_not_depend_on_batch_mates(network):
     batch = utterances(37, 1, 0, 128, 2, 3, 124, 50)
     together = dict(forward.log_posteriors(network, batch))
-    for key, features in batch:
-        [(_, alone)] = forward.log_posteriors(network, [(key, features)])
+    for key, features, encoded in batch:
+        [(_, alone)] = forward.log_posteriors(network, [(key, features, encoded)])
         assert alone.shape == ((len(features) + 1) // 2, 5)
         np.testing.assert_allclose(together[key], alone, atol=1e-4)
         np.testing.assert_allclose(np.exp(alone).sum(axis=1), 1, atol=1e-5)
 
 
 def test_cutting_a_long_utterance_changes_nothing(network, monkeypatch):
-    [(_, whole)] = forward.log_posteriors(network, utterances(501))
+    [(_, whole)] = forward.log_posteriors(network, utterances(901))
     monkeypatch.setattr(forward, "BATCH_FRAMES", 64)
-    [(_, joined)] = forward.log_posteriors(network, utterances(501))
+    [(_, joined)] = forward.log_posteriors(network, utterances(901))
     np.testing.assert_allclose(joined, whole, atol=1e-4)
 
 
 def test_volume_does_not_matter():
-    [(_, features)] = utterances(20)
+    [(_, features, _)] = utterances(20)
     np.testing.assert_allclose(level(features + np.float32(6)), level(features), atol=0.005)

@@ -1,10 +1,8 @@
 import numpy as np
 import pytest
-import torch
 from scipy.special import expit, log_softmax
 
 from plm.lm import score
-from plm.lm.network import PhoneLstm
 
 
 def by_hand(weights, ids):
@@ -45,10 +43,3 @@ def test_a_phone_new_to_the_model_is_refused(trained, language, plm, tmp_path):
         "lm", "score", trained.path, language / "text.txt", "--lexicon", tmp_path / "lexicon"
     )
     assert status == 1 and "does not know the phone 'q'" in err
-
-
-def test_dropout_zeroes_its_share_and_keeps_the_mean(trained):
-    torch.manual_seed(0)
-    dropped = PhoneLstm(trained.lstm())._drop(torch.ones(512, 512), 0.25)
-    assert (dropped == 0).float().mean() == pytest.approx(0.25, abs=0.005)
-    assert dropped.mean() == pytest.approx(1, abs=0.01)

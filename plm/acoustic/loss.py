@@ -1,0 +1,66 @@
+"""The training loss of a batch of utterances, with their augmentation."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from plm.acoustic.augment import Distortion, stretch
+from plm.acoustic.encoder import Encoder
+from plm.acoustic.examples import Example
+from plm.acoustic.network import STRIDE, Network, Packed, output_frames
+from plm.acoustic.options import AcousticOptions
+
+_IMPOSSIBLE = -1e4  # as a log; infinity would make CTC's gradient undefined
+
+
+@dataclass(frozen=True, eq=False)
+class CtcLoss:
+    """CTC per token; with `consistency`, over two copies that also learn from each other (CR-CTC)."""
+
+    network: Network
+    encoder: Encoder | None  # if it is fine-tuned
+    distortion: Distortion
+    blank: int
+    allowed: Tensor  # (languages, tokens)
+    options: AcousticOptions
+
+    def __call__(self, batch: list[Example]) -> Tensor:
+        packed, copies = self._pack(batch), 2 if self.options.consistency else 1
+        device = packed.features.device
+        targets = torch.tensor([token for one in batch for token in one.target] * copies, device=device)
+        starts = torch.tensor(packed.starts, device=device)
+        frames = starts + torch.arange(max(packed.lengths), device=device)[:, None]
+        features, encoded = self.distortion(packed.features.repeat(copies, 1)), packed.encoded
+        if encoded is not None:  # a masked stretch of time is hidden from both inputs
+            encoded = encoded.repeat(copies, 1) * features[::STRIDE].any(1, keepdim=True)
+        output = self.network(features, packed.mask.repeat(copies, 1), encoded)
+        output = output.unflatten(0, (copies, -1))  # (copies, frames, tokens)
+        # (copies, longest, utterances, tokens); CTC reads nothing past an utterance's length
+        padded = output.index_select(1, frames.flatten() % output.shape[1]).unflatten(1, frames.shape)
+        if len(self.allowed) > 1:
+            allowed = self.allowed[[one.language for one in batch]]
+            padded = padded.masked_fill(~allowed, _IMPOSSIBLE).log_softmax(3)
+        loss = functional.ctc_loss(
+            padded.transpose(0, 1).flatten(1, 2),
+            targets,
+            torch.tensor(packed.lengths * copies),
+            torch.tensor([len(one.target) for one in batch] * copies),
+            self.blank,
+            reduction="sum",
+        )
+        if self.options.consistency:
+            divergence = functional.kl_div(output, output.detach().flip(0), reduction="none", log_target=True)
+            loss = loss + self.options.consistency * (divergence * packed.mask[::STRIDE]).sum()
+        return loss / len(targets)
+
+    def _pack(self, batch: list[Example]) -> Packed:
+        features, encoded = [], []
+        for one in batch:
+            taken, frames = stretch(len(one.features), self.options.stretch, one.least_frames), one.encoded
+            if self.encoder:
+                frames = self.encoder(one.samples, output_frames(len(one.features)))
+            features.append(one.features[taken])
+            encoded.append(None if frames is None else frames[taken[::STRIDE] // STRIDE])
+        return self.network.pack(features, encoded)
