@@ -1,11 +1,11 @@
 """Estimating a whole model from counts, for words and phones alike."""
 
-import os
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+import psutil
 
 from plm.errors import InputError
 from plm.jit import kernel
@@ -33,7 +33,7 @@ _MEMORY_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.lim
 
 def max_ngrams() -> int:
     """How many n-grams a whole model may have on this machine."""
-    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    memory = psutil.virtual_memory().total
     for limit in _MEMORY_LIMITS:
         with suppress(OSError, ValueError):
             memory = min(memory, int(Path(limit).read_text(encoding="ascii")))
