@@ -38,7 +38,7 @@ def model_file(name: str | Path, file: str) -> Path | None:
         return Path(hf_hub_download(str(name), file))
     except errors.RemoteEntryNotFoundError:
         return None
-    except (OSError, ValueError, errors.HfHubHTTPError) as error:
+    except (OSError, ValueError) as error:
         raise InputError(
             f"{name}: no such folder, and the Hugging Face hub did not supply its {file}; "
             "check the name, the network and, for a private model, `hf auth login`"

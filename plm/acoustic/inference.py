@@ -1,15 +1,12 @@
 """From audio or stored features to a file of log-posteriors."""
 
-from collections.abc import Iterable
 from pathlib import Path
 
-import numpy as np
-from lhotse import MonoCut, Recording, SupervisionSegment
+from lhotse import Recording, SupervisionSegment
 
-from plm.acoustic.features import extract, read_cuts
-from plm.acoustic.forward import log_posteriors
-from plm.acoustic.model import TOKENS, AcousticModel, load_model
-from plm.acoustic.network import level
+from plm.acoustic.features import read_cuts, utterance_audio
+from plm.acoustic.interface import Acoustic
+from plm.acoustic.model import TOKENS, load_model
 from plm.acoustic.posteriors import write_posteriors
 from plm.corpora.corpus import Corpus
 from plm.errors import InputError
@@ -31,22 +28,18 @@ def compute_posteriors(model_dir: str | Path, cuts: str | Path, out_npz: str | P
             f"{cuts}: the model in {model_dir} needs features with sample_rate {model.features.sample_rate} "
             f"and mel_bins {model.features.mel_bins}; compute them again"
         )
-    _write(out_npz, model, ((cut, cut.load_features()) for cut in utterances))
+    write_posteriors(out_npz, model.cut_posteriors(utterances), model.frame_seconds)
 
 
-def export_posteriors(model_dir: str | Path, corpus: Corpus, out_dir: str | Path, jobs: int = 1) -> None:
+def export_posteriors(model: Acoustic, corpus: Corpus, out_dir: str | Path, jobs: int = 1) -> None:
     """Fill `out_dir` with what tuning and decoding need: posteriors, tokens, and any references."""
-    model = load_model(model_dir)
     if foreign := {path.name for path in Path(out_dir).glob("[!.]*")} - {POSTERIORS, TOKENS, REFERENCE}:
         raise InputError(f"{out_dir}: would be replaced, but holds {min(foreign)}; choose another folder")
     recordings = [Recording.from_dict(dict(record)) for record in corpus.recordings.values()]
     segments = [SupervisionSegment.from_dict(dict(record)) for record in corpus.supervisions.values()]
     with atomic_folder(out_dir, marker=POSTERIORS) as aside:
-        _write(aside / POSTERIORS, model, extract(recordings, segments, model.features, jobs))
+        audio = utterance_audio(recordings, segments, model.sample_rate, jobs)
+        write_posteriors(aside / POSTERIORS, model.posteriors(audio), model.frame_seconds)
         write_symbols(aside / TOKENS, model.tokens.symbols)
         if references := {one.id: split_words(one.text) for one in segments if one.text}:
             write_transcripts(aside / REFERENCE, references)
-
-
-def _write(path: str | Path, model: AcousticModel, features: Iterable[tuple[MonoCut, np.ndarray]]) -> None:
-    write_posteriors(path, log_posteriors(model.network, ((cut.id, level(array)) for cut, array in features)))

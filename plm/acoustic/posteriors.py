@@ -1,5 +1,6 @@
 """An acoustic model's scores: the `.npz` file of one array per utterance, and checking such an array."""
 
+import math
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
@@ -13,16 +14,21 @@ import numpy as np
 
 from plm.errors import InputError
 from plm.files.atomic import atomic_path
+from plm.files.formats import Format
 
+FORMAT = Format("posteriors", 1)  # in the archive's comment, which NumPy ignores and need not write
 FRAME_SECONDS = 0.02
 MAX_UTTERANCE_BYTES = 1 << 33
 
 _PADDING = -100  # what transformers fills the rows after an utterance's end with
 
 
-def write_posteriors(path: str | Path, posteriors: Iterable[tuple[str, np.ndarray]]) -> None:
+def write_posteriors(
+    path: str | Path, posteriors: Iterable[tuple[str, np.ndarray]], frame_seconds: float = FRAME_SECONDS
+) -> None:
     """Store natural-log posteriors as float16, one utterance in memory at a time."""
     with atomic_path(path) as aside, zipfile.ZipFile(aside, "w") as archive:
+        archive.comment = FORMAT.describe(frame_seconds=frame_seconds).encode()
         for key, array in posteriors:
             # A ZipInfo's date is fixed, so equal posteriors give equal files.
             with archive.open(zipfile.ZipInfo(f"{key}.npy"), "w", force_zip64=True) as member:
@@ -63,6 +69,17 @@ class Posteriors(Mapping[str, np.ndarray]):
             raise InputError(
                 f"{path}: the id {spaced[0]!r} holds white space, which a Kaldi text file cannot"
             )
+
+    @property
+    def frame_seconds(self) -> float:
+        """As `write_posteriors` stored it, or the usual length."""
+        comment = self._archive.comment.decode(errors="replace")
+        if f"plm {FORMAT.name}" not in comment:
+            return FRAME_SECONDS
+        seconds = FORMAT.parse(comment, self.path).get("frame_seconds")
+        if not (isinstance(seconds, int | float) and 0 < seconds < math.inf):
+            raise InputError(f"{self.path}: its frame length is damaged; give --frame-seconds")
+        return seconds
 
     def __getitem__(self, key: str) -> np.ndarray:
         if self._members[key].file_size > MAX_UTTERANCE_BYTES:

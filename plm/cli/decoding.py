@@ -29,7 +29,12 @@ def add_decoder_options(parser: argparse.ArgumentParser) -> None:
         help="hypotheses kept per frame; for wfst and graph, k2's beam in nats",
     )
     add("--blank", metavar="TOKEN", help="the blank's symbol or index, if it is not <blk> or <pad>")
-    add("--frame-seconds", type=float, default=0.02, metavar="S", help="a frame's length (default: 0.02)")
+    add(
+        "--frame-seconds",
+        type=float,
+        metavar="S",
+        help="a frame's length (default: what `plm posteriors` stored, or 0.02)",
+    )
     add("--graph", metavar="DIR", help="for wfst and graph: a graph that a recipe has built already")
 
 
@@ -55,6 +60,14 @@ def call_time_words(args: argparse.Namespace) -> dict[str, Any]:
     }
 
 
+def _frame_seconds(args: argparse.Namespace) -> float:
+    from plm.acoustic.posteriors import FRAME_SECONDS, read_posteriors
+
+    if args.frame_seconds is not None:
+        return args.frame_seconds
+    return read_posteriors(args.posteriors).frame_seconds if "posteriors" in args else FRAME_SECONDS
+
+
 def open_decoder(args: argparse.Namespace) -> "Decoder":
     from plm.pipeline.decoder import Decoder
     from plm.pipeline.settings import K2_METHODS
@@ -69,7 +82,7 @@ def open_decoder(args: argparse.Namespace) -> "Decoder":
         method=args.method,
         settings=args.settings,
         blank=blank,
-        frame_seconds=args.frame_seconds,
+        frame_seconds=_frame_seconds(args),
         graph=args.graph,
     )
     if args.beam:

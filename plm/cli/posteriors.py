@@ -2,6 +2,8 @@
 
 Each input is a sound file, a folder of them, a Kaldi data directory, or Lhotse manifests. DIR gets
 posteriors.npz, tokens.txt and, where there are transcripts, reference.txt. With --lang they are normalised.
+The model is one of ours, a Hugging Face CTC model, or an icefall export beside its tokens.txt.
+For MMS, --lang also chooses the adapter.
 
 Example: plm posteriors data/dev interview.wav --model exp/acoustic --out exp/posteriors
 """
@@ -10,6 +12,7 @@ import argparse
 import logging
 from pathlib import Path
 
+from plm.acoustic.loading import open_acoustic
 from plm.acoustic.sources import read_sources
 from plm.cli.orthography import add_orthography, optional_normaliser
 from plm.errors import InputError
@@ -19,7 +22,10 @@ log = logging.getLogger(__name__)
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("inputs", nargs="+", type=Path, metavar="AUDIO_OR_CORPUS")
-    parser.add_argument("--model", required=True, type=Path, metavar="DIR", help="an acoustic model's folder")
+    parser.add_argument(
+        "--model", required=True, metavar="DIR_OR_HUB_NAME", help="a folder, hub name, .onnx or .pt"
+    )
+    parser.add_argument("--allow-code", action="store_true", help="run a TorchScript model that you trust")
     parser.add_argument("--out", required=True, type=Path, metavar="DIR")
     parser.add_argument("--jobs", type=int, default=2, help="threads that read audio (default: %(default)s)")
     add_orthography(parser)
@@ -28,10 +34,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     if not 1 <= args.jobs <= 256:
         raise InputError(f"--jobs {args.jobs}: give a number from 1 to 256")
-    corpus = read_sources(args.inputs, optional_normaliser(args))
+    adapter = args.lang
+    args.lang = adapter and adapter.partition("-")[0]  # MMS has names such as srp-script_latin
+    normaliser = optional_normaliser(args)
+    corpus = read_sources(args.inputs, normaliser)
+    lang = adapter or (normaliser.lang if normaliser else None)
+    model = open_acoustic(args.model, lang=lang, allow_code=args.allow_code)
 
     from plm.acoustic.inference import export_posteriors  # imports torch, which --help should not wait for
 
-    export_posteriors(args.model, corpus, args.out, args.jobs)
+    export_posteriors(model, corpus, args.out, args.jobs)
     seconds = sum(record["duration"] for record in corpus.supervisions.values())
     log.info("%s: posteriors of %d utterances, %.1f s", args.out, len(corpus.supervisions), seconds)
