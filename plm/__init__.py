@@ -8,6 +8,7 @@ _PUBLIC = {
     "Decoder": "plm.pipeline.decoder",
     "InputError": "plm.errors",
     "Settings": "plm.pipeline.settings",
+    "Transcriber": "plm.pipeline.transcriber",
     "Transcript": "plm.pipeline.transcript",
     "tune": "plm.pipeline.tune",
 }

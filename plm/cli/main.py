@@ -13,11 +13,13 @@ from plm.training.distributed import is_main
 
 # Each is a module here with `configure(parser)` and `run(args)`; its docstring is its help.
 COMMANDS = {
+    "train": "train a model for a language from its recordings, texts and dictionary",
     "text": "print normalised sentences from plain text or a Bible",
     "lexicon": "make a pronunciation lexicon from texts and word lists",
     "import": "turn a speech corpus into Lhotse manifests",
     "lm": "train or score the language models of the default decoder",
     "ngram": "count every n-gram, write ARPA files, score text",
+    "transcribe": "turn recordings into text, subtitles, ELAN or Praat files",
     "posteriors": "run an acoustic model over audio",
     "tune": "find the decoder's weights on a development set",
     "decode": "turn CTC posteriors into words and lattices",

@@ -33,8 +33,7 @@ def stream_audio(path: str | Path, rate: int, *, channel: int | None = None) -> 
     for found, blocks in groupby(_decode(path), key=lambda block: block[0]):
         if found not in _RATES:
             raise InputError(f"{path}: claims {found} samples a second, so its header is damaged")
-        mono = (_mono(path, block, channel) for _, block in blocks)
-        yield from mono if found == rate else _resample(mono, found, rate)
+        yield from resample((_mono(path, block, channel) for _, block in blocks), found, rate)
 
 
 def _decode(path: Path) -> Iterator[tuple[int, np.ndarray]]:
@@ -84,7 +83,10 @@ def _mono(path: Path, block: np.ndarray, channel: int | None) -> np.ndarray:
     return np.ascontiguousarray(samples)
 
 
-def _resample(blocks: Iterable[np.ndarray], found: int, rate: int) -> Iterator[np.ndarray]:
+def resample(blocks: Iterable[np.ndarray], found: int, rate: int) -> Iterable[np.ndarray]:
+    """Consecutive mono float32 blocks, from the rate `found` to `rate`."""
+    if found == rate:
+        return blocks
     import av
 
     def frame(block: np.ndarray) -> Any:

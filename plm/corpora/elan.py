@@ -15,7 +15,7 @@ from plm.corpora.tiers import MAX_BYTES, Annotation, Document, Media, Tier
 from plm.errors import InputError
 from plm.files.xml import read_xml
 
-_SCHEMA = "{http://www.w3.org/2001/XMLSchema-instance}noNamespaceSchemaLocation"
+SCHEMA = "{http://www.w3.org/2001/XMLSchema-instance}noNamespaceSchemaLocation"
 _UNUSED = ("LICENSE", "PROPERTY", "CONSTRAINT", "CONTROLLED_VOCABULARY", "LOCALE", "EXTERNAL_REF")
 
 
@@ -28,9 +28,9 @@ def read_document(path: Path) -> Document:
         if eaf.header.get("TIME_UNITS", "milliseconds") != "milliseconds":
             raise ValueError("its times are not in milliseconds")
         sound_first = sorted(eaf.media_descriptors, key=lambda m: "audio" not in m.get("MIME_TYPE", ""))
-        media = [_media(descriptor) for descriptor in sound_first]
+        media = [linked_media(descriptor) for descriptor in sound_first]
         if older := eaf.header.get("MEDIA_FILE"):
-            media.append(_media({"MEDIA_URL": older}))
+            media.append(linked_media({"MEDIA_URL": older}))
         return Document(path, [_tier(eaf, name) for name in eaf.tiers], tuple(media))
     except (KeyError, ValueError, IndexError, OverflowError) as error:
         raise InputError(f"{path}: a damaged ELAN file ({error!r}); open it in ELAN and save it") from error
@@ -41,11 +41,11 @@ def _parse(path: Path) -> etree._Element:
     if root.tag != "ANNOTATION_DOCUMENT":
         raise InputError(f"{path}: not an ELAN file, since it has no <ANNOTATION_DOCUMENT>")
     etree.strip_elements(root, *_UNUSED)  # pympi demands attributes of these that other programs leave out
-    root.set(_SCHEMA, "")
+    root.set(SCHEMA, "")
     return root
 
 
-def _media(descriptor: dict[str, str]) -> Media:
+def linked_media(descriptor: dict[str, str]) -> Media:
     urls = [descriptor.get(name, "").replace("\\", "/") for name in ("RELATIVE_MEDIA_URL", "MEDIA_URL")]
     paths = [re.sub(r"^file:(/+(?=\.\.?/|[A-Za-z]:)|/*(?=/))?", "", url) for url in urls if url]
     places = (place for path in paths for place in (path, unquote(path)))  # ELAN itself escapes nothing

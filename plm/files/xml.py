@@ -9,12 +9,14 @@ from plm.errors import InputError
 from plm.files.lines import open_bytes
 
 
-def read_xml(path: Path, max_bytes: int) -> etree._Element:
+def read_xml(path: Path, max_bytes: int, *, comments: bool = False) -> etree._Element:
     with open_bytes(path) as file:
         data = file.read(max_bytes + 1)
     if len(data) > max_bytes:
         raise InputError(f"{path}: an XML file may hold {max_bytes >> 20} MB; split it")
-    parser = etree.XMLParser(resolve_entities=False, no_network=True, remove_comments=True, remove_pis=True)
+    parser = etree.XMLParser(
+        resolve_entities=False, no_network=True, remove_comments=not comments, remove_pis=not comments
+    )
     try:
         root = etree.fromstring(data.removeprefix(codecs.BOM_UTF8).lstrip(), parser)
     except etree.XMLSyntaxError as error:

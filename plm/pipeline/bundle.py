@@ -5,7 +5,9 @@ from collections.abc import Container
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from plm.acoustic.hub import model_file
 from plm.acoustic.interface import Acoustic
+from plm.acoustic.loading import open_acoustic
 from plm.corpora.audio import find_files
 from plm.errors import InputError
 from plm.files.atomic import atomic_folder
@@ -130,8 +132,6 @@ def open_model(
 
     An LM folder brings its lexicon. With no LM from anywhere, decoding is greedy.
     """
-    from plm.acoustic.loading import open_acoustic  # here, since it may import torch
-
     folder, own, normaliser, own_method = Path(name), {}, None, None
     if is_bundle(folder):
         own_method, own, normaliser = _describe(folder)
@@ -178,14 +178,13 @@ def _own_lexicon(lm: str | Path | None) -> Path | None:
 
 
 def _hugging_face_lm(name: str | Path) -> Path | None:
-    folder = Path(name)
-    if not folder.exists():  # a hub name, since the acoustic model has opened
-        from huggingface_hub import snapshot_download
+    if Path(name).is_file() or not (attributes := model_file(name, f"{_HUGGING_FACE_LM}/attrs.json")):
+        return None
+    if Path(name).is_dir():
+        return attributes.parent
+    from huggingface_hub import snapshot_download
 
-        try:
-            folder = Path(snapshot_download(str(name), allow_patterns=f"{_HUGGING_FACE_LM}/*"))
-        except (OSError, ValueError) as error:
-            raise InputError(
-                f"{name}: cannot look for its {_HUGGING_FACE_LM} folder; give --lm, or --method greedy"
-            ) from error
-    return folder / _HUGGING_FACE_LM if (folder / _HUGGING_FACE_LM / "attrs.json").is_file() else None
+    try:
+        return Path(snapshot_download(str(name), allow_patterns=f"{_HUGGING_FACE_LM}/*")) / _HUGGING_FACE_LM
+    except (OSError, ValueError) as error:
+        raise InputError(f"{name}: its LM could not be fetched; give --lm, or --method greedy") from error

@@ -33,22 +33,26 @@ class Ctm:
         with atomic_write(self._path) as file:
             for key in sorted(self._words):
                 for word in self._words[key]:
-                    times = f"{word.begin:.3f} {word.end - word.begin:.3f}"
-                    print(key, 1, times, word.word, f"{word.confidence:.3f}", file=file)
+                    print(ctm_line(key, word), file=file)
+
+
+def ctm_line(key: str, word: Word) -> str:
+    return f"{key} 1 {word.begin:.3f} {word.end - word.begin:.3f} {word.word} {word.confidence:.3f}"
+
+
+def describe_word(word: Word) -> dict[str, Any]:
+    return {
+        "word": word.word,
+        "pronunciation": word.pronunciation,
+        "begin": round(word.begin, 3),
+        "end": round(word.end, 3),
+        "confidence": round(word.confidence, 4),
+    }
 
 
 def describe(transcript: Transcript, nbest: int = 0) -> dict[str, Any]:
     """A transcript as JSON data. Scores are natural logs; one that is -inf becomes null."""
-    words = [
-        {
-            "word": word.word,
-            "pronunciation": word.pronunciation,
-            "begin": round(word.begin, 3),
-            "end": round(word.end, 3),
-            "confidence": round(word.confidence, 4),
-        }
-        for word in transcript.words
-    ]
+    words = list(map(describe_word, transcript.words))
     result = {"text": transcript.text, "partial": transcript.partial, "words": words}
     if nbest:
         result["nbest"] = [

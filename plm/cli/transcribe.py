@@ -1,0 +1,57 @@
+"""Find the speech in recordings of any length, and write its words with their times and confidences.
+
+Results go to standard output, or with --out to one file or a folder of them. No file is replaced without
+--force. A recording that cannot be done is named, the rest are done, and the exit status is 1.
+
+Examples:
+  plm transcribe story.wav --model exp/model
+  plm transcribe recordings/ --model exp/model --format eaf --out transcripts/
+  plm transcribe story.wav --model exp/model --add-to story.eaf
+"""
+
+import argparse
+import sys
+from pathlib import Path
+
+from plm.cli.decoding import add_word_options, call_time_words
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("audio", nargs="+", type=Path, metavar="AUDIO", help="sound or video files, or folders of them")
+    add("--model", required=True, metavar="DIR_OR_HUB_NAME", help="a model folder, or any acoustic model")
+    add("--lang", metavar="ISO3", help="the adapter of a model that has one for each language, such as MMS")
+    add("--lm", help="a language model in place of the model's own; with none, decoding is greedy")
+    add("--lexicon", metavar="L", help="a lexicon in place of the model's own, or the LM folder's")
+    add("--settings", help="a file from `plm tune`, in place of the model's own")
+    add("--method", metavar="M", help="fused, targeted, open, wfst, graph or greedy (default: the model's)")
+    add("--allow-code", action="store_true", help="run a TorchScript model that you trust")
+    add_word_options(parser)
+    add("--format", type=str.lower, metavar="F", help="text (the default), json, ctm, srt, eaf or textgrid")
+    add("--out", type=Path, metavar="FILE_OR_DIR", help="a file, if it has a format's suffix, or a folder")
+    add("--force", action="store_true", help="replace files that exist")
+    add("--add-to", type=Path, metavar="EAF_OR_DIR", help="add the transcript to existing ELAN files")
+    add("--tier", default="plm", metavar="NAME", help="the new tier's name (default: %(default)s)")
+    add("--channel", type=int, metavar="N", help="one channel, counted from 0 (default: their mix)")
+    add("--pause", type=float, metavar="S", help="a pause of this many seconds ends a segment (default: 0.7)")
+    add("--longest", type=float, metavar="S", help="the seconds of speech in a segment (default: 25)")
+
+
+def run(args: argparse.Namespace) -> int:
+    from plm.acoustic.activity import SpeechOptions
+    from plm.pipeline.recordings import Batch, OutputOptions
+    from plm.pipeline.transcriber import Transcriber
+
+    lengths = {name: value for name in ("pause", "longest") if (value := getattr(args, name)) is not None}
+    speech = SpeechOptions(**lengths)
+    batch = Batch(args.audio, OutputOptions(args.format, args.out, args.add_to, args.tier, args.force))
+    try:
+        if batch:
+            names = "lang", "lm", "lexicon", "settings", "method", "allow_code"
+            parts = {name: getattr(args, name) for name in names} | call_time_words(args)
+            with Transcriber(args.model, speech=speech, **parts) as transcriber:
+                batch.run(transcriber, args.channel)
+    finally:
+        for fault in batch.faults:
+            print(f"plm transcribe: {fault}", file=sys.stderr)
+    return 1 if batch.faults else 0

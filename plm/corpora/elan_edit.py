@@ -1,0 +1,185 @@
+"""Adding a transcript's tiers to an ELAN file, new or old. The XML is edited, so nothing in it is lost."""
+
+import logging
+import mimetypes
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import UTC, datetime
+from itertools import count
+from pathlib import Path
+from typing import NamedTuple
+from unicodedata import normalize
+
+from lxml import etree
+
+from plm.corpora.elan import SCHEMA, linked_media
+from plm.corpora.tiers import MAX_BYTES
+from plm.errors import InputError
+from plm.files.xml import read_xml
+
+log = logging.getLogger(__name__)
+
+_ORDER = ("HEADER", "TIME_ORDER", "TIER", "LINGUISTIC_TYPE", "LOCALE", "LANGUAGE", "CONSTRAINT")
+# Each tier: what follows the chosen name, its linguistic type, and how it depends on the tier before.
+_TIERS = (
+    ("", "plm segment", None),
+    (" words", "plm word", "Included_In"),
+    (" confidence", "plm confidence", "Symbolic_Association"),
+)
+_LAST_ID = "lastUsedAnnotationId"  # ELAN numbers its next annotation from this property
+
+
+class TimedWord(NamedTuple):
+    begin: float
+    end: float
+    text: str
+    confidence: float
+
+
+Utterance = tuple[float, float, Sequence[TimedWord]]
+
+
+def new_document(audio: Path, folder: Path) -> etree._Element:
+    """With no tiers, and linked to a recording as seen from the folder where it will be kept."""
+    root = etree.Element(
+        "ANNOTATION_DOCUMENT",
+        AUTHOR="",
+        DATE=datetime.now(UTC).isoformat(timespec="seconds"),
+        FORMAT="3.0",
+        VERSION="3.0",
+    )
+    root.set(SCHEMA, "http://www.mpi.nl/tools/elan/EAFv3.0.xsd")
+    header = _insert(root, "HEADER", MEDIA_FILE="", TIME_UNITS="milliseconds")
+    audio = audio.parent.resolve() / audio.name
+    kind = "audio/x-wav" if audio.suffix.lower() == ".wav" else mimetypes.guess_type(audio.name)[0]
+    links = {"MEDIA_URL": f"file:///{audio.as_posix().removeprefix('/')}", "MIME_TYPE": kind or "audio/*"}
+    if audio.anchor == folder.resolve().anchor:
+        relative = Path(os.path.relpath(audio, folder.resolve())).as_posix()
+        links["RELATIVE_MEDIA_URL"] = relative if relative.startswith("../") else f"./{relative}"
+    try:
+        etree.SubElement(header, "MEDIA_DESCRIPTOR", links)
+    except ValueError as error:
+        raise InputError(f"{audio}: ELAN cannot link to a file with this name; rename it") from error
+    etree.SubElement(header, "PROPERTY", NAME=_LAST_ID).text = "0"
+    return root
+
+
+def open_document(path: Path, tier: str) -> etree._Element:
+    """An existing file, if the tier can be added to it."""
+    root = read_xml(path, MAX_BYTES, comments=True)
+    if root.tag != "ANNOTATION_DOCUMENT" or (header := root.find("HEADER")) is None:
+        raise InputError(f"{path}: not an ELAN file, since it has no <ANNOTATION_DOCUMENT> with a <HEADER>")
+    if header.get("TIME_UNITS", "milliseconds") != "milliseconds":
+        raise InputError(f"{path}: its times are not in milliseconds; open it in ELAN and save it")
+    taken = {normalize("NFC", one.get("TIER_ID", "")) for one in root.iterfind("TIER")}
+    for suffix, _, _ in _TIERS:
+        if normalize("NFC", tier + suffix) in taken:
+            raise InputError(f"{path}: has a tier {tier + suffix!r} already; choose another name with --tier")
+    return root
+
+
+def time_origin(root: etree._Element, path: Path, audio: Path) -> float:
+    """The time in the recording that the document at `path` calls zero."""
+    try:
+        media = [linked_media(dict(one.attrib)) for one in root.iterfind("HEADER/MEDIA_DESCRIPTOR")]
+    except ValueError as error:
+        raise InputError(f"{path}: a TIME_ORIGIN is not a number; open it in ELAN and save it") from error
+    for part in ("name", "stem"):
+        wanted = normalize("NFC", getattr(audio, part)).casefold()
+        for one in media:
+            if any(normalize("NFC", getattr(Path(p), part)).casefold() == wanted for p in one.places):
+                return one.offset
+    if media:
+        log.warning("%s: is not linked to %s; check that the new tier is in step", path, audio.name)
+    return media[0].offset if len(media) == 1 else 0.0
+
+
+def add_tiers(root: etree._Element, name: str, utterances: Iterable[Utterance], origin: float = 0.0) -> None:
+    """A tier of utterances, with their words under it and each word's confidence under those."""
+    slots = root.find("TIME_ORDER")
+    slots = _insert(root, "TIME_ORDER") if slots is None else slots
+    counter = root.find(f"HEADER/PROPERTY[@NAME='{_LAST_ID}']")
+    slot_ids = _fresh("ts", root.xpath("//@TIME_SLOT_ID"))
+    last = "" if counter is None else f"a{(counter.text or '').strip()}"
+    ids = _fresh("a", [last, *root.xpath("//@ANNOTATION_ID")])
+    tiers: list[etree._Element] = []
+    for suffix, kind, constraint in _TIERS:
+        parent = {"PARENT_REF": tiers[-1].get("TIER_ID")} if tiers else {}
+        kind = _linguistic_type(root, kind, constraint)
+        tiers.append(_insert(root, "TIER", LINGUISTIC_TYPE_REF=kind, TIER_ID=name + suffix, **parent))
+
+    def slot(seconds: float) -> str:
+        key, milliseconds = next(slot_ids), max(round(1000 * (seconds - origin)), 0)
+        _append(slots, etree.Element("TIME_SLOT", TIME_SLOT_ID=key, TIME_VALUE=str(milliseconds)))
+        return key
+
+    def annotate(tier: etree._Element, kind: str, text: str, **links: str) -> str:
+        key = next(ids)
+        inner = etree.SubElement(etree.SubElement(tier, "ANNOTATION"), kind, ANNOTATION_ID=key, **links)
+        etree.SubElement(inner, "ANNOTATION_VALUE").text = text
+        if counter is not None:
+            counter.text = key[1:]
+        return key
+
+    def align(tier: etree._Element, text: str, begin: str, end: str) -> str:
+        return annotate(tier, "ALIGNABLE_ANNOTATION", text, TIME_SLOT_REF1=begin, TIME_SLOT_REF2=end)
+
+    for begin, end, heard in utterances:
+        if words := [word for word in heard if round(1000 * (word.end - origin)) > 0]:
+            first = slot(begin)
+            for word in words:
+                key = align(tiers[1], word.text, slot(word.begin), slot(word.end))
+                annotate(tiers[2], "REF_ANNOTATION", f"{word.confidence:.2f}", ANNOTATION_REF=key)
+            align(tiers[0], " ".join(word.text for word in words), first, slot(end))
+    for tier in tiers:
+        etree.indent(tier, "    ", level=1)
+
+
+def serialise(root: etree._Element) -> str:
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{etree.tostring(root.getroottree(), encoding=str)}\n'
+
+
+def _fresh(prefix: str, taken: Iterable[str]) -> Iterator[str]:
+    numbers = (key.removeprefix(prefix) for key in taken)
+    highest = max((int(number) for number in numbers if number.isdecimal() and len(number) < 18), default=0)
+    return (f"{prefix}{number}" for number in count(highest + 1))
+
+
+def _linguistic_type(root: etree._Element, name: str, constraint: str | None) -> str:
+    """The id of a type with this constraint, which is added unless an earlier run added it."""
+    if constraint and root.find(f"CONSTRAINT[@STEREOTYPE='{constraint}']") is None:
+        _insert(root, "CONSTRAINT", DESCRIPTION=constraint.replace("_", " "), STEREOTYPE=constraint)
+    while (old := root.find(f"LINGUISTIC_TYPE[@LINGUISTIC_TYPE_ID='{name}']")) is not None:
+        if old.get("CONSTRAINTS") == constraint:
+            return name
+        name += "+"
+    _insert(
+        root,
+        "LINGUISTIC_TYPE",
+        GRAPHIC_REFERENCES="false",
+        LINGUISTIC_TYPE_ID=name,
+        TIME_ALIGNABLE="false" if constraint == "Symbolic_Association" else "true",
+        **({"CONSTRAINTS": constraint} if constraint else {}),
+    )
+    return name
+
+
+def _insert(root: etree._Element, tag: str, **attributes: str) -> etree._Element:
+    """A new child of the document, where the schema wants it."""
+    element, earlier = etree.Element(tag, attributes), _ORDER[: _ORDER.index(tag) + 1]
+    place = max((i + 1 for i, child in enumerate(root) if child.tag in earlier), default=0)
+    root.insert(place, element)
+    if place:
+        element.tail, root[place - 1].tail = root[place - 1].tail, "\n    "
+    else:
+        root.text, element.tail = "\n    ", "\n"
+    return element
+
+
+def _append(parent: etree._Element, element: etree._Element) -> None:
+    parent.append(element)
+    element.tail = "\n    "
+    if (previous := element.getprevious()) is None:
+        parent.text = "\n        "
+    else:
+        previous.tail = "\n        "

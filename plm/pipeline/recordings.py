@@ -1,0 +1,204 @@
+"""Transcribing many recordings: what each is called, and where its transcript goes."""
+
+import logging
+import os
+import shutil
+import sys
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from unicodedata import normalize
+
+from plm.corpora.audio import find_files, is_audio
+from plm.corpora.elan_edit import open_document
+from plm.errors import InputError, passing
+from plm.files.atomic import atomic_path
+from plm.pipeline import documents
+from plm.pipeline.transcriber import Transcriber, Transcription
+
+log = logging.getLogger(__name__)
+
+SUFFIXES = {
+    "text": ".txt",
+    "json": ".json",
+    "ctm": ".ctm",
+    "srt": ".srt",
+    "eaf": ".eaf",
+    "textgrid": ".TextGrid",
+}
+
+_FORMATS = {suffix.lower(): name for name, suffix in SUFFIXES.items()} | {".jsonl": "json"}
+_LISTS = ("text", "json", "ctm")  # one file of these can hold many recordings
+
+
+@dataclass(frozen=True)
+class OutputOptions:
+    format: str | None = None  # by default that of the suffix of `out`, or else text
+    out: Path | None = None  # a file if it has a format's suffix, or else a folder; None is standard output
+    add_to: Path | None = None  # an ELAN file, or a folder of them named as the recordings are
+    tier: str = "plm"
+    force: bool = False
+
+
+@dataclass(frozen=True)
+class _Job:
+    audio: Path
+    key: str
+    target: Path | None  # its own file, if it has one
+    base: Path | None  # the ELAN file that it is added to
+
+
+class Batch:
+    """Making one checks what can be checked before a model is loaded. `faults` gathers what is left undone."""
+
+    def __init__(self, inputs: Sequence[Path], options: OutputOptions) -> None:
+        self.faults: list[str] = []
+        self._options, out, add_to = options, options.out, options.add_to
+        named = _FORMATS.get(out.suffix.lower()) if out and not out.is_dir() else None
+        self._format = options.format or ("eaf" if add_to else named or "text")
+        self._many = len(inputs) > 1 or any(map(os.path.isdir, inputs))
+        self._check(named)
+        recordings = _find(inputs, self.faults)
+        self._shared = out if named and self._many and self._format in _LISTS else None
+        if len(recordings) > 1 and self._format not in _LISTS and (named or not (out or add_to)):
+            raise InputError(f"a file of {self._format} holds one recording; give a folder with --out")
+        if len(recordings) > 1 and add_to and not add_to.is_dir():
+            raise InputError(f"{add_to}: an ELAN file holds one recording; give --add-to a folder")
+        self._check_free(self._shared)
+        self._jobs = []
+        for audio, (key, name) in _names(recordings).items():
+            file = f"{name}{SUFFIXES[self._format]}"
+            base = add_to / file if add_to and add_to.is_dir() else add_to
+            target = None if self._shared else base if not out else out if named else out / file
+            with passing(self.faults):
+                if base and not base.is_file():
+                    raise InputError(f"{base}: no such ELAN file to add {audio.name} to")
+                if base:
+                    open_document(base, options.tier)
+                if target and target.resolve() == audio.resolve():
+                    raise InputError(f"{target}: is the recording itself; choose another name")
+                self._check_free(target, base)
+                self._jobs.append(_Job(audio, key, target, base))
+
+    def __len__(self) -> int:
+        return len(self._jobs)
+
+    def _check(self, named: str | None) -> None:
+        out, tier = self._options.out, self._options.tier
+        if self._format not in SUFFIXES:
+            raise InputError(f"unknown format {self._format!r}; the choices are {', '.join(SUFFIXES)}")
+        if self._options.add_to and self._format != "eaf":
+            raise InputError(f"--add-to adds to ELAN files, so the format cannot be {self._format}")
+        if named not in (None, self._format):
+            raise InputError(
+                f"{out}: its suffix is not that of {self._format}; name a file or folder that fits"
+            )
+        if out:
+            folder = next(filter(Path.exists, (out.absolute() / "x").parents[bool(named) :]))
+            if not folder.is_dir():
+                raise InputError(
+                    f"{folder}: is a file; give a folder, or a name ending in {SUFFIXES[self._format]}"
+                )
+            if not os.access(folder, os.W_OK):
+                raise InputError(f"{folder}: cannot be written to; choose another place")
+        if not (tier.strip() and tier.isprintable()):
+            raise InputError(f"{tier!r} cannot be the name of a tier")
+
+    def _check_free(self, target: Path | None, base: Path | None = None) -> None:
+        if not target or not target.exists():
+            return
+        if not (self._options.force or (base and target.samefile(base))):
+            adding = ", or --add-to to add a tier to it" if self._format == "eaf" else ""
+            raise InputError(f"{target}: exists already; give --force to replace it{adding}")
+        if not os.access(target, os.W_OK):
+            raise InputError(f"{target}: is read-only; choose another place with --out")
+
+    def run(self, transcriber: Transcriber, channel: int | None = None) -> None:
+        gathered = []
+        for job in self._jobs:
+            with passing(self.faults):
+                transcription = transcriber(job.audio, channel=channel)
+                text = self._render(job, transcription)
+                if job.target:
+                    self._write(job.target, text, job.base)
+                elif self._shared:
+                    gathered.append(text)
+                else:
+                    sys.stdout.write(text)
+                    sys.stdout.flush()
+                found = f"{len(transcription.words)} words" if transcription.segments else "no speech"
+                place = f", written to {job.target}" if job.target else ""
+                log.info("%s: %s in %.1f s%s", job.audio, found, transcription.duration, place)
+        if self._shared and gathered:
+            with passing(self.faults):
+                self._write(self._shared, "".join(gathered))
+
+    def _render(self, job: _Job, transcription: Transcription) -> str:
+        match self._format:
+            case "text":
+                return documents.as_text(transcription, job.key if self._many and not job.target else None)
+            case "json":
+                return documents.as_json(transcription, job.key, job.audio)
+            case "ctm":
+                return documents.as_ctm(transcription, job.key)
+            case "srt":
+                return documents.as_srt(transcription)
+            case "textgrid":
+                return documents.as_textgrid(transcription, self._options.tier)
+        folder = job.target.parent if job.target else Path()
+        return documents.as_eaf(transcription, self._options.tier, job.audio, folder, job.base)
+
+    def _write(self, target: Path, text: str, base: Path | None = None) -> None:
+        self._check_free(target, base)  # again, since transcribing takes a while
+        try:
+            with atomic_path(target) as aside:
+                aside.write_text(text, encoding="utf-8", newline="\n")
+                if target.is_file():
+                    shutil.copymode(target, aside)
+        except OSError as error:
+            raise InputError(f"{target}: cannot be written ({error.strerror})") from error
+
+
+def _find(inputs: Sequence[Path], faults: list[str]) -> dict[Path, Path]:
+    """Each recording, once, and its path within the folder that was named."""
+    found: dict[str, tuple[Path, Path]] = {}
+    for given in inputs:
+        is_folder = os.path.isdir(given)  # noqa: PTH112  (Path's raises on a name that is too long)
+        if not (is_folder or os.path.exists(given)):  # noqa: PTH110
+            faults.append(f"{given}: no such file or folder")
+            continue
+        paths = list(filter(is_audio, find_files(given))) if is_folder else [given]
+        if not paths:
+            faults.append(f"{given}: holds no sound files")
+        for path in paths:
+            within = path.relative_to(given if is_folder else given.parent)
+            found.setdefault(os.path.abspath(path), (path, within))  # noqa: PTH100  (links keep their names)
+    return dict(found.values())
+
+
+def _names(recordings: dict[Path, Path]) -> dict[Path, tuple[str, str]]:
+    """Each one's id, and its outputs' path with no suffix. Namesakes add their suffixes, or their folders."""
+    if not recordings:
+        return {}
+    whole = {audio: Path(os.path.abspath(audio)) for audio in recordings}  # noqa: PTH100
+    parents = zip(*(path.parent.parts for path in whole.values()), strict=False)
+    shared = next((i for i, parts in enumerate(parents) if len(set(parts)) > 1), None)
+    shared = min(len(path.parent.parts) for path in whole.values()) if shared is None else max(shared, 1)
+    choices = {}
+    for number, (audio, within) in enumerate(recordings.items(), 1):
+        longer = Path(*whole[audio].parts[shared:])
+        paths = within.with_suffix(""), longer.with_suffix(""), longer, f"{longer}-{number}"
+        choices[audio] = [Path(path).as_posix() for path in paths]
+    while True:
+        keys = {audio: _key(names[0]) for audio, names in choices.items()}
+        counts = Counter(key.casefold() for key in keys.values())  # some file systems ignore case
+        clashing = [a for a, key in keys.items() if counts[key.casefold()] > 1 and len(choices[a]) > 1]
+        if not clashing:
+            return {audio: (keys[audio], names[0]) for audio, names in choices.items()}
+        for audio in clashing:
+            del choices[audio][0]
+
+
+def _key(name: str) -> str:
+    return "_".join(normalize("NFC", documents.readable(name)).replace("/", "-").split()) or "_"
