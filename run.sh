@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
-# Run a recipe: from speech and text to a table of word error rates. Finished work is skipped.
+# Run a recipe: from speech and text to a table of word error rates and a model. Finished work is skipped.
 #
 #   0 set-up and download   3 language models   6 decoding
 #   1 data and features     4 acoustic model    7 rescoring
-#   2 lexicon               5 k2 graphs         8 scoring
+#   2 lexicon               5 k2 graphs         8 scoring and export
 #
 # Example: ./run.sh --stage 0 --recipe mboshi
 # For the experiments on text alone: ./run.sh --recipe multilingual --help

@@ -7,10 +7,10 @@ Example:
 """
 
 import argparse
-import os
+import sys
 from pathlib import Path
 
-from plm.errors import InputError
+from plm.cli.recipe import add_run_options, checked_cores, describe_model
 from plm.pipeline.recipe.experiment import make_experiment
 from plm.pipeline.recipe.runner import STAGES, claim_folder, run_stage
 from plm.pipeline.recipe.settings import find_settings, parse_change, read_recipe
@@ -23,23 +23,20 @@ _PATH_OPTIONS = {
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     parser.add_argument("stage", choices=[*STAGES, "exp-dir"])
     parser.add_argument("--recipe", required=True, help="a folder under egs/, or a folder or settings file")
     for name, summary in _PATH_OPTIONS.items():
         parser.add_argument(f"--{name.replace('_', '-')}", metavar="PATH", help=summary)
     parser.add_argument("--exp-dir", type=Path, metavar="DIR", help="for all output (default: exp/<recipe>)")
-    parser.add_argument("--nj", type=int, default=cores, metavar="N", help="cores to use (default: all)")
-    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="change one setting")
+    add_run_options(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    if not 1 <= args.nj <= 1024:
-        raise InputError(f"--nj {args.nj}: give a number of cores from 1 to 1024")
+    cores = checked_cores(args)
     changes = [parse_change(text) for text in args.set]
     changes += [(name, getattr(args, name)) for name in _PATH_OPTIONS if getattr(args, name) is not None]
     settings = find_settings(args.recipe)
-    exp = make_experiment(settings, read_recipe(settings, changes), args.exp_dir, args.nj)
+    exp = make_experiment(settings, read_recipe(settings, changes), args.exp_dir, cores)
     if args.stage == "exp-dir":
         claim_folder(exp)
         print(exp.folder)
@@ -47,3 +44,4 @@ def run(args: argparse.Namespace) -> None:
     run_stage(exp, args.stage)
     if args.stage == STAGES[-1]:
         print(exp.results.read_text(encoding="utf-8"), end="")
+        print(describe_model(exp), file=sys.stderr)

@@ -1,6 +1,7 @@
 """From text and a lexicon to a folder with every language model that the decoders need."""
 
 import logging
+import shutil
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -18,6 +19,7 @@ from plm.lm.options import LmOptions, Plan, plan_training
 from plm.lm.weights import LstmWeights, write_weights
 from plm.ngram.count import count_sentences
 from plm.ngram.load import load_model
+from plm.ngram.stored import WORDS_FILE
 from plm.training.distributed import on_main
 
 log = logging.getLogger(__name__)
@@ -33,20 +35,21 @@ def train_lm(
     ipa: str | Path | None = None,
     dev: str | Path | None = None,
     dev_lexicon: str | Path | None = None,
+    counts: Path | None = None,
 ) -> folder.LmFolder:
     """`texts` hold a normalised sentence a line. With no lexicon, the model is of their letters.
 
     `init` is a model to adapt, and `ipa` a table that says how the lexicon's symbols sound. With `dev`, a
     held-out text, training keeps its best weights and stops early. A killed run resumes from a checkpoint
-    beside `out`.
+    beside `out`. `counts` is what `count_lm` made of the same texts, lexicon and options.
     """
     checkpoint = check_output(out, [*texts, dev, ipa])
     if ipa and not init:
         raise InputError(f"{ipa}: a letter-to-IPA table only serves to adapt a model; name one with --init")
     source, options = read_init(init, options or LmOptions())
     corpus = read_corpus(texts, lexicon, dev=dev, dev_lexicon=dev_lexicon)
-    counts = corpus.distinct.symbol_counts()
-    start = source and loosened(start_from(source, corpus.distinct.symbols, counts, ipa), counts)
+    seen = corpus.distinct.symbol_counts()
+    start = source and loosened(start_from(source, corpus.distinct.symbols, seen, ipa), seen)
     plan = plan_training(corpus.distinct, options, adapting=bool(init))
     log.info(f"{'adapting' if init else 'training'} {plan.units} units on {describe(corpus, plan)}")
 
@@ -57,7 +60,13 @@ def train_lm(
     def save() -> None:
         with atomic_folder(out, marker=folder.DESCRIPTION) as aside:
             write_models(
-                aside, corpus, weights, options, training=asdict(plan), history=[*map(asdict, history)]
+                aside,
+                corpus,
+                weights,
+                options,
+                counts,
+                training=asdict(plan),
+                history=[*map(asdict, history)],
             )
         checkpoint.unlink(missing_ok=True)
 
@@ -92,14 +101,35 @@ def describe(corpus: Corpus, plan: Plan) -> str:
     )
 
 
-def write_models(path: Path, corpus: Corpus, weights: LstmWeights, options: LmOptions, **facts: Any) -> None:
+def write_models(
+    path: Path,
+    corpus: Corpus,
+    weights: LstmWeights,
+    options: LmOptions,
+    counts: Path | None = None,
+    **facts: Any,
+) -> None:
     """Fill a folder with the LSTM, the lexicon and the n-grams of one language."""
     write_weights(path / folder.LSTM, weights)
     write_lexicon(path / folder.LEXICON, corpus.lexicon)
+    if counts:
+        for name in (folder.WORD_COUNTS, folder.WORD_MODEL, folder.PHONE_COUNTS):
+            shutil.copytree(counts / name, path / name)
+    else:
+        _write_counts(path, corpus, options)
+    folder.FORMAT.write(path / folder.DESCRIPTION, options=asdict(options), letters=corpus.letters, **facts)
+
+
+def count_lm(texts: Sequence[str | Path], lexicon: str | Path | None, out: Path, options: LmOptions) -> None:
+    """The n-grams alone, for a machine other than the one that trains."""
+    with atomic_folder(out, marker=f"{folder.WORD_COUNTS}/{WORDS_FILE}") as aside:
+        _write_counts(aside, read_corpus(texts, lexicon), options)
+
+
+def _write_counts(path: Path, corpus: Corpus, options: LmOptions) -> None:
     log.info("counting word %d-grams and phone %d-grams", options.word_order, options.phone_order)
     count_sentences(corpus.words.sentences(), path / folder.WORD_COUNTS, order=options.word_order)
     load_model(path / folder.WORD_COUNTS).save(path / folder.WORD_MODEL)
     names, rng = np.array(corpus.phones.symbols, object), np.random.default_rng(options.seed)
     spelled = (names[ids[:-1]].tolist() for ids in corpus.phones.sentences(rng))
     count_sentences(spelled, path / folder.PHONE_COUNTS, order=options.phone_order)
-    folder.FORMAT.write(path / folder.DESCRIPTION, options=asdict(options), letters=corpus.letters, **facts)

@@ -25,6 +25,7 @@ class Unit:
     code: Sequence[str] = ()  # the modules that do the work; what they import is counted too
     more_inputs: Callable[[], Sequence[Path]] = tuple  # those known only once earlier units have run
     together: bool = False  # under torchrun, every process calls `make`, and not just the first
+    heavy: bool = False  # on a cluster it is a job of its own, as is one that is done `together`
 
 
 class StageCache:

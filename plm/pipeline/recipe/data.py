@@ -38,6 +38,9 @@ def units(exp: Experiment) -> Iterator[Unit]:
         make = partial(_make_text, exp, name)
         options = {"language": recipe.language}
         yield Unit(f"text/{name}", make, [source], [exp.text(name)], options, ["plm.corpora.texts"])
+    if exp.joined_text:
+        texts, joined = [*map(exp.text, exp.texts)], exp.text(exp.joined_text)
+        yield Unit(f"text/{exp.joined_text}", partial(_join_texts, texts, joined), texts, [joined])
     given = [recipe.acoustic_model] if recipe.acoustic_model else []
     for split in HELD_OUT if given and not exp.letters else SPLITS:
         yield Unit(
@@ -48,6 +51,7 @@ def units(exp: Experiment) -> Iterator[Unit]:
             {"features": None if given else _feature_options(exp, split), "place": exp.folder},
             ["plm.acoustic.features"],
             more_inputs=partial(_audio_files, exp, split),
+            heavy=True,
         )
 
 
@@ -76,6 +80,10 @@ def _make_manifests(exp: Experiment) -> None:
 def _make_text(exp: Experiment, name: str) -> None:
     normaliser = exp.recipe.language.for_source(name)
     write_sentences(exp.text(name), read_sentences(exp.text_sources[name], normaliser))
+
+
+def _join_texts(texts: list[Path], out: Path) -> None:
+    write_sentences(out, (line.split() for text in texts for _, line in read_lines(text) if line))
 
 
 def _make_little_text(source: Path, out: Path, share: float) -> None:

@@ -7,14 +7,14 @@ from functools import partial
 from plm.errors import InputError
 from plm.pipeline.recipe.cache import Unit
 from plm.pipeline.recipe.experiment import HELD_OUT, K2_METHODS, Experiment
-from plm.pipeline.recipe.systems import TIMING, System, first_passes
+from plm.pipeline.recipe.systems import TIMING, System, candidates, first_passes
 from plm.text.transcripts import read_transcripts
 
 log = logging.getLogger(__name__)
 
 
 def units(exp: Experiment) -> Iterator[Unit]:
-    for system in {one.name: one for one in first_passes(exp)}.values():
+    for system in {one.name: one for one in (*first_passes(exp), *candidates(exp))}.values():
         inputs = [exp.tokens, exp.lexicon, *map(exp.posteriors, HELD_OUT)]
         outputs = [system.timing, *map(system.hypotheses, HELD_OUT)]
         if system.method != "greedy":
@@ -25,7 +25,9 @@ def units(exp: Experiment) -> Iterator[Unit]:
             outputs += [system.settings, *map(system.lattices, HELD_OUT)]
         options = {} if system.method == "greedy" else {"decoder": exp.recipe.decoder}
         code = ["plm.pipeline.batch", "plm.pipeline.decoder", "plm.pipeline.tune"]
-        yield Unit(f"decode/{system.name}", partial(_decode, system), inputs, outputs, options, code)
+        yield Unit(
+            f"decode/{system.name}", partial(_decode, system), inputs, outputs, options, code, heavy=True
+        )
 
 
 def _decode(system: System) -> None:

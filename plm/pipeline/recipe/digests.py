@@ -56,7 +56,7 @@ class FileDigests:
         if (known := self._known.get(str(path))) and known[1:] == state:
             return known[0]
         # A file written this instant could be written again without its times changing.
-        settled = time.time_ns() - status.st_ctime_ns > _CLOCK_TICK_NS
+        settled = time.time_ns() - max(status.st_mtime_ns, status.st_ctime_ns) > _CLOCK_TICK_NS
         with path.open("rb") as file:
             digest = hashlib.file_digest(file, "sha256").hexdigest()
         if settled:

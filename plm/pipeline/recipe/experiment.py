@@ -32,6 +32,7 @@ class Experiment:
     downloads: Path
     jobs: int = 1
     parent: "Experiment | None" = None  # whose manifests, features and texts this one shares
+    model_only: bool = False  # make what the exported model needs, and nothing for comparison
 
     @cached_property
     def letters(self) -> "Experiment | None":
@@ -106,6 +107,18 @@ class Experiment:
         return [TRANSCRIPTS, *[LITTLE] * bool(self.recipe.little_text), *self.text_sources]
 
     @property
+    def joined_text(self) -> str | None:
+        """All the texts as one. No text of the user's can have such a name."""
+        if not (self.model_only and self.text_sources):
+            return None
+        return f"{TRANSCRIPTS}+{min(self.text_sources) if len(self.text_sources) == 1 else 'others'}"
+
+    @property
+    def lm_texts(self) -> list[str]:
+        """Those that get an LM. A Bible alone is only of interest for comparison."""
+        return [TRANSCRIPTS, self.joined_text] if self.joined_text else self.texts
+
+    @property
     def _shared(self) -> Path:
         return (self.parent or self).folder
 
@@ -155,6 +168,9 @@ class Experiment:
     def lm(self, text: str) -> Path:
         return self.folder / "lm" / text
 
+    def counts(self, text: str) -> Path:
+        return self.folder / "lm" / f"{text}.counts"
+
     def first_pass_lm(self, text: str) -> Path:
         return self.folder / "lm" / f"{text}.first-pass.arpa"
 
@@ -172,6 +188,11 @@ class Experiment:
     @property
     def results(self) -> Path:
         return self.folder / "RESULTS.md"
+
+    @property
+    def model(self) -> Path:
+        """The folder for `plm transcribe`."""
+        return self.folder / "model"
 
 
 def home_folder() -> Path:

@@ -70,7 +70,7 @@ def units(exp: Experiment) -> Iterator[Unit]:
         options,
         ["plm.lexicon.lang_dir", "plm.lexicon.nearest", "plm.corpora.texts", *_G2P_CODE],
     )
-    if not (exp.parent or exp.why_no_k2):
+    if not (exp.parent or exp.model_only or exp.why_no_k2):
         fsts = [exp.lang / name for name in FILES]
         yield Unit("lang/L", partial(write_lexicon_fsts, exp.lang), files, fsts, code=["plm.graph.lang"])
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from plm.lm.folder import WORD_COUNTS
+from plm.lm.train import count_lm, train_lm
 from plm.ngram.arpa_write import write_arpa
 from plm.ngram.load import load_trie
 from plm.pipeline.recipe.cache import Unit
@@ -12,16 +13,28 @@ from plm.training.distributed import share_of_cores
 
 
 def units(exp: Experiment) -> Iterator[Unit]:
-    for text in exp.texts:
+    options = exp.recipe.lm
+    for text in exp.lm_texts:
+        yield Unit(
+            f"lm/{text}/counts",
+            partial(count_lm, [exp.text(text)], exp.lexicon, exp.counts(text), options),
+            [exp.text(text), exp.lexicon],
+            [exp.counts(text)],
+            {"orders": [options.word_order, options.phone_order], "seed": options.seed},
+            ["plm.lm.train"],
+            heavy=True,
+        )
         yield Unit(
             f"lm/{text}/models",
             partial(_train, exp, text),
-            [exp.text(text), exp.lexicon],
+            [exp.text(text), exp.lexicon, exp.counts(text)],
             [exp.lm(text)],
-            {"lm": exp.recipe.lm},
+            {"lm": options},
             ["plm.lm.train"],
             together=True,
         )
+        if exp.model_only:
+            continue
         yield Unit(
             f"lm/{text}/first-pass",
             partial(_prune, exp, text),
@@ -29,16 +42,15 @@ def units(exp: Experiment) -> Iterator[Unit]:
             [exp.first_pass_lm(text)],
             {"first_pass": exp.recipe.first_pass},
             ["plm.ngram.load", "plm.ngram.arpa_write"],
+            heavy=True,
         )
 
 
 def _train(exp: Experiment, text: str) -> None:
     import torch
 
-    from plm.lm.train import train_lm
-
     torch.set_num_threads(share_of_cores(exp.jobs))
-    train_lm([exp.text(text)], exp.lexicon, exp.lm(text), exp.recipe.lm)
+    train_lm([exp.text(text)], exp.lexicon, exp.lm(text), exp.recipe.lm, counts=exp.counts(text))
 
 
 def _prune(exp: Experiment, text: str) -> None:

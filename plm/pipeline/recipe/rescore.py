@@ -35,6 +35,7 @@ def units(exp: Experiment) -> Iterator[Unit]:
                 *map(system.lattices, HELD_OUT),
             ],
             code=["plm.rescore.rescorer", "plm.pipeline.transcript", "plm.pipeline.tune"],
+            heavy=True,
         )
 
 

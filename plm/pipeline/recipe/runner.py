@@ -6,7 +6,7 @@ import shutil
 import time
 import traceback
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -30,7 +30,7 @@ CACHE = ".cache"
 
 def claim_folder(exp: Experiment) -> None:
     ours = ("data", "features", "text", "pronunciations", "tokens.txt", "lang", "lm", "acoustic")
-    claim_names(exp.folder, (*ours, "posteriors", "graphs", "decode", LETTERS, "log", "RESULTS.md"))
+    claim_names(exp.folder, (*ours, "posteriors", "graphs", "decode", LETTERS, "log", "RESULTS.md", "model"))
 
 
 def claim_names(folder: Path, names: Sequence[str]) -> None:
@@ -49,7 +49,7 @@ def run_stage(exp: Experiment, stage: str) -> None:
     claim_folder(exp)
     title = f"Stage {STAGES.index(stage)} ({stage})"
     log_file = exp.folder / "log" / f"{STAGES.index(stage)}-{stage}.log"
-    with _locked(exp.folder), logged(log_file):
+    with _locked(exp.folder, "stage"), logged(log_file):
         log.info("== %s", title)
         try:
             if stage == "download":
@@ -137,12 +137,20 @@ def _remove_partial_files(folder: Path) -> None:
 
 
 @contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    lock = FileLock(folder / CACHE / "stage.lock")
+def run_locked(exp: Experiment) -> Iterator[None]:
+    """Keep other runs of several stages out of the folder, as run.sh does."""
+    claim_folder(exp)
+    with _locked(exp.folder, "run") if is_main() else nullcontext():
+        yield
+
+
+@contextmanager
+def _locked(folder: Path, kind: str) -> Iterator[None]:
+    lock = FileLock(folder / CACHE / f"{kind}.lock")
     try:
         lock.acquire(timeout=0)
     except Timeout:
-        log.warning("Waiting for another stage in %s to end", folder)
+        log.warning("Waiting for another %s in %s to end", kind, folder)
         lock.acquire()
     try:
         yield

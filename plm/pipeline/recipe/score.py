@@ -1,4 +1,4 @@
-"""Stage 8: icefall's result files, and RESULTS.md."""
+"""Stage 8: icefall's result files, RESULTS.md and the model folder."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -11,6 +11,7 @@ from plm.lexicon.entries import read_lexicon
 from plm.pipeline.recipe.cache import Unit
 from plm.pipeline.recipe.data import read_records
 from plm.pipeline.recipe.experiment import HELD_OUT, Experiment
+from plm.pipeline.recipe.export import export_unit
 from plm.pipeline.recipe.lexicon import pronunciations
 from plm.pipeline.recipe.results import Row, Sizes, TextSize, results_page
 from plm.pipeline.recipe.systems import TIMING, System, first_passes, second_passes
@@ -24,7 +25,7 @@ _SUMMARY = "wer-summary-test.txt"
 
 def units(exp: Experiment) -> Iterator[Unit]:
     systems = [*first_passes(exp), *(first_passes(exp.letters) if exp.letters else ()), *second_passes(exp)]
-    systems.sort(key=lambda one: exp.texts.index(one.text))
+    systems.sort(key=lambda one: exp.lm_texts.index(one.text))
     references = [exp.reference(split) for split in HELD_OUT]
     for label in dict.fromkeys(system.label for system in systems):
         group = [system for system in systems if system.label == label]
@@ -37,7 +38,7 @@ def units(exp: Experiment) -> Iterator[Unit]:
             ["plm.scoring.icefall"],
         )
     inputs = [*references, exp.lexicon, exp.reference_lexicon("test"), exp.acoustic_summary]
-    inputs += [*map(exp.text, exp.texts), *(exp.manifests(split)[1] for split in SPLITS)]
+    inputs += [*map(exp.text, exp.lm_texts), *(exp.manifests(split)[1] for split in SPLITS)]
     inputs += [path for one in systems for path in (one.timing, *map(one.hypotheses, HELD_OUT))]
     yield Unit(
         "score/table",
@@ -47,6 +48,7 @@ def units(exp: Experiment) -> Iterator[Unit]:
         {"rows": [(one.text, one.label) for one in systems], "title": exp.name, "notes": _notes(exp)},
         [__name__, "plm.pipeline.recipe.results"],
     )
+    yield export_unit(exp)
 
 
 def _write_icefall_files(exp: Experiment, systems: Sequence[System]) -> None:
@@ -75,7 +77,7 @@ def _write_page(exp: Experiment, systems: Sequence[System]) -> None:
     known |= pronunciations(exp, heard - known.keys())
 
     texts, vocabularies = {}, {}
-    for text in exp.texts:
+    for text in exp.lm_texts:
         words = read_text(exp.text(text)).split()
         seen = vocabularies[text] = set(words)
         texts[text] = TextSize(len(words), len(seen), sum(word not in seen for word in spoken) / len(spoken))

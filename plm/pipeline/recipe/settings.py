@@ -27,6 +27,7 @@ EGS = Path(__file__).resolve().parents[3] / "egs"
 TRANSCRIPTS, LITTLE, BIBLE = "transcripts", "little", "bible"
 
 Method = Literal["greedy", "wfst", "wfst_lexicon", "graph", "open", "targeted", "fused"]
+DEFAULT_METHOD: Method = "fused"
 
 _TEXT_NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,39}")
 _PATHS = re.compile(

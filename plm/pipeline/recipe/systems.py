@@ -7,6 +7,7 @@ from pathlib import Path
 from plm.files.formats import Format
 from plm.files.lines import read_lines
 from plm.pipeline.recipe.experiment import K2_METHODS, Experiment
+from plm.pipeline.recipe.settings import DEFAULT_METHOD, TRANSCRIPTS
 
 TIMING = Format("decoding time", 1)
 
@@ -55,7 +56,7 @@ class System:
 
 
 def first_passes(exp: Experiment) -> Iterator[System]:
-    for text in exp.texts:
+    for text in exp.lm_texts:
         for method in dict.fromkeys(exp.recipe.decoding.methods):
             if method in K2_METHODS and exp.why_no_k2:
                 continue
@@ -67,6 +68,12 @@ def second_passes(exp: Experiment) -> Iterator[System]:
     return (
         replace(one, rescored=True) for one in first_passes(exp) if one.method in exp.recipe.decoding.rescore
     )
+
+
+def candidates(exp: Experiment) -> list[System]:
+    """For the exported model, which must work without k2. A recipe that compares none still gets one."""
+    usable = [one for one in first_passes(exp) if one.method not in ("greedy", *K2_METHODS)]
+    return usable or [System(exp, TRANSCRIPTS, DEFAULT_METHOD)]
 
 
 def _has_extra_words(exp: Experiment, text: str) -> bool:

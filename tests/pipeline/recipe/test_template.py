@@ -1,9 +1,12 @@
 """The steps of docs/new-language.md, on a language of tones."""
 
-import shutil
+import os
+import re
+import subprocess
 from pathlib import Path
 
 import numpy as np
+import psutil
 import soundfile
 from pympi.Elan import Eaf
 
@@ -31,12 +34,34 @@ def write_story(path, sentences, rng):
     soundfile.write(path, np.stack([np.concatenate(clips)] * 2, axis=1), RATE)
 
 
+def without_unix(patch):
+    """No other program, none of the calls that Windows lacks, and its rule that what is open stays put."""
+    import torch  # noqa: F401  (its build for Linux runs a program as it loads)
+
+    def refusing_open_files(call):
+        def checked(*paths, **options):
+            held = Path("/proc/self/maps").read_text()
+            held += "".join(f"{file.path}\n" for file in psutil.Process().open_files())
+            for path in (Path(path).resolve() for path in paths):
+                assert f"{path}/" not in held and f"{path}\n" not in held, f"{path} is open"
+            return call(*paths, **options)
+
+        return checked
+
+    for name in ("fork", "sysconf", "sched_getaffinity", "symlink", "link", "getuid", "killpg"):
+        patch.delattr(os, name)
+    for name in ("rename", "replace"):
+        patch.setattr(Path, name, refusing_open_files(getattr(Path, name)))
+    patch.setattr(subprocess, "_fork_exec", None)
+
+
 def test_from_elan_a_bible_and_a_dictionary_to_a_transcript(plm, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     rng = np.random.default_rng(0)
     syllables = [consonant + vowel for consonant in "kmst" for vowel in "aiu"]
     words = rng.permutation([first + second for first in syllables for second in syllables])[:30].tolist()
-    shutil.copy(Path(__file__).parents[3] / "egs/template/settings.toml", tmp_path)
+    assert plm("train", "--new", ".")[0] == 0
+    assert "exists already" in plm("train", "--new", "settings.toml")[2]
     for folder in ("recordings", "bible"):
         Path(folder).mkdir()
     for number in range(4):
@@ -46,24 +71,30 @@ def test_from_elan_a_bible_and_a_dictionary_to_a_transcript(plm, tmp_path, monke
     entry = f'<entry><lexical-unit><form lang="mis"><text>{words[29]}</text></form></lexical-unit></entry>'
     Path("dictionary.lift").write_text(f'<lift version="0.13">{entry}</lift>')
 
-    options = ["--recipe", tmp_path, "--exp-dir", "exp", "--nj", 1]
-    assert "'tx@A'" in plm("stage", "data", *options)[2]
+    options = [".", "--nj", 1]
+    assert "'tx@A'" in plm("train", "--check", *options)[2]
     options += ["--set", 'corpus.tiers=["tx@*"]']
     options += [f"--set={table}.{change}" for table, changes in SMALL.items() for change in changes.split()]
-    for stage in ("data", "lexicon", "lm", "acoustic", "graphs", "decode", "rescore", "score"):
-        status, _, err = plm("stage", stage, *options)
-        assert status == 0, err
+    with monkeypatch.context() as patch:
+        without_unix(patch)
+        _, out, err = plm("train", "--check", *options)
+        assert "spellings.txt" in out, err
+        assert not Path("exp/lm").exists()
+        status, out, err = plm("train", *options)
+    assert status == 0, err
+    assert "features/train" not in err
+    assert float(re.search(r"Word error rate: ([\d.]+)%", out)[1]) < 20
+    decoded = {path.parent.as_posix() for path in Path("exp").rglob("test.lattices")}
+    assert decoded == {"exp/decode/transcripts/fused", "exp/decode/transcripts+bible/fused"}
+    assert not [*Path("exp").rglob("*.pt"), *Path("exp").rglob("*.arpa")]
+    assert words[27] in Path("exp/text/transcripts+bible.txt").read_text()
+    _, again, err = plm("train", *options)
+    assert again == out and set(re.findall(r"ran (\d+)", err)) == {"0"}
 
     said = [words[3], words[29], words[7], words[28]]
-    soundfile.write("interview.wav", speak(said, rng), RATE)
-    monkeypatch.chdir("exp")
-    assert Path("pronunciations/spellings.txt").exists()
-    assert plm("posteriors", "../interview.wav", "--model", "acoustic", "--out", "../interview")[0] == 0
-    command = (
-        "decode ../interview/posteriors.npz --tokens tokens.txt --lexicon lang/lexicon.txt "
-        "--lm lm/transcripts --settings decode/transcripts/fused/settings.json "
-        "--out ../said.txt --unlisted-words ../new.tsv"
-    )
-    assert plm(*command.split())[0] == 0
-    assert Path("../said.txt").read_text().split() == ["interview", *said]
-    assert [row.split()[0] for row in Path("../new.tsv").read_text().splitlines()] == ["word", words[28]]
+    soundfile.write("recording.wav", speak(said, rng), RATE)
+    Path("exp/model").rename("moved")
+    Path("exp").rename("gone")
+    status, heard, err = plm(*out.split("Next: plm ")[1].replace("exp/model", "moved").split())
+    assert status == 0, err
+    assert heard.split()[-4:] == said

@@ -1,0 +1,37 @@
+"""What `plm stage` and `plm train` share."""
+
+import argparse
+import os
+from pathlib import Path
+
+from plm.errors import InputError
+from plm.pipeline.recipe.experiment import Experiment
+from plm.pipeline.recipe.export import best_system, error_rate
+
+
+def add_run_options(parser: argparse.ArgumentParser) -> None:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    parser.add_argument("--nj", type=int, default=cores, metavar="N", help="cores to use (default: all)")
+    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="change one setting")
+
+
+def checked_cores(args: argparse.Namespace) -> int:
+    if not 1 <= args.nj <= 1024:
+        raise InputError(f"--nj {args.nj}: give a number of cores from 1 to 1024")
+    return args.nj
+
+
+def as_typed(path: Path) -> str:
+    """Short, and in the quotes that Unix and Windows shells both take."""
+    text = str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+    return text if all(char.isalnum() or char in "/\\:._-" for char in text) else f'"{text}"'
+
+
+def describe_model(exp: Experiment) -> str:
+    best = best_system(exp)
+    return (
+        f"Model: {as_typed(exp.model)} (LM text {best.text}, method {best.method})\n"
+        f"Word error rate: {error_rate(best, 'test'):.1f}% on held-out speech "
+        f"({error_rate(best, 'dev'):.1f}% on the part that it was tuned on)\n"
+        f"Next: plm transcribe --model {as_typed(exp.model)} recording.wav"
+    )

@@ -1,0 +1,46 @@
+"""Train a model for `plm transcribe` from transcribed speech, texts and a dictionary.
+
+A run that was stopped resumes, and after a change only what depends on it is done again.
+
+Example:
+  plm train --new mylang      writes mylang/settings.toml, for you to edit
+  plm train --check mylang    reads the files and makes the lexicon
+  plm train mylang            writes mylang/exp/model
+"""
+
+import argparse
+import os
+from pathlib import Path
+
+from plm.cli.recipe import add_run_options, as_typed, checked_cores, describe_model
+from plm.pipeline.recipe.settings import find_settings, parse_change, read_recipe
+from plm.pipeline.recipe.train import model_experiment, train, write_template
+from plm.training.distributed import is_main
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("settings", metavar="SETTINGS", help="a TOML file, or a folder with a settings.toml")
+    only = parser.add_mutually_exclusive_group()
+    only.add_argument("--new", action="store_true", help="write a commented settings file there, and stop")
+    only.add_argument("--check", action="store_true", help="stop before training, once the lexicon is made")
+    parser.add_argument(
+        "--exp-dir", type=Path, metavar="DIR", help="for all output (default: exp, beside the settings)"
+    )
+    add_run_options(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    if args.new:
+        path = as_typed(write_template(Path(args.settings)))
+        print(f"Wrote {path}. Name your language and files in it.\nNext: plm train --check {path}")
+        return
+    os.environ.setdefault("GOMP_SPINCOUNT", "10000")  # or torch's idle threads slow a shared core to a crawl
+    cores, settings = checked_cores(args), find_settings(args.settings)
+    recipe = read_recipe(settings, [parse_change(text) for text in args.set])
+    exp = model_experiment(settings, recipe, args.exp_dir, cores)
+    train(exp, prepare_only=args.check)
+    if is_main() and args.check:
+        print(f"Spelling differences: {as_typed(exp.spelling_report)}\nLexicon: {as_typed(exp.lexicon)}")
+        print("Next: the same command without --check")
+    elif is_main():
+        print(f"Details: {as_typed(exp.results)}\n{describe_model(exp)}")
