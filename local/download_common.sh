@@ -49,6 +49,28 @@ clone() {
   rm -rf .git
 }
 
+# Containers ship without package lists, and only root may update the system's, so this makes private ones.
+apt_download_with_own_lists() {
+  local own=(-o "Dir::State::Lists=$PWD/lists" -o "Dir::Cache=$PWD/cache")
+  mkdir -p lists/partial cache/archives/partial &&
+    printf '#clear APT::Update::%s;\n' Pre-Invoke Post-Invoke Post-Invoke-Success >apt.conf &&
+    apt-get -q -c "$PWD/apt.conf" "${own[@]}" update &&
+    apt-get -q "${own[@]}" download "$@"
+}
+
+# unpack_debian PACKAGE...: their files, into the working folder. Returns 1 if apt cannot supply them.
+unpack_debian() {
+  local package
+  {
+    command -v apt-get >/dev/null && command -v dpkg-deb >/dev/null &&
+      mkdir ../apt &&
+      (cd ../apt && { apt-get -q download "$@" || apt_download_with_own_lists "$@"; }) >&2
+  } || return 1
+  for package; do
+    dpkg-deb -x ../apt/"$package"_*.deb . || die "could not unpack $package; run this again"
+  done
+}
+
 # download_once DIR NAME FUNCTION: unless DIR/NAME exists, run FUNCTION in an empty folder that becomes it.
 download_once() {
   local target=$1/$2

@@ -9,27 +9,8 @@ packages=(asterisk-core-sounds-es asterisk-core-sounds-es-wav sword-text-sparv)
 prompts_url=https://downloads.asterisk.org/pub/telephony/sounds/releases/asterisk-core-sounds-es-wav-1.6.1.tar.gz
 bible_url=https://ebible.org/sword/zip/spaRV1909eb.zip
 
-# Containers ship without package lists, and only root may update the system's, so this makes private ones.
-apt_download_with_own_lists() {
-  local own=(-o "Dir::State::Lists=$PWD/lists" -o "Dir::Cache=$PWD/cache")
-  mkdir -p lists/partial cache/archives/partial &&
-    printf '#clear APT::Update::%s;\n' Pre-Invoke Post-Invoke Post-Invoke-Success >apt.conf &&
-    apt-get -q -c "$PWD/apt.conf" "${own[@]}" update &&
-    apt-get -q "${own[@]}" download "${packages[@]}"
-}
-
-apt_download() {
-  command -v apt-get >/dev/null && command -v dpkg-deb >/dev/null &&
-    mkdir ../apt &&
-    (cd ../apt && { apt-get -q download "${packages[@]}" || apt_download_with_own_lists; }) >&2
-}
-
 demo() {
-  local package
-  if apt_download; then
-    for package in "${packages[@]}"; do
-      dpkg-deb -x ../apt/"$package"_*.deb .
-    done
+  if unpack_debian "${packages[@]}"; then
     return
   fi
   echo "apt cannot supply the packages here; trying the publishers" >&2

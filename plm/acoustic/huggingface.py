@@ -39,7 +39,7 @@ def open_ctc_model(name: str, lang: str | None) -> ForeignModel:
     hop, outputs = measure(scorer, extractor.sampling_rate, name)
     blank = network.config.pad_token_id
     if adapter or blank is None:  # the configuration describes one language only
-        blank = vocabulary.get(_mark(tokenizer, "pad_token", "<pad>"), blank)
+        blank = vocabulary.get(_mark(tokenizer, "pad_token", "<pad>") or "", blank)
     if blank not in range(outputs):
         raise InputError(f"{name}: pad_token_id in config.json must be the blank's id, not {blank}")
     recase = str.lower if tokenizer.get("do_lower_case") else str
