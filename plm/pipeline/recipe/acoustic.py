@@ -29,6 +29,7 @@ def units(exp: Experiment) -> Iterator[Unit]:
             [model, exp.features(split)],
             [exp.posteriors(split)],
             code=["plm.acoustic.inference"],
+            heavy=True,
         )
 
 
