@@ -70,12 +70,17 @@ def _clock(seconds: float) -> str:
 
 
 def as_textgrid(transcription: Transcription, tier: str) -> str:
-    words, span = transcription.words, {"xmin": 0, "xmax": max(transcription.duration, 0.001)}
+    words = transcription.words
     tiers = {
         tier: [(segment.begin, segment.end, segment.text) for segment in transcription.segments],
         f"{tier} words": [(word.begin, word.end, word.word) for word in words],
         f"{tier} confidence": [(word.begin, word.end, f"{word.confidence:.2f}") for word in words],
     }
+    return textgrid_of(tiers, transcription.duration)
+
+
+def textgrid_of(tiers: dict[str, list[tuple[float, float, str]]], duration: float) -> str:
+    span = {"xmin": 0, "xmax": max(duration, 0.001)}
     grid = [{"class": "IntervalTier", "name": name, "entries": rows} | span for name, rows in tiers.items()]
     return getTextgridAsStr(span | {"tiers": grid}, "long_textgrid", includeBlankSpaces=True)
 

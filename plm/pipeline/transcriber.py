@@ -2,7 +2,6 @@
 
 import logging
 import time
-from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
@@ -11,8 +10,8 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from plm.acoustic.activity import Piece, SpeechOptions, find_speech
-from plm.corpora.audio_stream import resample, stream_audio
+from plm.acoustic.activity import SpeechOptions
+from plm.acoustic.listening import sample_blocks, speech_posteriors
 from plm.errors import InputError
 from plm.lattice.consensus import Word
 from plm.pipeline.bundle import Model, open_model
@@ -24,7 +23,6 @@ log = logging.getLogger(__name__)
 _PROGRESS_SECONDS = 30
 _UNSURE_SECONDS = 1.5  # words that end this near a cut in speech are decoded again, with what follows
 _CARRIED_SECONDS = 6.0
-_BLOCK = 1 << 16  # samples
 
 
 class Segment(NamedTuple):
@@ -89,46 +87,16 @@ class Transcriber:
 
         def counted() -> Iterator[np.ndarray]:
             nonlocal length
-            for block in self._blocks(audio, rate, channel):
+            for block in sample_blocks(audio, rate, self.model.acoustic.sample_rate, channel):
                 length += len(block)
                 yield block
 
         return Transcription(list(self._segments(counted())), length / self.model.acoustic.sample_rate)
 
-    def _blocks(self, audio: Any, rate: int | None, channel: int | None) -> Iterable[np.ndarray]:
-        wanted = self.model.acoustic.sample_rate
-        if isinstance(audio, str | Path):
-            return stream_audio(audio, wanted, channel=channel)
-        samples = np.asarray(audio)
-        if not rate or rate < 0:
-            raise InputError("samples need their rate, as in transcriber(samples, 16000)")
-        if samples.ndim != 1 or samples.dtype.kind not in "fi" or not np.isfinite(samples).all():
-            raise InputError(f"expected one row of finite samples, found {samples.dtype} {samples.shape}")
-        scale = 1 / np.iinfo(samples.dtype).max if samples.dtype.kind == "i" else 1
-        blocks = (
-            (samples[at : at + _BLOCK] * scale).astype(np.float32) for at in range(0, len(samples), _BLOCK)
-        )
-        return resample(blocks, int(rate), wanted)
-
-    def _posteriors(self, blocks: Iterable[np.ndarray]) -> Iterator[tuple[Piece, np.ndarray]]:
-        """Each piece, and the frames between its begin and its end."""
-        acoustic, waiting = self.model.acoustic, deque[Piece]()
-        step = acoustic.frame_seconds * acoustic.sample_rate
-
-        def utterances() -> Iterator[tuple[str, np.ndarray]]:
-            for piece in find_speech(blocks, acoustic.sample_rate, self.speech):
-                waiting.append(piece)
-                yield str(piece.begin), piece.samples
-
-        for _, frames in acoustic.posteriors(utterances()):
-            piece = waiting.popleft()
-            last = round((piece.end - piece.origin) / step) if piece.continues else None
-            yield piece, frames[round((piece.begin - piece.origin) / step) : last]
-
     def _segments(self, blocks: Iterable[np.ndarray]) -> Iterator[Segment]:
         rate, step = self.model.acoustic.sample_rate, self.model.acoustic.frame_seconds
         carried, reached, last_line = None, 0.0, time.monotonic()
-        for piece, frames in self._posteriors(blocks):
+        for piece, frames in speech_posteriors(self.model.acoustic, blocks, self.speech):
             origin, end = piece.begin / rate, piece.end / rate
             if carried is not None:
                 frames, origin = np.concatenate((carried, frames)), origin - len(carried) * step
@@ -167,7 +135,7 @@ def _last_sure_gap(words: list[Word], length: float) -> tuple[int, float]:
 
 
 def _segment(words: list[Word], origin: float, begin: float, end: float) -> Segment:
-    """In whole milliseconds, with every word inside, in order and of some length, as ELAN and Praat demand."""
+    """In whole milliseconds, with each word inside, in order and of some length, as Praat demands."""
     low, high = (int(1000 * edge + 1e-6) for edge in (begin, end))
     at, placed = low, []
     for number, word in enumerate(words):
