@@ -20,6 +20,7 @@ COMMANDS = {
     "lm": "train or score the language models of the default decoder",
     "ngram": "count every n-gram, write ARPA files, score text",
     "transcribe": "turn recordings into text, subtitles, ELAN or Praat files",
+    "align": "time a known text in audio, and cut it into training utterances",
     "posteriors": "run an acoustic model over audio",
     "tune": "find the decoder's weights on a development set",
     "decode": "turn CTC posteriors into words and lattices",

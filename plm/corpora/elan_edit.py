@@ -20,12 +20,9 @@ from plm.files.xml import read_xml
 log = logging.getLogger(__name__)
 
 _ORDER = ("HEADER", "TIME_ORDER", "TIER", "LINGUISTIC_TYPE", "LOCALE", "LANGUAGE", "CONSTRAINT")
-# Each tier: what follows the chosen name, its linguistic type, and how it depends on the tier before.
-_TIERS = (
-    ("", "plm segment", None),
-    (" words", "plm word", "Included_In"),
-    (" confidence", "plm confidence", "Symbolic_Association"),
-)
+# What follows the chosen name, each tier lying under the one before. Confidences have times of their own,
+# since pympi cannot read a symbolic tier under a dependent one.
+_SUFFIXES = ("", " words", " confidence")
 _LAST_ID = "lastUsedAnnotationId"  # ELAN numbers its next annotation from this property
 
 
@@ -72,7 +69,7 @@ def open_document(path: Path, tier: str) -> etree._Element:
     if header.get("TIME_UNITS", "milliseconds") != "milliseconds":
         raise InputError(f"{path}: its times are not in milliseconds; open it in ELAN and save it")
     taken = {normalize("NFC", one.get("TIER_ID", "")) for one in root.iterfind("TIER")}
-    for suffix, _, _ in _TIERS:
+    for suffix in _SUFFIXES:
         if normalize("NFC", tier + suffix) in taken:
             raise InputError(f"{path}: has a tier {tier + suffix!r} already; choose another name with --tier")
     return root
@@ -94,45 +91,58 @@ def time_origin(root: etree._Element, path: Path, audio: Path) -> float:
     return media[0].offset if len(media) == 1 else 0.0
 
 
+class _Pen:
+    """Writes time slots and annotations under ids that the document does not have yet."""
+
+    def __init__(self, root: etree._Element, origin: float) -> None:
+        slots = root.find("TIME_ORDER")
+        slots = _insert(root, "TIME_ORDER") if slots is None else slots
+        counter = root.find(f"HEADER/PROPERTY[@NAME='{_LAST_ID}']")
+        self._slot_ids = _fresh("ts", root.xpath("//@TIME_SLOT_ID"))
+        last = "" if counter is None else f"a{(counter.text or '').strip()}"
+        self._ids = _fresh("a", [last, *root.xpath("//@ANNOTATION_ID")])
+        self._slots, self._counter, self._origin = slots, counter, origin
+
+    def slot(self, seconds: float) -> str:
+        times[key := next(self._slot_ids)] = max(round(1000 * (seconds - self._origin)), 0)
+        return key
+
+    def annotate(self, tier: etree._Element, text: str, begin: float, end: float) -> None:
+        links = {"ANNOTATION_ID": next(self._ids), "TIME_SLOT_REF1": slot(begin), "TIME_SLOT_REF2": slot(end)}
+        inner = etree.SubElement(etree.SubElement(tier, "ANNOTATION"), "ALIGNABLE_ANNOTATION", links)
+        etree.SubElement(inner, "ANNOTATION_VALUE").text = text
+        if self._counter is not None:
+            self._counter.text = links["ANNOTATION_ID"][1:]
+
+
 def add_tiers(root: etree._Element, name: str, utterances: Iterable[Utterance], origin: float = 0.0) -> None:
     """A tier of utterances, with their words under it and each word's confidence under those."""
-    slots = root.find("TIME_ORDER")
-    slots = _insert(root, "TIME_ORDER") if slots is None else slots
-    counter = root.find(f"HEADER/PROPERTY[@NAME='{_LAST_ID}']")
-    slot_ids = _fresh("ts", root.xpath("//@TIME_SLOT_ID"))
-    last = "" if counter is None else f"a{(counter.text or '').strip()}"
-    ids = _fresh("a", [last, *root.xpath("//@ANNOTATION_ID")])
+    pen = _Pen(root, origin)
     tiers: list[etree._Element] = []
-    for suffix, kind, constraint in _TIERS:
+    times: dict[str, int] = {}
+    for suffix in _SUFFIXES:
         parent = {"PARENT_REF": tiers[-1].get("TIER_ID")} if tiers else {}
-        kind = _linguistic_type(root, kind, constraint)
+        kind = _linguistic_type(root, *(("plm word", "Included_In") if tiers else ("plm segment", None)))
         tiers.append(_insert(root, "TIER", LINGUISTIC_TYPE_REF=kind, TIER_ID=name + suffix, **parent))
-
-    def slot(seconds: float) -> str:
-        key, milliseconds = next(slot_ids), max(round(1000 * (seconds - origin)), 0)
-        _append(slots, etree.Element("TIME_SLOT", TIME_SLOT_ID=key, TIME_VALUE=str(milliseconds)))
-        return key
-
-    def annotate(tier: etree._Element, kind: str, text: str, **links: str) -> str:
-        key = next(ids)
-        inner = etree.SubElement(etree.SubElement(tier, "ANNOTATION"), kind, ANNOTATION_ID=key, **links)
-        etree.SubElement(inner, "ANNOTATION_VALUE").text = text
-        if counter is not None:
-            counter.text = key[1:]
-        return key
-
-    def align(tier: etree._Element, text: str, begin: str, end: str) -> str:
-        return annotate(tier, "ALIGNABLE_ANNOTATION", text, TIME_SLOT_REF1=begin, TIME_SLOT_REF2=end)
 
     for begin, end, heard in utterances:
         if words := [word for word in heard if round(1000 * (word.end - origin)) > 0]:
-            first = slot(begin)
+            pen.annotate(tiers[0], " ".join(word.text for word in words), begin, end)
             for word in words:
-                key = align(tiers[1], word.text, slot(word.begin), slot(word.end))
-                annotate(tiers[2], "REF_ANNOTATION", f"{word.confidence:.2f}", ANNOTATION_REF=key)
-            align(tiers[0], " ".join(word.text for word in words), first, slot(end))
+                pen.annotate(tiers[1], word.text, word.begin, word.end)
+                pen.annotate(tiers[2], f"{word.confidence:.2f}", word.begin, word.end)
+    for key in sorted(times, key=times.__getitem__):
+        _append(slots, etree.Element("TIME_SLOT", TIME_SLOT_ID=key, TIME_VALUE=str(times[key])))
     for tier in tiers:
         etree.indent(tier, "    ", level=1)
+
+
+def add_plain_tier(root: etree._Element, name: str, intervals: Iterable[tuple[float, float, str]]) -> None:
+    pen, kind = _Pen(root, 0.0), _linguistic_type(root, *_TIERS[0][1:])
+    tier = _insert(root, "TIER", LINGUISTIC_TYPE_REF=kind, TIER_ID=name)
+    for begin, end, text in intervals:
+        pen.align(tier, text, pen.slot(begin), pen.slot(end))
+    etree.indent(tier, "    ", level=1)
 
 
 def serialise(root: etree._Element) -> str:
@@ -158,7 +168,7 @@ def _linguistic_type(root: etree._Element, name: str, constraint: str | None) ->
         "LINGUISTIC_TYPE",
         GRAPHIC_REFERENCES="false",
         LINGUISTIC_TYPE_ID=name,
-        TIME_ALIGNABLE="false" if constraint == "Symbolic_Association" else "true",
+        TIME_ALIGNABLE="true",
         **({"CONSTRAINTS": constraint} if constraint else {}),
     )
     return name

@@ -8,6 +8,7 @@ from typing import Any
 
 from plm.corpora.bibles.markup import read_whole, strip_markup
 from plm.corpora.bibles.references import REFERENCE
+from plm.corpora.bibles.verse import Verse
 from plm.errors import InputError
 
 _START = re.compile(r'\s*(?:\[\s*)*\{\s*"|\s*(?:\[\s*){2,}"')
@@ -15,52 +16,76 @@ _SPACE = re.compile(r"\s*")
 _TEXT_KEYS = ("text", "verse_text", "versetext", "t", "content", "scripture", "verse", "value")
 _NUMBER_KEYS = {"verse", "v", "verse_number", "versenumber", "verse_id", "verseid", "ref", "reference"}
 _VERSE_LISTS = {"verses", "verse", "chapters", "vers"}
+_WRAPPERS = {"books", "book", "chapter", "content", "contents", "data"}
+_PLACE_KEYS = (
+    ("book", "book_id", "bookid", "book_name", "bookname", "b"),
+    ("chapter", "chapter_number", "chapternumber", "c"),
+    (*sorted(_NUMBER_KEYS), "number"),
+)
 _NOT_VERSES = re.compile(r"meta(data)?|info|(foot)?notes?|headings?|titles?|cross.*|intro.*")
 _NUMBER = re.compile(r"\d+(-\d+)?")
+
+Place = tuple[str, ...]  # the names or numbers of what holds a value, outermost first
 
 
 def recognises(head: str) -> bool:
     return bool(_START.match(head))
 
 
-def read_verses(path: Path) -> list[str]:
+def read_verses(path: Path) -> list[Verse]:
     source, decoder, verses, end = read_whole(path), json.JSONDecoder(), [], 0
     try:
         while (space := _SPACE.match(source, end)) and space.end() < len(source):
             value, end = decoder.raw_decode(source, space.end())
-            verses += [strip_markup(verse) for verse in _verses(value, listed=False)]
+            verses += _verses(value, (), listed=False)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: not JSON: {error}") from error
     return verses
 
 
-def _verses(value: Any, *, listed: bool) -> Iterator[str]:
+def _verse(text: str, place: Place) -> Verse:
+    whole = place and REFERENCE.fullmatch(place[-1])
+    return Verse(strip_markup(text), " ".join(place[-1:] if whole else place[-3:]))
+
+
+def _verses(value: Any, place: Place, *, listed: bool) -> Iterator[Verse]:
     """`listed` says that the place of `value` shows it to be a verse, or to hold some."""
     if isinstance(value, str):
         if listed:
-            yield value
+            yield _verse(value, place)
     elif isinstance(value, list):
         if len(value) > 3 and isinstance(value[-1], str) and all(type(x) is int for x in value[-3:-1]):
-            yield value[-1]  # a row of book, chapter, verse, text
+            yield _verse(value[-1], tuple(map(str, value[-4:-1])))  # a row of book, chapter, verse, text
         else:
-            for item in value:
-                yield from _verses(item, listed=listed or (isinstance(item, list) and len(item) > 0))
+            for number, item in enumerate(value, 1):
+                holds = listed or (isinstance(item, list) and len(item) > 0)
+                yield from _verses(item, (*place, str(number)), listed=holds)
     elif isinstance(value, dict):
-        yield from _from_object({key.lower(): item for key, item in value.items()}, listed=listed)
+        yield from _from_object({key.lower(): item for key, item in value.items()}, place, listed=listed)
 
 
-def _from_object(fields: dict[str, Any], *, listed: bool) -> Iterator[str]:
+def _from_object(fields: dict[str, Any], place: Place, *, listed: bool) -> Iterator[Verse]:
     kind = fields.get("type")
     if isinstance(kind, str) and re.search("head|title|note", kind):
         return
+    labels = [next(filter(None, (_label(fields.get(key)) for key in keys)), "") for keys in _PLACE_KEYS]
+    if own := tuple(filter(None, labels)) or (
+        () if listed else tuple(filter(None, [_label(fields.get("name"))]))
+    ):
+        place = place[: -len(own)] + own
     holds_verses = any(isinstance(fields.get(key), list | dict) for key in _VERSE_LISTS)
     if not holds_verses and (listed or _NUMBER_KEYS & fields.keys()):
         for key in _TEXT_KEYS:
             if isinstance(text := fields.get(key), str):
-                yield text
+                yield _verse(text, place)
                 return
     for key, item in fields.items():
         if _NUMBER.fullmatch(key) or REFERENCE.fullmatch(key):
-            yield from _verses(item, listed=True)
+            yield from _verses(item, (*place, key), listed=True)
         elif isinstance(item, list | dict) and not _NOT_VERSES.fullmatch(key):
-            yield from _verses(item, listed=key in _VERSE_LISTS)
+            inner = place if key in _VERSE_LISTS | _WRAPPERS else (*place, key)
+            yield from _verses(item, inner, listed=key in _VERSE_LISTS)
+
+
+def _label(value: Any) -> str:
+    return str(value) if isinstance(value, int) or (isinstance(value, str) and len(value) < 50) else ""

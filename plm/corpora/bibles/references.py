@@ -7,6 +7,7 @@ from pathlib import Path
 import regex
 
 from plm.corpora.bibles.markup import read_whole, strip_markup
+from plm.corpora.bibles.verse import Verse
 
 _BOOK = r"(?:\d{1,2}\.?[\p{Zs}_]?)?(?:\p{L}[\p{L}\p{M}\p{Cf}'’.-]{0,30}+[\p{Zs}_\t]{0,3}+){1,7}?"
 REFERENCE = regex.compile(
@@ -39,15 +40,15 @@ def recognises(head: str) -> bool:
     return len(numbers) >= 0.6 * len(lines) and count_like_verses(numbers)
 
 
-def read_verses(path: Path) -> Iterator[str]:
+def read_verses(path: Path) -> Iterator[Verse]:
     """A line without a reference is a heading, unless it is indented under a verse."""
-    verse = ""
+    verse = reference = ""
     for line in read_whole(path).split("\n"):
         if match := REFERENCE.match(line):
-            yield strip_markup(verse)
-            verse = line[match.end() :]
+            yield Verse(strip_markup(verse), reference)
+            verse, reference = line[match.end() :], match[0]
         elif verse and line.startswith((" ", "\t")):
             verse += line
         else:
-            yield strip_markup(verse)
+            yield Verse(strip_markup(verse), reference)
             verse = ""

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from plm.corpora.bibles import archives, json_shapes, references, sword, tables, usfm, xml_formats
 from plm.corpora.bibles.markup import tidy
+from plm.corpora.bibles.verse import Verse
 from plm.errors import InputError
 from plm.files.lines import open_bytes, read_lines
 
@@ -18,7 +19,7 @@ log = logging.getLogger(__name__)
 class _Format:
     name: str
     recognises: Callable[[str], bool]  # from the start of a file
-    read_verses: Callable[[Path], Iterable[str]]
+    read_verses: Callable[[Path], Iterable[Verse]]
 
 
 # The first that fits reads a file, or all its files in a folder.
@@ -62,6 +63,11 @@ def is_bible(path: Path) -> bool:
 
 def read_text_or_verses(path: Path) -> Iterator[str]:
     """Each verse of a Bible that holds a letter, or each line of any other text."""
+    return (verse.text for verse in read_verses(path))
+
+
+def read_verses(path: Path) -> Iterator[Verse]:
+    """The same with their references, which the lines of a plain text lack."""
     if path.is_dir():
         yield from _read_folder(path, path)
     elif not path.is_file():
@@ -83,13 +89,13 @@ def _is_xml(path: Path, head: str) -> bool:
     return ".xml" in map(str.lower, path.suffixes[-2:]) or head.lstrip().startswith(("<?xml", "<!"))
 
 
-def _read_plain(path: Path) -> Iterator[str]:
+def _read_plain(path: Path) -> Iterator[Verse]:
     """In eBible's corpus, `<range>` stands for a verse that was joined to the one before."""
-    return (line for _, line in read_lines(path) if line.strip() != "<range>")
+    return (Verse(line) for _, line in read_lines(path) if line.strip() != "<range>")
 
 
-def _worded(verses: Iterable[str]) -> list[str]:
-    return [tidy(verse) for verse in verses if _LETTER.search(verse)]
+def _worded(verses: Iterable[Verse]) -> list[Verse]:
+    return [Verse(tidy(text), reference) for text, reference in verses if _LETTER.search(text)]
 
 
 def _candidates(folder: Path) -> list[Path]:
@@ -107,7 +113,7 @@ def _candidates(folder: Path) -> list[Path]:
     return sorted(files, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(9), str(path)))
 
 
-def _read_folder(folder: Path, source: Path) -> Iterator[str]:
+def _read_folder(folder: Path, source: Path) -> Iterator[Verse]:
     if sword.recognises(folder):
         yield from _worded(sword.read_verses(folder))
         return
@@ -115,7 +121,8 @@ def _read_folder(folder: Path, source: Path) -> Iterator[str]:
     for kind in _FORMATS:
         books: dict[int, Path] = {}  # by content, so that a copy of a book is read once
         for path in (path for path in formats if formats[path] is kind):
-            if (verses := _worded(kind.read_verses(path))) and (key := hash(tuple(verses))) not in books:
+            verses = _worded(kind.read_verses(path))
+            if verses and (key := hash(tuple(verse.text for verse in verses))) not in books:
                 books[key] = path
                 yield from verses
         if books:

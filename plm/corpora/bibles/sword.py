@@ -5,11 +5,13 @@ import struct
 import zlib
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 
 from pysword.modules import SwordModules
 
 from plm.corpora.bibles.markup import strip_markup
+from plm.corpora.bibles.verse import Verse
 from plm.errors import InputError
 
 _DAMAGE = (KeyError, ValueError, LookupError, OSError, EOFError, struct.error, zlib.error, lzma.LZMAError)
@@ -24,7 +26,7 @@ def _libraries(folder: Path) -> list[Path]:
     return [path.parent for path in found if path.is_dir()]
 
 
-def read_verses(folder: Path) -> Iterator[str]:
+def read_verses(folder: Path) -> Iterator[Verse]:
     modules = SwordModules([str(library) for library in _libraries(folder)])
     bibles = {
         name: settings
@@ -43,10 +45,12 @@ def read_verses(folder: Path) -> Iterator[str]:
         if hasattr(bible, "_decompressed_text"):  # pysword unpacks a whole book again for each verse
             bible._decompressed_text = lru_cache(maxsize=1)(bible._decompressed_text)
         previous = None
-        for verse in bible.get_iter(clean=False):
-            if verse and verse != previous:  # verses translated as one share their text
-                yield strip_markup(verse)
-            previous = verse
+        for book in chain.from_iterable(bible.get_structure().get_books().values()):
+            for chapter in range(1, book.num_chapters + 1):
+                for number, verse in enumerate(bible.get_iter(book.name, chapter, clean=False), 1):
+                    if verse and verse != previous:  # verses translated as one share their text
+                        yield Verse(strip_markup(verse), f"{book.osis_name} {chapter}:{number}")
+                    previous = verse
     except _DAMAGE as error:
         raise InputError(
             f"{folder}: the SWORD module {name} is damaged, locked or of an unknown kind ({error}); "

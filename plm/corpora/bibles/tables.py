@@ -10,10 +10,15 @@ from pathlib import Path
 
 from plm.corpora.bibles.markup import read_whole, strip_markup
 from plm.corpora.bibles.references import REFERENCE, count_like_verses, sample
+from plm.corpora.bibles.verse import Verse
 from plm.errors import InputError
 
 _TEXT_NAME = re.compile(r"(verse|scripture)?[ _]?text|t|sentence|content|scripture", re.IGNORECASE)
 _VERSE_NAME = re.compile(r"(orig_)?verse?[ _]?(id|number|num|no|nr)?|v|v?ref|reference", re.IGNORECASE)
+_PLACE_NAMES = (
+    re.compile(r"(orig_)?book.*|b", re.IGNORECASE),
+    re.compile(r"(orig_)?chap.*|c", re.IGNORECASE),
+)
 _LETTER = re.compile(r"[^\W\d_]")
 _NUMBER = re.compile(r"\s*(\d{1,8})(?:[a-f]|[-–.,]\d+)*\s*")
 _SAMPLE_CHARACTERS = 1 << 16
@@ -25,6 +30,7 @@ class _Layout:
     width: int
     verse: int  # the column of the verse's number or reference
     text: int
+    place: tuple[int, ...] = ()  # the columns of book and chapter, if a header names them
 
 
 def _rows(lines: list[str], separator: str) -> list[list[str]]:
@@ -45,9 +51,10 @@ def _from_header(rows: list[list[str]], separator: str) -> _Layout | None:
     for index, row in enumerate(rows[:10]):
         verses = [i for i, name in enumerate(row) if _VERSE_NAME.fullmatch(name.strip())]
         texts = [i for i, name in enumerate(row) if _TEXT_NAME.fullmatch(name.strip())]
+        named = [[i for i, name in enumerate(row) if kind.fullmatch(name.strip())] for kind in _PLACE_NAMES]
         for verse in verses if texts else []:
             if any(_verse_number(below[verse]) for below in rows[index + 1 :] if len(below) > verse):
-                return _Layout(separator, len(row), verse, texts[0])
+                return _Layout(separator, len(row), verse, texts[0], tuple(one[0] for one in named if one))
     return None
 
 
@@ -84,7 +91,7 @@ def recognises(head: str) -> bool:
     return _layout(head) is not None
 
 
-def read_verses(path: Path) -> Iterator[str]:
+def read_verses(path: Path) -> Iterator[Verse]:
     source = read_whole(path)
     layout = _layout(source[:_SAMPLE_CHARACTERS])
     if layout is None:
@@ -92,7 +99,18 @@ def read_verses(path: Path) -> Iterator[str]:
     for row in _all_rows(source, layout.separator, path):
         if len(row) > max(layout.verse, layout.text) and _verse_number(row[layout.verse]) is not None:
             last = layout.text >= layout.width - 1  # then a separator that was never quoted is text
-            yield strip_markup(layout.separator.join(row[layout.text :]) if last else row[layout.text])
+            text = layout.separator.join(row[layout.text :]) if last else row[layout.text]
+            yield Verse(strip_markup(text), _reference(row, layout))
+
+
+def _reference(row: list[str], layout: _Layout) -> str:
+    verse = row[layout.verse].strip()
+    if len(verse) >= 7 or not verse[:1].isdecimal():
+        return verse
+    columns = layout.place or range(
+        max(layout.verse - (2 if _NUMBER.fullmatch(verse) else 1), 0), layout.verse
+    )
+    return " ".join([*(row[column] for column in columns if column < len(row)), verse])
 
 
 def _all_rows(source: str, separator: str, path: Path) -> list[list[str]]:

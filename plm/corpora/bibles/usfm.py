@@ -11,6 +11,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from plm.corpora.bibles.markup import GAP, read_whole
+from plm.corpora.bibles.verse import Verse
 
 PERIPHERAL_BOOKS = re.compile("FRT|INT|BAK|CNC|GLO|TDX|NDX|OTH|XX[A-G]", re.IGNORECASE)
 
@@ -48,17 +49,20 @@ def recognises(head: str) -> bool:
     return bool(_BOOK.match(head) or (_CHAPTER.search(head) and _VERSE.search(head)))
 
 
-def read_verses(path: Path) -> Iterator[str]:
+def read_verses(path: Path) -> Iterator[Verse]:
     source = _WORD_MARKS.sub("", read_whole(path).replace("\\w*\\w ", "\\w* \\w "))
     verse: list[str] = []
     peripheral = in_verse = in_heading = False
+    place = {"id": "", "c": "1", "v": ""}
     note_end = ""  # the marker that will close the open note
     for match in _MARKER.finditer(source):
         name, level, ending, text = match.groups()
         role = role_of(name)
         if name in ("id", "c", "v") and ending != "*":
-            yield _joined(verse)
+            yield Verse(_joined(verse), "{id} {c}:{v}".format_map(place))
+            place[name] = text.lstrip()[:3] if name == "id" else _NUMBER.findall(text[:20])[0].strip()
             if name == "id":
+                place["c"] = "1"
                 peripheral = bool(PERIPHERAL_BOOKS.match(text.lstrip()))
             verse, in_verse, in_heading, note_end = [], name == "v" and not peripheral, False, ""
             text = _NUMBER.sub("", text, count=1)
@@ -78,7 +82,7 @@ def read_verses(path: Path) -> Iterator[str]:
             text = text.partition("|")[0] if bare else _NAMED_ATTRIBUTES.sub("", text)
         if in_verse and not in_heading:
             verse.append(text)
-    yield _joined(verse)
+    yield Verse(_joined(verse), "{id} {c}:{v}".format_map(place))
 
 
 def _joined(parts: list[str]) -> str:

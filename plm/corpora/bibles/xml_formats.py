@@ -10,70 +10,72 @@ from lxml import etree
 
 from plm.corpora.bibles.markup import GAP, MAX_BYTES
 from plm.corpora.bibles.usfm import PERIPHERAL_BOOKS, Role, role_of
+from plm.corpora.bibles.verse import Verse
 from plm.files.xml import read_xml
 
 
-class Verse(Enum):
+class Edge(Enum):
     WHOLE = auto()  # the element holds a verse
     START = auto()  # a verse runs from here
     END = auto()  # no verse runs past here
 
 
 Element: TypeAlias = etree._Element
-Classify = Callable[[str, Element], Role | Verse]
+Classify = Callable[[str, Element], Role | Edge]
 
 _ROOT = re.compile(
     r"(?:\s|<\?.*?\?>|<!--.*?-->|<!DOCTYPE[^>\[]*(?:\[.*?\]\s*)?>)*+<(?:\w+:)?(\w+)", re.DOTALL
 )
+_LABELS = ("osisID", "code", "bnumber", "cnumber", "vnumber", "number", "num", "n", "v", "id", "name", "sID")
 _OSIS_PERIPHERAL = {"front", "back", "glossary", "introduction", "preface", "colophon", "index", "titlePage"}
 
 
-def _osis(tag: str, element: Element) -> Role | Verse:
+def _osis(tag: str, element: Element) -> Role | Edge:
     if tag == "verse":
         if element.get("eID"):
-            return Verse.END
-        return Verse.WHOLE if len(element) or element.text else Verse.START
+            return Edge.END
+        return Edge.WHOLE if len(element) or element.text else Edge.START
     if tag in ("note", "header", "figure", "rdg", "index") or element.get("type") in _OSIS_PERIPHERAL:
         return Role.NOTE
     if tag in ("title", "speaker", "head"):
         return Role.HEADING
     if tag == "chapter" or element.get("type") == "book":
-        return Verse.END
+        return Edge.END
     return Role.BLOCK if tag in ("p", "l", "lg", "lb", "div", "item", "cell", "milestone") else Role.INLINE
 
 
-def _usx(tag: str, element: Element) -> Role | Verse:
+def _usx(tag: str, element: Element) -> Role | Edge:
     if tag == "verse":
-        return Verse.END if element.get("eid") else Verse.START
+        return Edge.END if element.get("eid") else Edge.START
     if tag in ("chapter", "book"):
-        return Verse.END
+        return Edge.END
     if tag in ("note", "figure", "sidebar"):
         return Role.NOTE
     role = role_of(element.get("style", ""))
     return Role.BLOCK if role is Role.INLINE and tag in ("para", "cell", "optbreak") else role
 
 
-def _usfx(tag: str, element: Element) -> Role | Verse:
+def _usfx(tag: str, element: Element) -> Role | Edge:
     if tag == "v":
-        return Verse.START
+        return Edge.START
     if tag == "book" and PERIPHERAL_BOOKS.match(element.get("id", "")):
         return Role.NOTE
     if tag in ("ve", "c", "book"):
-        return Verse.END
+        return Edge.END
     return Role.BLOCK if tag == "optionalLineBreak" else role_of(element.get("sfm", tag))
 
 
-def _ces(tag: str, element: Element) -> Role | Verse:
+def _ces(tag: str, element: Element) -> Role | Edge:
     if tag == "seg" and element.get("type", "verse") == "verse":
-        return Verse.WHOLE
+        return Edge.WHOLE
     return Role.NOTE if tag == "note" else Role.INLINE
 
 
-def _nested(tag: str, element: Element) -> Role | Verse:
+def _nested(tag: str, element: Element) -> Role | Edge:
     """Zefania, Beblia and their like: books hold chapters, which hold verses."""
     tag = tag.lower()
     if tag in ("vers", "verse", "v"):
-        return Verse.WHOLE
+        return Edge.WHOLE
     if tag in ("note", "xref", "div", "caption", "remark", "prolog", "media", "sup", "title"):
         return Role.NOTE
     return Role.BLOCK if tag == "br" else Role.INLINE
@@ -99,27 +101,50 @@ def recognises(head: str) -> bool:
     return root_name(head).lower() in _FORMATS
 
 
-def read_verses(path: Path) -> list[str]:
+def read_verses(path: Path) -> list[Verse]:
     root = read_xml(path, MAX_BYTES)
     if any(PERIPHERAL_BOOKS.match(book.get("code", "")) for book in root.iterfind("book")):
         return []
     verses: list[list[str]] = []
+    starts: list[Element] = []
     in_verse = False
     for piece in _pieces(root, _FORMATS[_name(root).lower()]):
         if isinstance(piece, str):
             if in_verse:
                 verses[-1].append(piece)
-        elif in_verse := piece is Verse.START:
+        elif not isinstance(piece, Edge):
+            starts.append(piece)
+        elif in_verse := piece is Edge.START:
             verses.append([])
-    return ["".join(verse) for verse in verses]
+    references = _references(root, set(starts))
+    return [Verse("".join(verse), references[start]) for verse, start in zip(verses, starts, strict=True)]
+
+
+def _references(root: Element, verses: set[Element]) -> dict[Element, str]:
+    """Each verse's own full reference, or else its number after those of the last book and chapter."""
+    references, book, chapter = {}, "", ""
+    for element in root.iter(etree.Element):
+        if element in verses:
+            number = (_label(element).split() or [""])[0]
+            place = f"{element.get('b', book)} {element.get('c', chapter)}:{number}"
+            references[element] = number if number.count(".") > 1 else place
+        elif (tag := _name(element).lower()) in ("book", "biblebook", "b"):
+            book = _label(element) or book
+        elif tag in ("chapter", "c"):
+            chapter = _label(element) or chapter
+    return references
+
+
+def _label(element: Element) -> str:
+    return next(filter(None, map(element.get, _LABELS)), "")
 
 
 def _name(element: Element) -> str:
     return element.tag.rpartition("}")[2]
 
 
-def _pieces(element: Element, classify: Classify) -> Iterator[str | Verse]:
-    """The text under an element that is no note or heading, and where verses start and end."""
+def _pieces(element: Element, classify: Classify) -> Iterator[str | Edge | Element]:
+    """The text that is no note or heading, and the edges of verses, each start with its element."""
     if element.text:
         yield element.text
     touching = False  # the last child was a tagged word with nothing after it
@@ -133,18 +158,18 @@ def _pieces(element: Element, classify: Classify) -> Iterator[str | Verse]:
             yield GAP
         elif kind is Role.HEADING:  # from a verse number on, as in a Psalm's title, it is a verse
             inside = list(_pieces(child, classify))
-            yield from (" ", *inside[inside.index(Verse.START) :], " ") if Verse.START in inside else " "
+            yield from (" ", *inside[inside.index(Edge.START) :], " ") if Edge.START in inside else " "
         elif kind is Role.INLINE:
             yield from _pieces(child, classify)
         elif kind is Role.BLOCK:
             yield " "
             yield from _pieces(child, classify)
             yield " "
-        elif kind is Verse.START:
-            yield kind
+        elif kind is Edge.START:
+            yield from (kind, child)
         else:
-            yield Verse.START if kind is Verse.WHOLE else Verse.END
+            yield from (Edge.START, child) if kind is Edge.WHOLE else (Edge.END,)
             yield from _pieces(child, classify)
-            yield Verse.END
+            yield Edge.END
         if child.tail:
             yield child.tail

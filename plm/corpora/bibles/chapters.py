@@ -1,0 +1,100 @@
+"""A Bible by book and chapter, and which chapter a recording's name stands for."""
+
+import unicodedata
+from collections import defaultdict
+from functools import cache
+from pathlib import Path
+
+import regex
+from pysword.canons import canons
+
+from plm.corpora.bibles.sources import read_verses
+from plm.corpora.bibles.verse import Verse
+from plm.errors import InputError
+
+_CODES = """
+GEN EXO LEV NUM DEU JOS JDG RUT 1SA 2SA 1KI 2KI 1CH 2CH EZR NEH EST JOB PSA PRO ECC SNG ISA JER LAM EZK DAN
+HOS JOL AMO OBA JON MIC NAM HAB ZEP HAG ZEC MAL MAT MRK LUK JHN ACT ROM 1CO 2CO GAL EPH PHP COL 1TH 2TH 1TI
+2TI TIT PHM HEB JAS 1PE 2PE 1JN 2JN 3JN JUD REV
+""".split()  # noqa: SIM905
+_OTHER_NAMES = {
+    "psalm": "PSA", "songofsongs": "SNG", "son": "SNG", "eze": "EZK", "joe": "JOL", "nah": "NAM",
+    "mar": "MRK", "joh": "JHN", "phi": "PHP", "jam": "JAS", "1jo": "1JN", "2jo": "2JN", "3jo": "3JN",
+    "revelation": "REV",
+}  # fmt: skip
+_OLD_TESTAMENT_BOOKS = 39
+_ONE_CHAPTER = ("OBA", "PHM", "2JN", "3JN", "JUD")
+_MOST_PARTS = 6  # of a book's name
+
+_PART = regex.compile(r"[\p{L}\p{M}]+|\d+")
+_REFERENCE = regex.compile(
+    r"\W*(?P<book>\d\d?)(?P<chapter>\d{3})(?P<verse>\d{3})\W*"
+    r"|\W*(?:b\.)?(?P<book>.*?)\W*(?<!\d)(?P<chapter>\d+)\W+(?P<verse>\d+[a-f]?(?:[-–,]\d+[a-f]?)*)\W*"
+)
+_BY_TESTAMENT = regex.compile(r"([AB])(\d\d)_+(\d{2,3})_")  # Faith Comes By Hearing's B01___05_Mateo…
+
+
+@cache
+def _english() -> dict[str, str]:
+    names = dict(_OTHER_NAMES)
+    books = [*canons["kjv"]["ot"], *canons["kjv"]["nt"]]
+    for code, (name, osis, *_) in zip(_CODES, books, strict=True):
+        numbered = regex.sub(r"^I+(?= )", lambda ones: str(len(ones[0])), name)
+        names |= {"".join(_parts(one)): code for one in (name, numbered, osis, code)}
+    return names
+
+
+def _parts(name: str) -> list[str]:
+    return _PART.findall(unicodedata.normalize("NFC", name).casefold())
+
+
+def _book(name: str) -> str:
+    """Its USFM code if the name is English, a code or a number; otherwise the name, folded."""
+    key = "".join(_parts(name))
+    if key.isdecimal() and len(key) < 4 and 1 <= int(key) <= len(_CODES):
+        return _CODES[int(key) - 1]
+    return _english().get(key, key)
+
+
+class Chapters:
+    def __init__(self, bible: Path) -> None:
+        self.path = bible
+        chapters = defaultdict(list)
+        for text, reference in read_verses(bible):
+            if match := _REFERENCE.fullmatch(reference[:200]):
+                book, chapter = _book(match["book"]), int(match["chapter"])
+                chapters[book, chapter].append(Verse(text, f"{book} {chapter}:{match['verse'].lstrip('0')}"))
+        if not chapters:
+            raise InputError(f"{bible}: names no chapters; give a Bible with references, such as USFM files")
+        self._chapters = dict(chapters)
+        self._books = dict.fromkeys(book for book, _ in chapters)
+
+    def named(self, name: str) -> list[Verse]:
+        """The verses for a name such as `MAT_005`, `Matthew/5`, `B01___05_Mateo` or `40_05`."""
+        if not (place := self._place(name)):
+            example = "{} {}".format(*next(iter(self._chapters)))
+            raise InputError(
+                f"{name}: names no book and chapter of {self.path}; "
+                f"rename it like {example!r}, or list it in a table (--chapters)"
+            )
+        if place not in self._chapters:
+            raise InputError(f"{name}: {self.path} has no {place[0]} {place[1]}")
+        return self._chapters[place]
+
+    def _place(self, name: str) -> tuple[str, int] | None:
+        stem = name.rpartition("/")[2]
+        if match := _BY_TESTAMENT.match(stem):
+            return _book(str(int(match[2]) + _OLD_TESTAMENT_BOOKS * (match[1] == "B"))), int(match[3])
+        for parts in (_parts(stem), _parts(name)):
+            for size in range(_MOST_PARTS, 0, -1):
+                for at in range(len(parts) - size + 1):
+                    key = "".join(parts[at : at + size])
+                    if not key.isdecimal() and (key in self._books or key in _english()):
+                        after, before = parts[at + size :], parts[:at]
+                        number = next(filter(str.isdecimal, [*after[:2], *before[-1:], *after]), "1")
+                        book = _book(key)
+                        return book, 1 if book in _ONE_CHAPTER else int(number)
+        numbers = list(filter(str.isdecimal, _parts(name)))
+        if numbers and len(self._books) == 1:
+            return next(iter(self._books)), int(numbers[-1])
+        return (_book(numbers[-2]), int(numbers[-1])) if len(numbers) > 1 else None

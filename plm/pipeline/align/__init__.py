@@ -1,0 +1,1 @@
+"""Times for a known transcript, and training utterances from long recordings."""

@@ -1,0 +1,66 @@
+"""The text that was read, as the sentences that a reader may skip and that utterances are cut at."""
+
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import regex
+
+from plm.corpora.bibles.references import count_like_verses
+from plm.text.normalise import Normaliser
+from plm.text.numbers import spell_numbers
+
+_SENTENCE_END = regex.compile(r"(?<=\p{Sentence_Terminal}[\p{Pf}\p{Pe}\"']{0,3})\s+(?![\s\p{Ll}])")
+_CLAUSE_END = regex.compile(r"(?<=\p{Terminal_Punctuation}[\p{Pf}\p{Pe}\"']{0,3})\s+")
+_LINE_NUMBER = regex.compile(r"(\d{1,3})[.)]?\s+(?=\S)")
+_TAG = regex.compile(r"\[\S+?\]|<\S+?>")  # such as [noise]; Bibles put whole verses that are read in brackets
+
+
+class Passage(NamedTuple):
+    """A verse or sentence as written."""
+
+    text: str
+    name: str = ""  # such as a verse's number
+
+
+class Sentence(NamedTuple):
+    passage: Passage
+    words: list[str]
+    clause_starts: set[int]  # the words that follow punctuation
+
+
+def split_passages(text: str) -> list[Passage]:
+    """Its lines and sentences. Wrapped lines are joined, and numbers that count the lines are left out."""
+    lines = [line.strip() for line in text.splitlines()]
+    numbers = [int(match[1]) for line in lines if (match := _LINE_NUMBER.match(line))]
+    numbered = len(numbers) > 2 and count_like_verses(numbers)
+    has_capitals = any(line[:1].isupper() for line in lines) or numbered
+    paragraphs: list[list[str]] = []
+    for before, line in pairwise(["", *lines]):
+        if numbered and (match := _LINE_NUMBER.match(line)):
+            paragraphs.append([line[match.end() :]])
+        elif before and has_capitals and line[:1].islower():
+            paragraphs[-1].append(line)
+        elif line:
+            paragraphs.append([line])
+    return [Passage(part) for lines in paragraphs for part in _SENTENCE_END.split(" ".join(lines))]
+
+
+def as_passages(text: str | Iterable[str | Passage]) -> list[Passage]:
+    if isinstance(text, str):
+        return split_passages(text)
+    return [Passage(one) if isinstance(one, str) else one for one in text]
+
+
+def read_aloud(passages: Sequence[Passage], normaliser: Normaliser) -> list[Sentence]:
+    """Those that have words, normalised, with numbers spelt out where the language's are known."""
+    sentences = []
+    for passage in passages:
+        words: list[str] = []
+        starts = set()
+        for clause in _CLAUSE_END.split(_TAG.sub(" ", passage.text)):
+            starts.add(len(words))
+            words += spell_numbers(" ".join(normaliser(clause)), normaliser.lang).split()
+        if words:
+            sentences.append(Sentence(passage, words, starts))
+    return sentences
