@@ -37,7 +37,7 @@ _PERIODIC, _VOICED_FRAMES, _TRIED_FRAMES = 0.35, 3, 60
 
 @dataclass(frozen=True)
 class SpeechOptions:
-    pause: float = 0.5  # seconds; a pause this long ends a piece
+    pause: float = 0.7  # seconds; a pause this long ends a piece
     margin: float = 0.3  # of the pause that is kept on each side
     longest: float = 25.0  # a longer stretch is cut at its longest pause
 
@@ -121,7 +121,7 @@ def _measure(samples: np.ndarray, rate: int) -> tuple[np.ndarray, np.ndarray, np
 def _cuts(
     active: np.ndarray, audible: np.ndarray, done: int, joined: bool, options: SpeechOptions
 ) -> Iterator[tuple[int, int, bool, int]]:
-    """From frame `done` on: each piece's begin and end, whether it continues, and the last frame looked at."""
+    """From frame `done` on: each piece's begin and end, whether it continues, and the last frame seen."""
     pause, margin, longest = (
         round(_PER_SECOND * s) for s in (options.pause, options.margin, options.longest)
     )
@@ -150,7 +150,7 @@ def _cuts(
 
 def _is_speech(samples: np.ndarray, rate: int, rise: np.ndarray, begin: int, end: int) -> bool:
     hop, clear = rate // _PER_SECOND, np.flatnonzero(rise[begin:end] > _CLEAR_DB)
-    if len(clear) <= _SMOOTHING:
+    if len(clear) <= 2 * _SMOOTHING:  # a click is smeared this far
         return False
     tried = clear[:: -(-len(clear) // _TRIED_FRAMES)]
     windows = _windows(samples[begin * hop : end * hop], hop, 4)[tried] * np.hanning(4 * hop)
@@ -159,4 +159,4 @@ def _is_speech(samples: np.ndarray, rate: int, rise: np.ndarray, begin: int, end
     spectra[:, (hertz < _BAND_EDGES[0]) | (hertz > 3000)] = 0
     likeness = fft.irfft(spectra)
     best = likeness[:, rate // _PITCH[1] : rate // _PITCH[0]].max(axis=1)
-    return np.count_nonzero(best > _PERIODIC * likeness[:, 0]) >= _VOICED_FRAMES
+    return bool(np.count_nonzero(best > _PERIODIC * likeness[:, 0]) >= _VOICED_FRAMES)

@@ -132,10 +132,8 @@ def open_model(
 
     An LM folder brings its lexicon. With no LM from anywhere, decoding is greedy.
     """
-    folder, own, normaliser, own_method = Path(name), {}, None, None
-    if is_bundle(folder):
-        own_method, own, normaliser = _describe(folder)
-        name = own[ACOUSTIC]
+    own_method, own, normaliser = _describe(Path(name)) if is_bundle(name) else (None, {}, None)
+    name = own.get(ACOUSTIC, name)
     tuned = _as_settings(settings or own.get(SETTINGS))
     lexicon = lexicon or _own_lexicon(lm) or own.get(LEXICON)
     acoustic = open_acoustic(name, lang=lang, allow_code=allow_code)

@@ -50,7 +50,7 @@ class _Job:
 
 
 class Batch:
-    """Making one checks what can be checked before a model is loaded. `faults` gathers what is left undone."""
+    """Making one checks what can be checked before a model is loaded. `faults` lists what is left undone."""
 
     def __init__(self, inputs: Sequence[Path], options: OutputOptions) -> None:
         self.faults: list[str] = []

@@ -1,0 +1,98 @@
+"""`plm transcribe` on long recordings: its WER beside that of single utterances, or its time and memory.
+
+CORPUS is one split, such as exp/mboshi/data/dev. Its utterances are joined as they are, and again with
+pauses and with volumes up to 20 dB apart. With --hour they are repeated to fill an hour.
+
+Example: tests/bench/run.sh transcribing exp/mboshi/model exp/mboshi/data/dev --hour
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from itertools import cycle
+from pathlib import Path
+
+import numpy as np
+import psutil
+import soundfile
+from lhotse import load_manifest
+
+from plm import Transcriber
+from plm.acoustic.features import utterance_audio
+from plm.scoring.alignment import edit_errors
+
+
+def with_pauses(clips, rate):
+    """Half of the pauses are digital silence, and half are hiss."""
+    rng = np.random.default_rng(0)
+    for clip in clips:
+        gain = 10 ** (rng.uniform(-20, 0) / 20)
+        pause = rng.normal(0, 1, int(rate * rng.uniform(0.3, 2))) * clip.std() * rng.choice([0, 0.01])
+        yield (gain * np.append(clip, pause)).astype(np.float32)
+
+
+def report(name, reference, text):
+    print(f"{name:<24} WER {100 * edit_errors(reference, text.split()) / len(reference):.1f}", flush=True)
+
+
+def accuracy(transcriber, clips, texts):
+    acoustic, reference = transcriber.model.acoustic, [word for key in clips for word in texts[key]]
+    singly = (transcriber.decoder(frames).text for _, frames in acoustic.posteriors(clips.items()))
+    report("utterances", reference, " ".join(singly))
+    rate = acoustic.sample_rate
+    for name, parts in (
+        ("joined", clips.values()),
+        ("joined with pauses", with_pauses(clips.values(), rate)),
+    ):
+        report(name, reference, transcriber(np.concatenate(list(parts)), rate).text)
+
+
+def hour(model, clips, texts, rate, path):
+    reference = []
+    with soundfile.SoundFile(path, "w", rate, 1) as file:
+        for key in cycle(clips):
+            if file.frames >= 3600 * rate:
+                break
+            file.write(clips[key])
+            reference += texts[key]
+    out = path.with_suffix(".txt")
+    environment = {name: value for name, value in os.environ.items() if not name.endswith("_NUM_THREADS")}
+    command = [sys.executable, "-m", "plm", "transcribe", path, "--model", model, "--out", out]
+    start, peak, cpu = time.perf_counter(), 0, 0.0
+    process = psutil.Popen(command, env=environment, stdin=subprocess.DEVNULL)
+    while process.poll() is None:
+        peak, cpu = max(peak, process.memory_info().rss), sum(process.cpu_times()[:2])
+        time.sleep(0.02)
+    seconds = time.perf_counter() - start
+    report("an hour", reference, out.read_text(encoding="utf-8"))
+    print(f"{seconds:.1f} s with start-up, {cpu:.1f} s of CPU, {peak / 1e6:.0f} MB at most")
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("model")
+    parser.add_argument("corpus", type=Path)
+    parser.add_argument("--hour", action="store_true")
+    args = parser.parse_args()
+    transcriber = Transcriber(args.model)
+    transcriber.decoder.warm_up()  # compiles the search, which only the first run after installing does
+    rate = transcriber.model.acoustic.sample_rate
+    recordings, segments = (
+        load_manifest(args.corpus / f"{n}.jsonl.gz") for n in ("recordings", "supervisions")
+    )
+    clips = dict(utterance_audio(recordings, segments, rate))
+    texts = {segment.id: segment.text.split() for segment in segments}
+    if args.hour:
+        with tempfile.TemporaryDirectory() as folder:
+            hour(args.model, clips, texts, rate, Path(folder, "hour.flac"))
+    else:
+        accuracy(transcriber, clips, texts)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,64 @@
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from plm import InputError, Settings, Transcriber
+from plm.pipeline.bundle import export_model, open_model
+from plm.text.normalise import Normaliser, Spellings
+from tests.pipeline.transcribe.conftest import ACOUSTIC, PHRASE, RATE, STORED, phrases
+
+LM_FOLDER = Path(__file__).parents[2] / "lm/lm-v1"
+
+
+def test_a_model_folder_outlives_its_sources_and_moves(tmp_path, parts):
+    sources = shutil.copytree(parts["lm"].parent, tmp_path / "sources")
+    normaliser = Normaliser("swa", "'", respellings={"c": "ch"}, sources={"bible": Spellings({"1": "ia"})})
+    settings = Settings().with_values(beam=7)
+    export_model(
+        tmp_path / "out",
+        acoustic=shutil.copytree(ACOUSTIC, sources / "acoustic"),
+        lm=sources / "lm.arpa",
+        lexicon=sources / "lexicon.txt",
+        settings=settings,
+        normaliser=normaliser,
+    )
+    shutil.rmtree(sources)
+    model = open_model((tmp_path / "out").rename(tmp_path / "moved"))
+    assert (model.method, model.settings, model.normaliser) == ("fused", settings, normaliser)
+    assert Transcriber(model)(phrases(1)[0], RATE).text.split() == PHRASE
+
+
+def test_the_stored_folder_opens():
+    transcriber = Transcriber(STORED)
+    assert transcriber(phrases(1)[0], RATE).text.split() == PHRASE
+    assert (transcriber.decoder.settings.search.beam, transcriber.model.normaliser.lang) == (7, "swa")
+
+
+def test_counts_are_left_behind_and_an_lm_folder_brings_its_lexicon(tmp_path):
+    out = export_model(tmp_path / "out", acoustic=ACOUSTIC, lm=LM_FOLDER)
+    assert not list(out.rglob("*.counts")) and (out / "lm/lstm.safetensors").is_file()
+    assert open_model(out).lexicon.read_text() == (LM_FOLDER / "lexicon.txt").read_text()
+    assert open_model(STORED, lm=LM_FOLDER).lexicon == LM_FOLDER / "lexicon.txt"
+
+
+def test_a_bare_model_is_greedy_unless_it_has_or_gets_an_lm(tmp_path, parts):
+    assert Transcriber(ACOUSTIC)(phrases(1)[0], RATE).text == "t͡ʃai ia it͡ʃ"
+    assert open_model(ACOUSTIC, **parts).method == "fused"
+    (own := shutil.copytree(ACOUSTIC, tmp_path / "model") / "language_model").mkdir()
+    (own / "attrs.json").write_text("{}")
+    shutil.copy(parts["lm"], own)
+    assert open_model(own.parent, lexicon=parts["lexicon"]).decoder().searcher.word_lm.words[-1] == "ich"
+
+
+def test_damage_and_users_folders_are_refused(tmp_path, model):
+    copy = shutil.copytree(model, tmp_path / "copy")
+    shutil.rmtree(copy / "lm")
+    with pytest.raises(InputError, match="lm: is missing"):
+        open_model(copy)
+    (copy / "plm.json").write_text(json.dumps({"format": "plm model folder", "version": 99}))
+    with pytest.raises(InputError, match="upgrade plm"):
+        open_model(copy)
+    with pytest.raises(InputError, match="not an earlier output"):
+        export_model(tmp_path, acoustic=ACOUSTIC, method="greedy")

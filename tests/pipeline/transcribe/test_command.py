@@ -1,0 +1,155 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+import soundfile
+from lxml import etree
+from pympi.Elan import Eaf
+
+from plm.corpora import elan, textgrid
+from plm.lattice.consensus import Word
+from plm.lattice.lattice import Label
+from plm.pipeline.documents import as_srt
+from plm.pipeline.transcriber import Segment, Transcription
+from tests.pipeline.transcribe.conftest import PHRASE, RATE, phrases
+
+LINE = " ".join(PHRASE)
+OWN_EAF = """<?xml version="1.0" encoding="UTF-8"?>
+<!-- mine -->
+<ANNOTATION_DOCUMENT AUTHOR="Ngɔ" DATE="2020-01-01T00:00:00Z" VERSION="3.0" FORMAT="3.0">
+<HEADER TIME_UNITS="milliseconds">
+<MEDIA_DESCRIPTOR MEDIA_URL="file:///old/a%20b.wav" MIME_TYPE="audio/x-wav" TIME_ORIGIN="1500"/>
+<PROPERTY NAME="lastUsedAnnotationId">40</PROPERTY></HEADER>
+<TIME_ORDER><TIME_SLOT TIME_SLOT_ID="ts1" TIME_VALUE="5"/><TIME_SLOT TIME_SLOT_ID="ts7" TIME_VALUE="90"/>
+</TIME_ORDER>
+<TIER TIER_ID="tx" LINGUISTIC_TYPE_REF="plm word" OWN="x"><!-- check this --><ANNOTATION>
+<ALIGNABLE_ANNOTATION ANNOTATION_ID="a3" TIME_SLOT_REF1="ts1" TIME_SLOT_REF2="ts7">
+<ANNOTATION_VALUE> e\u0301 &amp; ɛ</ANNOTATION_VALUE></ALIGNABLE_ANNOTATION></ANNOTATION></TIER>
+<LINGUISTIC_TYPE LINGUISTIC_TYPE_ID="plm word" TIME_ALIGNABLE="true"/>
+<CONTROLLED_VOCABULARY CV_ID="mine"/>
+</ANNOTATION_DOCUMENT>"""
+
+
+@pytest.fixture
+def audio(tmp_path):
+    soundfile.write(tmp_path / "a b.wav", phrases(2)[0], RATE)
+    return tmp_path / "a b.wav"
+
+
+@pytest.fixture
+def transcribe(plm, model):
+    return lambda *args: plm("transcribe", *args, "--model", model)
+
+
+def test_every_format_has_the_same_words_and_times(transcribe, audio, tmp_path):
+    assert transcribe(audio)[:2] == (0, f"{LINE}\n{LINE}\n")
+    result = json.loads(transcribe(audio, "--format", "json")[1])
+    words = [(w["begin"], w["end"], w["word"]) for one in result["segments"] for w in one["words"]]
+    assert [word for *_, word in words] == PHRASE * 2
+    ctm = [line.split() for line in transcribe(audio, "--format", "ctm")[1].splitlines()]
+    assert [(float(f[2]), round(float(f[2]) + float(f[3]), 3), f[4]) for f in ctm] == words
+    assert {fields[0] for fields in ctm} == {result["id"]} == {"a_b"}
+    for reader, name in ((textgrid, "out/x.TextGrid"), (elan, "out/x.eaf")):
+        assert transcribe(audio, "--out", tmp_path / name)[:2] == (0, "")
+        document = reader.read_document(tmp_path / name)
+        segments, timed, confidences = (tier.annotations for tier in document.tiers)
+        assert timed == words and [one.text for one in segments] == [LINE, LINE]
+        assert [float(one.text) for one in confidences] == pytest.approx([float(f[5]) for f in ctm], abs=0.01)
+    assert document.media[0].places[0] == "../a b.wav"
+    assert len(Eaf(tmp_path / name).get_annotation_data_for_tier("plm confidence")) == 6
+    assert transcribe(audio, "--format", "srt")[1].splitlines()[2::4] == [LINE, LINE]
+
+
+def test_long_subtitles_are_parted_at_a_gap():
+    words = [
+        Word(Label(f"w{n}", ()), begin, begin + 1.5, 1) for n, begin in enumerate([3598, 3600, 3605, 3607])
+    ]
+    assert as_srt(Transcription([Segment(3598, 3609, words)], 3609)) == (
+        "1\n00:59:58,000 --> 01:00:01,500\nw0 w1\n\n2\n01:00:05,000 --> 01:00:08,500\nw2 w3\n\n"
+    )
+
+
+def test_broken_files_are_named_and_the_rest_are_done(transcribe, audio, tmp_path):
+    (tmp_path / "0 broken.wav").write_text("not a sound")
+    (tmp_path / "empty.mp3").touch()
+    soundfile.write(tmp_path / "short.wav", np.ones(3), RATE)
+    status, out, err = transcribe(tmp_path, tmp_path / "missing.wav")
+    assert (status, out) == (1, f"a_b {LINE} {LINE}\nshort\n")
+    assert all(f"plm transcribe: {tmp_path / name}" in err for name in ("0 broken", "empty", "missing"))
+
+
+@pytest.mark.parametrize(("name", "reader"), [("x.eaf", elan), ("x.TextGrid", textgrid)])
+@pytest.mark.parametrize("length", [0, RATE])
+def test_silence_gives_an_empty_document(transcribe, tmp_path, name, reader, length):
+    soundfile.write(tmp_path / "x.wav", np.zeros(length), RATE)
+    assert transcribe(tmp_path / "x.wav", "--out", tmp_path / name)[0] == 0
+    assert [tier.annotations for tier in reader.read_document(tmp_path / name).tiers] == [[], [], []]
+
+
+def test_namesakes_are_kept_apart(transcribe, audio, tmp_path):
+    names = ["in/x/a.wav", "in/y/a.wav", "in/y/b.wav", "in/y/B.flac", "in/y/c.wav"]
+    for name in names:
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(audio, tmp_path / name)
+    files, out = [tmp_path / name for name in names], tmp_path / "out"
+    assert transcribe(*files, files[0], "--format", "srt", "--out", out)[0] == 0
+    written = {path.relative_to(out).as_posix() for path in out.rglob("*.srt")}
+    assert written == {"x/a.srt", "y/a.srt", "y/b.wav.srt", "y/B.flac.srt", "c.srt"}
+    assert transcribe(tmp_path / "in", "--out", out / "all.txt")[0] == 0
+    ids = [line.split()[0] for line in (out / "all.txt").read_text().splitlines()]
+    assert ids == ["x-a", "y-B.flac", "y-a", "y-b.wav", "y-c"]
+    assert "give a folder" in transcribe(*files, "--format", "eaf")[2]
+
+
+def test_nothing_is_replaced_unasked(transcribe, audio, tmp_path):
+    shutil.copy(audio, tmp_path / "other.wav")
+    (own := tmp_path / "a b.txt").write_text("mine")
+    status, _, err = transcribe(tmp_path, "--out", tmp_path)
+    assert (status, own.read_text()) == (1, "mine") and "--force" in err
+    assert (tmp_path / "other.txt").read_text() == f"{LINE}\n{LINE}\n"
+    assert transcribe(tmp_path, "--out", own)[0] == transcribe(audio, "--out", audio, "--force")[0] == 1
+    assert transcribe(audio, "--out", own, "--force")[0] == 0 and own.read_text() == f"{LINE}\n{LINE}\n"
+
+
+def check_only_added(before, after):
+    """Take the additions away again, and compare the canonical forms."""
+    old, new = (etree.fromstring(data, etree.XMLParser(remove_blank_text=True)) for data in (before, after))
+    ids = new.xpath("//@ANNOTATION_ID | //@TIME_SLOT_ID")
+    assert len(ids) == len(set(ids))
+    for name in ("TIER_ID", "TIME_SLOT_ID", "LINGUISTIC_TYPE_ID", "STEREOTYPE"):
+        known = set(old.xpath(f"//@{name}"))
+        for element in new.xpath(f"//*[@{name}]"):
+            if element.get(name) not in known:
+                element.getparent().remove(element)
+    for counter in (one for root in (old, new) for one in root.xpath("//*[@NAME='lastUsedAnnotationId']")):
+        counter.text = ""
+    assert etree.tostring(old.getroottree(), method="c14n") == etree.tostring(
+        new.getroottree(), method="c14n"
+    )
+
+
+def test_a_tier_is_added_and_nothing_else_changes(transcribe, audio, tmp_path):
+    (own := tmp_path / "a b.eaf").write_text(OWN_EAF, encoding="utf-8")
+    assert transcribe(audio, "--add-to", tmp_path)[0] == 0
+    check_only_added(OWN_EAF.encode(), added := own.read_bytes())
+    words = elan.read_document(own).tiers[2].annotations
+    assert [word.text for word in words] == PHRASE  # the first phrase is before the file's TIME_ORIGIN
+    assert words[0].start == pytest.approx(phrases(2)[1][1] - 1.5, abs=0.12)
+    root = etree.fromstring(added)
+    assert root.findtext("HEADER/PROPERTY") == "47" and root[-1].tag == "CONTROLLED_VOCABULARY"
+    assert root.xpath("*[@LINGUISTIC_TYPE_ID=../*[@TIER_ID='plm words']/@LINGUISTIC_TYPE_REF]/@CONSTRAINTS")
+    status, _, err = transcribe(audio, "--add-to", own, "--force")
+    assert (status, own.read_bytes()) == (1, added) and "--tier" in err
+    assert transcribe(audio, "--add-to", own, "--tier", "again", "--out", tmp_path / "copy.eaf")[0] == 0
+    assert own.read_bytes() == added
+    check_only_added(added, (tmp_path / "copy.eaf").read_bytes())
+
+
+def test_linguists_files_keep_all_they_hold(transcribe, audio, shared, tmp_path):
+    paths = sorted((shared / "data/formats/elan").glob("*.eaf"))
+    assert paths
+    for path in paths:
+        assert transcribe(audio, "--add-to", shutil.copyfile(path, tmp_path / path.name))[0] == 0
+        check_only_added(path.read_bytes(), (tmp_path / path.name).read_bytes())
+        assert "plm words" in [tier.name for tier in elan.read_document(tmp_path / path.name).tiers]

@@ -1,0 +1,90 @@
+import tracemalloc
+from itertools import pairwise
+
+import numpy as np
+import pytest
+import soundfile
+from scipy.signal import lfilter, resample_poly
+
+from plm import InputError, Transcriber
+from plm.acoustic.activity import SpeechOptions, find_speech
+from tests.pipeline.transcribe.conftest import PHRASE, RATE, phrases
+
+
+def check_times(result):
+    edges = [edge for word in result.words for edge in (word.begin, word.end)]
+    assert edges == sorted(edges) and edges[0] >= 0 and edges[-1] <= result.duration
+    assert all(word.begin < word.end and 0 < word.confidence <= 1 for word in result.words)
+    assert all(one.begin <= one.words[0].begin and one.words[-1].end <= one.end for one in result.segments)
+    assert all(one.end <= other.begin for one, other in pairwise(result.segments))
+
+
+def test_an_hour_takes_the_memory_of_minutes_and_loses_no_word(transcriber, tmp_path):
+    """Each half minute has the phrase, which drifts across the places where the reader moves on."""
+    speech, starts = phrases(1)
+    period = np.pad(speech, (0, 30 * RATE + 777 - len(speech)))
+    transcriber(speech, RATE)
+    peaks = []
+    for count in (10, 120):
+        soundfile.write(tmp_path / "long.wav", np.tile(period, count), RATE)
+        tracemalloc.start()
+        result = transcriber(tmp_path / "long.wav")
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+        assert result.text.split() == PHRASE * count
+        expected = np.add.outer(np.arange(count) * len(period) / RATE, starts).ravel()
+        assert [word.begin for word in result.words[::3]] == pytest.approx(expected, abs=0.12)
+        check_times(result)
+    assert peaks[1] < 1.2 * peaks[0]
+
+
+@pytest.mark.parametrize("pause", [0, 1])
+def test_no_word_is_lost_or_doubled_at_a_join(transcriber, pause):
+    """Without pauses, cuts fall inside words. The speech also outlasts what is held at a time."""
+    speech, starts = phrases(130, pause)
+    result = Transcriber(transcriber.model, speech=SpeechOptions(longest=5))(speech, RATE)
+    assert result.text.split() == PHRASE * 130
+    assert [word.begin for word in result.words[::3]] == pytest.approx(starts, abs=0.12)
+    check_times(result)
+    assert len(result.segments) > 20
+    assert any(piece.continues for piece in find_speech([speech], RATE, SpeechOptions(longest=5))) == (
+        pause == 0
+    )
+
+
+def test_a_long_stretch_is_cut_at_its_longest_pause():
+    clips = [phrases(2, 0)[0], np.zeros(RATE // 10), phrases(1, 0)[0], np.zeros(RATE // 4), phrases(3, 0)[0]]
+    first, second = find_speech([np.concatenate(clips)], RATE, SpeechOptions(longest=4.5))
+    pause = sum(map(len, clips[:3]))
+    assert pause - RATE // 10 < first.end <= second.begin < pause + RATE * 0.35 and not first.continues
+
+
+def test_volume_rate_and_sample_type_do_not_matter(transcriber):
+    speech, _ = phrases(1, 2)
+    assert transcriber(np.concatenate([speech, speech / 100, speech]), RATE).text.split() == PHRASE * 3
+    assert (
+        transcriber((resample_poly(speech, 6, 1) * 32767).astype(np.int16), 6 * RATE).text.split() == PHRASE
+    )
+
+
+def test_what_is_not_speech_gives_no_words(transcriber):
+    rng, time = np.random.default_rng(0), np.arange(10 * RATE) / RATE
+    hiss = rng.normal(0, 0.1, len(time))
+    sounds = {
+        "nothing": hiss[:0],
+        "a few samples": hiss[:3],
+        "silence": 0 * hiss,
+        "hiss": hiss,
+        "hiss between silences": hiss * (time % 5 < 2),
+        "rustles": hiss * (time % 1 < 0.3),
+        "wind": lfilter([0.1], [1, -0.99], hiss) * (1.1 + np.sin(5 * time)),
+        "clicks": 1.0 * (rng.random(len(time)) < 0.0005),
+        "hum": np.sin(2 * np.pi * 120 * time) * (time % 6 < 3) + hiss / 100,
+    }
+    assert {name: text for name, sound in sounds.items() if (text := transcriber(sound, RATE).text)} == {}
+
+
+def test_bad_samples_are_refused(transcriber):
+    for arguments in [(np.zeros(9),), (np.zeros((9, 2)), RATE), (np.full(9, np.nan), RATE)]:
+        with pytest.raises(InputError):
+            transcriber(*arguments)
