@@ -1,10 +1,13 @@
 """The `plm` command. It imports only the module of the command that was asked for."""
 
 import argparse
+import codecs
 import importlib
 import io
+import locale
 import logging
 import os
+import signal
 import sys
 from collections.abc import Sequence
 
@@ -53,7 +56,21 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
     return parser.parse_args(argv)
 
 
+def _restart_in_utf8() -> int:
+    """PanPhon reads its IPA tables in the locale's encoding, which on Windows is seldom UTF-8."""
+    import subprocess
+
+    command = [sys.executable, "-X", "utf8", *sys.orig_argv[1:]]
+    if os.name == "posix":
+        os.execv(sys.executable, command)
+    with subprocess.Popen(command) as child:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the child too
+        return child.wait()
+
+
 def main(argv: Sequence[str] | None = None) -> int:
+    if argv is None and not sys.flags.utf8_mode and codecs.lookup(locale.getencoding()).name != "utf-8":
+        return _restart_in_utf8()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # as every file that plm reads, whatever the locale
     args = _parse(sys.argv[1:] if argv is None else argv)
