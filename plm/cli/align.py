@@ -1,7 +1,7 @@
 """Find the times of words and phones in audio whose text is known, and cut it into training utterances.
 
 SOURCE is a recording, a folder of recordings with NAME.txt beside each, a folder of Bible chapters, or any
-corpus that `plm import` reads. DIR gets a corpus of the sound utterances, a list of the dropped ones, and each
+corpus that `plm import` reads. DIR gets a corpus of the good utterances, a list of the others, and each
 recording's times. A recording that cannot be done is named, the rest are done, and the exit status is 1.
 
 Examples:

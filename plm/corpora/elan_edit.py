@@ -102,24 +102,34 @@ class _Pen:
         last = "" if counter is None else f"a{(counter.text or '').strip()}"
         self._ids = _fresh("a", [last, *root.xpath("//@ANNOTATION_ID")])
         self._slots, self._counter, self._origin = slots, counter, origin
+        self._times: dict[str, int] = {}
 
-    def slot(self, seconds: float) -> str:
-        times[key := next(self._slot_ids)] = max(round(1000 * (seconds - self._origin)), 0)
+    def _slot(self, seconds: float) -> str:
+        self._times[key := next(self._slot_ids)] = max(round(1000 * (seconds - self._origin)), 0)
         return key
 
     def annotate(self, tier: etree._Element, text: str, begin: float, end: float) -> None:
-        links = {"ANNOTATION_ID": next(self._ids), "TIME_SLOT_REF1": slot(begin), "TIME_SLOT_REF2": slot(end)}
+        links = {
+            "ANNOTATION_ID": next(self._ids),
+            "TIME_SLOT_REF1": self._slot(begin),
+            "TIME_SLOT_REF2": self._slot(end),
+        }
         inner = etree.SubElement(etree.SubElement(tier, "ANNOTATION"), "ALIGNABLE_ANNOTATION", links)
         etree.SubElement(inner, "ANNOTATION_VALUE").text = text
         if self._counter is not None:
             self._counter.text = links["ANNOTATION_ID"][1:]
+
+    def finish(self, tiers: Iterable[etree._Element]) -> None:
+        for key, time in sorted(self._times.items(), key=lambda item: item[1]):
+            _append(self._slots, etree.Element("TIME_SLOT", TIME_SLOT_ID=key, TIME_VALUE=str(time)))
+        for tier in tiers:
+            etree.indent(tier, "    ", level=1)
 
 
 def add_tiers(root: etree._Element, name: str, utterances: Iterable[Utterance], origin: float = 0.0) -> None:
     """A tier of utterances, with their words under it and each word's confidence under those."""
     pen = _Pen(root, origin)
     tiers: list[etree._Element] = []
-    times: dict[str, int] = {}
     for suffix in _SUFFIXES:
         parent = {"PARENT_REF": tiers[-1].get("TIER_ID")} if tiers else {}
         kind = _linguistic_type(root, *(("plm word", "Included_In") if tiers else ("plm segment", None)))
@@ -131,18 +141,15 @@ def add_tiers(root: etree._Element, name: str, utterances: Iterable[Utterance], 
             for word in words:
                 pen.annotate(tiers[1], word.text, word.begin, word.end)
                 pen.annotate(tiers[2], f"{word.confidence:.2f}", word.begin, word.end)
-    for key in sorted(times, key=times.__getitem__):
-        _append(slots, etree.Element("TIME_SLOT", TIME_SLOT_ID=key, TIME_VALUE=str(times[key])))
-    for tier in tiers:
-        etree.indent(tier, "    ", level=1)
+    pen.finish(tiers)
 
 
 def add_plain_tier(root: etree._Element, name: str, intervals: Iterable[tuple[float, float, str]]) -> None:
-    pen, kind = _Pen(root, 0.0), _linguistic_type(root, *_TIERS[0][1:])
+    pen, kind = _Pen(root, 0.0), _linguistic_type(root, "plm segment", None)
     tier = _insert(root, "TIER", LINGUISTIC_TYPE_REF=kind, TIER_ID=name)
     for begin, end, text in intervals:
-        pen.align(tier, text, pen.slot(begin), pen.slot(end))
-    etree.indent(tier, "    ", level=1)
+        pen.annotate(tier, text, begin, end)
+    pen.finish([tier])
 
 
 def serialise(root: etree._Element) -> str:

@@ -1,4 +1,4 @@
-"""Aligning many recordings into one folder: a training corpus, each recording's times, and what was dropped."""
+"""Aligning many recordings into one folder: a training corpus, the times, and what was dropped."""
 
 import logging
 import re
