@@ -60,7 +60,7 @@ def test_a_long_stretch_is_cut_at_its_longest_pause():
 
 
 def test_volume_rate_and_sample_type_do_not_matter(transcriber):
-    speech, _ = phrases(1, 2)
+    speech = np.pad(phrases(1, 2)[0], RATE // 10)
     assert transcriber(np.concatenate([speech, speech / 100, speech]), RATE).text.split() == PHRASE * 3
     assert (
         transcriber((resample_poly(speech, 6, 1) * 32767).astype(np.int16), 6 * RATE).text.split() == PHRASE
