@@ -4,6 +4,7 @@ from itertools import groupby
 
 import pytest
 from lhotse import SupervisionSegment
+from safetensors.torch import load_file
 
 from plm.acoustic.examples import make_examples
 from plm.acoustic.features import compute_features, read_cuts
@@ -58,15 +59,17 @@ def test_unusable_utterances_are_skipped_and_named(tones, tmp_path, caplog):
     cuts = compute_features(tones.train.recordings, segments, tmp_path / "f", FeatureOptions(8000, 24))
     [example], _ = make_examples(read_cuts(cuts)[0], lexicon, tones.tokens, "cuts")
     assert example.target == [2, 2, 1, 4]
-    train_acoustic_model(
+    history = train_acoustic_model(
         cuts, cuts, lexicon, tones.tokens, tmp_path / "m", replace(SMALL, max_epochs=5, stretch=0.5)
     )
+    assert all(0 < epoch.train_loss < float("inf") for epoch in history)
+    assert all(values.isfinite().all() for values in load_file(tmp_path / "m/weights.safetensors").values())
     assert json.loads((tmp_path / "m/model.json").read_text())["training"]["skipped"]["train"] == {
         "short": "too short for the transcript",
         "unknown": "a word that the lexicon lacks (zebra)",
         "silent": "no transcript",
     }
-    assert "unknown (zebra)" in caplog.text
+    assert "unknown (zebra)" in caplog.text and "too short for the transcript: short" in caplog.text
 
 
 def test_inputs_that_do_not_fit_are_refused(tones, tmp_path):
