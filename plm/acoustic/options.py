@@ -94,6 +94,16 @@ class AcousticOptions(NetworkOptions):
         return max(1, min(self.max_epochs, math.ceil(self.hours * 3600 / corpus_seconds)))
 
 
+_PRETRAINED = AcousticOptions(
+    width=256,
+    coarse_blocks=5,
+    front_channels=16,
+    hours=80,
+    dropout=0.2,
+    encoder="openai/whisper-small",
+    encoder_layers=6,  # later layers know more of Whisper's own languages, and less of the sounds
+)
+
 PRESETS = {
     "demo": AcousticOptions(
         width=128,
@@ -108,8 +118,12 @@ PRESETS = {
         warp=0.04,
     ),
     "laptop": AcousticOptions(),
+    "pretrained": _PRETRAINED,
     "gpu": AcousticOptions(
         width=384, fine_blocks=2, coarse_blocks=10, hours=300, batch_seconds=200, consistency=0.2
+    ),
+    "gpu_pretrained": replace(
+        _PRETRAINED, encoder_layers=0, encoder_rate=5e-5, hours=200, batch_seconds=120, learning_rate=0.004
     ),
 }
 
