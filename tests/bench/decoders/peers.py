@@ -167,28 +167,32 @@ def running(peer, task):
         yield decode
 
 
-def _search(peer, task):
+def pattern_search(peer, task, decode):
     """A pattern search on dev WER: each weight moves while that helps, by whole steps and then half ones."""
+
+    @cache
+    def errors(items):
+        return word_errors(task.references("dev"), decode("dev", dict(items))[0]).total
+
+    def better(trial):
+        return errors(tuple(trial.items())) < errors(tuple(best.items()))
+
+    best = {"beam": peer.tuning_beam} | {name: value for name, (value, _) in peer.weights.items()}
+    best |= {name: values[0] for name, values in peer.choices.items()}
+    for fraction in (1, 0.5):
+        for name, (_, step) in peer.weights.items():
+            for move in (step * fraction, -step * fraction):
+                while better(trial := best | {name: round(best[name] + move, 3)}):
+                    best = trial
+    for name, values in peer.choices.items():
+        best = next(filter(better, (best | {name: value} for value in values[1:])), best)
+    print(f"{task.name}: {peer.name}: {best} after {errors.cache_info().currsize} decodes", flush=True)
+    return best
+
+
+def _search(peer, task):
     with running(peer, task) as decode:
-
-        @cache
-        def errors(items):
-            return word_errors(task.references("dev"), decode("dev", dict(items))[0]).total
-
-        def better(trial):
-            return errors(tuple(trial.items())) < errors(tuple(best.items()))
-
-        best = {"beam": peer.tuning_beam} | {name: value for name, (value, _) in peer.weights.items()}
-        best |= {name: values[0] for name, values in peer.choices.items()}
-        for fraction in (1, 0.5):
-            for name, (_, step) in peer.weights.items():
-                for move in (step * fraction, -step * fraction):
-                    while better(trial := best | {name: round(best[name] + move, 3)}):
-                        best = trial
-        for name, values in peer.choices.items():
-            best = next(filter(better, (best | {name: value} for value in values[1:])), best)
-        print(f"{task.name}: {peer.name}: {best} after {errors.cache_info().currsize} decodes", flush=True)
-        return best
+        return pattern_search(peer, task, decode)
 
 
 def tuned(peer, task):
