@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import logging
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -16,7 +17,11 @@ from plm.files.lines import read_lines
 from plm.pipeline.recipe.cache import Unit
 from plm.pipeline.recipe.experiment import HELD_OUT, Experiment
 from plm.pipeline.recipe.settings import LITTLE, TRANSCRIPTS
-from plm.text.transcripts import write_transcripts
+from plm.text.transcripts import read_transcripts, write_transcripts
+
+log = logging.getLogger(__name__)
+
+_QUOTE = 5, 8  # words: a whole sentence of at least the first length, or any run of the second
 
 
 def units(exp: Experiment) -> Iterator[Unit]:
@@ -40,7 +45,9 @@ def units(exp: Experiment) -> Iterator[Unit]:
         yield Unit(f"text/{name}", make, [source], [exp.text(name)], options, ["plm.corpora.texts"])
     if exp.joined_text:
         texts, joined = [*map(exp.text, exp.texts)], exp.text(exp.joined_text)
-        yield Unit(f"text/{exp.joined_text}", partial(_join_texts, texts, joined), texts, [joined])
+        held_out = [*map(exp.reference, HELD_OUT)]
+        make = partial(join_texts, texts, held_out, joined)
+        yield Unit(f"text/{exp.joined_text}", make, [*texts, *held_out], [joined])
     given = [recipe.acoustic_model] if recipe.acoustic_model else []
     for split in HELD_OUT if given and not exp.letters else SPLITS:
         yield Unit(
@@ -82,8 +89,21 @@ def _make_text(exp: Experiment, name: str) -> None:
     write_sentences(exp.text(name), read_sentences(exp.text_sources[name], normaliser))
 
 
-def _join_texts(texts: list[Path], out: Path) -> None:
-    write_sentences(out, (line.split() for text in texts for _, line in read_lines(text) if line))
+def join_texts(texts: list[Path], held_out: list[Path], out: Path) -> None:
+    """The first whole; the others without lines that quote held-out speech, as a Bible read aloud does."""
+
+    def runs(words: list[str], length: int) -> Iterator[tuple[str, ...]]:
+        return zip(*(words[start:] for start in range(length)), strict=False)
+
+    spoken = (words for path in held_out for words in read_transcripts(path).values())
+    quotes = {run for words in spoken for run in runs(words, min(max(len(words), _QUOTE[0]), _QUOTE[1]))}
+    lengths = set(map(len, quotes))
+    first, *others = ([line.split() for _, line in read_lines(text) if line] for text in texts)
+    rest = [words for text in others for words in text]
+    kept = [words for words in rest if all(quotes.isdisjoint(runs(words, n)) for n in lengths)]
+    if len(kept) < len(rest):
+        log.info("left out %d sentences of the texts that quote held-out speech", len(rest) - len(kept))
+    write_sentences(out, first + kept)
 
 
 def _make_little_text(source: Path, out: Path, share: float) -> None:

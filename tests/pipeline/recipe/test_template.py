@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ import psutil
 import soundfile
 from pympi.Elan import Eaf
 
+from plm.pipeline.recipe.data import join_texts
 from tests.pipeline.recipe.conftest import RATE, speak
 
 SMALL = {
@@ -98,3 +100,26 @@ def test_from_elan_a_bible_and_a_dictionary_to_a_transcript(plm, tmp_path, monke
     status, heard, err = plm(*out.split("Next: plm ")[1].replace("exp/model", "moved").split())
     assert status == 0, err
     assert heard.split()[-4:] == said
+
+
+def test_pronouncing_where_the_locale_is_not_utf8(tmp_path):
+    (tmp_path / "words.txt").write_text("chai\n")
+    command = [sys.executable, "-m", "plm", "lexicon", tmp_path / "words.txt", "--lang", "swa"]
+    locale = {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
+    done = subprocess.run(
+        [*command, "--out", tmp_path / "lexicon.txt"], env=os.environ | locale, capture_output=True
+    )
+    assert done.returncode == 0, done.stderr
+    assert (tmp_path / "lexicon.txt").read_text("utf-8").split() == ["chai", "t͡ʃ", "a", "i"]
+
+
+def test_a_text_that_was_read_aloud_does_not_give_away_held_out_speech(tmp_path):
+    files = {
+        "transcripts": "x y z\n",
+        "bible": "so a b c d e too\na b c d\nl m n o p q r s\nl m n o p q r\nyes\n",
+        "dev": "u1 a b c d e\nu2 k l m n o p q r s t\nu3 yes\n",
+    }
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    join_texts([tmp_path / "transcripts", tmp_path / "bible"], [tmp_path / "dev"], tmp_path / "all")
+    assert (tmp_path / "all").read_text() == "x y z\na b c d\nl m n o p q r\nyes\n"
