@@ -12,8 +12,9 @@ from pathlib import Path
 
 from plm.cli.recipe import add_run_options, checked_cores, describe_model
 from plm.pipeline.recipe.experiment import make_experiment
-from plm.pipeline.recipe.runner import STAGES, claim_folder, run_stage
+from plm.pipeline.recipe.runner import claim_folder, run_stage
 from plm.pipeline.recipe.settings import find_settings, parse_change, read_recipe
+from plm.pipeline.recipe.stages import STAGES
 
 _PATH_OPTIONS = {
     "corpus_dir": "a speech corpus already on disk, in place of the download",

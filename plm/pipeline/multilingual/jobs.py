@@ -19,8 +19,8 @@ from filelock import FileLock, Timeout
 
 from plm.errors import InputError
 from plm.files.formats import Format
-from plm.pipeline.recipe.cache import StageCache, Unit
-from plm.pipeline.recipe.runner import CACHE, cause_of, logged
+from plm.pipeline.recipe.cache import CACHE, StageCache, Unit, cause_of
+from plm.pipeline.recipe.runner import logged
 
 log = logging.getLogger(__name__)
 

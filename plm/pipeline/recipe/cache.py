@@ -11,6 +11,7 @@ from plm.files.formats import Format
 from plm.pipeline.recipe.digests import FileDigests, code_digest, digest_of
 
 STAMP = Format("stage stamp", 1)
+CACHE = ".cache"  # in an experiment's folder
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,17 @@ class Unit:
     more_inputs: Callable[[], Sequence[Path]] = tuple  # those known only once earlier units have run
     together: bool = False  # under torchrun, every process calls `make`, and not just the first
     heavy: bool = False  # on a cluster it is a job of its own, as is one that is done `together`
+
+    def needs(self, other: "Unit") -> bool:
+        return any(path.is_relative_to(output) for output in other.outputs for path in self.inputs)
+
+
+def cause_of(error: Exception) -> str:
+    if isinstance(error, InputError):
+        return str(error)
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    return " ".join(f"{type(error).__name__}: {error}".split())[:500]
 
 
 class StageCache:

@@ -28,6 +28,7 @@ def units(exp: Experiment) -> Iterator[Unit]:
             [system.graph],
             {"order": exp.recipe.decoding.graph_order} if targeted else {},
             ["plm.graph.targeted" if targeted else "plm.graph.wfst", "plm.ngram.load"],
+            heavy=True,
         )
 
 

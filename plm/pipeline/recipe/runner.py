@@ -1,31 +1,25 @@
 """Running one stage: its lock, its log, and those of its units that are not finished."""
 
-import importlib
 import logging
 import shutil
 import time
 import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import replace
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from plm.errors import InputError
 from plm.files.atomic import ASIDE_PREFIX
-from plm.pipeline.recipe.cache import StageCache, Unit
+from plm.pipeline.recipe.cache import CACHE, StageCache, Unit, cause_of
 from plm.pipeline.recipe.download import download
 from plm.pipeline.recipe.experiment import LETTERS, Experiment
+from plm.pipeline.recipe.slurm import Slurm, find_slurm
+from plm.pipeline.recipe.stages import STAGES, stage_units
 from plm.training.distributed import is_main, on_main
 
 log = logging.getLogger(__name__)
-
-# By number. Each after the first is a module here with `units(experiment)`, which must import no torch.
-STAGES = ("download", "data", "lexicon", "lm", "acoustic", "graphs", "decode", "rescore", "score")
-
-_LETTER_STAGES = ("lexicon", "lm", "acoustic", "decode")  # the character baseline repeats these
-CACHE = ".cache"
 
 
 def claim_folder(exp: Experiment) -> None:
@@ -71,34 +65,57 @@ def _call_in(name: str | None) -> str | None:
 
 def _assist(exp: Experiment, stage: str) -> None:
     while name := _call_in(None):
-        next(unit for unit in _units(exp, stage) if unit.name == name).make()
+        next(unit for unit in stage_units(exp, stage) if unit.name == name).make()
 
 
 def _run_units(exp: Experiment, stage: str) -> None:
-    start, ran = time.monotonic(), 0
+    start = time.monotonic()
+    if slurm := find_slurm(exp):
+        slurm.await_earlier_jobs()
     _remove_partial_files(exp.folder)
-    cache, units = StageCache(exp.folder / CACHE), _units(exp, stage)
+    cache, units = StageCache(exp.folder / CACHE), stage_units(exp, stage)
     if notice := {"data": exp.bible_notice, "graphs": exp.k2_notice}.get(stage):
         log.warning("%s", notice)
     _check_earlier_stages(exp, stage, units, cache)
-    for number, unit in enumerate(units, 1):
-        try:
-            if reason := cache.why_stale(unit):
-                log.info("[%d/%d] %s: %s", number, len(units), unit.name, reason)
-                if unit.together:
-                    _call_in(unit.name)
-                cache.run(unit)
-                ran += 1
-        except Exception as error:
-            error.add_note(f" in {unit.name}")
-            raise
+    ran = _run_in_waves(stage, units, cache, slurm)
     log.info("   ran %d, skipped %d, in %.0f s", ran, len(units) - ran, time.monotonic() - start)
 
 
-def _units(exp: Experiment, stage: str) -> list[Unit]:
-    units = importlib.import_module(f"plm.pipeline.recipe.{stage}").units
-    baseline = units(exp.letters) if exp.letters and stage in _LETTER_STAGES else ()
-    return [*units(exp), *(replace(unit, name=f"{LETTERS}/{unit.name}") for unit in baseline)]
+def _run_in_waves(stage: str, units: list[Unit], cache: StageCache, slurm: Slurm | None) -> int:
+    """Return how many ran. Without Slurm there is one wave. A failed job stops only what needs it."""
+    waiting, ran = list(enumerate(units, 1)), 0
+    failed: dict[str, str] = {}
+    while waiting:
+        wave, jobs, waiting = waiting, list[Unit](), []
+        unfinished = [unit for unit in units if unit.name in failed]
+        for number, unit in wave:
+            if any(map(unit.needs, unfinished)):
+                waiting.append((number, unit))
+                unfinished.append(unit)
+                continue
+            try:
+                if reason := cache.why_stale(unit):
+                    log.info("[%d/%d] %s: %s", number, len(units), unit.name, reason)
+                    ran += 1
+                    if slurm and (unit.heavy or unit.together):
+                        jobs.append(unit)
+                        unfinished.append(unit)
+                        continue
+                    if unit.together:
+                        _call_in(unit.name)
+                    cache.run(unit)
+            except Exception as error:
+                error.add_note(f" in {unit.name}")
+                raise
+        if not (slurm and jobs):
+            break
+        failed |= slurm.run(stage, jobs)
+    if failed:
+        first, *others = failed
+        failure = InputError(failed[first] + f"; {', '.join(others)} failed too" * bool(others))
+        failure.add_note(f" in {first}")
+        raise failure
+    return ran
 
 
 def _check_earlier_stages(exp: Experiment, stage: str, units: list[Unit], cache: StageCache) -> None:
@@ -106,7 +123,7 @@ def _check_earlier_stages(exp: Experiment, stage: str, units: list[Unit], cache:
     needed = {path for unit in units for path in unit.inputs}
     warned = False
     for number, earlier in enumerate(STAGES[1 : STAGES.index(stage)], 1):
-        for unit in _units(exp, earlier):
+        for unit in stage_units(exp, earlier):
             if not (used := [p for p in needed if any(map(p.is_relative_to, unit.outputs))]):
                 continue
             if missing := [path for path in used if not path.exists()]:
@@ -116,14 +133,6 @@ def _check_earlier_stages(exp: Experiment, stage: str, units: list[Unit], cache:
             if not warned and (reason := cache.why_stale(unit)):
                 log.warning("Using %s as it is, though stage %d would redo it: %s", unit.name, number, reason)
                 warned = True
-
-
-def cause_of(error: Exception) -> str:
-    if isinstance(error, InputError):
-        return str(error)
-    if isinstance(error, OSError) and error.filename:
-        return f"{error.filename}: {error.strerror}"
-    return " ".join(f"{type(error).__name__}: {error}".split())[:500]
 
 
 def _remove_partial_files(folder: Path) -> None:

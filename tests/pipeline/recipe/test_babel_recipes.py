@@ -8,8 +8,9 @@ from plm.errors import InputError
 from plm.lexicon.entries import read_lexicon
 from plm.pipeline.recipe.data import read_records
 from plm.pipeline.recipe.experiment import make_experiment
-from plm.pipeline.recipe.runner import STAGES, run_stage
+from plm.pipeline.recipe.runner import run_stage
 from plm.pipeline.recipe.settings import find_settings, read_recipe
+from plm.pipeline.recipe.stages import STAGES
 from tests.babel_pack import LANGUAGES, make_pack, pronunciations
 
 TINY = {

@@ -1,7 +1,9 @@
 """Every stage through run.sh, with real k2. The tests share one experiment and leave it finished."""
 
+import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +12,7 @@ import pytest
 
 from plm.errors import InputError
 from plm.graph.process import find_k2_python
+from plm.lm.folder import LmFolder
 from plm.text.transcripts import read_transcripts
 
 ROOT = Path(__file__).resolve().parents[3]
@@ -117,3 +120,111 @@ def test_trained_model_is_reused_and_k2_may_be_missing(run, exp):
     rows = table(exp.with_name("second"))
     assert list(rows) == [("transcripts", "greedy"), ("bible", "greedy")]
     assert rows["bible", "greedy"]["Test WER"] == table(exp)["bible", "greedy"]["Test WER"]
+
+
+def test_the_model_that_is_best_on_dev_is_exported(exp):
+    rows = {key: float(row["Dev WER"]) for key, row in table(exp).items() if key[1] in SEARCH_METHODS}
+    method = json.loads((exp / "model/plm.json").read_text())["method"]
+    [text] = [
+        text
+        for text in ("transcripts", "bible")
+        if contents(exp / "lm" / text / "words.model") == contents(exp / "model/lm/words.model")
+    ]
+    assert rows[text, method] == min(rows.values())
+    assert (exp / "model/settings.json").read_text() == (
+        exp / "decode" / text / method / "settings.json"
+    ).read_text()
+
+
+def contents(folder):
+    """Without the files that hold a time."""
+    files = (path for path in folder.rglob("*") if path.is_file())
+    return {
+        p.relative_to(folder): p.read_bytes() for p in files if p.name not in ("timing.json", "cuts.jsonl.gz")
+    }
+
+
+@pytest.fixture
+def on_slurm(slurm, plm, exp, toy_recipe, monkeypatch):
+    """Runs a stage of the finished experiment again; returns its status, its log and its units' jobs."""
+    monkeypatch.setenv("SLURM_CONF", str(slurm))
+    monkeypatch.setenv("PLM_SLURM", "--partition test --cpus-per-task=2 --time=10")
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+
+    def run(stage):
+        options = ["--recipe", toy_recipe, "--exp-dir", exp, "--set", 'decoding.methods=["fused"]']
+        status, _, err = plm("stage", stage, *options)
+        return status, err, dict(re.findall(r"^(\S+): job (\S+)", err, re.MULTILINE))
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("stage", "outputs"),
+    [
+        ("data", ["features/dev", "features/test"]),
+        ("lm", ["lm/transcripts.counts", "lm/bible.counts"]),
+        ("rescore", ["decode/transcripts/fused_rescored", "decode/bible/fused_rescored"]),
+    ],
+)
+def test_a_job_array_gives_the_files_of_a_local_run(on_slurm, exp, stage, outputs):
+    local = [contents(exp / output) for output in outputs]
+    for output in outputs:
+        shutil.rmtree(exp / output)
+    status, err, jobs = on_slurm(stage)
+    assert status == 0, err
+    assert re.fullmatch(r"(\d+)_0 \1_1", " ".join(jobs.values()))
+    assert all(local) and [contents(exp / output) for output in outputs] == local
+
+
+def test_a_failed_job_is_named_and_alone_is_run_again(on_slurm, exp):
+    folders = [exp / "decode" / text / "fused" for text in ("transcripts", "bible")]
+    local, weights = [*map(contents, folders)], exp / "lm/bible/lstm.safetensors"
+    whole = weights.read_bytes()
+    weights.write_bytes(whole[:100])
+    for folder in folders:
+        shutil.rmtree(folder)
+    status, err, jobs = on_slurm("decode")
+    weights.write_bytes(whole)
+    message = err.splitlines()[-1]
+    assert (
+        status == 1
+        and f"failed in decode/bible/fused: job {jobs['decode/bible/fused']}: {weights}" in message
+    )
+    assert "Traceback" in Path(re.search(r"job's log: (.*?)\)", message)[1]).read_text()
+    status, err, jobs = on_slurm("decode")
+    assert status == 0 and list(jobs) == ["decode/bible/fused"], err
+    assert [*map(contents, folders)] == local
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("--partition=absent", "invalid partition"),
+        ("-p test", "expected long options"),
+        ("--array=1-3", "sets --array itself"),
+        ("--nodes=two", "whole number"),
+    ],
+)
+def test_wrong_slurm_options(on_slurm, exp, monkeypatch, options, cause):
+    monkeypatch.setenv("PLM_SLURM", options)
+    output = exp / "decode/bible/fused_rescored/test.txt"
+    whole = output.read_bytes()
+    output.unlink()
+    status, err, _ = on_slurm("rescore")
+    output.write_bytes(whole)
+    assert status == 1 and cause in err.splitlines()[-1]
+
+
+def test_a_training_job_runs_two_processes(on_slurm, exp, monkeypatch):
+    """Last, since its model is near the local one and not the same."""
+    monkeypatch.setenv("PLM_SLURM_PROCESSES", "2")
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    local = LmFolder(exp / "lm/bible").description["history"]
+    shutil.rmtree(exp / "lm/bible")
+    status, err, jobs = on_slurm("lm")
+    assert status == 0 and list(jobs) == ["lm/bible/models"], err
+    assert "as 2 processes" in (exp / "log/slurm" / f"{jobs['lm/bible/models']}_0_log.out").read_text()
+    shared = LmFolder(exp / "lm/bible").description["history"]
+    assert shared[-1]["train_loss"] == pytest.approx(local[-1]["train_loss"], rel=0.05)

@@ -5,8 +5,9 @@ import shutil
 
 from plm.lexicon.entries import read_lexicon
 from plm.pipeline.recipe.experiment import make_experiment
-from plm.pipeline.recipe.runner import STAGES, run_stage
+from plm.pipeline.recipe.runner import run_stage
 from plm.pipeline.recipe.settings import read_recipe
+from plm.pipeline.recipe.stages import STAGES
 from plm.text.tokens import read_tokens
 
 

@@ -1,0 +1,181 @@
+"""Units as Slurm job arrays, through submitit. PLM_SLURM turns this on; see cmd.sh."""
+
+import logging
+import os
+import shlex
+import shutil
+import subprocess
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from plm.errors import InputError
+from plm.pipeline.recipe.cache import Unit
+from plm.pipeline.recipe.digests import digest_of
+from plm.pipeline.recipe.experiment import Experiment
+from plm.pipeline.recipe.job import Job
+from plm.training.distributed import world_size
+
+log = logging.getLogger(__name__)
+
+_RESERVED = ("array", "job-name", "output", "error", "ntasks", "ntasks-per-node", "wait", "wrap")
+_GPU_OPTIONS = ("gres", "gpus", "gpus-per-node", "gpus-per-task")
+_USER_VARIABLES = ("SLURM_CONF", "SBATCH_")
+_POLL_SECONDS = 0.25, 30.0  # at first, and after a long wait
+_SILENT_SECONDS = 600  # for which the controller may fail to answer
+_FILE_SECONDS = 15  # for a job's last file to show on this machine
+
+Options = Mapping[str, str | bool]
+
+
+def _options(variable: str) -> dict[str, str | bool]:
+    try:
+        words = shlex.split(os.environ.get(variable, ""))
+    except ValueError as error:
+        raise InputError(f"{variable}: {error}") from error
+    options: dict[str, str | bool] = {}
+    for before, word in zip(["", *words], words, strict=False):
+        if word.startswith("--"):
+            name, equals, value = word[2:].partition("=")
+            options[name] = value if equals else True
+        elif before.startswith("--") and "=" not in before and not word.startswith("-"):
+            options[before[2:]] = word
+        else:
+            raise InputError(f"{variable}: expected long options of sbatch, such as --time=60, not {word!r}")
+    for name, given in options.items():
+        if name in _RESERVED:
+            raise InputError(f"{variable}: plm sets --{name} itself; leave it out")
+        if name in ("nodes", "cpus-per-task"):
+            _count(str(given), f"{variable}: --{name}")
+    return options
+
+
+def _count(text: str, place: str) -> int:
+    if not (text.isdecimal() and int(text)):
+        raise InputError(f"{place} takes a whole number above 0, not {text!r}")
+    return int(text)
+
+
+def find_slurm(exp: Experiment) -> "Slurm | None":
+    """None where work is to be done on this machine."""
+    plain, training = _options("PLM_SLURM"), _options("PLM_SLURM_GPU")
+    if not (plain or training):
+        return None
+    if world_size() > 1:
+        raise InputError("with PLM_SLURM, each training job starts torchrun itself; take torchrun out")
+    if missing := [name for name in ("sbatch", "srun", "squeue", "scancel") if not shutil.which(name)]:
+        raise InputError(f"PLM_SLURM is set, but there is no {missing[0]} here; unset it to work locally")
+    training = plain | training
+    processes = "gpu" if training.keys() & _GPU_OPTIONS else "1"
+    if given := os.environ.get("PLM_SLURM_PROCESSES"):
+        processes = str(_count(given, "PLM_SLURM_PROCESSES"))
+    return Slurm(exp, plain | {"nodes": "1"}, training, processes)
+
+
+@dataclass(frozen=True)
+class Slurm:
+    exp: Experiment
+    plain: Options
+    training: Options
+    processes: str  # of torchrun, on each node
+
+    @property
+    def _name(self) -> str:
+        """Of every job of this experiment, whichever run submitted it."""
+        return f"plm-{digest_of(self.exp.folder)[:10]}"
+
+    def await_earlier_jobs(self) -> None:
+        """Those of a run that was killed go on, and their work counts."""
+        if queued := self._queued():
+            log.warning("Waiting for the jobs of an earlier run; `scancel --name %s` ends them", self._name)
+            for _ in self._as_they_end(queued):
+                pass
+
+    def run(self, stage: str, units: Sequence[Unit]) -> dict[str, str]:
+        """Run independent units side by side. Return, for each that failed, its job, cause and log."""
+        jobs: dict[str, tuple[Unit, Any]] = {}
+        failed = {}
+        try:
+            for together in (False, True):
+                if group := [unit for unit in units if unit.together == together]:
+                    for unit, job in zip(group, self._submit(stage, group), strict=True):
+                        jobs[job.job_id] = unit, job
+                        log.info("%s: job %s (log: %s)", unit.name, job.job_id, job.task(0).paths.stdout)
+            for key in self._as_they_end(set(jobs)):
+                unit, job = jobs.pop(key)
+                if cause := _failure(job):
+                    failed[unit.name] = f"job {key}: {cause} (job's log: {job.task(0).paths.stdout})"
+                    log.error("%s failed: %s", unit.name, failed[unit.name])
+                else:
+                    log.info("%s: done", unit.name)
+        finally:
+            if jobs:
+                subprocess.run(["scancel", *jobs], check=False)
+        return failed
+
+    def _submit(self, stage: str, units: Sequence[Unit]) -> list[Any]:
+        import submitit  # here, since it needs Unix
+
+        options = dict(self.training if units[0].together else self.plain)
+        cores, nodes = int(options.pop("cpus-per-task", self.exp.jobs)), int(options.pop("nodes", 1))
+        executor = submitit.SlurmExecutor(self.exp.folder / "log" / "slurm")
+        executor.update_parameters(
+            job_name=self._name,
+            nodes=nodes,
+            ntasks_per_node=1,
+            cpus_per_task=cores,
+            srun_args=[f"--cpus-per-task={cores}"],  # some versions of srun do not inherit it
+            time=None,
+            wckey=None,
+            stderr_to_stdout=True,
+            additional_parameters={name.replace("-", "_"): value for name, value in options.items()},
+        )
+        exp, processes = replace(self.exp, jobs=cores), self.processes if units[0].together else None
+        cluster = {name: value for name, value in os.environ.items() if name.startswith(_USER_VARIABLES)}
+        try:
+            with submitit.helpers.clean_env():  # of the allocation that this run may itself be in
+                os.environ.update(cluster)
+                return executor.submit_array([Job(exp, stage, unit.name, processes) for unit in units])
+        except submitit.core.utils.FailedJobError as error:
+            cause = " ".join(str(error).split())[:300]
+            raise InputError(f"Slurm refused the jobs ({cause}); check PLM_SLURM") from error
+
+    def _queued(self) -> set[str]:
+        """From squeue, since submitit's own watch needs an accounting database to see a job die."""
+        command, start = ["squeue", "--noheader", "--array", "--format=%i", f"--name={self._name}"], None
+        while (done := subprocess.run(command, capture_output=True, text=True)).returncode:
+            cause = " ".join(done.stderr.split())
+            start = start or time.monotonic()
+            if "Unable to contact" not in cause and "timed out" not in cause:
+                raise InputError(f"cannot ask Slurm: {cause}")
+            if time.monotonic() - start > _SILENT_SECONDS:
+                raise InputError(f"Slurm does not answer: {cause}")
+            log.warning("%s; trying again", cause)
+            time.sleep(_POLL_SECONDS[1])
+        return set(done.stdout.split())
+
+    def _as_they_end(self, keys: set[str]) -> Iterator[str]:
+        start, (shortest, longest) = time.monotonic(), _POLL_SECONDS
+        while keys:
+            time.sleep(min(max((time.monotonic() - start) / 50, shortest), longest))
+            ended = keys - self._queued()
+            keys = keys - ended
+            yield from sorted(ended)
+
+
+def _failure(job: Any) -> str:
+    """Why a job that has left the queue failed; empty if it did not."""
+    first, deadline = job.task(0), time.monotonic() + _FILE_SECONDS
+    while first.paths.result_pickle not in first.paths.folder.iterdir():  # listing refreshes NFS's cache
+        if time.monotonic() > deadline:
+            return _last_words(first.paths.stdout)
+        time.sleep(_POLL_SECONDS[0])
+    return _last_words(first.paths.stdout) if first.exception() else first.result()
+
+
+def _last_words(path: Path) -> str:
+    lines = path.read_text("utf-8", "replace").splitlines() if path.exists() else []
+    said = [line for line in lines if line.startswith("slurmstepd") and "error" in line]
+    return said[0] if said else "it was stopped, perhaps by a cancellation or a limit on time or memory"
