@@ -100,7 +100,7 @@ class Aligner:
         return Alignment(list(cutter.utterances(sentences, unspelt)), duration)
 
     def _costs(self, scores: np.ndarray, graph: TextGraph) -> np.ndarray:
-        return frame_costs(scores, self.acoustic.tokens, graph.labels, self.options.garbage)
+        return frame_costs(scores, self.acoustic.tokens, graph.labels, self.options)
 
     def _listen(self, blocks: Iterable[np.ndarray], graph: TextGraph) -> tuple[np.ndarray, float]:
         """The costs of every frame, which are a blank's where no speech is found, and the seconds heard."""

@@ -8,6 +8,7 @@ from plm.pipeline.align.script import Passage
 NOT_SAID = "not found in the audio"
 DOUBTFUL = "the audio and the text differ"
 UNPRONOUNCEABLE = "a number, or a word with no pronunciation"
+SCRAP = "a part of a sentence too short to check"
 TOO_LONG = "too long, with no place to cut"
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from plm.pipeline.align.alignment import (
     DOUBTFUL,
     NOT_SAID,
+    SCRAP,
     TOO_LONG,
     UNPRONOUNCEABLE,
     AlignedWord,
@@ -23,7 +24,8 @@ from plm.text.tokens import Tokens
 _LAST_PHONE_SECONDS = 0.08  # CTC marks a phone with a spike, so a word lasts a little past its last
 _LONG_PAUSE_SECONDS = 3.0  # perhaps music; no utterance spans one
 _PUNCTUATION_SECONDS = 0.3  # what punctuation adds to a pause as a place to cut
-_ALLOWANCE = 1.0  # the cost for each phone that raises no doubt
+_FEWEST_PHONES = 8  # fewer can be found in any speech
+_ALLOWANCE = 1.5  # the cost for each phone that raises no doubt
 
 
 class Cutter:
@@ -35,7 +37,8 @@ class Cutter:
         self._offset, self._last = span[0], math.floor(1000 * span[1] + 1e-6) / 1000
         column, word = text.graph.column[path], text.word[path]
         self._path, self._label = path, text.labels[column]
-        self._spent = np.concatenate(([0], np.cumsum(costs[np.arange(len(path)), column], dtype=np.float64)))
+        spent = costs[np.arange(len(path)), column] - options.hesitation * (self._label == tokens.blank)
+        self._spent = np.concatenate(([0], np.cumsum(spent)))
         garbage = (self._label == GARBAGE) & (costs[:, 1] > 0)
         speech = garbage | ((self._label >= 0) & (self._label != tokens.blank))
         self._speech = np.flatnonzero(speech)
@@ -61,9 +64,10 @@ class Cutter:
                     NOT_SAID: not said,
                     UNPRONOUNCEABLE: not all(word.phones for word in words),
                     DOUBTFUL: doubt > self._options.max_doubt,
+                    SCRAP: len(part) < len(numbers) and sum(len(w.phones) for w in words) < _FEWEST_PHONES,
                     TOO_LONG: end - begin > self._options.max_seconds,
                 }
-                text = " ".join(sentence.words[n - first] for n in part or range(first, first + 1))
+                text = " ".join([sentence.words[n - first] for n in part] or sentence.words)
                 fault = next((fault for fault, holds in faults.items() if holds), "")
                 yield Utterance(text, begin, end, doubt, fault, sentence.passage, words)
             first += len(sentence.words)

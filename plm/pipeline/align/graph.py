@@ -84,7 +84,8 @@ def build_graph(sentences: Sequence[Sequence[Spelling]], blank: int, options: Al
             first, following = builder.add_word(spelling, number)
             builder.join([space, garbage], first)
             builder.join_unlike(last, first)
-            last, skip = following, options.word_skip + (0 if place else options.interruption)
+            last = following if spelling else [*following, space]  # a number may not be read
+            skip = options.word_skip + (0 if place else options.interruption)
 
     label, stage, word = np.array(builder.states, np.int32).T.copy()
     final = np.full(len(label), np.inf)
@@ -98,14 +99,14 @@ def build_graph(sentences: Sequence[Sequence[Spelling]], blank: int, options: Al
     return TextGraph(Graph(column, stage, final, first_arc, targets.astype(np.int32), costs), labels, word)
 
 
-def frame_costs(scores: np.ndarray, tokens: Tokens, labels: np.ndarray, garbage: float) -> np.ndarray:
+def frame_costs(scores: np.ndarray, tokens: Tokens, labels: np.ndarray, options: AlignOptions) -> np.ndarray:
     """(frames, labels): how far below each frame's best log-score each label is. GARBAGE and SPACE lead."""
     costs = np.empty((len(scores), len(labels)), np.float32)
     silent = [tokens.blank] if tokens.boundary is None else [tokens.blank, tokens.boundary]
     for start in range(0, len(scores), _BLOCK_FRAMES):
         block, out = scores[start : start + _BLOCK_FRAMES], costs[start : start + _BLOCK_FRAMES]
         below = np.minimum(block.max(axis=1, keepdims=True) - block, _MOST_COST)
-        out[:, 2:] = below[:, labels[2:]]
+        out[:, 2:] = below[:, labels[2:]] + options.hesitation * (labels[2:] == tokens.blank)
         out[:, 1] = below[:, silent].min(axis=1)
-        out[:, 0] = np.minimum(out[:, 1], garbage)
+        out[:, 0] = np.minimum(out[:, 1], options.garbage)
     return costs

@@ -9,10 +9,11 @@ from plm.errors import InputError
 @dataclass(frozen=True)
 class AlignOptions:
     max_seconds: float = 20.0  # of a training utterance
-    max_doubt: float = 16.0  # an utterance with more is dropped
+    max_doubt: float = 12.0  # an utterance with more is dropped
     margin: float = 0.5  # the most seconds of silence that an utterance keeps at each end
     beam: float = 60.0
-    garbage: float = 2.0  # the cost of each frame of speech that the text lacks
+    garbage: float = 3.0  # the cost of each frame of speech that the text lacks
+    hesitation: float = 0.05  # of each blank frame inside a word, so that none reaches across a pause
     interruption: float = 8.0  # of leaving the text inside a sentence
     word_skip: float = 6.0  # of each word that was not said
     sentence_skip: float = 10.0  # of a run of sentences that were not said
