@@ -1,9 +1,11 @@
 """Stage 4: the acoustic model, and its posteriors for dev and test."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from plm.errors import InputError
 from plm.files.atomic import atomic_write
 from plm.lexicon.entries import read_lexicon
 from plm.pipeline.recipe.cache import Unit
@@ -18,6 +20,9 @@ def units(exp: Experiment) -> Iterator[Unit]:
     if not exp.recipe.acoustic_model:
         lexicons = exp.text_lexicon(TRANSCRIPTS), exp.reference_lexicon("dev")
         inputs = [exp.features("train"), exp.features("dev"), *lexicons, exp.tokens]
+        inputs += [path for other in _pooled(exp) for path in _speech(other)]
+        if (encoder := exp.recipe.acoustic.encoder) and Path(encoder).is_dir():
+            inputs.append(Path(encoder))
         options = {"acoustic": exp.recipe.acoustic}
         code = ["plm.acoustic.training"]
         yield Unit("acoustic/model", partial(_train, exp), inputs, [model], options, code, together=True)
@@ -31,6 +36,19 @@ def units(exp: Experiment) -> Iterator[Unit]:
             code=["plm.acoustic.inference"],
             heavy=True,
         )
+
+
+def _speech(exp: Experiment) -> tuple[Path, Path]:
+    return exp.features("train"), exp.text_lexicon(TRANSCRIPTS)
+
+
+def _pooled(exp: Experiment) -> list[Experiment]:
+    """The character baseline has none, since the others' units are phones."""
+    others = [] if exp.parent else [replace(exp, folder=folder) for folder in exp.recipe.pooled]
+    for other in others:
+        if not all(map(Path.exists, _speech(other))):
+            raise InputError(f"pooled: {other.folder} holds no prepared speech; run its recipe up to stage 2")
+    return others
 
 
 def _cuts(exp: Experiment, split: str) -> Path:
@@ -51,7 +69,8 @@ def _train(exp: Experiment) -> None:
     lexicon = {word: variants for word, variants in dev.items() if set(variants[0]) <= tokens.units.keys()}
     lexicon |= read_lexicon(exp.text_lexicon(TRANSCRIPTS))
     cuts = _cuts(exp, "train"), _cuts(exp, "dev")
-    train_acoustic_model(*cuts, lexicon, tokens, exp.acoustic_model, exp.recipe.acoustic)
+    pooled = [(_cuts(other, "train"), read_lexicon(_speech(other)[1])) for other in _pooled(exp)]
+    train_acoustic_model(*cuts, lexicon, tokens, exp.acoustic_model, exp.recipe.acoustic, pooled=pooled)
 
 
 def _summarise(exp: Experiment) -> None:
@@ -60,11 +79,13 @@ def _summarise(exp: Experiment) -> None:
 
     model = load_model(exp.acoustic_model)
     parameters = sum(parameter.numel() for parameter in model.network.parameters())
-    history = FORMAT.read(exp.acoustic_model / DESCRIPTION).get("training", {}).get("history")
+    training = FORMAT.read(exp.acoustic_model / DESCRIPTION).get("training", {})
+    history, encoder = training.get("history"), training.get("options", {}).get("encoder")
     with atomic_write(exp.acoustic_summary) as file:
         file.write(
             f"CTC over {len(model.tokens.units)} phones, {parameters:,} parameters, "
             f"{model.features.mel_bins} mel bins at {model.features.sample_rate} Hz"
+            + (f" and the encoder of {Path(encoder).name}" if encoder else "")
             + (f", {len(history)} epochs\n" if history else "\n")
         )
 

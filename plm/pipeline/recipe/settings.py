@@ -31,7 +31,7 @@ DEFAULT_METHOD: Method = "fused"
 
 _TEXT_NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,39}")
 _PATHS = re.compile(
-    r"corpus_dir|bible|acoustic_model|texts\..*|download\.script|language\.orthography"
+    r"corpus_dir|bible|acoustic_model|pooled|texts\..*|download\.script|language\.orthography"
     r"|lexicon\.(word_lists|dictionaries|rule_table|piece_model)"
 )
 
@@ -86,6 +86,7 @@ class Recipe:
     little_text: float = 0.0  # this share of the transcripts is a further LM text
     character_baseline: bool = False  # also a letter CTC model, decoded under a character LM
     acoustic_model: Path | None = None  # already trained
+    pooled: tuple[Path, ...] = ()  # other languages' experiments, whose speech the acoustic model also learns
     corpus: CorpusOptions = field(default_factory=CorpusOptions)
     features: FeatureOptions = field(default_factory=FeatureOptions)
     lexicon: LexiconOptions = field(default_factory=LexiconOptions)
@@ -171,6 +172,8 @@ def read_recipe(path: Path, changes: Sequence[tuple[str, Any]] = ()) -> Recipe:
         acoustic = table.pop("acoustic", {})
         preset = acoustic_options(str(acoustic.pop("preset", "laptop"))) if type(acoustic) is dict else None
         options = from_table(AcousticOptions, acoustic, "acoustic", preset)
+        if options.encoder and (folder := path.parent / options.encoder).is_dir():  # or else a hub name
+            options = replace(options, encoder=str(folder.resolve()))
         return replace(from_table(Recipe, table), acoustic=options)
 
 
