@@ -4,11 +4,14 @@ from itertools import groupby
 
 import pytest
 from lhotse import SupervisionSegment
+from lhotse.dataset import SimpleCutSampler
+from lhotse.utils import fastcopy
 from safetensors.torch import load_file
 
 from plm.acoustic.examples import make_examples
 from plm.acoustic.features import compute_features, read_cuts
 from plm.acoustic.inference import compute_posteriors
+from plm.acoustic.model import load_model
 from plm.acoustic.options import FeatureOptions, acoustic_options
 from plm.acoustic.posteriors import read_posteriors
 from plm.acoustic.training import train_acoustic_model
@@ -32,9 +35,9 @@ SMALL = acoustic_options(
 )
 
 
-@pytest.mark.parametrize("consistency", [0, 0.2])
-def test_a_model_learns_to_transcribe_unheard_utterances(tones, tmp_path, consistency):
-    options = replace(SMALL, consistency=consistency, warp=0.03)
+@pytest.mark.parametrize("changes", [{"consistency": 0.2}, {"conformer": True, "width": 32, "average": 3}])
+def test_a_model_learns_to_transcribe_unheard_utterances(tones, tmp_path, changes):
+    options = replace(SMALL, warp=0.03, **changes)
     history = train_acoustic_model(
         tones.train.cuts, tones.dev.cuts, tones.lexicon, tones.tokens, tmp_path / "m", options
     )
@@ -96,3 +99,43 @@ def test_inputs_that_do_not_fit_are_refused(tones, tmp_path):
 def test_bad_options_are_named(bad):
     with pytest.raises(InputError, match=next(iter(bad))):
         acoustic_options(**bad)
+
+
+def test_a_phone_heard_only_in_another_language_is_recognised(tones, tmp_path):
+    """The model's own training speech has no `a`. The other language has it, and another name for `t͡ʃ`."""
+    own = [one for one in tones.train.supervisions if "a" not in one.text.split()[0]]
+    features = FeatureOptions(8000, 24)
+    first_words = [fastcopy(one, duration=0.4, text="ich") for one in own]
+    cuts = compute_features(tones.train.recordings, first_words, tmp_path / "own", features)
+    other = {word: [tuple(p.replace("t͡ʃ", "q") for p in phones)] for word, [phones] in tones.lexicon.items()}
+    options, pooled = replace(SMALL, max_epochs=10), [(tones.train.cuts, other)]
+    train_acoustic_model(
+        cuts, tones.dev.cuts, tones.lexicon, tones.tokens, tmp_path / "m", options, pooled=pooled
+    )
+    model = load_model(tmp_path / "m")
+    assert model.tokens == tones.tokens
+    outputs = dict(model.cut_posteriors(read_cuts(tones.dev.cuts)[0]))
+    for segment in tones.dev.supervisions:
+        heard = [tones.tokens.symbols[t] for t, _ in groupby(outputs[segment.id].argmax(axis=1))]
+        assert heard.count("a") == segment.text.count("a")
+
+
+def test_an_interrupted_run_ends_like_a_whole_one(tones, tmp_path, monkeypatch, caplog):
+    def run(name):
+        options = replace(SMALL, max_epochs=3, average=2, time_masking=0.2)
+        train_acoustic_model(
+            tones.dev.cuts, tones.dev.cuts, tones.lexicon, tones.tokens, tmp_path / name, options
+        )
+        return (tmp_path / name / "weights.safetensors").read_bytes()
+
+    def interrupt(self, epoch, original=SimpleCutSampler.set_epoch):
+        if epoch == 2:
+            raise KeyboardInterrupt
+        original(self, epoch)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(SimpleCutSampler, "set_epoch", interrupt)
+        run("broken")
+    with caplog.at_level("INFO", "plm"):
+        assert run("broken") == run("whole")
+    assert "resuming after epoch 2" in caplog.text
