@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from functools import reduce
 from itertools import chain, groupby
 from pathlib import Path
 from typing import Any
@@ -77,7 +78,7 @@ def _mono(path: Path, block: np.ndarray, channel: int | None) -> np.ndarray:
     channels = block.shape[1]
     if channel is not None and not 0 <= channel < channels:
         raise InputError(f"{path}: has no channel {channel}; its channels are 0 to {channels - 1}")
-    samples = block @ np.full(channels, 1 / channels, np.float32) if channel is None else block[:, channel]
+    samples = reduce(np.add, block.T) / channels if channel is None else block[:, channel]
     if not np.isfinite(samples).all():
         raise InputError(f"{path}: some samples are not numbers; export the audio again")
     return np.ascontiguousarray(samples)
