@@ -12,6 +12,7 @@ from plm.acoustic.interface import Acoustic
 from plm.corpora.audio_stream import resample, stream_audio
 from plm.errors import InputError
 
+_LOWEST_PEAK = 0.03  # fainter speech is amplified, since log-mel features have a floor
 _BLOCK = 1 << 16  # samples
 
 
@@ -41,7 +42,8 @@ def speech_posteriors(
     def utterances() -> Iterator[tuple[str, np.ndarray]]:
         for piece in find_speech(blocks, acoustic.sample_rate, speech):
             waiting.append(piece)
-            yield str(piece.begin), piece.samples
+            peak = float(abs(piece.samples).max(initial=1e-9))
+            yield str(piece.begin), piece.samples * max(_LOWEST_PEAK / peak, 1)
 
     for _, frames in acoustic.posteriors(utterances()):
         piece = waiting.popleft()
