@@ -33,7 +33,8 @@ def recognises(head: str) -> bool:
 
 
 def read_verses(path: Path) -> list[Verse]:
-    source, decoder, verses, end = read_whole(path), json.JSONDecoder(), [], 0
+    source, decoder, end = read_whole(path), json.JSONDecoder(), 0
+    verses: list[Verse] = []
     try:
         while (space := _SPACE.match(source, end)) and space.end() < len(source):
             value, end = decoder.raw_decode(source, space.end())
