@@ -60,6 +60,14 @@ class Encoder(nn.Module):
         self.size: int = config.hidden_size
         self.eval()
 
+    def for_inference(self) -> "Encoder":
+        """Hold the matrices in the precision that `frozen` uses, or each utterance would convert them all."""
+        if has_fast_bfloat16(self.model.device):
+            for layer in self.model.modules():
+                if type(layer) in (nn.Linear, nn.Conv1d):
+                    layer.bfloat16()
+        return self
+
     def save(self, folder: Path) -> None:
         weights = {name: values.half() for name, values in self.model.state_dict().items()}
         self.model.save_pretrained(folder, state_dict=weights, save_original_format=False)

@@ -15,6 +15,7 @@ from plm.acoustic.features import cut_audio
 from plm.acoustic.network import STRIDE, level, output_frames
 from plm.errors import InputError
 from plm.lexicon.entries import Lexicon
+from plm.memory import memory_reused
 from plm.text.tokens import Tokens
 from plm.text.words import split_words
 
@@ -67,10 +68,13 @@ def make_examples(
     return examples, {key: reason + detail for reason in skipped for key, detail in skipped[reason].items()}
 
 
+@memory_reused()
 def with_audio(examples: Sequence[Example], encoder: Encoder, fine_tuned: bool) -> list[Example]:
     """Each with its samples or, if the encoder stays frozen, with what it makes of them."""
     by_id = {example.cut.id: example for example in examples}
     log.info("%s %d utterances", "reading" if fine_tuned else "encoding", len(examples))
+    if not fine_tuned:
+        encoder.for_inference()
     for key, samples in cut_audio([example.cut for example in examples], SAMPLE_RATE):
         if fine_tuned:
             by_id[key] = replace(by_id[key], samples=samples)

@@ -101,7 +101,7 @@ def load_model(folder: str | Path) -> AcousticModel:
     if description.get("encoder"):
         if not (folder / ENCODER).is_dir():
             raise InputError(f"{folder}: lacks its subfolder {ENCODER}; copy the model again")
-        encoder = Encoder(folder / ENCODER).to(best_device()).eval()
+        encoder = Encoder(folder / ENCODER).to(best_device()).for_inference()
     with torch.device("meta"):  # allocates nothing before the weights are known to fit
         network = Network(features.mel_bins, len(tokens), options, encoded=encoder.size if encoder else 0)
     try:
