@@ -131,8 +131,9 @@ def token_error(
     """Percent edit distance of the best path from the targets, word boundaries included."""
 
     def inputs(index: int, one: Example) -> Utterance:
-        frames = encoder.frozen(one.samples, output_frames(len(one.features))) if encoder else one.encoded
-        return str(index), one.features, frames
+        if encoder and one.samples is not None:
+            return str(index), one.features, encoder.frozen(one.samples, output_frames(len(one.features)))
+        return str(index), one.features, one.encoded
 
     outputs = log_posteriors(network, starmap(inputs, enumerate(examples)))
     errors = 0

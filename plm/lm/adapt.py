@@ -30,7 +30,7 @@ def loosened(weights: LstmWeights, counts: np.ndarray) -> LstmWeights:
         weights,
         input_weight=_GATES_KEPT * weights.input_weight,
         hidden_weight=_GATES_KEPT * weights.hidden_weight,
-        output_weight=weights.output_weight / 2,
+        output_weight=weights.output_weight / np.float32(2),
         output_bias=(weights.output_bias + np.log((counts + 0.5) / counts.mean(), dtype=np.float32)) / 2,
     )
 

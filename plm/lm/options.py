@@ -91,7 +91,7 @@ def _swap(text: PhoneText, options: LmOptions) -> float:
 
 def _scarcity(text: PhoneText, options: LmOptions) -> float:
     """0 for a text of the usual size or more, 1 for a sixteenth of it or less. Swapped words count too."""
-    size = text.num_symbols
+    size = float(text.num_symbols)
     size += min(text.lengths[text.unseen_words()].sum(), MAX_DEFAULT_PASSES * _swap(text, options) * size)
     narrowness = min((options.units or math.inf) / PRESETS["small"], 1) ** 2  # fewer weights need less text
     return min(math.log(max(USUAL_SYMBOLS / size, 1), 16), 1) * narrowness
