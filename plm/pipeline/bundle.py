@@ -1,5 +1,6 @@
 """The model folder: all that is needed to turn one language's audio into words, wherever it is moved."""
 
+import logging
 import shutil
 from collections.abc import Container
 from dataclasses import asdict, dataclass
@@ -21,6 +22,8 @@ from plm.pipeline.language_models import resolve
 from plm.pipeline.recipe.tables import from_table
 from plm.pipeline.settings import K2_METHODS, METHODS, Settings
 from plm.text.normalise import Normaliser
+
+log = logging.getLogger(__name__)
 
 FORMAT = Format("model folder", 1)
 
@@ -176,10 +179,13 @@ def _own_lexicon(lm: str | Path | None) -> Path | None:
 
 
 def _hugging_face_lm(name: str | Path) -> Path | None:
-    if Path(name).is_file() or not (attributes := model_file(name, f"{_HUGGING_FACE_LM}/attrs.json")):
+    try:
+        attributes = None if Path(name).is_file() else model_file(name, f"{_HUGGING_FACE_LM}/attrs.json")
+    except InputError:  # offline, or through a mirror, a missing file cannot be told from a failure
+        log.warning("%s: the hub supplied no LM for it, so none is used; --lm gives one", name)
         return None
-    if Path(name).is_dir():
-        return attributes.parent
+    if not attributes or Path(name).is_dir():
+        return attributes and attributes.parent
     from huggingface_hub import snapshot_download
 
     try:

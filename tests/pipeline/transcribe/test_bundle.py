@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from plm import InputError, Settings, Transcriber
+from plm.acoustic.loading import open_acoustic
 from plm.pipeline.bundle import export_model, open_model
 from plm.text.normalise import Normaliser, Spellings
 from tests.pipeline.transcribe.conftest import ACOUSTIC, PHRASE, RATE, STORED, phrases
@@ -50,6 +51,16 @@ def test_a_bare_model_is_greedy_unless_it_has_or_gets_an_lm(tmp_path, parts):
     (own / "attrs.json").write_text("{}")
     shutil.copy(parts["lm"], own)
     assert open_model(own.parent, lexicon=parts["lexicon"]).decoder().searcher.word_lm.words[-1] == "ich"
+
+
+def test_a_hub_model_opens_when_the_hub_cannot_say_whether_it_has_an_lm(monkeypatch, caplog):
+    def offline(*_):
+        raise OSError("no network")
+
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", offline)
+    monkeypatch.setattr("plm.pipeline.bundle.open_acoustic", lambda *_, **__: open_acoustic(ACOUSTIC))
+    assert open_model("someone/cached").method == "greedy"
+    assert "none is used" in caplog.text
 
 
 def test_damage_and_users_folders_are_refused(tmp_path, model):
