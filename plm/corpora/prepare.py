@@ -1,6 +1,7 @@
 """A recipe's corpus, from settings alone, as Lhotse manifests for train, dev and test."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -61,9 +62,9 @@ def prepare_corpus(
 
 
 def split_corpus(
-    corpus_dir: Path, options: CorpusOptions, normaliser: Normaliser
+    corpus_dir: Path, options: CorpusOptions, normaliser: Normaliser, more: Sequence[Path] = ()
 ) -> dict[str, tuple[list[Record], list[Record]]]:
-    """As `prepare_corpus`, with the records as dictionaries."""
+    """As `prepare_corpus`, with the records as dictionaries. The corpora in `more` go to train alone."""
     sources, reading = _find_sources(corpus_dir, options)
     corpora = {name: _read_included(path, reading, options, normaliser) for name, path in sources.items()}
     guessed = _spell_numbers(corpora["train"], normaliser.lang)
@@ -89,6 +90,18 @@ def split_corpus(
                 raise InputError(
                     f"{corpus_dir}: too few different sentences for a {name} set; add recordings"
                 )
+    held_out = splits["dev"] + splits["test"]
+    for number, source in enumerate(more, 1):
+        corpus = _read_included(source, ReadOptions(tiers=options.tiers), options, normaliser)
+        _spell_numbers(corpus, normaliser.lang)
+        _drop_held_out(corpus, held_out)
+        _drop_digits(corpus)
+        log.info("%s: adds %s", source, describe(corpus.supervisions.values()))
+        prefix = f"more{number}+"  # its ids may be the main corpus's too
+        for key, recording in corpus.recordings.items():
+            corpora["train"].recordings[prefix + key] = recording | {"id": prefix + key}
+        for record in corpus.supervisions.values():
+            splits["train"].append(record | {key: prefix + record[key] for key in ("id", "recording_id")})
     trained = {record["text"] for record in splits["train"]}
     result = {}
     for name in SPLITS:
@@ -159,6 +172,13 @@ def _spell_numbers(corpus: Corpus, lang: str) -> set[str]:
             "%s: spelt out the numbers of %d utterances, which stay in train", corpus.source, len(guessed)
         )
     return set(guessed)
+
+
+def _drop_held_out(corpus: Corpus, held_out: Sequence[Record]) -> None:
+    sentences = {record["text"] for record in held_out}
+    for key, record in list(corpus.supervisions.items()):
+        if record["text"] in sentences:
+            corpus.drop(key, "dev or test has the same sentence")
 
 
 def _drop_digits(corpus: Corpus) -> None:

@@ -1,6 +1,7 @@
 """Reading a speech corpus of any kind, and normalising its transcripts."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from plm.corpora import annotated, audio_folder, babel, common_voice, kaldi, manifests
@@ -9,6 +10,8 @@ from plm.corpora.corpus import Corpus, ReadOptions
 from plm.errors import InputError
 from plm.text.normalise import Normaliser, without_tags
 from plm.text.words import split_words
+
+RESPELT = "respelt"  # in `custom`: the text has had its replacements, and c → ch twice would give chh
 
 # Whether a path is of a kind, and its reader. The first that fits reads it.
 READERS: tuple[tuple[Callable[[Path], bool], Callable[[Path, ReadOptions], Corpus]], ...] = (
@@ -43,10 +46,12 @@ def read_corpus(source: Path, options: ReadOptions, normaliser: Normaliser | Non
         raise InputError(f"{source}: no such file or folder")
     read = next((read for recognises, read in READERS if recognises(source)), _read_recordings)
     corpus = read(source, options)
+    plain = replace(normaliser, replacements={}, respellings={}) if normaliser else None
     for key, supervision in list(corpus.supervisions.items()):
         supervision.setdefault("custom", {}).setdefault("raw_text", supervision["text"])
         spoken = without_tags(supervision["text"])
-        words = normaliser(spoken) if normaliser else split_words(supervision["text"])
+        fitting = plain if supervision["custom"].get(RESPELT) else normaliser
+        words = fitting(spoken) if fitting else split_words(supervision["text"])
         if options.needs_text and not (words and any(map(str.isalnum, spoken))):
             corpus.drop(key, "the transcript holds only tags or punctuation")
         supervision["text"] = " ".join(words)

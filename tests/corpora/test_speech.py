@@ -129,6 +129,20 @@ def test_splits_keep_equal_sentences_together_whatever_the_file_names(tmp_path):
     assert {"watu kumi na tatu", "ndefu sana"} <= splits["train"]
 
 
+def test_more_speech_is_trained_on_and_changes_no_held_out_set(tmp_path):
+    for folder, last in (("own", "neno"), ("more", "soma")):
+        for number, text in enumerate([*"abcdefghi", last]):
+            record(tmp_path / folder / f"{number}.wav", 0.1)
+            (tmp_path / folder / f"{number}.txt").write_text(text)
+    before = split_corpus(tmp_path / "own", CorpusOptions(), SWAHILI)
+    after = split_corpus(tmp_path / "own", CorpusOptions(), SWAHILI, [tmp_path / "more"])
+    assert (after["dev"], after["test"]) == (before["dev"], before["test"])
+    files = {one["id"]: one["sources"][0]["source"] for one in after["train"][0]}
+    added = {s["text"] for s in after["train"][1] if files[s["recording_id"]].startswith(f"{tmp_path}/more")}
+    assert added == {s["text"] for s in before["train"][1]} - {"neno"} | {"soma"}
+    assert len({s["id"] for s in after["train"][1]}) == len(before["train"][1]) + len(added)
+
+
 def test_too_few_sentences_to_split(kaldi):
     with pytest.raises(InputError, match="too few different sentences"):
         split_corpus(kaldi.parent, CorpusOptions(), SWAHILI)

@@ -12,6 +12,7 @@ import numpy as np
 from plm.corpora.audio import read_audio
 from plm.corpora.corpus import Corpus, Record, describe
 from plm.corpora.manifests import write_manifests
+from plm.corpora.speech import RESPELT
 from plm.errors import InputError, passing
 from plm.files.atomic import atomic_folder, check_replaceable
 from plm.files.sheets import write_sheet
@@ -21,6 +22,7 @@ from plm.pipeline.align.documents import SUFFIXES, render
 from plm.pipeline.align.inputs import Material, audio_path
 from plm.pipeline.align.spellings import UNKNOWN_LANGUAGE
 from plm.pipeline.documents import readable
+from plm.text.normalise import Normaliser
 
 log = logging.getLogger(__name__)
 
@@ -70,7 +72,7 @@ def align_all(
             for record in records:
                 with passing(outcome.faults):
                     utterances += (parts := _align(aligner, material, record).utterances)
-                    _add(outcome, record, parts, aligner.normaliser.lang)
+                    _add(outcome, record, parts, aligner.normaliser.for_source(material.source))
             if not utterances:
                 continue
             whole = Alignment(utterances, given.recordings[key]["duration"])
@@ -114,8 +116,9 @@ def _align(aligner: Aligner, material: Material, record: Record) -> Alignment:
         raise InputError(f"{record['id']}: {error}") from error
 
 
-def _add(outcome: Outcome, record: Record, utterances: Sequence[Utterance], lang: str) -> None:
-    recording = record["recording_id"]
+def _add(outcome: Outcome, record: Record, utterances: Sequence[Utterance], normaliser: Normaliser) -> None:
+    recording, lang = record["recording_id"], normaliser.lang
+    respelt = {RESPELT: True} if normaliser.replacements or normaliser.respellings else {}
     for number, one in enumerate(utterances, 1):
         key = record["id"] if len(utterances) == 1 else f"{record['id']}-{number:04}"
         if one.fault:
@@ -131,7 +134,7 @@ def _add(outcome: Outcome, record: Record, utterances: Sequence[Utterance], lang
             start=one.begin,
             end=one.end,
             language=None if lang == UNKNOWN_LANGUAGE else lang,
-            custom={"doubt": one.doubt} | ({"verse": one.passage.name} if one.passage.name else {}),
+            custom={"doubt": one.doubt} | ({"verse": one.passage.name} if one.passage.name else {}) | respelt,
             alignment={
                 "word": [[w.word, w.begin, round(w.end - w.begin, 3), w.confidence] for w in one.words]
             },

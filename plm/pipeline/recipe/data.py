@@ -29,7 +29,7 @@ def units(exp: Experiment) -> Iterator[Unit]:
     yield Unit(
         "data/manifests",
         partial(_make_manifests, exp),
-        exp.corpus_files,
+        [*exp.corpus_files, *recipe.more_speech],
         [exp.text(TRANSCRIPTS), *(p for s in SPLITS for p in (*exp.manifests(s), exp.reference(s)))],
         {"corpus": recipe.corpus, "language": recipe.language, "place": exp.corpus_dir},
         ["plm.corpora.prepare"],
@@ -73,7 +73,8 @@ def _audio_files(exp: Experiment, split: str) -> list[Path]:
 
 
 def _make_manifests(exp: Experiment) -> None:
-    splits = split_corpus(exp.corpus_dir, exp.recipe.corpus, exp.recipe.language.for_source(TRANSCRIPTS))
+    normaliser = exp.recipe.language.for_source(TRANSCRIPTS)
+    splits = split_corpus(exp.corpus_dir, exp.recipe.corpus, normaliser, exp.recipe.more_speech)
     for split, manifests in splits.items():
         recordings, supervisions = ({record["id"]: record for record in records} for records in manifests)
         corpus = Corpus(exp.corpus_dir, recordings=recordings, supervisions=supervisions)

@@ -213,7 +213,9 @@ def make_experiment(settings: Path, recipe: Recipe, folder: Path | None, jobs: i
     lexicon = recipe.lexicon
     sources = recipe.corpus_dir, recipe.bible, recipe.acoustic_model, *recipe.texts.values()
     rules = lexicon.rule_table, lexicon.piece_model
-    for path in filter(None, (*sources, *lexicon.word_lists, *lexicon.dictionaries, *rules)):
+    for path in filter(
+        None, (*sources, *recipe.more_speech, *lexicon.word_lists, *lexicon.dictionaries, *rules)
+    ):
         if not path.exists():
             raise InputError(f"{path}: no such file or folder")
         if exp.folder.is_relative_to(path):

@@ -31,7 +31,7 @@ DEFAULT_METHOD: Method = "fused"
 
 _TEXT_NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,39}")
 _PATHS = re.compile(
-    r"corpus_dir|bible|acoustic_model|pooled|texts\..*|download\.script|language\.orthography"
+    r"corpus_dir|more_speech|bible|acoustic_model|pooled|texts\..*|download\.script|language\.orthography"
     r"|lexicon\.(word_lists|dictionaries|rule_table|piece_model)"
 )
 
@@ -81,6 +81,7 @@ class Recipe:
     download: Download | None = None
     babel: BabelOptions | None = None  # the corpus is this pack
     corpus_dir: Path | None = None
+    more_speech: tuple[Path, ...] = ()  # further corpora, such as `plm align`'s, for training alone
     bible: Path | None = None
     texts: Mapping[str, Path] = field(default_factory=dict)  # further LM texts, by name
     little_text: float = 0.0  # this share of the transcripts is a further LM text
