@@ -59,7 +59,8 @@ def run(args: argparse.Namespace) -> int:
 
     options = AlignOptions(**{name: getattr(args, name) for name in _OPTIONS})
     files = {name: getattr(args, name) for name in ("text", "bible", "chapters")}
-    check_output(args.out, [args.source, args.model, args.lexicon, *files.values()], force=args.force)
+    inputs = args.source, args.model, args.lexicon, args.transcripts, args.orthography, *files.values()
+    check_output(args.out, inputs, force=args.force)
     reading = ReadOptions(args.transcripts, args.suffix, args.speaker, tiers=tuple(args.tier))
     material = read_material(args.source, **files, options=reading)
     # --lang alone leaves a model folder its own orthography.

@@ -13,11 +13,10 @@ from plm.corpora.bibles.sources import is_bible, read_verses
 from plm.corpora.corpus import Corpus, ReadOptions, Record
 from plm.corpora.speech import read_corpus
 from plm.errors import InputError
-from plm.files.lines import read_lines, read_text
+from plm.files.lines import read_text
+from plm.lexicon.cells import read_rows
 from plm.pipeline.align.script import Passage, split_passages
 from plm.text.normalise import BIBLE, TRANSCRIPTS, without_tags
-
-_TABLE_ROW = re.compile(r"([^\t]+)\t(.+)|([^,;]+)[,;](.+)")
 
 
 @dataclass(frozen=True)
@@ -61,12 +60,20 @@ def read_material(
     book, table = Chapters(bible), _read_table(chapters) if chapters else {}
     above = (audio if audio.is_dir() else audio.parent).absolute()
 
-    def chapter(record: Record) -> list[Passage]:
+    def name_of(record: Record) -> str:
         path = audio_path(corpus, record).with_suffix("")
-        name = unicodedata.normalize("NFC", path.relative_to(above).as_posix())
-        listed = table.get(name) or table.get(name.rpartition("/")[2])
-        return [Passage(*verse) for verse in book.named(listed or name)]
+        return unicodedata.normalize("NFC", path.relative_to(above).as_posix())
 
+    def listed(name: str) -> str | None:
+        return table.get(_spaced(name)) or table.get(_spaced(name.rpartition("/")[2]))
+
+    def chapter(record: Record) -> list[Passage]:
+        name = name_of(record)
+        return [Passage(*verse) for verse in book.named(listed(name) or name)]
+
+    names = list(map(name_of, corpus.supervisions.values()))
+    if chapters and not any(map(listed, names)):
+        raise InputError(f"{chapters}: lists none of the recordings; write rows like `{names[0]},MAT,5`")
     return Material(corpus, chapter, BIBLE)
 
 
@@ -85,14 +92,20 @@ def _own_text(supervision: Record, audio: Path, suffix: str) -> list[Passage]:
     return [Passage(without_tags(supervision["text"]))]
 
 
+def _spaced(name: str) -> str:
+    return " ".join(name.split())
+
+
 def _read_table(path: Path) -> dict[str, str]:
     """From each recording's name, without its suffix, to words such as `MAT 5`."""
-    table = {}
-    for number, line in read_lines(path):
-        if not (line := unicodedata.normalize("NFC", line).strip()) or line.startswith("#"):
-            continue
-        if not (row := _TABLE_ROW.fullmatch(line)):
-            raise InputError(f"{path}:{number}: expected a row like `track1.mp3,MAT,5`, found {line[:60]!r}")
-        name, place = (field.strip(' "') for field in row.groups() if field)
-        table[name.rpartition(".")[0] if is_audio(Path(name)) else name] = place
+    table: dict[str, str] = {}
+    for number, cells in read_rows(path):
+        name, *rest = filter(None, cells)
+        name, place = name.replace("\\", "/"), " ".join(rest)
+        if is_audio(Path(name)):
+            name = name.rpartition(".")[0]
+            if not re.search(r"\D\d", place):
+                raise InputError(f"{path}:{number}: names no chapter; write rows like `track1.mp3,MAT,5`")
+        if place and table.setdefault(_spaced(name), place) != place:
+            raise InputError(f"{path}:{number}: {name[:60]} is listed with two chapters; keep one row")
     return table

@@ -14,8 +14,11 @@ from plm.corpora.corpus import ReadOptions
 from plm.corpora.speech import read_corpus
 from plm.pipeline.align import aligner as aligner_module
 from plm.pipeline.align.alignment import DOUBTFUL, NOT_SAID, SCRAP, UNPRONOUNCEABLE
+from plm.pipeline.align.batch import align_all
+from plm.pipeline.align.inputs import read_material
 from plm.pipeline.align.script import split_passages
 from plm.pipeline.bundle import Model
+from plm.text.normalise import Normaliser
 from plm.text.tokens import Tokens
 
 LETTERS = "abdeghijklmnoprstuwz"
@@ -167,6 +170,32 @@ def test_an_audio_bible_becomes_a_corpus(plm, record, tmp_path):
     assert (row["verse"], row["text"]) == ("MRK 2:2", TWO)
     assert "--force" in plm(*command, "--out", out)[2]
     assert "not an earlier output" in plm(*command, "--out", tmp_path / "in", "--force")[2]
+
+
+def test_a_table_of_chapters_as_spreadsheets_save_it_and_its_mistakes(record, tmp_path):
+    audio = record("1, 2.wav", TWO)
+    (bible := tmp_path / "b.usfm").write_text(f"\\id MRK\n\\c 1\n\\v 1 {TWO}\n\\c 2\n\\v 1 {ONE}\n")
+
+    def verses(rows):
+        (table := tmp_path / "t.csv").write_text(rows)
+        material = read_material(audio, bible=bible, chapters=table)
+        return [verse.text for verse in material.text_of(*material.corpus.supervisions.values())]
+
+    assert verses('My chapters\nfile,book,chapter\n"1, 2.wav","MRK",1\n,,\n') == [TWO]
+    assert verses(";1,\u00a02.wav;;MRK;1") == [TWO]
+    mistakes = {"a,MRK,1": "lists none", "a,MRK,1\na,MRK,2": "two chapters", "a.wav,MRK,": "no chapter"}
+    for rows, message in mistakes.items():
+        with pytest.raises(InputError, match=message):
+            verses(rows)
+
+
+def test_aligned_text_is_not_respelt_again_for_training(record, tmp_path):
+    audio = record("r.wav", "shule ni nzuri")
+    audio.with_suffix(".txt").write_text("Sule ni nzuri")
+    normaliser = Normaliser("swa", respellings={"s": "sh"})
+    align_all(Aligner(Planted(), normaliser=normaliser), read_material(audio), tmp_path / "out")
+    (kept,) = read_corpus(tmp_path / "out", ReadOptions(), normaliser).supervisions.values()
+    assert kept["text"] == "shule ni nzuri"
 
 
 def test_every_format_holds_the_same_times(plm, record, tmp_path):
