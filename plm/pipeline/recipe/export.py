@@ -4,7 +4,7 @@ from functools import partial
 
 from plm.pipeline.recipe.cache import Unit
 from plm.pipeline.recipe.experiment import Experiment
-from plm.pipeline.recipe.settings import DEFAULT_METHOD, TRANSCRIPTS
+from plm.pipeline.recipe.settings import DEFAULT_METHOD
 from plm.pipeline.recipe.systems import System, candidates
 from plm.scoring.rates import word_errors
 from plm.text.transcripts import read_transcripts
@@ -38,5 +38,5 @@ def _export(exp: Experiment) -> None:
         lexicon=exp.lexicon,
         settings=best.settings,
         method=best.method,
-        normaliser=exp.recipe.language.for_source(TRANSCRIPTS),
+        normaliser=exp.recipe.language,
     )

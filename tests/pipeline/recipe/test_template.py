@@ -11,6 +11,7 @@ import psutil
 import soundfile
 from pympi.Elan import Eaf
 
+from plm import Aligner
 from plm.pipeline.recipe.data import join_texts
 from tests.pipeline.recipe.conftest import RATE, speak
 
@@ -52,6 +53,7 @@ def without_unix(patch):
 
     for name in ("fork", "sysconf", "sched_getaffinity", "symlink", "link", "getuid", "killpg"):
         patch.delattr(os, name)
+    patch.setenv("USERNAME", "user")  # as Windows does; without it, getpass asks getuid
     for name in ("rename", "replace"):
         patch.setattr(Path, name, refusing_open_files(getattr(Path, name)))
     patch.setattr(subprocess, "_fork_exec", None)
@@ -76,6 +78,7 @@ def test_from_elan_a_bible_and_a_dictionary_to_a_transcript(plm, tmp_path, monke
     options = [".", "--nj", 1]
     assert "'tx@A'" in plm("train", "--check", *options)[2]
     options += ["--set", 'corpus.tiers=["tx@*"]']
+    options += ["--set", "language.sources.bible.respellings.c=k"]
     options += [f"--set={table}.{change}" for table, changes in SMALL.items() for change in changes.split()]
     with monkeypatch.context() as patch:
         without_unix(patch)
@@ -92,6 +95,8 @@ def test_from_elan_a_bible_and_a_dictionary_to_a_transcript(plm, tmp_path, monke
     assert words[27] in Path("exp/text/transcripts+bible.txt").read_text()
     _, again, err = plm("train", *options)
     assert again == out and set(re.findall(r"ran (\d+)", err)) == {"0"}
+
+    assert Aligner("exp/model").normaliser.for_source("bible")("caka") == ["kaka"]
 
     said = [words[3], words[29], words[7], words[28]]
     soundfile.write("recording.wav", speak(said, rng), RATE)
