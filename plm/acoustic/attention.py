@@ -24,7 +24,7 @@ def _offsets(device: torch.device) -> Tensor:
 
 
 def visible_frames(mask: Tensor) -> Tensor:
-    """(chunks, 1, REACH, 3 * REACH): the keys that each frame may attend to, given where the utterances are."""
+    """(chunks, 1, REACH, 3 * REACH): the keys that each frame may attend to, within its utterance."""
     inside = mask.long()
     runs = inside.diff(dim=0, prepend=inside[:1]).abs().cumsum(0) + 1  # of an utterance's frames, or a gap's
     same = runs.view(-1, REACH, 1) == _with_neighbours(runs).mT
