@@ -18,7 +18,7 @@ from tests.pipeline.recipe.conftest import RATE, speak
 SMALL = {
     "features": "sample_rate=8000 mel_bins=24",
     "lm": "units=64 effort=0.3",
-    "acoustic": "width=32 coarse_blocks=1 max_epochs=10 batch_seconds=8 warp=0 "
+    "acoustic": "preset=laptop width=32 coarse_blocks=1 max_epochs=10 batch_seconds=8 warp=0 "
     "time_masking=0 frequency_masking=0",
 }
 
