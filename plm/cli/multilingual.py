@@ -7,7 +7,7 @@ A language's text is its Babel pack, else a file that you name, else public text
 Finished jobs are skipped, and several runs may share a folder.
 
 Example:
-  ./run.sh --recipe multilingual --text jav=javanese.txt --only small --set small.passes=10
+  plm multilingual --text jav=javanese.txt --only small --set small.passes=10
 """
 
 import argparse

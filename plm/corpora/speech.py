@@ -57,5 +57,7 @@ def read_corpus(source: Path, options: ReadOptions, normaliser: Normaliser | Non
         supervision["text"] = " ".join(words)
         if normaliser:
             supervision["language"] = normaliser.lang
+            if normaliser.replacements or normaliser.respellings:
+                supervision["custom"][RESPELT] = True
     corpus.require_utterances()
     return corpus

@@ -35,7 +35,13 @@ SMALL = acoustic_options(
 )
 
 
-@pytest.mark.parametrize("changes", [{"consistency": 0.2}, {"conformer": True, "width": 32, "average": 3}])
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"consistency": 0.2},
+        {"conformer": True, "width": 32, "average": 3, "learning_rate": 0.008, "max_epochs": 16},
+    ],
+)
 def test_a_model_learns_to_transcribe_unheard_utterances(tones, tmp_path, changes):
     options = replace(SMALL, warp=0.03, **changes)
     history = train_acoustic_model(
