@@ -11,9 +11,9 @@ Example:
 """
 
 import argparse
-import os
 from pathlib import Path
 
+from plm.cli.recipe import usable_cores
 from plm.errors import InputError
 from plm.pipeline.multilingual.results import PAGE
 from plm.pipeline.multilingual.runner import RESULTS, STAGES, run_study
@@ -29,7 +29,7 @@ _NAMED_PATHS = {
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = usable_cores()
     add = parser.add_argument
 
     def repeated(name: str, metavar: str, summary: str) -> None:

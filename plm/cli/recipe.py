@@ -9,8 +9,12 @@ from plm.pipeline.recipe.experiment import Experiment
 from plm.pipeline.recipe.export import best_system, error_rate
 
 
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def add_run_options(parser: argparse.ArgumentParser) -> None:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = usable_cores()
     parser.add_argument("--nj", type=int, default=cores, metavar="N", help="cores to use (default: all)")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="change one setting")
 
