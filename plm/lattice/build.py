@@ -51,6 +51,15 @@ def make_lattice(
     )
 
 
+def sentence_lattice(words: Sequence[str]) -> Lattice:
+    """The lattice whose one path is `words`, with no times or scores."""
+    ids = {word: index for index, word in enumerate(dict.fromkeys(words), 1)}
+    states, no_times = np.arange(len(words) + 1, dtype=np.int32), np.full(len(words), np.nan, np.float32)
+    label = np.array([ids[word] for word in words], np.int32)
+    labels = [EPSILON, *map(Label, ids)]
+    return Lattice(labels, states[:-1], states[1:], label, no_times, no_times, {}, np.zeros(len(words)))
+
+
 def copy_arcs(
     lattice: Lattice, arcs: np.ndarray, source: np.ndarray, target: np.ndarray, **columns: np.ndarray
 ) -> Lattice:

@@ -1,0 +1,1 @@
+"""Understanding an utterance from its lattice: the intent classifier."""

@@ -1,0 +1,1 @@
+"""The bidirectional language model over lattices (Huang and Chen, 2020)."""
