@@ -1,5 +1,6 @@
 """What the formats share: word ids, arcs as a file gave them, and scores as a file wants them."""
 
+import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -15,6 +16,7 @@ from plm.lattice.weights import Weights, total_scores
 from plm.text.symbols import read_symbols
 
 MAX_NUMBER = (1 << 31) - 1  # of a state or a label
+QUOTED_WORD = r"""u?(?:'((?:[^'\\]|\\.)*+)'|"((?:[^"\\]|\\.)*+)")"""  # in single or in double quotes
 
 
 class Entry(NamedTuple):
@@ -55,6 +57,11 @@ class WordIds:
         if self._path:
             raise InputError(f"{self._path}: has no id above 0 for the word {word!r}; add one")
         raise InputError(f"this format holds word ids, not words such as {word!r}; give --words words.txt")
+
+
+def unescaped(word: str) -> str:
+    """What stood between the quotes of a QUOTED_WORD."""
+    return re.sub(r"\\(.)", r"\1", word) if "\\" in word else word
 
 
 def spelled_labels(words: Sequence[str], epsilons: frozenset[str]) -> tuple[list[Label], np.ndarray]:

@@ -11,20 +11,22 @@ from plm.errors import InputError, passing
 from plm.files.atomic import atomic_write
 from plm.files.lines import read_lines
 from plm.jit import jit
-from plm.lattice.formats.arcs import Entry, assemble, spelled_labels, with_sentence_end
+from plm.lattice.formats.arcs import (
+    QUOTED_WORD,
+    Entry,
+    assemble,
+    spelled_labels,
+    unescaped,
+    with_sentence_end,
+)
 from plm.lattice.lattice import ACOUSTIC, Lattice
 
 _EPSILON = "*EPS*"
 _EPSILONS = frozenset([_EPSILON, "<eps>", "<s>", "</s>"])
-_TOKEN = re.compile(
-    r"""\s*+(?:\(\s*+u?(?:'((?:[^'\\]|\\.)*+)'|"((?:[^"\\]|\\.)*+)")\s*+,([^(),]++),\s*+(\d{1,9})[\s,]*+\)"""
-    r"|(\()|\))[\s,]*+"
-)
-_ESCAPE = re.compile(r"\\(.)")
+_TOKEN = re.compile(rf"\s*+(?:\(\s*+{QUOTED_WORD}\s*+,([^(),]++),\s*+(\d{{1,9}})[\s,]*+\)|(\()|\))[\s,]*+")
 
 
 class _Line(NamedTuple):
-    number: int
     nodes: int
     source: list[int]
     target: list[int]
@@ -34,27 +36,34 @@ class _Line(NamedTuple):
 
 def read(path: str | Path, faults: list[str] | None = None) -> Iterator[Entry]:
     """The scores are logs if any in the file is negative or all are 0, and otherwise probabilities."""
-    held: list[_Line] = []
+    held: list[tuple[int, _Line]] = []
     logs = False
 
     def entries() -> Iterator[Entry]:
-        for line in held:
+        for number, line in held:
             with passing(faults):
-                yield _entry(line, path, logs)
+                yield Entry(str(number), _lattice(line, f"{path}:{number}", logs))
 
     for number, text in read_lines(path):
         with passing(faults):
-            held.append(_parse(text.strip(), path, number))
-            logs = logs or min(held[-1].scores, default=0) < 0
+            line = _split(text.strip(), f"{path}:{number}")
+            held.append((number, line))
+            logs = logs or min(line.scores, default=0) < 0
         if logs:
             yield from entries()
             held = []
-    logs = not any(any(line.scores) for line in held)
+    logs = not any(any(line.scores) for _, line in held)
     yield from entries()
 
 
-def _parse(text: str, path: str | Path, number: int) -> _Line:
-    line = _Line(number, 0, [], [], [], [])
+def parse(text: str, place: str) -> Lattice:
+    """One lattice, whose scores are told apart as a file's are. `place` starts any InputError's message."""
+    line = _split(text.strip(), place)
+    return _lattice(line, place, logs=min(line.scores, default=0) < 0 or not any(line.scores))
+
+
+def _split(text: str, place: str) -> _Line:
+    line = _Line(0, [], [], [], [])
     position = depth = nodes = 0
     while (match := _TOKEN.match(text, position)) and (depth or not position):
         single, double, score, hop, opening = match.groups()
@@ -65,8 +74,7 @@ def _parse(text: str, path: str | Path, number: int) -> _Line:
                 line.scores.append(float(score))
             except ValueError:
                 break
-            word = single or double or ""
-            line.words.append(_ESCAPE.sub(r"\1", word) if "\\" in word else word)
+            line.words.append(unescaped(single or double or ""))
             line.source.append(nodes)
             line.target.append(nodes + int(hop))
         elif depth == (2 if opening else 0):
@@ -77,23 +85,23 @@ def _parse(text: str, path: str | Path, number: int) -> _Line:
         position = match.end()
     if position < len(text) or depth:
         raise InputError(
-            f"{path}:{number}: the PLF is cut short or malformed at column {position + 1}; "
+            f"{place}: the PLF is cut short or malformed at column {position + 1}; "
             "an arc is ('word', score, distance of 1 or more)"
         )
     if max(line.target, default=0) > nodes:
-        raise InputError(f"{path}:{number}: an arc leads past the last node")
+        raise InputError(f"{place}: an arc leads past the last node")
     return line._replace(nodes=nodes)
 
 
-def _entry(line: _Line, path: str | Path, logs: bool) -> Entry:
+def _lattice(line: _Line, place: str, logs: bool) -> Lattice:
     labels, label = spelled_labels(line.words, _EPSILONS)
     with np.errstate(all="ignore"):
         scores = {ACOUSTIC: line.scores if logs else np.log(line.scores)}
-    place, arcs = f"{path}:{line.number}", (line.source, line.target, label)
+    arcs = line.source, line.target, label
     lattice = assemble(place, labels, arcs, scores, start=0, final=line.nodes)
     if line.words and lattice.partial:
         raise InputError(f"{place}: no path leads from the lattice's start to its end")
-    return Entry(str(line.number), with_sentence_end(lattice))
+    return with_sentence_end(lattice)
 
 
 def write(path: str | Path, pairs: Iterable[tuple[str, Lattice]]) -> None:

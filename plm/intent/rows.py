@@ -1,0 +1,79 @@
+"""Examples from `id,text,label` tables, where a text is a sentence or a lattice."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from plm.errors import InputError, passing
+from plm.files.table import Row, Table, open_table
+from plm.intent.example import Example
+from plm.intent.sentences import sentence_words
+from plm.lattice.build import sentence_lattice
+from plm.lattice.formats import node_list, plf
+from plm.lattice.lattice import Lattice
+from plm.lattice.nodes import check_lattice
+from plm.text.words import split_words
+
+COLUMNS = {
+    "id": ("id", "utt_id", "utterance_id", "uttid", "utt", "key"),
+    "text": ("text", "lattice", "sentence", "transcript", "transcription", "utterance"),
+    "label": ("label", "intent", "class", "category"),
+    "audio": ("audio", "wav", "path", "file", "filename", "file_name"),
+}
+
+# Whatever looks like any piece of a lattice goes to a parser, so that a cut one is not taken for words.
+_PLF = re.compile(r"""["']?(?:\(\s*+\(\s*+\(\s*+u?['"]|\([\s(),]*+\Z)""")
+_NODE_LIST = re.compile(r"""\A["']?\(?\s*+\[\s*+(?:[(\[]\s*+(?:u?['"]|u?\Z)|\][\s,]*+(?:\[|\Z)|\Z)""")
+_PIECE = re.compile(r"""['"], *+-?\d[-\d.e]*+, *+-?\d[-\d.e]*+[,)]|\d\)\]\Z|\),\),\)\Z""")
+
+
+def read_examples(paths: str | Path | Sequence[str | Path], faults: list[str] | None = None) -> list[Example]:
+    """With `faults`, a bad row is described there and passed; without, it raises InputError."""
+    return list(stream_examples(paths, faults))
+
+
+def stream_examples(
+    paths: str | Path | Sequence[str | Path], faults: list[str] | None = None
+) -> Iterator[Example]:
+    """As `read_examples`, a row at a time."""
+    for path in [paths] if isinstance(paths, str | Path) else paths:
+        if not (table := open_table(path, COLUMNS, ["text"])):
+            raise InputError(f"{path}: has no `text` column; start it with the header id,text,label")
+        yield from table_examples(table, faults)
+
+
+def table_examples(table: Table, faults: list[str] | None = None) -> Iterator[Example]:
+    for row in table.rows(faults):
+        with passing(faults):
+            yield Example(row_id(row), text_lattice(row.cells["text"], row.place), row_label(row))
+
+
+def row_id(row: Row) -> str:
+    """One word, as in a lattice file. In a table with no such column it is the line's number."""
+    if key := "_".join(split_words(row.cells.get("id", str(row.line)))):
+        return key
+    raise InputError(f"{row.place}: the id is empty; give the row one")
+
+
+def row_label(row: Row) -> str | None:
+    return " ".join(split_words(row.cells.get("label", ""))) or None
+
+
+def text_lattice(text: str, place: str) -> Lattice:
+    """The checked lattice of a sentence, a node list or a PLF. `place` starts any InputError's message."""
+    if _PLF.match(text):
+        return checked(plf.parse(text, place), place)
+    if _NODE_LIST.match(text) or _PIECE.search(text):
+        return checked(node_list.parse(text, place), place)
+    if words := sentence_words(text):
+        return checked(sentence_lattice(words), place)
+    raise InputError(f"{place}: the sentence is empty")
+
+
+def checked(lattice: Lattice, place: str) -> Lattice:
+    """The lattice, if the models can take it."""
+    try:
+        check_lattice(lattice)
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from error
+    return lattice
