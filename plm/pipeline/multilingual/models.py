@@ -13,7 +13,7 @@ from plm.lm.folder import LmFolder
 from plm.lm.multilingual import Language, count_parameters, train_multilingual
 from plm.lm.options import PRESETS, LmOptions, plan_languages
 from plm.lm.train import train_lm
-from plm.pipeline.multilingual.jobs import Job, read_result
+from plm.pipeline.jobs import Job, read_result
 from plm.pipeline.multilingual.ngram import tuned_ngram
 from plm.pipeline.multilingual.settings import Study
 from plm.pipeline.multilingual.sources import text_folder

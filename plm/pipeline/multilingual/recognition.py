@@ -13,8 +13,8 @@ from plm.lexicon.entries import read_lexicon
 from plm.lm.corpus import MIN_WORDS
 from plm.lm.folder import WORD_COUNTS
 from plm.lm.options import LmOptions
+from plm.pipeline.jobs import Job, read_result
 from plm.pipeline.multilingual import recognisers
-from plm.pipeline.multilingual.jobs import Job, read_result
 from plm.pipeline.multilingual.recognisers import HYPOTHESES, LEXICON, SETTINGS, SPEECH_FILES
 from plm.pipeline.recipe.results import paragraph, table
 from plm.scoring.alignment import Errors

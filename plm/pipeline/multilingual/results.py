@@ -7,8 +7,8 @@ from statistics import fmean
 from typing import Any
 
 from plm.files.atomic import atomic_write
+from plm.pipeline.jobs import read_result
 from plm.pipeline.multilingual.curves import LABELS, Curve, plot_curves, words_needed
-from plm.pipeline.multilingual.jobs import read_result
 from plm.pipeline.multilingual.models import curve_texts
 from plm.pipeline.multilingual.recognition import recognition_section
 from plm.pipeline.multilingual.settings import Study

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from plm.errors import InputError
-from plm.pipeline.multilingual.jobs import Job, is_finished, run_jobs, with_needs
+from plm.pipeline.jobs import Job, is_finished, run_jobs, with_needs
 from plm.pipeline.multilingual.models import base_job, curve_jobs, lm_folder, pooled_jobs
 from plm.pipeline.multilingual.recognition import recognition_jobs
 from plm.pipeline.multilingual.results import PAGE, PLOT, write_results

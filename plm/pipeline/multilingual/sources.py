@@ -10,7 +10,7 @@ from plm.corpora import babel
 from plm.corpora.corpus import ReadOptions
 from plm.corpora.texts import read_sentences, write_sentences
 from plm.errors import InputError
-from plm.pipeline.multilingual.jobs import Job
+from plm.pipeline.jobs import Job
 from plm.pipeline.multilingual.settings import LanguageOptions, Study
 from plm.pipeline.multilingual.text import TextFolder, TextOptions, prepare_text, read_prepared, subset
 from plm.pipeline.recipe.download import run_script

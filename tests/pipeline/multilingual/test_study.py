@@ -9,7 +9,7 @@ import pytest
 
 from plm.cli.main import main
 from plm.errors import InputError
-from plm.pipeline.multilingual.jobs import read_result
+from plm.pipeline.jobs import read_result
 from plm.pipeline.multilingual.settings import DEFAULT_SETTINGS, read_study
 from plm.pipeline.multilingual.sources import find_sources, text_folder, text_jobs
 from plm.pipeline.multilingual.text import read_prepared
