@@ -1,6 +1,8 @@
 """Stored formats. Each says what it is and which version wrote it, in a JSON description."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -37,6 +39,14 @@ class Format:
                 "upgrade plm"
             )
         return fields
+
+    @contextmanager
+    def checking(self, path: str | Path) -> Iterator[None]:
+        """Within the block, a missing or unfit field of the description is reported as damage."""
+        try:
+            yield
+        except (LookupError, TypeError, ValueError) as error:
+            raise InputError(f"{path}: damaged ({error}); copy the {self.name} again") from error
 
     def write(self, path: str | Path, **fields: Any) -> None:
         with atomic_write(path) as file:

@@ -1,0 +1,89 @@
+"""A trained intent model: its predictions, and its folder."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from plm.errors import InputError
+from plm.files.atomic import atomic_folder
+from plm.files.formats import Format
+from plm.intent.network import Classifier
+from plm.intent.options import DESCRIPTION
+from plm.intent.sentences import sentence_words
+from plm.lattice.build import sentence_lattice
+from plm.lattice.lattice import Lattice
+from plm.lattice.nodes import WordGraph, word_graph
+from plm.lm.lattice.batch import chunks, make_batch
+from plm.lm.lattice.model import LatticeLm
+from plm.lm.lattice.options import check_network
+from plm.lm.lattice.words import Vocabulary
+from plm.training.weights import load_weights, save_weights
+
+FORMAT = Format("intent model", 1)
+_LM = "lm"
+
+
+class Prediction(NamedTuple):
+    label: str
+    probability: float
+    probabilities: dict[str, float]  # of every label
+
+
+@dataclass(frozen=True)
+class IntentModel:
+    labels: Sequence[str]
+    classifier: Classifier
+    lm: LatticeLm | None
+    training: dict[str, Any] = field(default_factory=dict)  # a record for the reader
+
+    def predict(self, utterances: Iterable[Lattice | str]) -> Iterator[Prediction]:
+        """One for each lattice or sentence, in order. None depends on the others."""
+        if isinstance(utterances, str | Lattice):
+            utterances = [utterances]
+        lattices = (sentence_lattice(sentence_words(x)) if isinstance(x, str) else x for x in utterances)
+        for chunk in chunks(map(word_graph, lattices)):
+            with torch.no_grad():
+                rows = self.logits(chunk).softmax(1).tolist()
+            for row in rows:
+                probabilities = dict(zip(self.labels, row, strict=True))
+                yield Prediction(self.labels[row.index(max(row))], max(row), probabilities)
+
+    def logits(self, graphs: Sequence[WordGraph]) -> Tensor:
+        batch = make_batch(graphs, self.classifier.output.weight.device)
+        with torch.no_grad():
+            embeddings = self.lm(batch) if self.lm else None
+        return self.classifier(batch, embeddings)
+
+    def save(self, folder: str | Path) -> None:
+        with atomic_folder(folder, marker=DESCRIPTION) as aside:
+            save_weights(aside, self.classifier)
+            if self.lm:
+                self.lm.save(aside / _LM)
+            FORMAT.write(
+                aside / DESCRIPTION,
+                labels=self.labels,
+                units=self.classifier.units,
+                layers=len(self.classifier.forwards),
+                lm=bool(self.lm),
+                training=self.training,
+                **self.classifier.encoder.vocabulary.fields(),
+            )
+
+    @classmethod
+    def load(cls, folder: str | Path) -> "IntentModel":
+        folder = Path(folder)
+        if not folder.is_dir():
+            raise InputError(f"{folder}: no such folder; name one that `plm intent train` wrote")
+        fields = FORMAT.read(folder / DESCRIPTION)
+        with FORMAT.checking(folder / DESCRIPTION):
+            labels, vocabulary = [*map(str, fields["labels"])], Vocabulary.from_fields(fields)
+            units, layers, has_lm = fields["units"], fields["layers"], fields["lm"]
+            check_network("the classifier", units, layers, 0)
+        lm = LatticeLm.load(folder / _LM) if has_lm else None
+        build = partial(Classifier, vocabulary, len(labels), units, layers, lm)
+        return cls(labels, load_weights(folder, build, DESCRIPTION), lm, fields.get("training", {}))

@@ -1,0 +1,104 @@
+"""The two stages: sequence LSTMs on plain text, then the same weights as LatticeLSTMs on lattices."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+from torch import Tensor
+
+from plm.errors import InputError
+from plm.lattice.lattice import Lattice
+from plm.lattice.nodes import WordGraph, word_graph
+from plm.lm.lattice.batch import make_batch, shuffled_batches
+from plm.lm.lattice.model import LatticeLm
+from plm.lm.lattice.options import LatticeLmOptions
+from plm.lm.lattice.words import Vocabulary
+from plm.training.checkpoint import fingerprint
+from plm.training.device import best_device
+from plm.training.loop import Epoch, LoopOptions, Task, seeded, train
+from plm.training.optimisers import adamw
+
+_BATCH = 64
+_TEXT_RATE, _LATTICE_RATE, _DECAY = 6e-3, 3e-3, 0.05
+
+
+def new_lm(lattices: Iterable[Lattice], options: LatticeLmOptions) -> LatticeLm:
+    """Give it the sentences and lattices of both stages, so that they share one output layer."""
+    vocabulary = Vocabulary.of(map(word_graph, lattices))
+    with seeded(options.seed):
+        return LatticeLm(vocabulary, options.units, options.layers).to(best_device()).eval()
+
+
+def train_on_text(
+    lm: LatticeLm,
+    sentences: Sequence[Lattice],
+    options: LatticeLmOptions,
+    *,
+    held_out: Sequence[Lattice] = (),
+    checkpoint: Path | None = None,
+) -> list[Epoch]:
+    """Stage 1, in place. With `held_out`, it ends with the weights of the best epoch."""
+    graphs = [word_graph(sentence) for sentence in sentences]
+    if not all(graph.is_path for graph in graphs):
+        raise InputError("stage 1 takes sentences, not lattices")
+    epochs = default_epochs(len(graphs), 3) if options.text_epochs is None else options.text_epochs
+    return _fit(lm, graphs, held_out, LoopOptions(epochs, options.seed), checkpoint, sequences=True)
+
+
+def train_on_lattices(
+    lm: LatticeLm,
+    lattices: Sequence[Lattice],
+    options: LatticeLmOptions,
+    *,
+    held_out: Sequence[Lattice] = (),
+    checkpoint: Path | None = None,
+) -> list[Epoch]:
+    """Stage 2, likewise."""
+    graphs = [word_graph(lattice) for lattice in lattices]
+    epochs = default_epochs(len(graphs), 1.5) if options.lattice_epochs is None else options.lattice_epochs
+    return _fit(lm, graphs, held_out, LoopOptions(epochs, options.seed), checkpoint, sequences=False)
+
+
+def default_epochs(examples: int, usual: float) -> int:
+    """`usual` for 25,000 examples, and more for fewer, which make few steps to an epoch."""
+    return max(1, round(usual * min((25_000 / max(examples, 1)) ** 0.4, 10)))
+
+
+def graphs_fingerprint(graphs: Iterable[WordGraph]) -> str:
+    return fingerprint(
+        *(part for each in graphs for part in (each.words, each.source.tobytes(), each.weight.tobytes()))
+    )
+
+
+def _fit(
+    lm: LatticeLm,
+    graphs: list[WordGraph],
+    held_out: Sequence[Lattice],
+    loop: LoopOptions,
+    checkpoint: Path | None,
+    *,
+    sequences: bool,
+) -> list[Epoch]:
+    if not graphs:
+        return []
+    dev = [word_graph(lattice) for lattice in held_out]
+    lengths = np.array([len(graph.words) for graph in graphs])
+
+    def batches(epoch: int) -> list[np.ndarray]:
+        return shuffled_batches(lengths, _BATCH, (loop.seed, epoch))
+
+    def loss(indices: np.ndarray) -> Tensor:
+        total, count = lm.divergence(make_batch([graphs[index] for index in indices], lm.device), sequences)
+        return total / count
+
+    start = fingerprint(*lm.parameters())
+    task = Task(
+        name="LM on text" if sequences else "LM on lattices",
+        model=lm,
+        optimisers=adamw(lm, _TEXT_RATE if sequences else _LATTICE_RATE, _DECAY),
+        batches=batches,
+        loss=loss,
+        evaluate=(lambda: lm.graph_loss(dev)) if dev else None,
+        inputs=fingerprint(start, graphs_fingerprint(graphs), graphs_fingerprint(dev)),
+    )
+    return train(task, loop, checkpoint=checkpoint)

@@ -1,0 +1,48 @@
+"""A network's weights in a safetensors file."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save
+from torch import nn
+
+from plm.errors import InputError
+from plm.training.device import best_device
+
+WEIGHTS = "weights.safetensors"
+
+Network = TypeVar("Network", bound=nn.Module)
+
+
+def save_weights(folder: Path, network: nn.Module, matrices: torch.dtype = torch.float32) -> None:
+    """Only matrices take the given precision: they are nearly all of the size, and statistics might overflow."""
+    weights = {
+        name: (tensor.to(matrices) if tensor.dim() > 1 else tensor).cpu().contiguous().clone()
+        for name, tensor in network.state_dict().items()
+    }
+    (folder / WEIGHTS).write_bytes(save(weights))
+
+
+def load_weights(folder: Path, build: Callable[[], Network], described_by: str) -> Network:
+    """What `build` makes, with the folder's weights, in eval mode and on a GPU if there is one."""
+    with torch.device("meta"), _Uninitialised():  # allocates nothing before the weights are known to fit
+        network = build()
+    try:
+        network.load_state_dict(load_file(folder / WEIGHTS), assign=True)
+    except (SafetensorError, RuntimeError) as error:
+        raise InputError(
+            f"{folder / WEIGHTS}: damaged, or not made with this {described_by}; copy it again"
+        ) from error
+    return network.to(best_device(), torch.float32).eval()
+
+
+class _Uninitialised(torch.overrides.TorchFunctionMode):
+    """A normal draw on the meta device imports torch's compiler, which takes a second."""
+
+    def __torch_function__(self, function, types, args=(), kwargs=None):  # type: ignore[no-untyped-def]
+        if function is nn.init.normal_:
+            return kwargs["tensor"]
+        return function(*args, **(kwargs or {}))
