@@ -32,6 +32,7 @@ COMMANDS = {
     "rescore": "rescore lattices with another language model",
     "sweep": "rescore a decode directory, and score it at every LM weight",
     "score": "print the word error rate",
+    "intent": "train or run a classifier of intents on sentences, lattices or audio",
     "stage": "run one stage of a recipe",
     "multilingual": "run the recipe that pools languages in one phoneme LM and adapts it",
 }

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from plm.errors import InputError, passing
-from plm.files.lines import read_lines
 
 MAX_ROW_LINES = 50  # a quoted cell may hold line breaks
 
@@ -81,12 +80,14 @@ class Table:
         return Row(place, number, {name: cells[column] for name, column in self.columns.items()})
 
 
-def open_table(path: str | Path, names: Mapping[str, Sequence[str]], needed: Collection[str]) -> Table | None:
-    """None if no header names one of the `needed` columns.
+def find_table(
+    path: str | Path, lines: _Lines, names: Mapping[str, Sequence[str]], needed: Collection[str]
+) -> Table | None:
+    """The table in a file's numbered lines, or None if no header names one of the `needed` columns.
 
     `names` gives each column's possible headings, best first, in lower case and with `_` between words.
     """
-    lines = ((number, line.removeprefix("\ufeff")) for number, line in read_lines(path))
+    lines = ((number, line.removeprefix("\ufeff")) for number, line in lines)
     for _, line in islice(lines, _HEADER_LINES):
         tables = []
         for separator in _CELLS:

@@ -5,13 +5,15 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from plm.errors import InputError, passing
-from plm.files.table import Row, Table, open_table
+from plm.files.lines import read_lines
+from plm.files.table import Row, Table, find_table
 from plm.intent.example import Example
 from plm.intent.sentences import sentence_words
 from plm.lattice.build import sentence_lattice
 from plm.lattice.formats import node_list, plf
 from plm.lattice.lattice import Lattice
 from plm.lattice.nodes import check_lattice
+from plm.text.transcripts import read_transcripts
 from plm.text.words import split_words
 
 COLUMNS = {
@@ -37,7 +39,7 @@ def stream_examples(
 ) -> Iterator[Example]:
     """As `read_examples`, a row at a time."""
     for path in [paths] if isinstance(paths, str | Path) else paths:
-        if not (table := open_table(path, COLUMNS, ["text"])):
+        if not (table := find_table(path, read_lines(path), COLUMNS, ["text"])):
             raise InputError(f"{path}: has no `text` column; start it with the header id,text,label")
         yield from table_examples(table, faults)
 
@@ -46,6 +48,18 @@ def table_examples(table: Table, faults: list[str] | None = None) -> Iterator[Ex
     for row in table.rows(faults):
         with passing(faults):
             yield Example(row_id(row), text_lattice(row.cells["text"], row.place), row_label(row))
+
+
+def read_labels(path: str | Path) -> dict[str, str]:
+    """From a table with `id` and `label` columns, or from `id label` lines."""
+    table = find_table(path, read_lines(path), COLUMNS, ["label"])
+    if not table or "id" not in table.columns:
+        return {key: " ".join(words) for key, words in read_transcripts(path).items() if words}
+    labels: dict[str, str] = {}
+    for row in table.rows():
+        if (label := row_label(row)) and labels.setdefault(row_id(row), label) != label:
+            raise InputError(f"{row.place}: has another label already; keep one")
+    return labels
 
 
 def row_id(row: Row) -> str:

@@ -160,6 +160,11 @@ class Batch:
             raise InputError(f"{target}: cannot be written ({error.strerror})") from error
 
 
+def recording_ids(inputs: Sequence[Path], faults: list[str]) -> dict[Path, str]:
+    """Each recording among these files and folders, and the id that `plm transcribe` gives it."""
+    return {audio: key for audio, (key, _) in _names(_find(inputs, faults)).items()}
+
+
 def _find(inputs: Sequence[Path], faults: list[str]) -> dict[Path, Path]:
     """Each recording, once, and its path within the folder that was named."""
     found: dict[str, tuple[Path, Path]] = {}

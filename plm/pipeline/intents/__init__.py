@@ -1,0 +1,1 @@
+"""From users' data to a trained intent model, and to its predictions."""
