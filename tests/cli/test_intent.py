@@ -119,11 +119,13 @@ def test_audio_takes_the_recognisers_scale(clips, tmp_path):
 
 def test_training_goes_on_past_bad_rows_and_replaces_a_model(plm, model, table, tmp_path):
     out = shutil.copytree(model, tmp_path / "model")
+    table.write_text(table.read_text() + "c,chai,TEA.\n")
     (valid := tmp_path / "valid.csv").write_text("id,text,label\nv,ich,Coffee\nw,,Tea\nx,chai,Tea\n")
     status, _, err = plm("intent", "train", table, "--valid", valid, "--out", out, "--no-lm", "--epochs", 1)
     assert status == 1
     assert "id 'v': the label 'Coffee'" in err
     assert "id 'w': the sentence is empty" in err
+    assert "'TEA.' and 'Tea' are taken as two labels" in err
     assert not (out / "lm").exists()
     assert plm("intent", "predict", out, table)[0] == 0
 

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from itertools import tee
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -39,6 +39,7 @@ def train_from(
         )
     unlabelled = sum(example.label is None for example in examples)
     log.info("read %d utterances with %d labels; %d have none", len(examples), len(labels), unlabelled)
+    _warn_of_look_alikes(labels)
     if valid and not any(example.label in labels for example in held_out):
         raise InputError(f"{valid[0]}: no utterance has a label that the training data has; check --valid")
     for example in held_out:
@@ -67,6 +68,13 @@ def predictions(folder: str | Path, sources: Sources, data: Paths) -> Iterator[t
         log.info("accuracy %.2f%% (%d of %d%s)", 100 * right / labelled, right, labelled, left_out)
     elif sources.options.labels:
         log.warning("%s: holds none of these ids, so there is no accuracy", sources.options.labels)
+
+
+def _warn_of_look_alikes(labels: Iterable[str]) -> None:
+    first: dict[str, str] = {}
+    for label in sorted(labels):
+        if (other := first.setdefault("".join(sentence_words(label)) or label, label)) != label:
+            log.warning("%r and %r are taken as two labels; if they are one, spell them alike", other, label)
 
 
 def _check_label(example: Example, labels: Container[str], fate: str) -> None:

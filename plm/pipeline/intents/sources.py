@@ -80,6 +80,8 @@ class Sources:
                 streams.append(stream)
             else:
                 files = lattice_files(path)
+                if all(map(_has_table_suffix, files)) and path.is_dir():
+                    raise InputError(f"{path}: holds only tables; name those to read")
                 lattices += files
                 streams += [self._lattices(file, lattices) for file in files]
         return self._labelled(chain.from_iterable(streams), paths)
@@ -106,8 +108,7 @@ class Sources:
 
     def _text(self, path: Path) -> Iterator[Example] | None:
         """The examples of a table or of typed sentences; None for what may be a lattice file."""
-        is_named = not {".csv", ".tsv"}.isdisjoint(map(str.lower, path.suffixes[-2:]))
-        is_pipe = str(path) == "-" or not path.is_file()
+        is_named, is_pipe = _has_table_suffix(path), str(path) == "-" or not path.is_file()
         if is_pipe and self.options.format and not is_named:
             return None
         (lines,) = tee(read_lines(path), 1)
@@ -136,7 +137,8 @@ class Sources:
         options = self.options
         try:
             inputs = Inputs([path], words=options.words, format=options.format)
-            first = next(pairs := iter(inputs))
+            rest = iter(inputs)
+            pairs = chain([next(rest)], rest)
         except InputError as error:
             guessed = "Kaldi" in str(error) and not (
                 options.format or options.words
@@ -144,12 +146,15 @@ class Sources:
             self.faults.append(f"{path}: {_UNKNOWN}" if guessed else str(error))
             return
         if inputs.format in _WORD_ID_FORMATS and not options.words:
-            raise InputError(f"{path}: holds word ids, not words; give --words words.txt")
+            if any(lattice.label.any() for _, lattice in pairs):
+                raise InputError(f"{path}: holds word ids, not words; give --words words.txt")
+            self.faults.append(f"{path}: {_UNKNOWN}")  # a line and a blank one pass for an empty lattice
+            return
         weights = inputs.weights or Weights()
         acoustic_scale = options.acoustic_scale or inputs.acoustic_scale
         scale = acoustic_scale * (options.scale or 1 / max(weights.lm_weight, 1))
         prefix = f"{path.name}-" if inputs.format == "plf" and len(all_files) > 1 else ""
-        for key, lattice in chain([first], pairs):
+        for key, lattice in pairs:
             if acoustic_scale != 1:
                 lattice = reweigh(lattice, scaled(weights, acoustic_scale))
             with passing(self.faults):
@@ -206,6 +211,10 @@ class Sources:
 
     def __exit__(self, *_: object) -> None:
         self._open.close()
+
+
+def _has_table_suffix(path: Path) -> bool:
+    return not {".csv", ".tsv"}.isdisjoint(map(str.lower, path.suffixes[-2:]))
 
 
 def _checked(lattice: Lattice, scale: float, place: str) -> Lattice:

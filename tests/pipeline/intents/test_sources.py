@@ -50,9 +50,10 @@ def test_a_stored_lm_weight_is_divided_out(tmp_path, format):
     assert log_odds(path, scale=1) == pytest.approx(10 + 20)
 
 
-def test_a_folder_with_bad_lattices_and_a_stray_file(tmp_path):
+@pytest.mark.parametrize("notes", ["play some jazz\nstop it\n", "play some jazz\n\nstop it\n"])
+def test_a_folder_with_bad_lattices_and_a_stray_file(tmp_path, notes):
     (tmp_path / "a.plf").write_text("((('a', 0, 1),),)\n()\n((('a', 0\n((('b', 0, 1),),)\n")
-    (tmp_path / "notes.txt").write_text("play some jazz\nstop it\n")
+    (tmp_path / "notes.txt").write_text(notes)
     examples, faults = read(tmp_path)
     assert [example.id for example in examples] == ["a.plf-1", "a.plf-4"]
     for fault, start in zip(faults, ["a.plf: id 'a.plf-2'", "a.plf:3: ", "notes.txt: is not"], strict=True):
