@@ -9,6 +9,7 @@ _PUBLIC = {
     "Aligner": "plm.pipeline.align.aligner",
     "Decoder": "plm.pipeline.decoder",
     "InputError": "plm.errors",
+    "IntentModel": "plm.intent.model",
     "Settings": "plm.pipeline.settings",
     "Transcriber": "plm.pipeline.transcriber",
     "Transcript": "plm.pipeline.transcript",
