@@ -12,12 +12,12 @@ from plm.acoustic.hub import load_pretrained, model_file, transformers
 from plm.errors import InputError
 from plm.files.lines import read_json
 from plm.text.symbols import BOUNDARY
-from plm.training.device import best_device
+from plm.training.device import best_device, has_fast_bfloat16
 
 _CHOICES_SHOWN = 8
 
 
-def open_ctc_model(name: str, lang: str | None) -> ForeignModel:
+def open_ctc_model(name: str, lang: str | None, *, bfloat16: bool = False) -> ForeignModel:
     vocabulary, tokenizer = _table(name, "vocab.json"), _table(name, "tokenizer_config.json")
     if not vocabulary:
         raise InputError(f"{name}: has no vocab.json; name a model that was fine-tuned with CTC")
@@ -29,12 +29,13 @@ def open_ctc_model(name: str, lang: str | None) -> ForeignModel:
         raise InputError(f"{name}: vocab.json must map each token to its id; copy the model again")
     network, device = _network(name, adapter), best_device()
     extractor = load_pretrained(transformers().AutoFeatureExtractor, name)
-    network.to(device)
+    dtype = torch.bfloat16 if bfloat16 and has_fast_bfloat16(device) else torch.float32
+    network.to(device, dtype)
 
     @torch.no_grad()
     def scorer(samples: np.ndarray) -> np.ndarray:
         inputs = extractor(samples, sampling_rate=extractor.sampling_rate, return_tensors="pt")
-        return network(**inputs.to(device)).logits[0].float().cpu().numpy()
+        return network(**inputs.to(device, dtype)).logits[0].float().cpu().numpy()
 
     hop, outputs = measure(scorer, extractor.sampling_rate, name)
     blank = network.config.pad_token_id

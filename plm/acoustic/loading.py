@@ -12,11 +12,12 @@ _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 
 def open_acoustic(
-    dir_or_hub_name: str | Path, *, lang: str | None = None, allow_code: bool = False
+    dir_or_hub_name: str | Path, *, lang: str | None = None, allow_code: bool = False, bfloat16: bool = False
 ) -> Acoustic:
     """lang: chooses the adapter of a model that has one for each language, such as MMS; others ignore it.
 
     allow_code: permits TorchScript, which can do whatever a program can.
+    bfloat16: runs a Hugging Face model in half precision where the hardware is faster so; others ignore it.
     """
     path = Path(dir_or_hub_name)
     if (path / "model.json").is_file():
@@ -24,7 +25,7 @@ def open_acoustic(
 
         return load_model(path)
     if (path / "acoustic").is_dir():
-        return open_acoustic(path / "acoustic", lang=lang, allow_code=allow_code)
+        return open_acoustic(path / "acoustic", lang=lang, allow_code=allow_code, bfloat16=bfloat16)
     if not path.exists():
         name = dir_or_hub_name if isinstance(dir_or_hub_name, str) else path.as_posix()
         if not _HUB_NAME.fullmatch(name) or path.parent.exists():
@@ -40,4 +41,4 @@ def open_acoustic(
         )
     from plm.acoustic.huggingface import open_ctc_model
 
-    return open_ctc_model(path.as_posix(), lang)
+    return open_ctc_model(path.as_posix(), lang, bfloat16=bfloat16)

@@ -26,6 +26,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--model", required=True, metavar="DIR_OR_HUB_NAME", help="a folder, hub name, .onnx or .pt"
     )
     parser.add_argument("--allow-code", action="store_true", help="run a TorchScript model that you trust")
+    parser.add_argument("--bfloat16", action="store_true", help="a faster, less exact Hugging Face model")
     parser.add_argument("--out", required=True, type=Path, metavar="DIR")
     parser.add_argument("--jobs", type=int, default=2, help="threads that read audio (default: %(default)s)")
     add_orthography(parser)
@@ -39,7 +40,7 @@ def run(args: argparse.Namespace) -> None:
     normaliser = optional_normaliser(args)
     corpus = read_sources(args.inputs, normaliser)
     lang = adapter or (normaliser.lang if normaliser else None)
-    model = open_acoustic(args.model, lang=lang, allow_code=args.allow_code)
+    model = open_acoustic(args.model, lang=lang, allow_code=args.allow_code, bfloat16=args.bfloat16)
 
     from plm.acoustic.inference import export_posteriors  # imports torch, which --help should not wait for
 

@@ -22,6 +22,7 @@ from plm.acoustic.loading import open_acoustic
 from plm.acoustic.posteriors import read_posteriors
 from plm.errors import InputError
 from plm.text.tokens import Tokens, read_tokens
+from plm.training.device import best_device, has_fast_bfloat16
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
 
@@ -75,6 +76,13 @@ def test_the_blank_and_the_delimiter_reach_tokens_txt(posteriors, tmp_path):
     assert [x.shape for x in found.values()] == [(n, 7) for n in (0, 0, 1, 50, 49)]
     assert (found["quiet"].argmax(axis=1) == 5).all()
     np.testing.assert_allclose(found["a"], expected(network), atol=1e-4)
+
+
+def test_bfloat16_serves_only_where_it_is_fast(posteriors, tmp_path):
+    network = wav2vec2(tmp_path / "model", LANGUAGES["eng"], vocab_size=4, pad_token_id=0)
+    assert posteriors(tmp_path / "model", "--bfloat16")[0] == 0
+    error = abs(read_posteriors(tmp_path / "out/posteriors.npz")["a"] - expected(network).numpy())
+    assert error.mean() < 0.1 and (error.max() > 0.01) == has_fast_bfloat16(best_device())
 
 
 def test_a_letter_that_looks_like_the_boundary_is_not_taken_for_it():
