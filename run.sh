@@ -7,11 +7,12 @@
 #
 # Example: ./run.sh --stage 0 --recipe mboshi
 # For the experiments on text alone: ./run.sh --recipe multilingual --help
+# For intents from lattices: ./run.sh --recipe snips --help
 set -euo pipefail
 here=$(dirname -- "${BASH_SOURCE[0]}")
-# That recipe has stages and options of its own.
-if [[ " $* " =~ \ --recipe[=\ ](egs/)?multilingual/?\  ]]; then
-  exec "$here/egs/multilingual/run.sh" "$@"
+# These recipes have stages and options of their own.
+if [[ " $* " =~ \ --recipe[=\ ](egs/)?(multilingual|snips)/?\  ]]; then
+  exec "$here/egs/${BASH_REMATCH[2]}/run.sh" "$@"
 fi
 # shellcheck source=steps/common.sh
 . "$here/steps/common.sh"

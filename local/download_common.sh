@@ -50,12 +50,12 @@ clone() {
 }
 
 # Containers ship without package lists, and only root may update the system's, so this makes private ones.
-apt_download_with_own_lists() {
+apt_with_own_lists() {
   local own=(-o "Dir::State::Lists=$PWD/lists" -o "Dir::Cache=$PWD/cache")
   mkdir -p lists/partial cache/archives/partial &&
     printf '#clear APT::Update::%s;\n' Pre-Invoke Post-Invoke Post-Invoke-Success >apt.conf &&
     apt-get -q -c "$PWD/apt.conf" "${own[@]}" update &&
-    apt-get -q "${own[@]}" download "$@"
+    apt-get -q "${own[@]}" "$@"
 }
 
 # unpack_debian PACKAGE...: their files, into the working folder. Returns 1 if apt cannot supply them.
@@ -64,7 +64,7 @@ unpack_debian() {
   {
     command -v apt-get >/dev/null && command -v dpkg-deb >/dev/null &&
       mkdir ../apt &&
-      (cd ../apt && { apt-get -q download "$@" || apt_download_with_own_lists "$@"; }) >&2
+      (cd ../apt && { apt-get -q download "$@" || apt_with_own_lists download "$@"; }) >&2
   } || return 1
   for package; do
     dpkg-deb -x ../apt/"$package"_*.deb . || die "could not unpack $package; run this again"

@@ -35,6 +35,7 @@ COMMANDS = {
     "intent": "train or run a classifier of intents on sentences, lattices or audio",
     "stage": "run one stage of a recipe",
     "multilingual": "run the recipe that pools languages in one phoneme LM and adapts it",
+    "snips": "run the recipe that finds intents in lattices of synthesised speech",
 }
 
 

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ProcessPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -58,6 +59,17 @@ def read_result(exp: Path, name: str) -> dict[str, Any] | None:
 
 def is_finished(job: Job, exp: Path) -> bool:
     return StageCache(exp / CACHE).why_stale(_unit(job, exp)) is None
+
+
+def matching(jobs: Sequence[Job], patterns: Sequence[str]) -> list[Job]:
+    """Those that a pattern names, itself or by a group; all, if there is no pattern."""
+    chosen: set[Job] = set()
+    for pattern in patterns:
+        if not (found := {job for job in jobs if fnmatchcase(f"{job.name}/", f"{pattern}/*")}):
+            groups = ", ".join(dict.fromkeys(job.name.split("/")[0] for job in jobs)) or "none"
+            raise InputError(f"--only {pattern}: these stages have no such job; their groups are {groups}")
+        chosen |= found
+    return [job for job in jobs if job in chosen or not patterns]
 
 
 def with_needs(chosen: Iterable[Job], jobs: Sequence[Job]) -> list[Job]:

@@ -8,7 +8,22 @@ from pathlib import Path
 import pytest
 
 LOCAL = Path(__file__).resolve().parents[2] / "local"
-TOOLS = ("awk", "bash", "cat", "cp", "dirname", "grep", "gzip", "mkdir", "mktemp", "mv", "rm", "sed", "tar")
+TOOLS = (
+    "awk",
+    "bash",
+    "cat",
+    "chmod",
+    "cp",
+    "dirname",
+    "grep",
+    "gzip",
+    "mkdir",
+    "mktemp",
+    "mv",
+    "rm",
+    "sed",
+    "tar",
+)
 CURL = 'url=${*: -1}; cp "$HOME/served/${url##*/}" "${*: -2:1}"'
 
 
@@ -86,3 +101,14 @@ def test_multilingual_texts_become_a_sentence_a_line(download, tmp_path):
     lines = [line.strip() for text in texts for line in text.splitlines() if line]
     assert lines == ["Aku mulih.", "bir eki", "us tort.", "bes", "alty"]
     assert "no public text is known for mdw" in download("multilingual", "mdw").stderr
+
+
+def test_espeak_is_unpacked_with_its_libraries(download, tmp_path):
+    assert "put it on the PATH" in download("snips", "espeak").stderr
+    (tmp_path / "served/espeak-ng").write_text('#!/bin/sh\necho "$ESPEAK_DATA_PATH" "$LD_LIBRARY_PATH" "$@"')
+    (tmp_path / "served/espeak-ng").chmod(0o755)
+    unpack = 'mkdir -p usr/bin usr/lib/any-linux-gnu/espeak-ng-data; cp "$HOME/served/espeak-ng" usr/bin'
+    assert download("snips", "espeak", apt_get=": >cache/archives/a.deb", dpkg_deb=unpack).returncode == 0
+    folder = tmp_path / "my data/espeak"
+    said = subprocess.run([folder / "espeak-ng", "hello"], env={}, capture_output=True, text=True).stdout
+    assert said == f"{folder}/usr/lib/any-linux-gnu " * 2 + "hello\n"

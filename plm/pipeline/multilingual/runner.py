@@ -2,11 +2,9 @@
 
 import logging
 from collections.abc import Sequence
-from fnmatch import fnmatchcase
 from pathlib import Path
 
-from plm.errors import InputError
-from plm.pipeline.jobs import Job, is_finished, run_jobs, with_needs
+from plm.pipeline.jobs import Job, is_finished, matching, run_jobs, with_needs
 from plm.pipeline.multilingual.models import base_job, curve_jobs, lm_folder, pooled_jobs
 from plm.pipeline.multilingual.recognition import recognition_jobs
 from plm.pipeline.multilingual.results import PAGE, PLOT, write_results
@@ -45,7 +43,7 @@ def run_study(
         log.info("Stage 4 (recognition) is skipped: no posteriors are given; see --posteriors")
     if wanted := [stage for stage in sorted(jobs) if stage in stages and jobs[stage]]:
         log.info("== Stage %s (models)", ", ".join(map(str, wanted)))
-        chosen = _matching([job for stage in wanted for job in jobs[stage]], only)
+        chosen = matching([job for stage in wanted for job in jobs[stage]], only)
         run_jobs(with_needs(chosen, every), exp, processes)
     if RESULTS in stages:
         log.info("== Stage 5 (results)")
@@ -62,13 +60,3 @@ def _model_jobs(study: Study, exp: Path) -> dict[int, list[Job]]:
         POOLED: list(pooled_jobs(study, exp)),
         ADAPTATION: [base_job(study, exp), *curve_jobs(study, exp)],
     }
-
-
-def _matching(jobs: list[Job], patterns: Sequence[str]) -> list[Job]:
-    chosen: set[Job] = set()
-    for pattern in patterns:
-        if not (found := {job for job in jobs if fnmatchcase(f"{job.name}/", f"{pattern}/*")}):
-            groups = ", ".join(dict.fromkeys(job.name.split("/")[0] for job in jobs)) or "none"
-            raise InputError(f"--only {pattern}: these stages have no such job; their groups are {groups}")
-        chosen |= found
-    return [job for job in jobs if job in chosen or not patterns]

@@ -31,7 +31,7 @@ def from_table(kind: type[Options], table: Any, place: str = "", default: Option
             raise InputError(f"{prefix}{key} is not a setting; {advice}")
         factory = known[key].default_factory
         if callable(factory) and is_dataclass(inner := factory()):
-            values[key] = from_table(hints[key], value, prefix + key, inner)
+            values[key] = from_table(type(inner), value, prefix + key, inner)
         else:
             values[key] = _convert(hints[key], value, prefix + key)
     for key, field in known.items():

@@ -15,7 +15,7 @@ def read(tmp_path, text, *changes):
 
 
 @pytest.mark.parametrize(
-    "name", sorted({path.parent.name for path in EGS.glob("*/run.sh")} - {"multilingual"})
+    "name", sorted({path.parent.name for path in EGS.glob("*/run.sh")} - {"multilingual", "snips"})
 )
 def test_recipes_in_egs(name):
     recipe = read_recipe(find_settings(name), [("corpus_dir", ".")])

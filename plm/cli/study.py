@@ -1,0 +1,34 @@
+"""The options that `plm multilingual` and `plm snips` share."""
+
+import argparse
+from pathlib import Path
+
+from plm.cli.recipe import usable_cores
+from plm.errors import InputError
+
+
+def add_repeated(parser: argparse.ArgumentParser, name: str, metavar: str, summary: str) -> None:
+    parser.add_argument(
+        name, action="append", default=[], metavar=metavar, help=f"{summary}; may be repeated"
+    )
+
+
+def add_study_options(parser: argparse.ArgumentParser, stages: range, jobs: str, exp: str) -> None:
+    """`jobs` are examples for --only, and `exp` is the usual folder."""
+    add, cores = parser.add_argument, usable_cores()
+    add("--stage", type=int, choices=stages, default=0, metavar="N", help="start at stage N")
+    add("--stop-stage", type=int, default=stages[-1], metavar="N", help="stop after stage N")
+    add_repeated(parser, "--only", "JOBS", f"a group, a job or a pattern: {jobs}")
+    add("--jobs", "--nj", type=int, default=cores, metavar="N", help="one core each (default: all cores)")
+    add("--exp-dir", type=Path, metavar="DIR", help=f"for all output (default: {exp})")
+    add("--settings", type=Path, metavar="FILE", help="in place of the recipe's")
+    add_repeated(parser, "--set", "KEY=VALUE", "change one setting")
+    add("--recipe", help=argparse.SUPPRESS)  # by which ./run.sh came here
+
+
+def chosen_stages(args: argparse.Namespace, stages: range) -> range:
+    if not 1 <= args.jobs <= 1024:
+        raise InputError(f"--jobs {args.jobs}: give a number of cores from 1 to 1024")
+    if not (chosen := range(args.stage, min(args.stop_stage, stages[-1]) + 1)):
+        raise InputError(f"--stage {args.stage} comes after --stop-stage {args.stop_stage}")
+    return chosen

@@ -1,0 +1,1 @@
+"""The SNIPS recipe: intents from the lattices of synthesised speech."""

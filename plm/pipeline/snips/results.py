@@ -1,0 +1,119 @@
+"""RESULTS.md, from whichever jobs are finished."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from statistics import fmean, stdev
+from typing import Any
+
+from plm.pipeline.recipe.results import paragraph, table
+from plm.pipeline.snips.scores import SCORED, Score, accuracy, gain
+from plm.pipeline.snips.settings import Study
+from plm.pipeline.snips.text import SPLITS
+
+Results = Mapping[str, dict[str, Any]]  # by job
+
+_MISSING = "–"
+# Each system's title, and the test accuracy that Huang and Chen (2020) give for its like.
+_SYSTEMS = {
+    "manual": ("Manual transcripts, stage 1 LM", 96.80),
+    "best": ("1-best", 91.89),
+    "best_lm": ("1-best, stage 1 LM", 91.98),
+    "lattice": ("LatticeLSTM alone", 93.43),
+    "stage1": ("LatticeLSTM, stage 1 only", None),
+    "stage2": ("LatticeLSTM, both stages", 95.37),
+    "bert": ("1-best, frozen BERT", 93.29),
+    "svm": ("1-best, TF-IDF and linear SVM", None),
+}
+_BASELINES = ("best_lm", "lattice", "stage1", "bert")
+
+
+def results_page(study: Study, results: Results) -> str:
+    parts = ["# Results: SNIPS", paragraph(study.description)]
+    parts += [*_comparison(results), *_authors(study, results), *_lattices(study, results)]
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def _group(results: Results, name: str) -> list[dict[str, Any]]:
+    return [result for job, result in results.items() if f"{job}/".startswith(f"{name}/")]
+
+
+def _runs(results: Results, name: str, split: str) -> list[Score]:
+    return [run[split] for result in _group(results, name) for run in result["runs"]]
+
+
+def _spread(values: Sequence[float]) -> str:
+    return f"{fmean(values):.2f}" + (f" ± {stdev(values):.2f}" if len(values) > 1 else "")
+
+
+def _cells(results: Results, name: str) -> list[str]:
+    """The number of runs, then the accuracy on each split."""
+    runs = [_runs(results, name, split) for split in SCORED]
+    return [str(len(runs[0])), *(_spread([*map(accuracy, each)]) if each else _MISSING for each in runs)]
+
+
+def _comparison(results: Results) -> Iterator[str]:
+    if not _group(results, "systems"):
+        return
+    yield "## On our lattices of synthetic speech"
+    yield paragraph(
+        "Intent accuracy in percent: the mean and standard deviation over seeds. Valid chose each "
+        "classifier's epoch and the SVM's C. BERT is not fine-tuned: it takes the LM's place under the same "
+        "classifier. The published figures are those of Huang and Chen (2020), with another synthesiser and "
+        "recogniser, twice the labelled speech and ELMo for stage 1, so compare only their order."
+    )
+    rows = [
+        [title, *_cells(results, f"systems/{name}"), f"{published:.2f}" if published else _MISSING]
+        for name, (title, published) in _SYSTEMS.items()
+    ]
+    yield table(["System", "Runs", "Valid", "Test", "Published"], rows)
+    ours, rows = _runs(results, "systems/stage2", "test"), []
+    for name in _BASELINES:
+        if ours and len(theirs := _runs(results, f"systems/{name}", "test")) == len(ours):
+            value, low, high = gain(ours, theirs)
+            rows.append([_SYSTEMS[name][0], f"{value:+.2f}", f"{low:+.2f} to {high:+.2f}"])
+    if rows:
+        yield "Each interval is a paired bootstrap over the test utterances, of the seeds' mean accuracy."
+        yield table(["Both stages against", "Gain", "95% interval"], rows)
+    if losses := _group(results, "lm/stage2"):
+        before, after = (_spread([each[when] for each in losses]) for when in ("before", "after"))
+        yield paragraph(
+            f"Stage 2 takes the LM's loss on the valid lattices from {before} to {after} nats a node."
+        )
+
+
+def _authors(study: Study, results: Results) -> Iterator[str]:
+    if not _group(results, "authors"):
+        return
+    yield "## On the authors' test lattices"
+    yield paragraph(
+        f"`plm intent train` learns from {' and '.join(study.authors.train)}, and its epoch is chosen on "
+        f"{' and '.join(study.authors.valid)}. The SVM learns from and is scored on the authors' 1-best."
+    )
+    rows = [
+        ["`plm intent train`", *_cells(results, "authors/model")],
+        [_SYSTEMS["svm"][0], *_cells(results, "authors/svm")],
+        ["Published, both stages", _MISSING, _MISSING, f"{_SYSTEMS['stage2'][1]:.2f}"],
+    ]
+    yield table(["System", "Runs", "Valid", "Test"], rows)
+
+
+def _lattices(study: Study, results: Results) -> Iterator[str]:
+    rows = [
+        [
+            split,
+            f"{each['utterances']:,}",
+            f"{each['seconds'] / 3600:.2f}",
+            *(f"{100 * each[count] / each['words']:.1f}" for count in ("errors", "oracle_errors")),
+            *(f"{each[count] / each['utterances']:.1f}" for count in ("words", "word_arcs")),
+        ]
+        for split in SPLITS
+        if (each := results.get(f"lattices/{split}"))
+    ]
+    if rows and "text" in results:
+        low, high = study.speech.snr
+        yield "## Our lattices"
+        yield paragraph(
+            f"The speech is synthetic: espeak-ng in noise at {low:g} to {high:g} dB, heard by "
+            f"`{study.speech.model}`. The decoder's LMs know {results['text']['plain']:,} other sentences, "
+            "and it was tuned on valid. Words and arcs are the means for an utterance."
+        )
+        yield table(["Split", "Utterances", "Hours", "WER", "Oracle WER", "Words", "Word arcs"], rows)

@@ -1,0 +1,65 @@
+"""The SNIPS recipe's settings."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from plm.errors import InputError
+from plm.intent.options import IntentOptions
+from plm.pipeline.recipe.settings import EGS, settings_table
+from plm.pipeline.recipe.tables import from_table
+from plm.pipeline.snips.lattices import DecodingOptions
+from plm.pipeline.snips.sources import PARTS
+from plm.pipeline.snips.speech import SpeechOptions
+from plm.pipeline.snips.text import TextOptions
+
+SIZES = {size: EGS / "snips" / f"{size}.toml" for size in ("full", "small")}
+
+_PATHS = re.compile(r"corpus_dir")
+
+
+@dataclass(frozen=True)
+class AuthorsOptions:
+    """What to learn from for the authors' test lattices. With no `train`, that table is left out."""
+
+    train: tuple[str, ...] = ()
+    valid: tuple[str, ...] = ("lattice/valid",)
+
+    def __post_init__(self) -> None:
+        choices = [f"{part}/{split}" for part in PARTS for split in ("train", "valid")]
+        if unknown := [name for name in self.train + self.valid if name not in choices]:
+            raise InputError(f"{unknown[0]!r} is not to be learnt from; the choices are {', '.join(choices)}")
+        if not self.valid:
+            raise InputError("valid needs a file, such as lattice/valid")
+
+
+@dataclass(frozen=True)
+class Study:
+    description: str = ""  # opens RESULTS.md
+    corpus_dir: Path | None = None
+    seeds: tuple[int, ...] = (0,)
+    bert: str = "google-bert/bert-base-uncased"  # if empty, that system is left out
+    text: TextOptions = field(default_factory=TextOptions)
+    speech: SpeechOptions = field(default_factory=SpeechOptions)
+    decoding: DecodingOptions = field(default_factory=DecodingOptions)
+    intent: IntentOptions = field(default_factory=IntentOptions)
+    authors: AuthorsOptions = field(default_factory=AuthorsOptions)
+
+    def __post_init__(self) -> None:
+        if not self.seeds or len(set(self.seeds)) < len(self.seeds):
+            raise InputError("seeds must be one or more different numbers")
+        if self.intent.seed or not self.intent.lm or self.intent.lm.seed:
+            raise InputError("the networks' seeds are set by `seeds`, not under `intent`")
+        for seed in self.seeds:
+            self.seeded(seed)
+
+    def seeded(self, seed: int) -> IntentOptions:
+        assert self.intent.lm
+        return replace(self.intent, seed=seed, lm=replace(self.intent.lm, seed=seed))
+
+
+def read_study(path: Path, changes: Sequence[tuple[str, Any]] = ()) -> Study:
+    with settings_table(path, changes, _PATHS) as table:
+        return from_table(Study, table)

@@ -1,0 +1,180 @@
+"""The jobs that pre-train the lattice LM, and that train and score each system of the two tables."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, cast
+
+from plm.files.lines import read_lines
+from plm.intent.example import Example
+from plm.intent.options import IntentOptions
+from plm.intent.rows import read_examples, read_labels
+from plm.lattice.archive import read_lattices
+from plm.lattice.build import sentence_lattice
+from plm.lm.lattice.options import LatticeLmOptions
+from plm.pipeline.jobs import Job
+from plm.pipeline.snips.lattices import best_file, lattice_file
+from plm.pipeline.snips.scores import SCORED, Splits, score
+from plm.pipeline.snips.settings import Study
+from plm.pipeline.snips.sources import corpus_file
+from plm.pipeline.snips.svm import svm_run
+from plm.pipeline.snips.text import SPLITS, TextFolder
+from plm.text.transcripts import read_transcripts
+
+if TYPE_CHECKING:
+    from plm.intent.model import IntentModel
+
+Files = Mapping[str, Sequence[Path]]  # by split
+Result = dict[str, Any]
+
+
+class System(NamedTuple):
+    reads: Literal["manual", "best", "lattice"]
+    stages: int  # of the LM's pre-training; 0 for no LM
+
+
+SYSTEMS = {
+    "manual": System("manual", 1),
+    "best": System("best", 0),
+    "best_lm": System("best", 1),
+    "lattice": System("lattice", 0),
+    "stage1": System("lattice", 1),
+    "stage2": System("lattice", 2),
+}
+
+
+def system_jobs(study: Study, text: TextFolder, exp: Path) -> Iterator[Job]:
+    """A system's result holds `runs`: for each seed, its score on valid and on test."""
+    paths: dict[str, Callable[[str], Path]] = {
+        "manual": text.transcripts,
+        "best": partial(best_file, exp),
+        "lattice": partial(lattice_file, exp),
+    }
+    files = {reads: {split: path(split) for split in SPLITS} for reads, path in paths.items()}
+    train, valid = files["lattice"]["train"], files["lattice"]["valid"]
+    for seed in study.seeds:
+        options, lms = study.seeded(seed), [exp / "lm" / f"stage{stage}" / str(seed) for stage in (1, 2)]
+        assert options.lm
+        work = partial(_stage_1, text.plain, train, lms[0], options.lm)
+        yield Job(f"lm/stage1/{seed}", work, [text.plain, train], lms[:1], {"lm": options.lm}, cost=30)
+        work = partial(_stage_2, lms[0], train, valid, lms[1], options.lm)
+        yield Job(f"lm/stage2/{seed}", work, [lms[0], train, valid], lms[1:], {"lm": options.lm}, cost=100)
+        for name, (reads, stages) in SYSTEMS.items():
+            lm, out = lms[stages - 1] if stages else None, exp / "models" / name / str(seed)
+            yield Job(
+                f"systems/{name}/{seed}",
+                partial(_classify, files[reads], text.labels, lm, out, options),
+                [*files[reads].values(), text.labels, *filter(None, [lm])],
+                [out],
+                {"classifier": replace(options, lm=None)},
+                cost=100 if reads == "lattice" else 40,
+            )
+    inputs = [*files["best"].values(), text.labels]
+    yield Job("systems/svm", partial(_svm, files["best"], text.labels), inputs, cost=10)
+    if study.bert:
+        seeded = {str(seed): replace(study.seeded(seed), lm=None) for seed in study.seeds}
+        work = partial(_bert, files["best"], text.labels, study.bert, list(seeded.values()))
+        yield Job("systems/bert", work, inputs, (), {"bert": study.bert, **seeded}, cost=300)
+
+
+def authors_jobs(study: Study, corpus: Path, exp: Path) -> Iterator[Job]:
+    if not study.authors.train:
+        return
+    names = {"train": study.authors.train, "valid": study.authors.valid, "test": ["lattice/test"]}
+    files = {split: [corpus_file(corpus, name) for name in names[split]] for split in SPLITS}
+    best = {split: [corpus_file(corpus, f"asr_1best/{split}")] for split in SPLITS}
+    for seed in study.seeds:
+        options, out = study.seeded(seed), exp / "models" / "authors" / str(seed)
+        work, inputs = partial(_authors, files, out, options), [x for each in files.values() for x in each]
+        yield Job(f"authors/model/{seed}", work, inputs, [out], {"intent": options, **names}, cost=400)
+    yield Job("authors/svm", partial(_authors_svm, best), [each[0] for each in best.values()], cost=20)
+
+
+def _examples(files: Mapping[str, Path], labels: Path) -> Splits:
+    """Each file holds lattices or transcripts. One with no word still counts, so it is kept."""
+    label, splits = read_labels(labels), {}
+    for split, path in files.items():
+        if path.suffix == ".txt":
+            lattices = {key: sentence_lattice(words) for key, words in read_transcripts(path).items()}
+        else:
+            lattices = dict(read_lattices(path))
+        splits[split] = [Example(key, lattice, label[key]) for key, lattice in lattices.items()]
+    return splits
+
+
+def _checkpoint(out: Path) -> Path:
+    return out.with_name(f".{out.name}.checkpoint")
+
+
+def _scores(model: "IntentModel", splits: Splits) -> Result:
+    predictions = {split: model.predict(each.lattice for each in splits[split]) for split in SCORED}
+    return {split: score(splits[split], (each.label for each in predictions[split])) for split in SCORED}
+
+
+def _stage_1(plain: Path, train: Path, out: Path, options: LatticeLmOptions) -> Result:
+    from plm.lm.lattice.pretrain import new_lm, train_on_text
+
+    sentences = [sentence_lattice(line.split()) for _, line in read_lines(plain)]
+    lm = new_lm([*sentences, *dict(read_lattices(train)).values()], options)
+    train_on_text(lm, sentences, options, checkpoint=_checkpoint(out))
+    lm.save(out)
+    _checkpoint(out).unlink(missing_ok=True)
+    return {}
+
+
+def _stage_2(start: Path, train: Path, valid: Path, out: Path, options: LatticeLmOptions) -> Result:
+    from plm.lm.lattice.model import LatticeLm
+    from plm.lm.lattice.pretrain import train_on_lattices
+    from plm.training.device import best_device
+
+    lattices, held_out = ([lattice for _, lattice in read_lattices(path)] for path in (train, valid))
+    lm = LatticeLm.load(start).to(best_device())
+    before = lm.loss(held_out)
+    train_on_lattices(lm, lattices, options, held_out=held_out, checkpoint=_checkpoint(out))
+    lm.save(out)
+    _checkpoint(out).unlink(missing_ok=True)
+    return {"before": before, "after": lm.loss(held_out)}
+
+
+def _classify(
+    files: Mapping[str, Path], labels: Path, lm: Path | None, out: Path, options: IntentOptions
+) -> Result:
+    from plm.intent.train import train_classifier
+    from plm.lm.lattice.model import LatticeLm
+    from plm.training.device import best_device
+
+    splits, frozen = _examples(files, labels), LatticeLm.load(lm).to(best_device()) if lm else None
+    model = train_classifier(splits["train"], splits["valid"], frozen, options, checkpoint=_checkpoint(out))
+    model.save(out)
+    _checkpoint(out).unlink(missing_ok=True)
+    return {"runs": [_scores(model, splits)]}
+
+
+def _bert(files: Mapping[str, Path], labels: Path, name: str, seeded: Sequence[IntentOptions]) -> Result:
+    """One job for all seeds, since BERT's states are large to store."""
+    from plm.intent.train import train_classifier
+    from plm.lm.lattice.model import LatticeLm
+    from plm.pipeline.snips.bert import FrozenBert
+
+    splits = _examples(files, labels)
+    bert = FrozenBert(name, (words for path in files.values() for words in read_transcripts(path).values()))
+    models = (train_classifier(splits["train"], splits["valid"], cast(LatticeLm, bert), x) for x in seeded)
+    return {"runs": [_scores(model, splits) for model in models]}
+
+
+def _svm(files: Mapping[str, Path], labels: Path) -> Result:
+    return {"runs": [svm_run(_examples(files, labels))]}
+
+
+def _authors(files: Files, out: Path, options: IntentOptions) -> Result:
+    from plm.intent.train import train_intents
+
+    splits = {split: read_examples(paths) for split, paths in files.items()}
+    return {
+        "runs": [_scores(train_intents(splits["train"], out, valid=splits["valid"], options=options), splits)]
+    }
+
+
+def _authors_svm(files: Files) -> Result:
+    return {"runs": [svm_run({split: read_examples(paths) for split, paths in files.items()})]}
