@@ -47,11 +47,14 @@ class IntentModel:
             utterances = [utterances]
         lattices = (sentence_lattice(sentence_words(x)) if isinstance(x, str) else x for x in utterances)
         for chunk in chunks(map(word_graph, lattices)):
-            with torch.no_grad():
-                rows = self.logits(chunk).softmax(1).tolist()
-            for row in rows:
+            for row in self.scores(chunk).softmax(1).tolist():
                 probabilities = dict(zip(self.labels, row, strict=True))
                 yield Prediction(self.labels[row.index(max(row))], max(row), probabilities)
+
+    @torch.no_grad()
+    def scores(self, graphs: Sequence[WordGraph]) -> Tensor:
+        """[graphs, labels], whose softmax gives the probabilities."""
+        return (self.classifier.sharpness * self.logits(graphs).mean(0)).cpu()
 
     def logits(self, graphs: Sequence[WordGraph]) -> Tensor:
         batch = make_batch(graphs, self.classifier.output.weight.device)
@@ -70,6 +73,7 @@ class IntentModel:
                 units=self.classifier.units,
                 layers=len(self.classifier.forwards),
                 lm=bool(self.lm),
+                counts=bool(self.classifier.counts),
                 training=self.training,
                 **self.classifier.encoder.vocabulary.fields(),
             )
@@ -82,8 +86,8 @@ class IntentModel:
         fields = FORMAT.read(folder / DESCRIPTION)
         with FORMAT.checking(folder / DESCRIPTION):
             labels, vocabulary = [*map(str, fields["labels"])], Vocabulary.from_fields(fields)
-            units, layers, has_lm = fields["units"], fields["layers"], fields["lm"]
+            units, layers, has_lm, counts = (fields[name] for name in ("units", "layers", "lm", "counts"))
             check_network("the classifier", units, layers, 0)
         lm = LatticeLm.load(folder / _LM) if has_lm else None
-        build = partial(Classifier, vocabulary, len(labels), units, layers, lm)
+        build = partial(Classifier, vocabulary, len(labels), units, layers, lm, counts)
         return cls(labels, load_weights(folder, build, DESCRIPTION), lm, fields.get("training", {}))

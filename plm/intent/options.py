@@ -15,6 +15,9 @@ class IntentOptions:
     epochs: int | None = None  # by default more for few examples
     seed: int = 0  # the LM has its own
     lm: LatticeLmOptions | None = field(default_factory=LatticeLmOptions)  # None: no pre-training
+    # Two additions to the published method:
+    mishearing: bool = True  # train on simulated recognition errors
+    counts: bool = True  # average with a linear classifier of expected n-gram counts
 
     def __post_init__(self) -> None:
         check_network("the classifier", self.units, self.layers, self.seed, self.epochs)

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -14,6 +15,7 @@ from torch import Tensor, nn
 from plm.errors import InputError
 from plm.files.atomic import check_replaceable
 from plm.intent.example import Example
+from plm.intent.mishearing import Mishearing
 from plm.intent.model import IntentModel
 from plm.intent.network import Classifier
 from plm.intent.options import DESCRIPTION, IntentOptions
@@ -43,7 +45,7 @@ MAX_LABELS = 10_000
 
 _BATCH, _RATE, _DECAY, _SMOOTHING = 64, 3e-3, 0.05, 0.05
 _HELD_OUT_SHARE, _MOST_HELD_OUT, _FEWEST_HELD_OUT, _RARE = 0.05, 300, 50, 20
-AUGMENT = None
+_SHARPNESSES = (0.6, 0.7, 0.8, 0.9, 1.0, 1.1, 1.2, 1.35, 1.5)
 
 
 def train_intents(
@@ -57,17 +59,19 @@ def train_intents(
     """Train, and save to the folder `out`. A killed run resumes from checkpoints beside it.
 
     Stage 1 reads the examples that are sentences, and `text`; stage 2 reads those that are lattices. `valid`
-    chooses the classifier's epoch; without it, a twentieth of a large set of examples is held out.
+    chooses the classifier's epoch and calibrates it. Without it, a few examples are held out to calibrate.
     """
     options, target = options or IntentOptions(), Path(out).resolve()
     check_replaceable(out, marker=DESCRIPTION)
     _labels(examples)
-    if not valid:
+    if keep_last := not valid:
         examples, valid = _hold_out(examples, options.seed)
     checkpoints = target.with_name(f".{target.name}.checkpoints")
     lattices = [example.lattice for example in examples] + [sentence_lattice(each) for each in text if each]
     lm = _pretrain(lattices, options.lm, checkpoints) if options.lm else None
-    model = train_classifier(examples, valid, lm, options, checkpoint=checkpoints / "classifier")
+    model = train_classifier(
+        examples, valid, lm, options, keep_last=keep_last, checkpoint=checkpoints / "classifier"
+    )
 
     def save() -> None:
         model.save(out)
@@ -83,9 +87,13 @@ def train_classifier(
     lm: LatticeLm | None,
     options: IntentOptions,
     *,
+    keep_last: bool = False,
     checkpoint: Path | None = None,
 ) -> IntentModel:
-    """`lm` stays as it is. Without one, words have only the vectors that the classifier learns."""
+    """`lm` stays as it is. Without one, words have only the vectors that the classifier learns.
+
+    `valid` calibrates the probabilities, and chooses the epoch unless `keep_last` is set.
+    """
     labels, device = _labels(examples), best_device()
     ids: dict[str | None, int] = {label: index for index, label in enumerate(labels)}
     examples, valid = ([each for each in part if each.label in ids] for part in (examples, valid))
@@ -93,23 +101,19 @@ def train_classifier(
     answers, dev_answers = (torch.tensor([ids[each.label] for each in part]) for part in (examples, valid))
     lengths = np.array([len(graph.words) for graph in graphs])
     with seeded(options.seed):
-        classifier = Classifier(Vocabulary.of(graphs), len(labels), options.units, options.layers, lm)
+        shape = len(labels), options.units, options.layers, lm, options.counts
+        classifier = Classifier(Vocabulary.of(graphs), *shape)
     model = IntentModel(labels, classifier.to(device), lm.eval() if lm else None)
 
+    mishear = Mishearing(examples) if options.mishearing else None
+
     def loss(indices: np.ndarray) -> Tensor:
-        logits = model.logits(
-            [AUGMENT(index, graphs) if AUGMENT else graphs[index] for index in indices]
-        ).float()
-        return nn.functional.cross_entropy(logits, answers[indices].to(device), label_smoothing=_SMOOTHING)
+        logits = model.logits([word_graph(mishear(index)) if mishear else graphs[index] for index in indices])
+        wanted = answers[indices].to(device).repeat(len(logits))
+        return nn.functional.cross_entropy(logits.flatten(0, 1), wanted, label_smoothing=_SMOOTHING)
 
-    @torch.no_grad()
-    def dev_probabilities() -> Tensor:
-        return torch.cat([model.logits(chunk) for chunk in chunks(dev)]).softmax(1).cpu()
-
-    def brier() -> float:
-        """Steadier than accuracy on a small set, and unlike the loss not ruled by a few wrong labels."""
-        errors = dev_probabilities() - nn.functional.one_hot(dev_answers, len(labels))
-        return errors.square().sum(1).mean().item()
+    def judge() -> _Judgement:
+        return _judge(torch.cat([model.scores(chunk) for chunk in chunks(dev)]), dev_answers)
 
     frozen = lm.parameters() if lm else ()
     task = Task(
@@ -118,19 +122,38 @@ def train_classifier(
         optimisers=adamw(classifier, _RATE, _DECAY),
         batches=lambda epoch: shuffled_batches(lengths, _BATCH, (options.seed, epoch)),
         loss=loss,
-        evaluate=brier if dev else None,
+        evaluate=(lambda: judge().brier) if dev else None,
         metric="held-out Brier score",
-        inputs=fingerprint(graphs_fingerprint([*graphs, *dev]), answers, dev_answers, *frozen),
+        inputs=fingerprint(graphs_fingerprint([*graphs, *dev]), answers, dev_answers, options, *frozen),
     )
-    loop = LoopOptions(options.epochs or default_epochs(len(graphs), 3), options.seed)
+    loop = LoopOptions(
+        options.epochs or default_epochs(len(graphs), 4), options.seed, average_last=int(keep_last)
+    )
     history = train(task, loop, checkpoint=checkpoint)
-    record = {"options": asdict(options), "examples": len(graphs), "history": [*map(asdict, history)]}
+    record: dict[str, Any] = {
+        "options": asdict(options),
+        "examples": len(graphs),
+        "history": [*map(asdict, history)],
+    }
     if dev:
-        record["held_out_accuracy"] = accuracy = (
-            (dev_probabilities().argmax(1) == dev_answers).double().mean().item()
-        )
-        log.info("accuracy on %d held-out examples: %.1f%%", len(dev), 100 * accuracy)
+        judgement = judge()
+        record["held_out_accuracy"] = judgement.accuracy
+        log.info("accuracy on %d held-out examples: %.1f%%", len(dev), 100 * judgement.accuracy)
+        if len(dev) >= _FEWEST_HELD_OUT:
+            classifier.sharpness.fill_(judgement.sharpness)
     return replace(model, training=record)
+
+
+class _Judgement(NamedTuple):
+    brier: float  # steadier than accuracy on a small set, and unlike the loss not ruled by a few wrong labels
+    sharpness: float  # the factor on the scores that gives it
+    accuracy: float
+
+
+def _judge(scores: Tensor, answers: Tensor) -> _Judgement:
+    truth = nn.functional.one_hot(answers, scores.shape[1])
+    best = min((((x * scores).softmax(1) - truth).square().sum(1).mean().item(), x) for x in _SHARPNESSES)
+    return _Judgement(*best, (scores.argmax(1) == answers).double().mean().item())
 
 
 def _labels(examples: Sequence[Example]) -> list[str]:
@@ -143,7 +166,7 @@ def _labels(examples: Sequence[Example]) -> list[str]:
 def _hold_out(examples: Sequence[Example], seed: int) -> tuple[Sequence[Example], Sequence[Example]]:
     """Examples of one id and label, such as a transcript and its lattice, stay together.
 
-    A rare label keeps all its examples. Too few held out would choose an epoch by chance, so then none are.
+    A rare label keeps all its examples. Too few held out would tell nothing, so then none are.
     """
     utterances = dict.fromkeys((each.id, each.label) for each in examples if each.label is not None)
     counts = Counter(label for _, label in utterances)

@@ -8,6 +8,7 @@ import numpy as np
 from plm.errors import InputError
 from plm.jit import jit
 from plm.lattice.lattice import Lattice
+from plm.lattice.paths import arc_words
 from plm.lattice.posteriors import arc_posteriors
 from plm.lattice.prune import prune
 
@@ -40,8 +41,7 @@ def word_graph(lattice: Lattice) -> WordGraph:
     posterior = arc_posteriors(lattice)
     if lattice.num_arcs and not posterior.sum() > 0:
         raise InputError("every path of the lattice has a probability of 0")
-    ids: dict[str, int] = {}
-    word = np.array([ids.setdefault(label.word, len(ids)) for label in lattice.labels])[lattice.label]
+    word, ids = arc_words(lattice)
     order = np.lexsort((word, lattice.target))
     arcs = lattice.source[order], lattice.target[order], word[order], posterior[order]
     node_words, mass, source, target, weight = _connect(*arcs, lattice.num_states)

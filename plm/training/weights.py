@@ -18,7 +18,7 @@ Network = TypeVar("Network", bound=nn.Module)
 
 
 def save_weights(folder: Path, network: nn.Module, matrices: torch.dtype = torch.float32) -> None:
-    """Only matrices take the given precision: they are nearly all of the size, and statistics might overflow."""
+    """Only matrices take that precision: they are nearly all of the size, and statistics might overflow."""
     weights = {
         name: (tensor.to(matrices) if tensor.dim() > 1 else tensor).cpu().contiguous().clone()
         for name, tensor in network.state_dict().items()
