@@ -127,7 +127,7 @@ def train_classifier(
         inputs=fingerprint(graphs_fingerprint([*graphs, *dev]), answers, dev_answers, options, *frozen),
     )
     loop = LoopOptions(
-        options.epochs or default_epochs(len(graphs), 4), options.seed, average_last=int(keep_last)
+        options.epochs or default_epochs(len(graphs), 4, 0.4), options.seed, average_last=int(keep_last)
     )
     history = train(task, loop, checkpoint=checkpoint)
     record: dict[str, Any] = {
@@ -187,5 +187,6 @@ def _pretrain(lattices: Sequence[Lattice], options: LatticeLmOptions, checkpoint
     log.info(f"pre-training on {len(sentences):,} sentences, then on {len(others):,} lattices")
     lm = new_lm(lattices, options)
     train_on_text(lm, sentences, options, checkpoint=checkpoints / "text")
-    train_on_lattices(lm, others, options, checkpoint=checkpoints / "lattices")
+    fresh = options.text_epochs == 0 or len(sentences) < len(others) / 10
+    train_on_lattices(lm, others, options, checkpoint=checkpoints / "lattices", fresh=fresh)
     return lm

@@ -43,7 +43,7 @@ def loss(args):
     print(f"{len(text)} sentences, {len(train)} lattices, {len(dev)} for dev, {len(held_out)} held out")
     rows = []
     for seed in range(3):
-        options = LatticeLmOptions(seed=seed)
+        options = LatticeLmOptions(lattice_epochs=12, seed=seed)
         lm = new_lm(text + train, options)
         train_on_text(lm, text, options)
         rows.append([lm.loss(held_out)])

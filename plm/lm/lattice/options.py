@@ -24,7 +24,7 @@ class LatticeLmOptions:
     units: int = 256
     layers: int = 2
     text_epochs: int | None = None  # stage 1; by default more for a small text
-    lattice_epochs: int | None = None  # stage 2, likewise
+    lattice_epochs: int | None = None  # stage 2; by default 2
     seed: int = 0
 
     def __post_init__(self) -> None:

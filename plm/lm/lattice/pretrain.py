@@ -19,7 +19,8 @@ from plm.training.loop import Epoch, LoopOptions, Task, seeded, train
 from plm.training.optimisers import adamw
 
 _BATCH = 64
-_TEXT_RATE, _LATTICE_RATE, _DECAY = 6e-3, 3e-3, 0.05
+_RATE, _DECAY = 6e-3, 0.05
+_ADAPTING_RATE, _ADAPTING_EPOCHS = 1e-3, 2  # more, and a few hundred lattices are learnt by heart
 
 
 def new_lm(lattices: Iterable[Lattice], options: LatticeLmOptions) -> LatticeLm:
@@ -41,8 +42,8 @@ def train_on_text(
     graphs = [word_graph(sentence) for sentence in sentences]
     if not all(graph.is_path for graph in graphs):
         raise InputError("stage 1 takes sentences, not lattices")
-    epochs = default_epochs(len(graphs), 3) if options.text_epochs is None else options.text_epochs
-    return _fit(lm, graphs, held_out, LoopOptions(epochs, options.seed), checkpoint, sequences=True)
+    epochs = _epochs(graphs) if options.text_epochs is None else options.text_epochs
+    return _fit(lm, graphs, held_out, LoopOptions(epochs, options.seed), _RATE, checkpoint, sequences=True)
 
 
 def train_on_lattices(
@@ -52,16 +53,22 @@ def train_on_lattices(
     *,
     held_out: Sequence[Lattice] = (),
     checkpoint: Path | None = None,
+    fresh: bool = False,
 ) -> list[Epoch]:
-    """Stage 2, likewise."""
+    """Stage 2, likewise. `fresh` says that stage 1 taught little or nothing, so this stage takes its pace."""
     graphs = [word_graph(lattice) for lattice in lattices]
-    epochs = default_epochs(len(graphs), 1.5) if options.lattice_epochs is None else options.lattice_epochs
-    return _fit(lm, graphs, held_out, LoopOptions(epochs, options.seed), checkpoint, sequences=False)
+    rate, epochs = (_RATE, _epochs(graphs)) if fresh else (_ADAPTING_RATE, _ADAPTING_EPOCHS)
+    epochs = epochs if options.lattice_epochs is None else options.lattice_epochs
+    return _fit(lm, graphs, held_out, LoopOptions(epochs, options.seed), rate, checkpoint, sequences=False)
 
 
-def default_epochs(examples: int, usual: float) -> int:
-    """`usual` for 25,000 examples, and more for fewer, which make few steps to an epoch."""
-    return max(1, round(usual * min((25_000 / max(examples, 1)) ** 0.4, 10)))
+def default_epochs(examples: int, usual: float, growth: float) -> int:
+    """`usual` for 25,000 examples, and by that power more for fewer, which make few steps to an epoch."""
+    return max(1, round(usual * min((25_000 / max(examples, 1)) ** growth, 10)))
+
+
+def _epochs(graphs: Sequence[WordGraph]) -> int:
+    return default_epochs(len(graphs), 3, 0.25)
 
 
 def graphs_fingerprint(graphs: Iterable[WordGraph]) -> str:
@@ -75,6 +82,7 @@ def _fit(
     graphs: list[WordGraph],
     held_out: Sequence[Lattice],
     loop: LoopOptions,
+    rate: float,
     checkpoint: Path | None,
     *,
     sequences: bool,
@@ -95,7 +103,7 @@ def _fit(
     task = Task(
         name="LM on text" if sequences else "LM on lattices",
         model=lm,
-        optimisers=adamw(lm, _TEXT_RATE if sequences else _LATTICE_RATE, _DECAY),
+        optimisers=adamw(lm, rate, _DECAY),
         batches=batches,
         loss=loss,
         evaluate=(lambda: lm.graph_loss(dev)) if dev else None,
