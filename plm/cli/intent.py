@@ -15,7 +15,7 @@ import argparse
 import json
 import sys
 from contextlib import nullcontext
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -48,9 +48,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("data", nargs="+", metavar="DATA", help=f"{_DATA}; what has no label serves to pre-train")
     add("--out", required=True, metavar="MODEL", help="the folder to write")
     many: dict[str, Any] = {"nargs": "+", "action": "extend"}
-    add("--valid", **many, default=[], metavar="DATA", help="chooses the best epoch (default: part of DATA)")
+    add("--valid", **many, default=[], metavar="DATA", help="chooses the epoch, and calibrates")
     add("--text", **many, default=[], metavar="FILE", help="more sentences to pre-train on, or a Bible")
     add("--no-lm", action="store_true", help="no pre-training: the classifier learns its own embeddings")
+    add("--as-published", action="store_true", help="no simulated errors, and no linear model of counts")
     for name, default, meaning in [
         ("seed", IntentOptions.seed, "the same seed repeats a run"),
         ("units", IntentOptions.units, "of the classifier, in each direction"),
@@ -61,7 +62,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         ("text-epochs", LatticeLmOptions.text_epochs, "of the LM on sentences; 0 leaves the stage out"),
         ("lattice-epochs", LatticeLmOptions.lattice_epochs, "of the LM on lattices; 0 likewise"),
     ]:
-        shown = "more for less data" if default is None else default
+        shown = "by the amount of data" if default is None else default
         add(f"--{name}", type=int, default=default, metavar="N", help=f"{meaning} (default: {shown})")
     _add_sources(train)
 
@@ -105,6 +106,8 @@ def run(args: argparse.Namespace) -> int:
 def _train(args: argparse.Namespace, sources: Sources) -> None:
     lm = LatticeLmOptions(args.lm_units, args.lm_layers, args.text_epochs, args.lattice_epochs, args.seed)
     options = IntentOptions(args.units, args.layers, args.epochs, args.seed, None if args.no_lm else lm)
+    if args.as_published:
+        options = replace(options, mishearing=False, counts=False)
     train_from(sources, args.data, args.out, valid=args.valid, text=args.text, options=options)
 
 

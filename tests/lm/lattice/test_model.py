@@ -15,7 +15,7 @@ from plm.lm.lattice.options import LatticeLmOptions
 from plm.lm.lattice.pretrain import new_lm, train_on_lattices, train_on_text
 from tests.lattice.examples import from_arcs, random_lattice
 
-OPTIONS = LatticeLmOptions(units=16, text_epochs=12, lattice_epochs=40)
+OPTIONS = LatticeLmOptions(units=16, text_epochs=12, lattice_epochs=80)
 LATTICES = [random_lattice(seed) for seed in range(20)]
 
 
