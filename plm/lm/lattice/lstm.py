@@ -8,9 +8,11 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from plm.lm.lattice.batch import Batch, Pool, Sweep
+
+_HAS_ONEDNN = hasattr(torch.ops.mkldnn, "_linear_pointwise")
+_MANY_ROWS = 32
 
 
 class LatticeLstm(nn.Module):
@@ -23,7 +25,7 @@ class LatticeLstm(nn.Module):
     def forward(self, inputs: Tensor, batch: Batch) -> Tensor:
         """From [nodes, inputs] to [nodes, units]."""
         sweep, (input_weight, hidden_weight, *biases) = batch.sweeps[self.backward], self.lstm.parameters()
-        sums = functional.linear(inputs.index_select(0, sweep.order), input_weight, biases[0] + biases[1])
+        sums = _linear(inputs.index_select(0, sweep.order), input_weight, biases[0] + biases[1])
         return _Recurrence.apply(sums, hidden_weight.to(sums.dtype), sweep).index_select(0, sweep.row)
 
     def on_paths(self, inputs: Tensor, batch: Batch) -> Tensor:
@@ -33,6 +35,14 @@ class LatticeLstm(nn.Module):
         grid = inputs.new_zeros(len(sweep.sizes) * batch.size, inputs.shape[1]).index_copy(0, place, inputs)
         outputs = self.lstm(grid.view(len(sweep.sizes), batch.size, -1))[0]
         return outputs.flatten(0, 1).index_select(0, place).float()
+
+
+def _linear(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """In float32 torch takes MKL, which on AMD's processors has half of oneDNN's speed."""
+    is_plain = not (torch.is_grad_enabled() or torch.is_autocast_enabled("cpu"))
+    if _HAS_ONEDNN and is_plain and rows.is_cpu and rows.dtype == torch.float32 and len(rows) >= _MANY_ROWS:
+        return torch.ops.mkldnn._linear_pointwise(rows.contiguous(), weight, bias, "none", [], "")
+    return nn.functional.linear(rows, weight, bias)
 
 
 def _pooled(rows: Tensor, pool: Pool) -> Tensor:
@@ -51,11 +61,10 @@ class _Recurrence(torch.autograd.Function):
         pooled[: sweep.sizes[0]] = 0
         parts = gates, *gates.split(units, 1), pooled, *pooled.split(units, 1), *states.split(units, 1)
         levels = zip(sweep.reads, *(part.split(sweep.sizes) for part in parts), strict=True)
-        transposed = weight.T
         for pool, gate, i, f, g, o, both, old_output, old_cell, output, cell in levels:
             if len(pool.rows):
                 both.copy_(_pooled(states, pool))
-                gate += old_output.to(weight.dtype) @ transposed
+                gate += _linear(old_output.to(weight.dtype), weight)
             g *= 2  # tanh(x) = 2 sigmoid(2x) - 1, so one pass serves all four gates
             gate.sigmoid_()
             g.mul_(2).sub_(1)
