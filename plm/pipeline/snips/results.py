@@ -20,6 +20,7 @@ _SYSTEMS = {
     "lattice": ("LatticeLSTM alone", 93.43),
     "stage1": ("LatticeLSTM, stage 1 only", None),
     "stage2": ("LatticeLSTM, both stages", 95.37),
+    "plm": ("Both stages, plm's defaults", None),
     "bert": ("1-best, frozen BERT", 93.29),
     "svm": ("1-best, TF-IDF and linear SVM", None),
 }
@@ -44,10 +45,11 @@ def _spread(values: Sequence[float]) -> str:
     return f"{fmean(values):.2f}" + (f" ± {stdev(values):.2f}" if len(values) > 1 else "")
 
 
-def _cells(results: Results, name: str) -> list[str]:
+def _cells(results: Results, name: str, splits: Sequence[str] = SCORED) -> list[str]:
     """The number of runs, then the accuracy on each split."""
-    runs = [_runs(results, name, split) for split in SCORED]
-    return [str(len(runs[0])), *(_spread([*map(accuracy, each)]) if each else _MISSING for each in runs)]
+    runs = [_runs(results, name, split) for split in splits]
+    cells = (_spread([*map(accuracy, each)]) if each else _MISSING for each in runs)
+    return [str(max(map(len, runs))), *cells]
 
 
 def _comparison(results: Results) -> Iterator[str]:
@@ -57,7 +59,8 @@ def _comparison(results: Results) -> Iterator[str]:
     yield paragraph(
         "Intent accuracy in percent: the mean and standard deviation over seeds. Valid chose each "
         "classifier's epoch and the SVM's C. BERT is not fine-tuned: it takes the LM's place under the same "
-        "classifier. The published figures are those of Huang and Chen (2020), with another synthesiser and "
+        "classifier. Only the row of plm's defaults has its two additions, simulated errors and a linear "
+        "member. The published figures are those of Huang and Chen (2020), with another synthesiser and "
         "recogniser, twice the labelled speech and ELMo for stage 1, so compare only their order."
     )
     rows = [
@@ -85,15 +88,16 @@ def _authors(study: Study, results: Results) -> Iterator[str]:
         return
     yield "## On the authors' test lattices"
     yield paragraph(
-        f"`plm intent train` learns from {' and '.join(study.authors.train)}, and its epoch is chosen on "
-        f"{' and '.join(study.authors.valid)}. The SVM learns from and is scored on the authors' 1-best."
+        f"Test accuracy in percent. `plm intent train` learns from {', '.join(study.authors.train)}. The SVM "
+        "learns from asr_1best/train, and its C is chosen on asr_1best/valid."
     )
+    svm_runs, svm = _cells(results, "authors/svm", ["test"])
     rows = [
-        ["`plm intent train`", *_cells(results, "authors/model")],
-        [_SYSTEMS["svm"][0], *_cells(results, "authors/svm")],
-        ["Published, both stages", _MISSING, _MISSING, f"{_SYSTEMS['stage2'][1]:.2f}"],
+        ["`plm intent train`", *_cells(results, "authors/model", ["test", "test_best"])],
+        ["TF-IDF and linear SVM", svm_runs, _MISSING, svm],
+        ["Published, both stages", _MISSING, f"{_SYSTEMS['stage2'][1]:.2f}", _MISSING],
     ]
-    yield table(["System", "Runs", "Valid", "Test"], rows)
+    yield table(["System", "Runs", "From the lattices", "From the 1-best"], rows)
 
 
 def _lattices(study: Study, results: Results) -> Iterator[str]:

@@ -25,14 +25,12 @@ class AuthorsOptions:
     """What to learn from for the authors' test lattices. With no `train`, that table is left out."""
 
     train: tuple[str, ...] = ()
-    valid: tuple[str, ...] = ("lattice/valid",)
+    intent: IntentOptions = field(default_factory=IntentOptions)
 
     def __post_init__(self) -> None:
         choices = [f"{part}/{split}" for part in PARTS for split in ("train", "valid")]
-        if unknown := [name for name in self.train + self.valid if name not in choices]:
+        if unknown := [name for name in self.train if name not in choices]:
             raise InputError(f"{unknown[0]!r} is not to be learnt from; the choices are {', '.join(choices)}")
-        if not self.valid:
-            raise InputError("valid needs a file, such as lattice/valid")
 
 
 @dataclass(frozen=True)
@@ -50,14 +48,15 @@ class Study:
     def __post_init__(self) -> None:
         if not self.seeds or len(set(self.seeds)) < len(self.seeds):
             raise InputError("seeds must be one or more different numbers")
-        if self.intent.seed or not self.intent.lm or self.intent.lm.seed:
-            raise InputError("the networks' seeds are set by `seeds`, not under `intent`")
+        for options in (self.intent, self.authors.intent):
+            if options.seed or not options.lm or options.lm.seed:
+                raise InputError("the networks' seeds are set by `seeds`, not under `intent`")
         for seed in self.seeds:
-            self.seeded(seed)
+            with_seed(self.intent, seed)
 
-    def seeded(self, seed: int) -> IntentOptions:
-        assert self.intent.lm
-        return replace(self.intent, seed=seed, lm=replace(self.intent.lm, seed=seed))
+
+def with_seed(options: IntentOptions, seed: int) -> IntentOptions:
+    return replace(options, seed=seed, lm=options.lm and replace(options.lm, seed=seed))
 
 
 def read_study(path: Path, changes: Sequence[tuple[str, Any]] = ()) -> Study:

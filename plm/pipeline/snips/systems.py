@@ -15,8 +15,8 @@ from plm.lattice.build import sentence_lattice
 from plm.lm.lattice.options import LatticeLmOptions
 from plm.pipeline.jobs import Job
 from plm.pipeline.snips.lattices import best_file, lattice_file
-from plm.pipeline.snips.scores import SCORED, Splits, score
-from plm.pipeline.snips.settings import Study
+from plm.pipeline.snips.scores import Splits, score
+from plm.pipeline.snips.settings import Study, with_seed
 from plm.pipeline.snips.sources import corpus_file
 from plm.pipeline.snips.svm import svm_run
 from plm.pipeline.snips.text import SPLITS, TextFolder
@@ -25,13 +25,13 @@ from plm.text.transcripts import read_transcripts
 if TYPE_CHECKING:
     from plm.intent.model import IntentModel
 
-Files = Mapping[str, Sequence[Path]]  # by split
 Result = dict[str, Any]
 
 
 class System(NamedTuple):
     reads: Literal["manual", "best", "lattice"]
     stages: int  # of the LM's pre-training; 0 for no LM
+    additions: bool = False  # to the published method
 
 
 SYSTEMS = {
@@ -41,6 +41,7 @@ SYSTEMS = {
     "lattice": System("lattice", 0),
     "stage1": System("lattice", 1),
     "stage2": System("lattice", 2),
+    "plm": System("lattice", 2, additions=True),
 }
 
 
@@ -54,26 +55,30 @@ def system_jobs(study: Study, text: TextFolder, exp: Path) -> Iterator[Job]:
     files = {reads: {split: path(split) for split in SPLITS} for reads, path in paths.items()}
     train, valid = files["lattice"]["train"], files["lattice"]["valid"]
     for seed in study.seeds:
-        options, lms = study.seeded(seed), [exp / "lm" / f"stage{stage}" / str(seed) for stage in (1, 2)]
+        options, lms = (
+            with_seed(study.intent, seed),
+            [exp / "lm" / f"stage{stage}" / str(seed) for stage in (1, 2)],
+        )
         assert options.lm
         work = partial(_stage_1, text.plain, train, lms[0], options.lm)
         yield Job(f"lm/stage1/{seed}", work, [text.plain, train], lms[:1], {"lm": options.lm}, cost=30)
         work = partial(_stage_2, lms[0], train, valid, lms[1], options.lm)
         yield Job(f"lm/stage2/{seed}", work, [lms[0], train, valid], lms[1:], {"lm": options.lm}, cost=100)
-        for name, (reads, stages) in SYSTEMS.items():
+        for name, (reads, stages, additions) in SYSTEMS.items():
             lm, out = lms[stages - 1] if stages else None, exp / "models" / name / str(seed)
+            own = replace(options, lm=None) if additions else _as_published(options)
             yield Job(
                 f"systems/{name}/{seed}",
-                partial(_classify, files[reads], text.labels, lm, out, options),
+                partial(_classify, files[reads], text.labels, lm, out, own),
                 [*files[reads].values(), text.labels, *filter(None, [lm])],
                 [out],
-                {"classifier": replace(options, lm=None)},
+                {"classifier": own},
                 cost=100 if reads == "lattice" else 40,
             )
     inputs = [*files["best"].values(), text.labels]
     yield Job("systems/svm", partial(_svm, files["best"], text.labels), inputs, cost=10)
     if study.bert:
-        seeded = {str(seed): replace(study.seeded(seed), lm=None) for seed in study.seeds}
+        seeded = {str(seed): _as_published(with_seed(study.intent, seed)) for seed in study.seeds}
         work = partial(_bert, files["best"], text.labels, study.bert, list(seeded.values()))
         yield Job("systems/bert", work, inputs, (), {"bert": study.bert, **seeded}, cost=300)
 
@@ -81,14 +86,21 @@ def system_jobs(study: Study, text: TextFolder, exp: Path) -> Iterator[Job]:
 def authors_jobs(study: Study, corpus: Path, exp: Path) -> Iterator[Job]:
     if not study.authors.train:
         return
-    names = {"train": study.authors.train, "valid": study.authors.valid, "test": ["lattice/test"]}
-    files = {split: [corpus_file(corpus, name) for name in names[split]] for split in SPLITS}
-    best = {split: [corpus_file(corpus, f"asr_1best/{split}")] for split in SPLITS}
+    files = {
+        "train": [corpus_file(corpus, name) for name in study.authors.train],
+        "test": [corpus_file(corpus, "lattice/test")],
+        "test_best": [corpus_file(corpus, "asr_1best/test")],
+    }
     for seed in study.seeds:
-        options, out = study.seeded(seed), exp / "models" / "authors" / str(seed)
+        options, out = with_seed(study.authors.intent, seed), exp / "models" / "authors" / str(seed)
         work, inputs = partial(_authors, files, out, options), [x for each in files.values() for x in each]
-        yield Job(f"authors/model/{seed}", work, inputs, [out], {"intent": options, **names}, cost=400)
-    yield Job("authors/svm", partial(_authors_svm, best), [each[0] for each in best.values()], cost=20)
+        yield Job(f"authors/model/{seed}", work, inputs, [out], {"intent": options}, cost=500)
+    best = {split: corpus_file(corpus, f"asr_1best/{split}") for split in SPLITS}
+    yield Job("authors/svm", partial(_authors_svm, best), list(best.values()), cost=20)
+
+
+def _as_published(options: IntentOptions) -> IntentOptions:
+    return replace(options, lm=None, mishearing=False, counts=False)
 
 
 def _examples(files: Mapping[str, Path], labels: Path) -> Splits:
@@ -108,8 +120,11 @@ def _checkpoint(out: Path) -> Path:
 
 
 def _scores(model: "IntentModel", splits: Splits) -> Result:
-    predictions = {split: model.predict(each.lattice for each in splits[split]) for split in SCORED}
-    return {split: score(splits[split], (each.label for each in predictions[split])) for split in SCORED}
+    return {
+        split: score(examples, (each.label for each in model.predict(x.lattice for x in examples)))
+        for split, examples in splits.items()
+        if split != "train"
+    }
 
 
 def _stage_1(plain: Path, train: Path, out: Path, options: LatticeLmOptions) -> Result:
@@ -167,14 +182,12 @@ def _svm(files: Mapping[str, Path], labels: Path) -> Result:
     return {"runs": [svm_run(_examples(files, labels))]}
 
 
-def _authors(files: Files, out: Path, options: IntentOptions) -> Result:
+def _authors(files: Mapping[str, Sequence[Path]], out: Path, options: IntentOptions) -> Result:
     from plm.intent.train import train_intents
 
     splits = {split: read_examples(paths) for split, paths in files.items()}
-    return {
-        "runs": [_scores(train_intents(splits["train"], out, valid=splits["valid"], options=options), splits)]
-    }
+    return {"runs": [_scores(train_intents(splits["train"], out, options=options), splits)]}
 
 
-def _authors_svm(files: Files) -> Result:
-    return {"runs": [svm_run({split: read_examples(paths) for split, paths in files.items()})]}
+def _authors_svm(files: Mapping[str, Path]) -> Result:
+    return {"runs": [svm_run({split: read_examples(path) for split, path in files.items()})]}

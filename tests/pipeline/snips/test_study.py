@@ -33,6 +33,7 @@ speech.speed = [400, 450]
 decoding.lm = { units = 64, passes = 1 }
 intent = { units = 16, layers = 1, epochs = 12, lm = { units = 16, text_epochs = 1, lattice_epochs = 1 } }
 authors.train = ["text/train", "asr_1best/train"]
+authors.intent = { units = 16, epochs = 12, lm = { units = 16, text_epochs = 1 } }
 """
 
 needs_espeak = pytest.mark.skipif(not shutil.which("espeak-ng"), reason="espeak-ng is not installed")
@@ -78,7 +79,7 @@ def test_from_the_corpus_to_the_page(plm, bert, tmp_path):
     train = read_result(exp, "lattices/train")
     assert train["utterances"] == 24 and train["oracle_errors"] <= train["errors"]
     rows = [[cell.strip() for cell in line.split("|")[1:3]] for line in page.splitlines()]
-    assert sum(row[1:] == ["1"] for row in rows) == 10 and page == (exp / "RESULTS.md").read_text()
+    assert sum(row[1:] == ["1"] for row in rows) == 11 and page == (exp / "RESULTS.md").read_text()
 
     assert "starting" not in plm("snips", *options)[2]
     page = plm("snips", *options, "--stage", "6", "--set", "speech.snr=[0, 5]")[1]
