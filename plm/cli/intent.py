@@ -112,7 +112,8 @@ def _train(args: argparse.Namespace, sources: Sources) -> None:
 
 
 def _predict(args: argparse.Namespace, sources: Sources) -> None:
-    check_outputs([args.out], [*args.data, args.labels, args.words, *Path(args.intents).glob("*")])
+    model_files = [*Path(args.intents).glob("*"), *Path(args.intents).glob("lm/*")]
+    check_outputs([args.out], [*args.data, args.labels, args.words, *model_files])
     with atomic_write(args.out) if args.out not in (None, "-") else nullcontext(sys.stdout) as file:
         for example, prediction in predictions(args.intents, sources, args.data):
             print(_line(example.id, prediction, args), file=file)

@@ -46,7 +46,7 @@ class Mishearing:
                 sentences[example.id, example.label] = index
 
     def _learn(self, said: list[str], heard: list[str]) -> bool:
-        matcher = SequenceMatcher(None, said, heard, autojunk=False)
+        matcher = SequenceMatcher(None, [*map(str.lower, said)], [*map(str.lower, heard)], autojunk=False)
         if matcher.ratio() < _ALIKE:
             return False
         for _, first, last, start, end in matcher.get_opcodes():  # a stretch's words are shared out evenly

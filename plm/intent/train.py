@@ -4,6 +4,7 @@ import logging
 import shutil
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -21,7 +22,7 @@ from plm.intent.network import Classifier
 from plm.intent.options import DESCRIPTION, IntentOptions
 from plm.lattice.build import sentence_lattice
 from plm.lattice.lattice import Lattice
-from plm.lattice.nodes import word_graph
+from plm.lattice.nodes import WordGraph, word_graph
 from plm.lm.lattice.batch import chunks, shuffled_batches
 from plm.lm.lattice.model import LatticeLm
 from plm.lm.lattice.options import LatticeLmOptions
@@ -107,15 +108,21 @@ def train_classifier(
 
     mishear = Mishearing(examples) if options.mishearing else None
 
+    def drawn(index: int) -> WordGraph:
+        if mishear:
+            with suppress(InputError):  # errors can take a very wide lattice past the limit on links
+                return word_graph(mishear(index))
+        return graphs[index]
+
     def loss(indices: np.ndarray) -> Tensor:
-        logits = model.logits([word_graph(mishear(index)) if mishear else graphs[index] for index in indices])
+        logits = model.logits([*map(drawn, indices)])
         wanted = answers[indices].to(device).repeat(len(logits))
         return nn.functional.cross_entropy(logits.flatten(0, 1), wanted, label_smoothing=_SMOOTHING)
 
     def judge() -> _Judgement:
         return _judge(torch.cat([model.scores(chunk) for chunk in chunks(dev)]), dev_answers)
 
-    frozen = lm.parameters() if lm else ()
+    frozen, heard = lm.parameters() if lm else (), mishear and mishear.heard
     task = Task(
         name="classifier",
         model=classifier,
@@ -124,7 +131,9 @@ def train_classifier(
         loss=loss,
         evaluate=(lambda: judge().brier) if dev else None,
         metric="held-out Brier score",
-        inputs=fingerprint(graphs_fingerprint([*graphs, *dev]), answers, dev_answers, options, *frozen),
+        inputs=fingerprint(
+            graphs_fingerprint([*graphs, *dev]), answers, dev_answers, options, heard, *frozen
+        ),
     )
     loop = LoopOptions(
         options.epochs or default_epochs(len(graphs), 4, 0.4), options.seed, average_last=int(keep_last)

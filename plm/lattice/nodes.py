@@ -41,6 +41,8 @@ def word_graph(lattice: Lattice) -> WordGraph:
     posterior = arc_posteriors(lattice)
     if lattice.num_arcs and not posterior.sum() > 0:
         raise InputError("every path of the lattice has a probability of 0")
+    if lattice.num_arcs and not abs(posterior[lattice.source == 0].sum() - 1) < 0.01:  # lost in rounding
+        raise InputError("the lattice's scores are too large to add up; give log probabilities")
     word, ids = arc_words(lattice)
     order = np.lexsort((word, lattice.target))
     arcs = lattice.source[order], lattice.target[order], word[order], posterior[order]

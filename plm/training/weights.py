@@ -28,14 +28,15 @@ def save_weights(folder: Path, network: nn.Module, matrices: torch.dtype = torch
 
 def load_weights(folder: Path, build: Callable[[], Network], described_by: str) -> Network:
     """What `build` makes, with the folder's weights, in eval mode and on a GPU if there is one."""
-    with torch.device("meta"), _Uninitialised():  # allocates nothing before the weights are known to fit
-        network = build()
+    damaged = f"{folder / WEIGHTS}: damaged, or not made with this {described_by}; copy it again"
     try:
-        network.load_state_dict(load_file(folder / WEIGHTS), assign=True)
-    except (SafetensorError, RuntimeError) as error:
-        raise InputError(
-            f"{folder / WEIGHTS}: damaged, or not made with this {described_by}; copy it again"
-        ) from error
+        with torch.device("meta"), _Uninitialised():  # allocates nothing before the weights are known to fit
+            network = build()
+        network.load_state_dict(weights := load_file(folder / WEIGHTS), assign=True)
+    except (SafetensorError, RuntimeError, TypeError, ValueError) as error:
+        raise InputError(damaged) from error
+    if not all(tensor.isfinite().all() for tensor in weights.values()):
+        raise InputError(damaged)
     return network.to(best_device(), torch.float32).eval()
 
 

@@ -155,3 +155,9 @@ def test_refusals_change_nothing(plm, model, table, monkeypatch, args, cause):
     assert (status, out) == (1, "")
     assert cause in err.splitlines()[-1]
     assert {path: path.read_bytes() for path in table.parent.iterdir()} == before
+
+
+def test_predictions_do_not_replace_the_lm(plm, model, table):
+    before = (weights := model / "lm" / "weights.safetensors").read_bytes()
+    assert plm("intent", "predict", model, table, "--out", weights)[0] == 1
+    assert weights.read_bytes() == before

@@ -1,4 +1,6 @@
+import json
 import random
+import shutil
 from collections import Counter
 from dataclasses import replace
 from itertools import product
@@ -16,11 +18,13 @@ from plm.intent.mishearing import Mishearing
 from plm.intent.model import IntentModel
 from plm.intent.options import IntentOptions
 from plm.intent.train import train_classifier, train_intents
+from plm.lattice import nodes
 from plm.lattice.build import sentence_lattice
 from plm.lattice.nodes import word_graph
 from plm.lm.lattice.batch import make_batch
 from plm.lm.lattice.options import LatticeLmOptions
 from plm.training import loop
+from plm.training.weights import save_weights
 from tests.lattice.examples import assert_well_formed, from_arcs, random_lattice
 
 STORED = Path(__file__).with_name("model-v1")
@@ -135,3 +139,42 @@ def test_the_counts_of_a_lattice_are_the_mean_of_its_paths():
 def test_version_1_opens():
     found = list(IntentModel.load(STORED).predict(["play the music", runner_up("weather", "z")]))
     np.testing.assert_allclose([each.probabilities["Music"] for each in found], [0.81124, 0.36248], atol=1e-4)
+
+
+def test_mishearing_pairs_a_transcript_with_a_recognisers_capitals():
+    mishear = Mishearing([said("start my list", "x"), said("STAR MY LIST", "x")])
+    assert mishear.heard["start"] == [("STAR",)]
+
+
+def test_errors_that_take_a_lattice_past_the_limit_do_not_end_training(monkeypatch):
+    monkeypatch.setattr(nodes, "MAX_NODES", 102)
+    examples = [said("a " * 100, "x"), said("b", "y")]
+    assert len(train_classifier(examples, [], None, TINY).training["history"]) == 2
+
+
+def test_a_checkpoint_is_not_used_once_ids_pair_other_examples(tmp_path):
+    def trained(key, checkpoint):
+        examples = [said("start my list", "x"), said("star my list", "x", key), said("rain", "y")]
+        return next(train_classifier(examples, [], None, TINY, checkpoint=checkpoint).predict("star"))
+
+    unpaired = trained("other", tmp_path / "checkpoint")
+    assert trained("u", tmp_path / "checkpoint") == trained("u", None) != unpaired
+
+
+@pytest.mark.parametrize(
+    ("name", "change"),
+    [("intent.json", {"units": 8.0}), ("lm/lattice-lm.json", {"words": []})],
+)
+def test_a_damaged_description_is_refused(tmp_path, name, change):
+    path = shutil.copytree(STORED, tmp_path / "model") / name
+    path.write_text(json.dumps(json.loads(path.read_text()) | change))
+    with pytest.raises(InputError, match="damaged"):
+        IntentModel.load(tmp_path / "model")
+
+
+def test_weights_that_are_not_numbers_are_refused(tmp_path):
+    classifier = IntentModel.load(folder := shutil.copytree(STORED, tmp_path / "model")).classifier
+    classifier.output.bias.data[0] = torch.nan
+    save_weights(folder, classifier)
+    with pytest.raises(InputError, match="damaged"):
+        IntentModel.load(folder)

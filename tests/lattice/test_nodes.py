@@ -69,6 +69,7 @@ def test_a_long_run_of_optional_words_gives_edges_in_proportion():
         ([(0, 1, "", 0)], "empty"),
         ([(0, 1, "a", -math.inf)], "probability of 0"),
         ([(0, 1, "a", -math.inf), (0, 1, "b", -math.inf)], "probability of 0"),
+        ([(at, at + 1, word, -1e30) for at in range(200) for word in "ab"], "too large"),
         ([(at, at + 1, "a", 0) for at in range(nodes.MAX_NODES)], "prune it"),
         ([(at, at + 1, str(word), 0) for at in range(3) for word in range(1000)], "prune it"),
     ],

@@ -25,6 +25,8 @@ DESCRIPTION = "lattice-lm.json"
 
 _DROPOUT, _FORGETTING = 0.2, 0.15
 _CUTOFFS = (400, 2000, 8000)  # of the adaptive softmax, in which rarer words get fewer weights
+_MOST_PADDED = 20_000  # places in a batch of sentences; past it, one long sentence would pad all the others
+_MANY_NEIGHBOURS = 30_000  # in a batch; past it, a softmax for each would take gigabytes
 
 
 class NodeEmbeddings(NamedTuple):
@@ -58,6 +60,7 @@ class LatticeLm(nn.Module):
         """For each direction, [nodes, units] from the word encoder and then from each layer."""
         words = self.encoder(batch.words).index_select(0, batch.word)
         states = [[words], [words]]
+        sequences = sequences and batch.size * len(batch.sweeps[0].sizes) <= _MOST_PADDED
         for stack, layers in zip(states, self.directions, strict=True):
             for index, layer in enumerate(layers.children()):
                 assert isinstance(layer, LatticeLstm)
@@ -87,8 +90,24 @@ class LatticeLm(nn.Module):
         share = torch.from_numpy(mass / np.bincount(state, mass)[state]).to(top)
         rows, words = (torch.from_numpy(each).to(top.device) for each in (state, pairs % size))
         with torch.autocast(top.device.type, enabled=False):
-            logp = self.output(top.index_select(0, rows), words).output
+            if len(rows) > _MANY_NEIGHBOURS:
+                logp = self._shared_logp(top, rows, words)
+            else:
+                logp = self.output(top.index_select(0, rows), words).output
         return (torch.xlogy(share, share) - share * logp).sum(), len(np.unique(state))
+
+    def _shared_logp(self, top: Tensor, rows: Tensor, words: Tensor) -> Tensor:
+        """The log probability of each word after its row of `top`, with each row's softmax taken once."""
+        cutoffs = self.output.cutoffs
+        cluster = torch.bucketize(words, words.new_tensor(cutoffs), right=True)
+        in_head = torch.where(cluster == 0, words, cutoffs[0] + cluster - 1)
+        logp = self.output.head(top).log_softmax(1)[rows, in_head]
+        for index, tail in enumerate(self.output.tail):
+            own = (cluster == index + 1).nonzero()[:, 0]
+            distinct, row = rows[own].unique(return_inverse=True)
+            within = tail(top[distinct]).log_softmax(1)[row, words[own] - cutoffs[index]]
+            logp = logp.index_add(0, own, within)
+        return logp
 
     def loss(self, lattices: Iterable[Lattice]) -> float:
         """The mean divergence at a node, in nats. On sentences it is the usual cross-entropy."""

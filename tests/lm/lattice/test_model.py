@@ -9,10 +9,12 @@ import torch
 from plm.errors import InputError
 from plm.lattice.build import sentence_lattice
 from plm.lattice.nodes import word_graph
+from plm.lm.lattice import model
 from plm.lm.lattice.batch import make_batch, shuffled_batches
 from plm.lm.lattice.model import LatticeLm
 from plm.lm.lattice.options import LatticeLmOptions
 from plm.lm.lattice.pretrain import new_lm, train_on_lattices, train_on_text
+from plm.lm.lattice.words import Vocabulary
 from tests.lattice.examples import from_arcs, random_lattice
 
 OPTIONS = LatticeLmOptions(units=16, text_epochs=12, lattice_epochs=80)
@@ -103,3 +105,28 @@ def test_batches_hold_each_graph_once_and_stay_small(lengths):
     batches = shuffled_batches(np.array(lengths), 64, (0,))
     assert sorted(np.concatenate(batches)) == list(range(len(lengths)))
     assert all(0 < len(batch) <= 65 and np.array(lengths)[batch].sum() <= 28_000 for batch in batches)
+
+
+def test_a_wide_lattice_takes_one_softmax_for_each_node(monkeypatch):
+    words = [f"w{number}" for number in range(2400)]
+    lm = LatticeLm(Vocabulary(words, "w"), 8, 1).eval()
+    arcs = [(at, at + 1, word, -len(word)) for at in range(3) for word in words[at::20]]
+    batch, rows = make_batch([word_graph(from_arcs(arcs))], lm.device), []
+    lm.output.head.register_forward_hook(lambda _, inputs, __: rows.append(len(inputs[0])))
+
+    def loss_and_gradients():
+        total, count = lm.divergence(batch)
+        return total / count, torch.autograd.grad(total / count, [*lm.parameters()])
+
+    shared = loss_and_gradients()
+    assert rows == [2 * len(batch.word)]
+    monkeypatch.setattr(model, "_MANY_NEIGHBOURS", math.inf)
+    torch.testing.assert_close(shared, loss_and_gradients(), atol=1e-4, rtol=1e-4)
+
+
+def test_one_long_sentence_does_not_pad_its_batch_mates(lm):
+    graphs, padded = [word_graph(sentence_lattice(["a"] * size)) for size in [400] + [1] * 60], []
+    with lm.directions[0][0].lstm.register_forward_hook(lambda _, inputs, __: padded.append(len(inputs[0]))):
+        for part in (graphs, graphs[1:]):
+            lm.divergence(make_batch(part, lm.device), sequences=True)
+    assert padded == [3]
