@@ -4,6 +4,7 @@ All nodes of a level step together. The gradient is written out, since autograd 
 every level, and would add to the whole recurrent matrix's gradient each time.
 """
 
+from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -33,7 +34,9 @@ class LatticeLstm(nn.Module):
         sweep = batch.sweeps[self.backward]
         place = sweep.level * batch.size + batch.graph  # padding only follows a sentence, so is never read
         grid = inputs.new_zeros(len(sweep.sizes) * batch.size, inputs.shape[1]).index_copy(0, place, inputs)
-        outputs = self.lstm(grid.view(len(sweep.sizes), batch.size, -1))[0]
+        # Under autocast cuDNN's LSTM takes float16, whose gradients would need scaling.
+        with torch.autocast("cuda", enabled=False) if grid.is_cuda else nullcontext():
+            outputs = self.lstm(grid.view(len(sweep.sizes), batch.size, -1))[0]
         return outputs.flatten(0, 1).index_select(0, place).float()
 
 
