@@ -24,7 +24,12 @@ _SYSTEMS = {
     "bert": ("1-best, frozen BERT", 93.29),
     "svm": ("1-best, TF-IDF and linear SVM", None),
 }
-_BASELINES = ("best_lm", "lattice", "stage1", "bert")
+_PAIRS = [
+    *(("stage2", baseline) for baseline in ("best_lm", "lattice", "stage1", "bert")),
+    ("lattice", "best"),
+    ("plm", "stage2"),
+    ("plm", "svm"),
+]
 
 
 def results_page(study: Study, results: Results) -> str:
@@ -68,14 +73,16 @@ def _comparison(results: Results) -> Iterator[str]:
         for name, (title, published) in _SYSTEMS.items()
     ]
     yield table(["System", "Runs", "Valid", "Test", "Published"], rows)
-    ours, rows = _runs(results, "systems/stage2", "test"), []
-    for name in _BASELINES:
-        if ours and len(theirs := _runs(results, f"systems/{name}", "test")) == len(ours):
-            value, low, high = gain(ours, theirs)
-            rows.append([_SYSTEMS[name][0], f"{value:+.2f}", f"{low:+.2f} to {high:+.2f}"])
+    rows = []
+    for pair in _PAIRS:
+        if all(runs := [_runs(results, f"systems/{name}", "test") for name in pair]):
+            value, low, high = gain(*runs)
+            rows.append(
+                [*(_SYSTEMS[name][0] for name in pair), f"{value:+.2f}", f"{low:+.2f} to {high:+.2f}"]
+            )
     if rows:
         yield "Each interval is a paired bootstrap over the test utterances, of the seeds' mean accuracy."
-        yield table(["Both stages against", "Gain", "95% interval"], rows)
+        yield table(["System", "Against", "Gain", "95% interval"], rows, names=2)
     if losses := _group(results, "lm/stage2"):
         before, after = (_spread([each[when] for each in losses]) for when in ("before", "after"))
         yield paragraph(

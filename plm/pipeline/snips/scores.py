@@ -28,8 +28,8 @@ def accuracy(run: Score) -> float:
 
 
 def gain(runs: Sequence[Score], baseline: Sequence[Score]) -> Interval:
-    """Mean accuracy over the baseline's, from as many runs of each. Utterances are resampled, seeds not."""
-    return difference_interval(_errors(baseline), _errors(runs))
+    """Mean accuracy over the baseline's. Utterances are resampled, and seeds are not."""
+    return difference_interval(_errors([*baseline] * len(runs)), _errors([*runs] * len(baseline)))
 
 
 def _errors(runs: Sequence[Score]) -> list[Errors]:

@@ -128,12 +128,12 @@ def test_the_page_gives_means_spreads_and_paired_gains():
         run = {"utterances": 100, "wrong": list(range(wrong))}
         return {"runs": [{"valid": run, "test": run}]}
 
-    wrong = {"stage2/0": 2, "stage2/1": 4, "best_lm/0": 20, "best_lm/1": 20, "best/0": 50}
+    wrong = {"stage2/0": 2, "stage2/1": 4, "best_lm/0": 20, "best/0": 50}
     page = results_page(Study(), {f"systems/{name}": result(count) for name, count in wrong.items()})
     rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in page.splitlines()]
     assert ["LatticeLSTM, both stages", "2", "97.00 ± 1.41", "97.00 ± 1.41", "95.37"] in rows
     assert ["1-best", "1", "50.00", "50.00", "91.89"] in rows
-    (interval,) = (row[2] for row in rows if row[:2] == ["1-best, stage 1 LM", "+17.00"])
+    (interval,) = (row[3] for row in rows if row[1:3] == ["1-best, stage 1 LM", "+17.00"])
     assert [*map(float, interval.split(" to "))] == pytest.approx([17 - 7.2, 17 + 7.2], abs=1)
 
 
