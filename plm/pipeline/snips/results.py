@@ -96,7 +96,7 @@ def _authors(study: Study, results: Results) -> Iterator[str]:
     yield "## On the authors' test lattices"
     yield paragraph(
         f"Test accuracy in percent. `plm intent train` learns from {', '.join(study.authors.train)}. The SVM "
-        "learns from asr_1best/train, and its C is chosen on asr_1best/valid."
+        "learns from the same, except for valid, whose 1-best chooses its C."
     )
     svm_runs, svm = _cells(results, "authors/svm", ["test"])
     rows = [

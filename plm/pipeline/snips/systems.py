@@ -15,7 +15,7 @@ from plm.lattice.build import sentence_lattice
 from plm.lm.lattice.options import LatticeLmOptions
 from plm.pipeline.jobs import Job
 from plm.pipeline.snips.lattices import best_file, lattice_file
-from plm.pipeline.snips.scores import Splits, score
+from plm.pipeline.snips.scores import SCORED, Splits, score
 from plm.pipeline.snips.settings import Study, with_seed
 from plm.pipeline.snips.sources import corpus_file
 from plm.pipeline.snips.svm import svm_run
@@ -95,8 +95,10 @@ def authors_jobs(study: Study, corpus: Path, exp: Path) -> Iterator[Job]:
         options, out = with_seed(study.authors.intent, seed), exp / "models" / "authors" / str(seed)
         work, inputs = partial(_authors, files, out, options), [x for each in files.values() for x in each]
         yield Job(f"authors/model/{seed}", work, inputs, [out], {"intent": options}, cost=500)
-    best = {split: corpus_file(corpus, f"asr_1best/{split}") for split in SPLITS}
-    yield Job("authors/svm", partial(_authors_svm, best), list(best.values()), cost=20)
+    best = {split: [corpus_file(corpus, f"asr_1best/{split}")] for split in SCORED}
+    best["train"] = [path for path in files["train"] if path.stem != "valid"]  # which chooses C
+    inputs = [path for paths in best.values() for path in paths]
+    yield Job("authors/svm", partial(_authors_svm, best), inputs, cost=20)
 
 
 def _as_published(options: IntentOptions) -> IntentOptions:
@@ -189,5 +191,5 @@ def _authors(files: Mapping[str, Sequence[Path]], out: Path, options: IntentOpti
     return {"runs": [_scores(train_intents(splits["train"], out, options=options), splits)]}
 
 
-def _authors_svm(files: Mapping[str, Path]) -> Result:
-    return {"runs": [svm_run({split: read_examples(path) for split, path in files.items()})]}
+def _authors_svm(files: Mapping[str, Sequence[Path]]) -> Result:
+    return {"runs": [svm_run({split: read_examples(paths) for split, paths in files.items()})]}
