@@ -14,8 +14,8 @@ import numpy as np
 import torch
 from lhotse import CutSet, Fbank, FbankConfig, Features, MonoCut, Recording, SupervisionSegment
 from lhotse.audio.utils import AudioLoadingError, DurationMismatchError
+from lhotse.augmentation.resample import resample
 from lhotse.utils import compute_num_frames, fastcopy
-from torchaudio.functional import resample
 
 from plm.acoustic.options import FeatureOptions
 from plm.corpora.audio import read_audio
