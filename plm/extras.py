@@ -1,11 +1,21 @@
-"""Packages that a plain install leaves out."""
+"""Packages that an install may leave out. plm is not on PyPI, so it is installed from its own folder."""
 
+import sys
 from importlib.util import find_spec
 
 from plm.errors import InputError
 
+_INSTALL = "in plm's source folder, run: pip install"
+
 
 def require(module: str, extra: str, purpose: str) -> None:
-    """Refuse, with the install command, if `module` is missing. plm is installed from its own folder."""
+    """Refuse, with the install command, if `module` of an extra in pyproject.toml is missing."""
     if not find_spec(module):
-        raise InputError(f"{purpose} needs {module}; in plm's source folder, run: pip install '.[{extra}]'")
+        raise InputError(f"{purpose} needs {module}; {_INSTALL} '.[{extra}]'")
+
+
+def left_out(error: ModuleNotFoundError) -> str:
+    """What to say of a package that the light install lacks. An error that pip cannot mend is raised."""
+    if not error.name or "." in error.name or error.name in sys.stdlib_module_names:
+        raise error
+    return f"this needs {error.name}, which is not installed; {_INSTALL} ."

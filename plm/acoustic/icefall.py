@@ -8,6 +8,7 @@ import numpy as np
 
 from plm.acoustic.foreign import ForeignModel, measure, plain_tokens
 from plm.errors import InputError
+from plm.extras import require
 from plm.text.symbols import BOUNDARY
 from plm.text.tokens import read_tokens
 
@@ -79,10 +80,8 @@ def _find_tokens(export: Path) -> Path:
 
 def _onnx(path: Path) -> tuple[_Network, int, int]:
     """The network, its mel bins and its sample rate."""
-    try:
-        import onnxruntime
-    except ImportError as error:
-        raise InputError(f"{path}: ONNX models need onnxruntime; run `pip install onnxruntime`") from error
+    require("onnxruntime", "onnx", f"{path}: an ONNX model")
+    import onnxruntime
     import torch
 
     options = onnxruntime.SessionOptions()

@@ -12,6 +12,7 @@ import sys
 from collections.abc import Sequence
 
 from plm.errors import InputError
+from plm.extras import left_out
 from plm.training.distributed import is_main
 
 # Each is a module here with `configure(parser)` and `run(args)`; its docstring is its help.
@@ -51,7 +52,10 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
             name, help=summary, formatter_class=argparse.RawDescriptionHelpFormatter
         )
         if list(argv[:1]) == [name]:
-            module = importlib.import_module(f"plm.cli.{'import_' if name == 'import' else name}")
+            try:
+                module = importlib.import_module(f"plm.cli.{'import_' if name == 'import' else name}")
+            except ModuleNotFoundError as error:
+                parser.exit(1, f"plm {name}: {left_out(error)}\n")
             command.description = module.__doc__
             module.configure(command)
             command.set_defaults(run=module.run)
@@ -89,6 +93,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 130
     except InputError as error:
         message = str(error)
+    except ModuleNotFoundError as error:
+        message = left_out(error)
     except OSError as error:
         message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
     finally:

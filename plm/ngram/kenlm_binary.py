@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from plm.errors import InputError
+from plm.extras import require
 from plm.ngram.model import SPECIAL_WORDS
 
 _MAGIC = b"mmap lm http://kheafield.com/code"
@@ -35,10 +36,9 @@ class KenlmBinary:
     """Numbers words and states as `BackoffModel` does; state 0 is the empty context."""
 
     def __init__(self, path: str | Path) -> None:
-        try:
-            import kenlm
-        except ImportError as error:
-            raise InputError(f"{path}: a KenLM binary needs the kenlm module: pip install kenlm") from error
+        require("kenlm", "kenlm", f"{path}: a KenLM binary")
+        import kenlm
+
         config = kenlm.Config()
         config.show_progress = False
         try:

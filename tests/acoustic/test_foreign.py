@@ -241,7 +241,7 @@ def test_bad_icefall_exports_are_named(tmp_path, monkeypatch):
     model.write_bytes(model.read_bytes()[:999])
     refused(model, "not a whole ONNX model")
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
-    refused(model, "pip install onnxruntime")
+    refused(model, r"pip install '\.\[onnx\]'")
     model.with_name("tokens.txt").unlink()
     refused(model, "needs the tokens.txt")
 

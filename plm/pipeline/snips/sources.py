@@ -1,10 +1,10 @@
 """Stage 0, and where the corpus and the synthesiser are."""
 
 import shutil
-from importlib.util import find_spec
 from pathlib import Path
 
 from plm.errors import InputError
+from plm.extras import require
 from plm.pipeline.recipe.download import run_script
 from plm.pipeline.recipe.settings import EGS
 
@@ -13,12 +13,11 @@ PARTS = {"text": "snips_tts", "asr_1best": "snips_tts_asr", "lattice": "snips_tt
 
 _SCRIPT = EGS.parent / "local" / "download_snips.sh"
 _ESPEAK = "espeak-ng"
-_PACKAGES = {"num2words": "num2words", "sklearn": "scikit-learn"}
 
 
 def check_packages() -> None:
-    if missing := [package for module, package in _PACKAGES.items() if not find_spec(module)]:
-        raise InputError(f"this recipe needs more packages; run `pip install {' '.join(missing)}`")
+    for module in ("num2words", "sklearn"):
+        require(module, "snips", "this recipe")
 
 
 def download(downloads: Path, *, corpus: bool) -> None:
