@@ -10,6 +10,8 @@ import numba
 import numba.extending
 import numpy as np
 
+from plm.jit_cache import CodeCache
+
 # For compiled code, where these give plain numbers and an intrinsic is called without its first argument.
 int64: Any = np.int64
 float32: Any = np.float32
@@ -30,7 +32,8 @@ def _compile(function: Callable[..., Any], **options: Any) -> Any:
             sources |= getattr(value, "plm_sources", set())
     digest = hashlib.sha256("".join(sorted(map(_file_digest, sources))).encode()).hexdigest()
     function.__qualname__ += f"_{digest[:8]}"
-    compiled: Any = numba.njit(function, cache=True, nogil=True, error_model="numpy", **options)
+    compiled: Any = numba.njit(function, nogil=True, error_model="numpy", **options)
+    compiled._cache = CodeCache(function)
     compiled.plm_sources = sources
     return compiled
 
