@@ -21,7 +21,7 @@ from typing import TYPE_CHECKING, Any
 
 from plm.files.atomic import atomic_write, check_outputs
 from plm.intent.options import IntentOptions
-from plm.lattice.formats.files import FORMATS
+from plm.lattice.formats.names import FORMATS
 from plm.lm.lattice.options import LatticeLmOptions
 from plm.pipeline.intents.run import predictions, train_from
 from plm.pipeline.intents.sources import SourceOptions, Sources

@@ -14,7 +14,8 @@ from dataclasses import replace
 
 from plm.errors import InputError
 from plm.files.atomic import check_outputs
-from plm.lattice.formats.files import FORMATS, LatticeSource, lattice_files, open_lattices, save_lattices
+from plm.lattice.formats.files import LatticeSource, lattice_files, open_lattices, save_lattices
+from plm.lattice.formats.names import FORMATS
 from plm.lattice.lattice import ACOUSTIC, Lattice
 from plm.lattice.oracle import oracle_errors
 from plm.lattice.paths import best_path, nbest, path_words

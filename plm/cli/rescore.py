@@ -16,10 +16,11 @@ from dataclasses import replace
 from plm.cli.rescoring import add_models, rescorer_options
 from plm.errors import InputError
 from plm.files.atomic import check_outputs
-from plm.lattice.formats.files import FORMATS
+from plm.lattice.formats.names import FORMATS
 from plm.lattice.weights import Weights
 from plm.rescore.files import check_old_lm, rescore_all, scaled
-from plm.rescore.inputs import NBEST, Inputs
+from plm.rescore.inputs import Inputs
+from plm.rescore.options import NBEST
 from plm.rescore.rescorer import Rescorer
 from plm.text.transcripts import write_transcripts
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from plm.errors import InputError
 from plm.ngram.options import SMOOTHINGS, ModelOptions
-from plm.rescore.expand import MAX_ARCS
+from plm.rescore.options import MAX_ARCS
 
 
 def add_models(parser: argparse.ArgumentParser) -> None:

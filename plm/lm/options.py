@@ -3,13 +3,15 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from plm.errors import InputError
-from plm.lm.text import PhoneText
-from plm.lm.weights import UNITS_STEP
-from plm.ngram.estimate import check_order
+from plm.ngram.options import check_order
 
+if TYPE_CHECKING:
+    from plm.lm.text import PhoneText
+
+UNITS_STEP = 64  # compiled inference works on this many units at a time
 PRESETS = {"small": 256, "large": 1024}  # the units of the published models
 MAX_UNITS = 4096
 MAX_EFFORT = 1000.0
@@ -61,11 +63,11 @@ class Plan:
     weight_decay: float
 
 
-def plan_training(text: PhoneText, options: LmOptions, *, adapting: bool = False) -> Plan:
+def plan_training(text: "PhoneText", options: LmOptions, *, adapting: bool = False) -> Plan:
     return _plan(text, options, _capped(_length(text, options, adapting), options), adapting)
 
 
-def plan_languages(texts: Sequence[PhoneText], options: LmOptions, *, adapting: bool = False) -> list[Plan]:
+def plan_languages(texts: Sequence["PhoneText"], options: LmOptions, *, adapting: bool = False) -> list[Plan]:
     """A plan for each language of one model. They differ only in their symbols, passes and swapped share."""
     symbols = _capped(sum(_length(text, options, adapting) for text in texts), options)
     weights = [text.num_symbols**BALANCE for text in texts]
@@ -82,14 +84,14 @@ def plan_languages(texts: Sequence[PhoneText], options: LmOptions, *, adapting: 
     return [replace(plan, **shared) for plan in plans]
 
 
-def _swap(text: PhoneText, options: LmOptions) -> float:
+def _swap(text: "PhoneText", options: LmOptions) -> float:
     unseen = len(text.unseen_words())
     if options.swap is None:  # a pass holds each unseen word about once, like the rarest words of the text
         return min(unseen / text.num_words, MAX_DEFAULT_SWAP)
     return options.swap if unseen else 0.0
 
 
-def _scarcity(text: PhoneText, options: LmOptions) -> float:
+def _scarcity(text: "PhoneText", options: LmOptions) -> float:
     """0 for a text of the usual size or more, 1 for a sixteenth of it or less. Swapped words count too."""
     size = float(text.num_symbols)
     size += min(text.lengths[text.unseen_words()].sum(), MAX_DEFAULT_PASSES * _swap(text, options) * size)
@@ -97,7 +99,7 @@ def _scarcity(text: PhoneText, options: LmOptions) -> float:
     return min(math.log(max(USUAL_SYMBOLS / size, 1), 16), 1) * narrowness
 
 
-def _length(text: PhoneText, options: LmOptions, adapting: bool) -> float:
+def _length(text: "PhoneText", options: LmOptions, adapting: bool) -> float:
     """How many symbols to train on."""
     size, swap = text.num_symbols, _swap(text, options)
     if options.passes:
@@ -112,7 +114,7 @@ def _capped(symbols: float, options: LmOptions) -> float:
     return min(symbols, options.max_symbols or math.inf)
 
 
-def _plan(text: PhoneText, options: LmOptions, symbols: float, adapting: bool) -> Plan:
+def _plan(text: "PhoneText", options: LmOptions, symbols: float, adapting: bool) -> Plan:
     units, swap = options.units or PRESETS["small"], _swap(text, options)
     per_pass = float(text.num_symbols)
     if swap:

@@ -11,11 +11,12 @@ from safetensors.numpy import save
 from plm.errors import InputError
 from plm.files.atomic import atomic_write
 from plm.files.formats import Format
+from plm.lm.options import UNITS_STEP
 from plm.text.symbols import BOUNDARY
 
 END = "</s>"  # ends a sentence; as the input to a zero state, it starts one
 END_ID, BOUNDARY_ID = 0, 1
-UNITS_STEP = 64  # compiled inference works on this many units at a time
+
 
 # The description is in the file's header. Readers skip fields and arrays that they do not know.
 FORMAT = Format("phoneme LSTM", 1)

@@ -15,7 +15,8 @@ from plm.files.lines import read_blocks
 from plm.jit import inline, kernel
 from plm.ngram.hashing import ABSENT, KeyTable, place_of, span_key, word_keys
 from plm.ngram.model import BOS, EOS, SPECIAL_WORDS, UNK
-from plm.ngram.trie import MAX_ORDER, Trie, trie_of_ngrams
+from plm.ngram.options import MAX_ORDER
+from plm.ngram.trie import Trie, trie_of_ngrams
 
 log = logging.getLogger(__name__)
 

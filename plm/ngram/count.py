@@ -13,8 +13,8 @@ import numpy as np
 
 from plm.errors import InputError
 from plm.files.atomic import atomic_folder
-from plm.ngram.estimate import check_order
 from plm.ngram.model import EOS
+from plm.ngram.options import check_order
 from plm.ngram.runs import WindowSorter
 from plm.ngram.store import DESCRIPTION_FILE, CountStore, write_store
 from plm.ngram.tokenise import Tokeniser, Vocabulary

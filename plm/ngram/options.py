@@ -7,6 +7,12 @@ from itertools import pairwise
 from plm.errors import InputError
 
 SMOOTHINGS = ("kn", "wb", "katz")  # modified Kneser-Ney, Witten-Bell, Katz
+MAX_ORDER = 16
+
+
+def check_order(order: int) -> None:
+    if not 1 <= order <= MAX_ORDER:
+        raise InputError(f"the n-gram order must be from 1 to {MAX_ORDER}, not {order}")
 
 
 @dataclass(frozen=True)

@@ -12,10 +12,10 @@ import numpy as np
 from plm.errors import InputError
 from plm.files.formats import Format
 from plm.ngram.model import EOS
+from plm.ngram.options import check_order
 from plm.ngram.packing import BLOCK, ENTRY_CELLS, SUMS_BLOCK, SUMS_SHAPE, pack, unpack
 from plm.ngram.stored import WORDS_FILE, damaged, map_array, read_words, write_words
 from plm.ngram.tally import ADJUSTED, BATCH, RAW, SUCCESSORS, WORD, Tally
-from plm.ngram.trie import check_order
 
 FORMAT = Format("count store", 1)
 DESCRIPTION_FILE = "counts.json"

@@ -5,18 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from plm.errors import InputError
 from plm.jit import kernel
 from plm.ngram.hashing import ABSENT, KeyTable, numbered, word_keys
 from plm.ngram.model import BOS, FREE, NEVER, SLOT, STATE, UNK, BackoffModel, Tables, word_hash
 
-MAX_ORDER = 16
 MAX_NODES = 2**31 - 1
-
-
-def check_order(order: int) -> None:
-    if not 1 <= order <= MAX_ORDER:
-        raise InputError(f"the n-gram order must be from 1 to {MAX_ORDER}, not {order}")
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,6 @@ from plm.ngram.model import EOS, SLOT, STATE, UNK, BackoffModel, Tables, step
 
 log = logging.getLogger(__name__)
 
-MAX_ARCS = 2_000_000
 
 _KEY_BITS = 60
 _NO_MODEL = Tables(np.frombuffer(b"", STATE), np.frombuffer(b"", SLOT))

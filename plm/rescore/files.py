@@ -13,7 +13,8 @@ from plm.lattice.formats.files import save_lattices
 from plm.lattice.lattice import ACOUSTIC, WORD_LM, Lattice
 from plm.lattice.paths import best_path, path_words
 from plm.lattice.weights import Weights, total_scores
-from plm.rescore.inputs import NBEST, Inputs
+from plm.rescore.inputs import Inputs
+from plm.rescore.options import NBEST
 from plm.rescore.rescorer import Rescorer
 
 log = logging.getLogger(__name__)

@@ -9,8 +9,8 @@ from plm.errors import InputError, passing
 from plm.lattice.formats.files import LatticeSource, lattice_files, open_lattices
 from plm.lattice.lattice import GRAPH, OTHER, Lattice
 from plm.rescore.nbest import SUFFIXES, read_nbest
+from plm.rescore.options import NBEST
 
-NBEST = "nbest"
 KALDI_ACOUSTIC_SCALE = 0.1
 
 

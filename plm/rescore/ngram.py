@@ -8,8 +8,9 @@ from plm.errors import InputError
 from plm.lattice.lattice import GRAPH, PHONE_LM, WORD_LM, Lattice
 from plm.lattice.weights import Weights, reweigh
 from plm.ngram.model import UNK, BackoffModel
-from plm.rescore.expand import MAX_ARCS, by_model
+from plm.rescore.expand import by_model
 from plm.rescore.grammar import by_grammar
+from plm.rescore.options import MAX_ARCS
 
 
 def rescore(lattice: Lattice, model: BackoffModel, weights: Weights, *, max_arcs: int = MAX_ARCS) -> Lattice:

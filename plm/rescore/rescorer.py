@@ -9,9 +9,9 @@ from plm.lattice.weights import Weights, reweigh
 from plm.lm.folder import WORD_MODEL, LmFolder, is_lm_folder
 from plm.ngram.model import BackoffModel
 from plm.ngram.options import ModelOptions
-from plm.rescore.expand import MAX_ARCS
 from plm.rescore.models import WordModel
 from plm.rescore.ngram import rescore, take_out
+from plm.rescore.options import MAX_ARCS
 
 Pairs = Iterable[tuple[str, Lattice]]
 

@@ -13,10 +13,9 @@ from plm.lattice import archive
 from plm.lattice.formats import k2_fsa, kaldi_binary, kaldi_text, plf, slf
 from plm.lattice.formats.arcs import Entry, WordIds, has_lm
 from plm.lattice.formats.kaldi import Reading
+from plm.lattice.formats.names import FORMATS
 from plm.lattice.lattice import ACOUSTIC, OTHER, Lattice
 from plm.lattice.weights import Weights
-
-FORMATS = ("plm", "kaldi", "kaldi-text", "slf", "plf", "k2", "k2-text")
 
 _KALDI_FRAME_SECONDS, _K2_FRAME_SECONDS = 0.01, 0.04
 _TEXT = rb"(?:\xef\xbb\xbf)?(?:\s|#[^\r\n]*+)*+"  # up to the first line that is not a comment

@@ -10,8 +10,7 @@ from plm.lexicon.entries import Lexicon, read_lexicon
 from plm.lexicon.lang_dir import phones_of
 from plm.ngram.estimate import model_from_ids
 from plm.ngram.model import EOS, SPECIAL_WORDS, BackoffModel
-from plm.ngram.options import SMOOTHINGS
-from plm.ngram.trie import MAX_ORDER
+from plm.ngram.options import MAX_ORDER, SMOOTHINGS
 from plm.pipeline.multilingual.text import TextFolder, count_words, read_prepared
 from plm.text.symbols import BOUNDARY
 

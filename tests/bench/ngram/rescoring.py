@@ -21,7 +21,7 @@ from plm.ngram.mini import PAD, text_ngrams
 from plm.ngram.model import BOS
 from plm.ngram.store import CountStore
 from plm.rescore.collect import Ngrams
-from plm.rescore.expand import MAX_ARCS
+from plm.rescore.options import MAX_ARCS
 from tests.bench.decoders.tasks import Task, kept
 from tests.bench.ngram.measure import measure
 

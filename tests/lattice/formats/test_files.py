@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 from plm.errors import InputError
-from plm.lattice.formats.files import FORMATS, open_lattices, save_lattices
+from plm.lattice.formats.files import open_lattices, save_lattices
+from plm.lattice.formats.names import FORMATS
 from plm.lattice.lattice import ACOUSTIC, WORD_LM
 from plm.lattice.oracle import oracle_errors
 from plm.lattice.paths import best_path, path_words

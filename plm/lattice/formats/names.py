@@ -1,0 +1,3 @@
+"""The formats' names, apart from their readers, so that a command can list them at once."""
+
+FORMATS = ("plm", "kaldi", "kaldi-text", "slf", "plf", "k2", "k2-text")
