@@ -1,3 +1,4 @@
+import logging
 from pathlib import Path
 
 import pytest
@@ -7,6 +8,7 @@ from plm.cli.main import main
 
 settings.register_profile("plm", derandomize=True, deadline=None, database=None)
 settings.load_profile("plm")
+logging.getLogger("plm.jit_cache").disabled = True  # or what a command prints would depend on the cache
 
 
 @pytest.fixture(scope="session")

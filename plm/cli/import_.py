@@ -11,11 +11,7 @@ import argparse
 from pathlib import Path
 
 from plm.cli.orthography import add_orthography, optional_normaliser
-from plm.corpora.corpus import ReadOptions, describe
-from plm.corpora.manifests import write_manifests
-from plm.corpora.speech import read_corpus
 from plm.errors import InputError
-from plm.text.normalise import has_digits
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -42,6 +38,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from plm.corpora.corpus import ReadOptions, describe
+    from plm.corpora.manifests import write_manifests
+    from plm.corpora.speech import read_corpus
+    from plm.text.normalise import has_digits
+
     inputs = args.source.resolve()
     if any(inputs in (path.parent, path) for path in args.out.resolve().glob("*.jsonl.gz")):
         raise InputError(f"{args.out}: holds the manifests being read; choose another --out")

@@ -19,26 +19,21 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from plm.cli.actions import Actions
 from plm.files.atomic import atomic_write, check_outputs
 from plm.intent.options import IntentOptions
 from plm.lattice.formats.names import FORMATS
 from plm.lm.lattice.options import LatticeLmOptions
-from plm.pipeline.intents.run import predictions, train_from
-from plm.pipeline.intents.sources import SourceOptions, Sources
 
 if TYPE_CHECKING:
     from plm.intent.model import Prediction
+    from plm.pipeline.intents.sources import Sources
 
 _DATA = "tables, lattice files, audio, folders of either, or - for sentences on standard input"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    actions = parser.add_subparsers(dest="action", metavar="ACTION", required=True)
-
-    def action(name: str, summary: str, example: str) -> argparse.ArgumentParser:
-        epilog = f"Example: plm intent {name} {example}"
-        return actions.add_parser(name, help=summary, description=summary, epilog=epilog)
-
+    action = Actions(parser)
     train = action(
         "train",
         "pre-train the lattice LM on text and on lattices, then train the classifier",
@@ -97,13 +92,17 @@ def _add_sources(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from plm.pipeline.intents.sources import SourceOptions, Sources
+
     options = SourceOptions(**{field.name: getattr(args, field.name) for field in fields(SourceOptions)})
     with Sources(options) as sources:
         (_train if args.action == "train" else _predict)(args, sources)
     return 1 if sources.faults else 0
 
 
-def _train(args: argparse.Namespace, sources: Sources) -> None:
+def _train(args: argparse.Namespace, sources: "Sources") -> None:
+    from plm.pipeline.intents.run import train_from
+
     lm = LatticeLmOptions(args.lm_units, args.lm_layers, args.text_epochs, args.lattice_epochs, args.seed)
     options = IntentOptions(args.units, args.layers, args.epochs, args.seed, None if args.no_lm else lm)
     if args.as_published:
@@ -111,7 +110,9 @@ def _train(args: argparse.Namespace, sources: Sources) -> None:
     train_from(sources, args.data, args.out, valid=args.valid, text=args.text, options=options)
 
 
-def _predict(args: argparse.Namespace, sources: Sources) -> None:
+def _predict(args: argparse.Namespace, sources: "Sources") -> None:
+    from plm.pipeline.intents.run import predictions
+
     model_files = [*Path(args.intents).glob("*"), *Path(args.intents).glob("lm/*")]
     check_outputs([args.out], [*args.data, args.labels, args.words, *model_files])
     with atomic_write(args.out) if args.out not in (None, "-") else nullcontext(sys.stdout) as file:

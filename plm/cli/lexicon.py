@@ -10,28 +10,12 @@ Examples:
 """
 
 import argparse
-import logging
-from collections import Counter, defaultdict
-from dataclasses import replace
-from itertools import chain
 from pathlib import Path
 
-from plm.cli.orthography import add_orthography, normaliser_from, pair, source_of
-from plm.corpora.texts import read_sentences
+from plm.cli.orthography import add_orthography, normaliser_from, pair
 from plm.errors import InputError
 from plm.files.atomic import check_outputs
-from plm.lexicon.coverage import describe_coverage
-from plm.lexicon.dictionaries import is_dictionary, read_dictionaries
-from plm.lexicon.entries import write_lexicon
-from plm.lexicon.g2p import G2pOptions, pronounce
-from plm.lexicon.lang_dir import phones_of
-from plm.lexicon.nearest import fit_to_tokens
-from plm.lexicon.pieces import train_pieces
-from plm.text.differences import describe_differences
-from plm.text.normalise import DICTIONARY, Normaliser
-from plm.text.tokens import read_tokens
-
-log = logging.getLogger(__name__)
+from plm.lexicon.g2p import G2pOptions
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -57,44 +41,22 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from plm.lexicon.coverage import describe_coverage
+    from plm.pipeline.make_lexicon import make_lexicon, trained_pieces
+    from plm.pipeline.text_sources import count_words
+
     if not args.files and not args.dictionary:
         raise InputError("name at least one text, word list or lexicon")
     normaliser = normaliser_from(args)
     options = G2pOptions(args.g2p, dict(args.rule), args.rule_table, args.pieces, args.piece_model)
-    trained = Path(f"{args.out}.model") if options.in_pieces and not options.piece_model else None
     given = args.rule_table, args.piece_model, args.tokens, args.orthography
-    check_outputs([args.out, trained], [*args.files, *args.dictionary, *args.coverage, *given])
-    tokens = read_tokens(args.tokens) if args.tokens else None
-    covered = {path: _count(path, normaliser, keep_digits=True) for path in args.coverage}
+    check_outputs(
+        [args.out, trained_pieces(args.out, options)], [*args.files, *args.dictionary, *args.coverage, *given]
+    )
+    covered = {path: count_words(path, normaliser, keep_digits=True) for path in args.coverage}
 
-    dictionaries = list(filter(is_dictionary, args.files))
-    known = read_dictionaries(args.dictionary + dictionaries, normaliser)
-    sources: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    for path in args.files:
-        if path not in dictionaries:
-            sources[source_of(path, normaliser)] += _count(path, normaliser)
-    if known:
-        sources[DICTIONARY].update(known.keys())
-    for line in describe_differences(sources):
-        log.warning("%s", line)
-
-    counts = sum(sources.values(), Counter[str]())
-    if trained:
-        train_pieces(counts, options.pieces, trained)
-        options = replace(options, piece_model=trained)
-    lexicon = pronounce(counts, normaliser, options, known)
-    if not lexicon:
-        raise InputError("no word could be pronounced; check --lang, add a --rule, or use --g2p letters")
-    if tokens and not (lexicon := fit_to_tokens(lexicon, tokens.units)):
-        raise InputError(
-            f"{args.tokens}: no word can be spelt in these tokens; choose the --g2p they came from"
-        )
-    write_lexicon(args.out, lexicon)
-    log.info("%s: %d words, %d phones", args.out, len(lexicon), len(phones_of(lexicon)))
+    lexicon = make_lexicon(
+        args.files, args.out, normaliser, options, dictionaries=args.dictionary, tokens=args.tokens
+    )
     for path, words in covered.items():
         print(f"{path}: {describe_coverage(words, lexicon)}")
-
-
-def _count(path: Path, normaliser: Normaliser, *, keep_digits: bool = False) -> Counter[str]:
-    own = normaliser.for_source(source_of(path, normaliser))
-    return Counter(chain.from_iterable(read_sentences(path, own, keep_digits=keep_digits)))

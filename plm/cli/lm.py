@@ -12,23 +12,16 @@ Example:
 import argparse
 from dataclasses import fields
 
+from plm.cli.actions import Actions
 from plm.errors import InputError
-from plm.lm.folder import LmFolder
-from plm.lm.multilingual import Language, train_multilingual
 from plm.lm.options import MAX_DEFAULT_SWAP, PRESETS, LmOptions
-from plm.lm.train import train_lm
 
 _TEXT = "a normalised sentence on each line"
 _LM = "a folder from `plm lm train`, or a language's folder in a multilingual model"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    actions = parser.add_subparsers(dest="action", metavar="ACTION", required=True)
-
-    def action(name: str, summary: str, example: str) -> argparse.ArgumentParser:
-        epilog = f"Example: plm lm {name} {example}"
-        return actions.add_parser(name, help=summary, description=summary, epilog=epilog)
-
+    action = Actions(parser)
     train = action(
         "train",
         "train a phoneme LSTM, a word n-gram and a phone n-gram, sized from the text",
@@ -116,10 +109,14 @@ def _options(args: argparse.Namespace) -> LmOptions:
 
 
 def _train(args: argparse.Namespace) -> None:
+    from plm.lm.train import train_lm
+
     train_lm(args.texts, args.lexicon, args.out, _options(args), init=args.init, ipa=args.ipa, dev=args.dev)
 
 
 def _multilingual(args: argparse.Namespace) -> None:
+    from plm.lm.multilingual import Language, train_multilingual
+
     devs = dict(args.dev)
     for given in args.language:
         if len(given) < 3:
@@ -133,6 +130,8 @@ def _multilingual(args: argparse.Namespace) -> None:
 
 
 def _score(args: argparse.Namespace) -> None:
+    from plm.lm.folder import LmFolder
+
     lm = LmFolder(args.lm)
 
     from plm.lm.score import perplexity  # imports torch
@@ -142,6 +141,8 @@ def _score(args: argparse.Namespace) -> None:
 
 
 def _sample(args: argparse.Namespace) -> None:
+    from plm.lm.folder import LmFolder
+
     weights = LmFolder(args.lm).lstm()
 
     from plm.lm.sample import sample  # imports torch

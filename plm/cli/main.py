@@ -1,7 +1,9 @@
 """The `plm` command. It imports only the module of the command that was asked for."""
 
 import argparse
+import atexit
 import codecs
+import gc
 import importlib
 import io
 import locale
@@ -12,7 +14,6 @@ import sys
 from collections.abc import Sequence
 
 from plm.errors import InputError
-from plm.extras import left_out
 from plm.training.distributed import is_main
 
 # Each is a module here with `configure(parser)` and `run(args)`; its docstring is its help.
@@ -41,6 +42,8 @@ COMMANDS = {
 
 
 def _parse(argv: Sequence[str]) -> argparse.Namespace:
+    from plm.extras import left_out
+
     parser = argparse.ArgumentParser(
         prog="plm",
         description="Speech recognition for languages with a few hours of audio, a Bible and a word list.",
@@ -74,9 +77,19 @@ def _restart_in_utf8() -> int:
         return child.wait()
 
 
+def _spare_the_collector() -> None:
+    """It would scan all the objects of torch and numba many times as they load, and again at the end."""
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
+    from plm.extras import left_out
+
     if argv is None and not sys.flags.utf8_mode and codecs.lookup(locale.getencoding()).name != "utf-8":
         return _restart_in_utf8()
+    if argv is None:  # the process is ours
+        _spare_the_collector()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # as every file that plm reads, whatever the locale
     args = _parse(sys.argv[1:] if argv is None else argv)

@@ -14,11 +14,6 @@ import argparse
 
 from plm.cli.study import add_repeated, add_study_options, chosen_stages
 from plm.errors import InputError
-from plm.pipeline.multilingual.results import PAGE
-from plm.pipeline.multilingual.runner import RESULTS, STAGES, run_study
-from plm.pipeline.multilingual.settings import DEFAULT_SETTINGS, read_study
-from plm.pipeline.recipe.experiment import home_folder
-from plm.pipeline.recipe.settings import parse_change
 
 _NAMED_PATHS = {
     "text": ("ISO=FILE", "texts.{}", "a language's text, a sentence a line"),
@@ -28,7 +23,7 @@ _NAMED_PATHS = {
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    add_study_options(parser, STAGES, "large, large/swa, 'curves/*/500'", "exp/multilingual")
+    add_study_options(parser, "large, large/swa, 'curves/*/500'", "exp/multilingual")
     add_repeated(parser, "--babel", "DIR", "a Babel pack")
     for option, (form, _, summary) in _NAMED_PATHS.items():
         add_repeated(parser, f"--{option}", form, summary)
@@ -36,6 +31,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from plm.pipeline.multilingual.results import PAGE
+    from plm.pipeline.multilingual.runner import RESULTS, STAGES, run_study
+    from plm.pipeline.multilingual.settings import DEFAULT_SETTINGS, read_study
+    from plm.pipeline.recipe.experiment import home_folder
+    from plm.pipeline.recipe.settings import parse_change
+
     stages = chosen_stages(args, STAGES)
     changes = [parse_change(text) for text in args.set]
     for option, (form, key, _) in _NAMED_PATHS.items():

@@ -13,7 +13,7 @@ import math
 import re
 from pathlib import Path
 
-from plm.errors import InputError
+from plm.cli.actions import Actions
 from plm.files.atomic import check_outputs
 from plm.ngram.options import SMOOTHINGS, ModelOptions
 
@@ -31,12 +31,7 @@ def _size(text: str) -> int:
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    actions = parser.add_subparsers(dest="action", metavar="ACTION", required=True)
-
-    def add(name: str, summary: str, example: str) -> argparse.ArgumentParser:
-        epilog = f"Example: plm ngram {name} {example}"
-        return actions.add_parser(name, help=summary, description=summary, epilog=epilog)
-
+    add = Actions(parser)
     count = add("count", "count every n-gram into a store", "news.txt --order 4 --out counts")
     count.add_argument(
         "texts",
@@ -159,27 +154,10 @@ def _score(args: argparse.Namespace) -> None:
 
 
 def _mix(args: argparse.Namespace) -> None:
-    from plm.ngram.evaluate import fit_weights, sentence_batches
-    from plm.ngram.load import is_compiled
-    from plm.ngram.mini import Source
-    from plm.ngram.mixture import Component, is_mixture, write_mixture
-    from plm.ngram.store import is_store
+    from plm.ngram.mix import mix_models
 
     check_outputs([args.out], [*args.models, args.dev])
-    if args.weights and not (
-        len(args.weights) == len(args.models) and all(0 < w < math.inf for w in args.weights)
-    ):
-        raise InputError(f"--weights needs {len(args.models)} numbers above 0, one per model")
-    for path in args.models:
-        if is_mixture(path) or is_compiled(path):
-            raise InputError(f"{path}: cannot be mixed; give the stores or ARPA files that it came from")
-    models = [(Path(path), _options(args) if is_store(path) else ModelOptions()) for path in args.models]
-    sources = [Source(*model) for model in models]
-    weights = args.weights or fit_weights(sources, sentence_batches(args.dev))
-    parts = [
-        Component(path, w / sum(weights), options) for (path, options), w in zip(models, weights, strict=True)
-    ]
-    write_mixture(args.out, parts)
+    parts = mix_models(args.models, args.out, _options(args), weights=args.weights, dev=args.dev)
     log.info("%s: %s", args.out, ", ".join(f"{part.weight:.4f} {part.path}" for part in parts))
 
 

@@ -1,12 +1,12 @@
 """The options that choose a normalisation, for every command that has one."""
 
 import argparse
-from pathlib import Path
+from typing import TYPE_CHECKING
 
-from plm.corpora.texts import is_plain_text
 from plm.errors import InputError
-from plm.pipeline.orthography import make_normaliser
-from plm.text.normalise import BIBLE, TRANSCRIPTS, Normaliser
+
+if TYPE_CHECKING:
+    from plm.text.normalise import Normaliser
 
 
 def pair(text: str) -> tuple[str, str]:
@@ -28,21 +28,22 @@ def add_orthography(parser: argparse.ArgumentParser) -> None:
         )
 
 
-def normaliser_from(args: argparse.Namespace) -> Normaliser:
+def normaliser_from(args: argparse.Namespace) -> "Normaliser":
+    from plm.pipeline.orthography import make_normaliser
+
     if not (args.lang or args.orthography):
         raise InputError("text is normalised only for a language; add --lang or --orthography")
     return make_normaliser(**_given(args))
 
 
-def optional_normaliser(args: argparse.Namespace, source: str = TRANSCRIPTS) -> Normaliser | None:
-    """None if no option asks for normalisation."""
-    return normaliser_from(args).for_source(source) if _given(args) else None
+def optional_normaliser(args: argparse.Namespace, source: str | None = None) -> "Normaliser | None":
+    """None if no option asks for normalisation. The usual source is the transcripts."""
+    if not _given(args):
+        return None
 
+    from plm.text.normalise import TRANSCRIPTS
 
-def source_of(path: str | Path, normaliser: Normaliser) -> str:
-    """The file's name without its endings, unless it is a Bible with no replacements under that name."""
-    name = Path(path).name.partition(".")[0]
-    return name if name in normaliser.sources or is_plain_text(Path(path)) else BIBLE
+    return normaliser_from(args).for_source(TRANSCRIPTS if source is None else source)
 
 
 def _given(args: argparse.Namespace) -> dict[str, object]:

@@ -12,8 +12,6 @@ import argparse
 import logging
 from pathlib import Path
 
-from plm.acoustic.loading import open_acoustic
-from plm.acoustic.sources import read_sources
 from plm.cli.orthography import add_orthography, optional_normaliser
 from plm.errors import InputError
 
@@ -33,6 +31,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from plm.acoustic.loading import open_acoustic
+    from plm.acoustic.sources import read_sources
+
     if not 1 <= args.jobs <= 256:
         raise InputError(f"--jobs {args.jobs}: give a number from 1 to 256")
     adapter = args.lang
@@ -42,7 +43,7 @@ def run(args: argparse.Namespace) -> None:
     lang = adapter or (normaliser.lang if normaliser else None)
     model = open_acoustic(args.model, lang=lang, allow_code=args.allow_code, bfloat16=args.bfloat16)
 
-    from plm.acoustic.inference import export_posteriors  # imports torch, which --help should not wait for
+    from plm.acoustic.inference import export_posteriors  # imports torch, which bad input should not wait for
 
     export_posteriors(model, corpus, args.out, args.jobs)
     seconds = sum(record["duration"] for record in corpus.supervisions.values())

@@ -3,10 +3,12 @@
 import argparse
 import os
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from plm.errors import InputError
-from plm.pipeline.recipe.experiment import Experiment
-from plm.pipeline.recipe.export import best_system, error_rate
+
+if TYPE_CHECKING:
+    from plm.pipeline.recipe.experiment import Experiment
 
 
 def usable_cores() -> int:
@@ -31,7 +33,9 @@ def as_typed(path: Path) -> str:
     return text if all(char.isalnum() or char in "/\\:._-" for char in text) else f'"{text}"'
 
 
-def describe_model(exp: Experiment) -> str:
+def describe_model(exp: "Experiment") -> str:
+    from plm.pipeline.recipe.export import best_system, error_rate
+
     best = best_system(exp)
     return (
         f"Model: {as_typed(exp.model)} (LM text {best.text}, method {best.method})\n"

@@ -12,17 +12,17 @@ import argparse
 import math
 import sys
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from plm.cli.rescoring import add_models, rescorer_options
 from plm.errors import InputError
 from plm.files.atomic import check_outputs
 from plm.lattice.formats.names import FORMATS
-from plm.lattice.weights import Weights
-from plm.rescore.files import check_old_lm, rescore_all, scaled
-from plm.rescore.inputs import Inputs
 from plm.rescore.options import NBEST
-from plm.rescore.rescorer import Rescorer
-from plm.text.transcripts import write_transcripts
+
+if TYPE_CHECKING:
+    from plm.lattice.weights import Weights
+    from plm.rescore.inputs import Inputs
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -40,6 +40,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from plm.rescore.files import check_old_lm, rescore_all
+    from plm.rescore.inputs import Inputs
+    from plm.rescore.rescorer import Rescorer
+    from plm.text.transcripts import write_transcripts
+
     check_outputs([args.out, args.lattices, args.mini_lm], [*args.inputs, args.lm, args.old_lm, args.words])
     if args.mini_lm and args.only == "phones":
         raise InputError("--mini-lm needs a word model; omit --only phones")
@@ -56,7 +61,10 @@ def run(args: argparse.Namespace) -> int:
     return 1 if inputs.faults else 0
 
 
-def _weights(inputs: Inputs, args: argparse.Namespace) -> Weights:
+def _weights(inputs: "Inputs", args: argparse.Namespace) -> "Weights":
+    from plm.lattice.weights import Weights
+    from plm.rescore.files import scaled
+
     stored = inputs.weights or Weights()
     lm_weight = stored.lm_weight if args.lm_weight is None else args.lm_weight
     word_bonus = stored.word_bonus if args.word_bonus is None else args.word_bonus

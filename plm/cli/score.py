@@ -11,17 +11,16 @@ Examples:
 import argparse
 import logging
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from plm.cli.orthography import add_orthography, optional_normaliser
 from plm.errors import InputError
-from plm.files.lines import read_lines
-from plm.scoring.alignment import Errors
-from plm.scoring.bootstrap import difference_interval, rate_interval
-from plm.scoring.icefall import write_results, write_summary
-from plm.scoring.rates import Transcripts, unseen_recall, utterance_errors
-from plm.text.normalise import Normaliser, without_tags
-from plm.text.transcripts import read_transcripts
-from plm.text.words import split_words
+
+if TYPE_CHECKING:
+    from plm.scoring.alignment import Errors
+    from plm.scoring.rates import Transcripts
+    from plm.text.normalise import Normaliser
+
 
 log = logging.getLogger(__name__)
 
@@ -40,6 +39,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from plm.files.lines import read_lines
+    from plm.scoring.alignment import Errors
+    from plm.scoring.bootstrap import difference_interval, rate_interval
+    from plm.scoring.icefall import write_results, write_summary
+    from plm.scoring.rates import unseen_recall
+    from plm.text.words import split_words
+
     normaliser = optional_normaliser(args, source="")
     references = _read(args.reference, optional_normaliser(args))
     if not any(references.values()):
@@ -68,7 +74,10 @@ def run(args: argparse.Namespace) -> None:
     print(*lines, sep="\n")
 
 
-def _read(path: str, normaliser: Normaliser | None) -> Transcripts:
+def _read(path: str, normaliser: "Normaliser | None") -> "Transcripts":
+    from plm.text.normalise import without_tags
+    from plm.text.transcripts import read_transcripts
+
     transcripts = read_transcripts(path)
     if not normaliser:
         return transcripts
@@ -76,8 +85,10 @@ def _read(path: str, normaliser: Normaliser | None) -> Transcripts:
 
 
 def _score(
-    references: Transcripts, path: str, normaliser: Normaliser | None, *, sclite: bool
-) -> tuple[Transcripts, list[Errors]]:
+    references: "Transcripts", path: str, normaliser: "Normaliser | None", *, sclite: bool
+) -> "tuple[Transcripts, list[Errors]]":
+    from plm.scoring.rates import utterance_errors
+
     hypotheses = _read(path, normaliser)
     errors = utterance_errors(references, hypotheses, sclite=sclite, source=path)
     if missing := [key for key in references if key not in hypotheses]:

@@ -12,19 +12,22 @@ Example:
 import argparse
 
 from plm.cli.study import add_study_options, chosen_stages
-from plm.pipeline.recipe.experiment import home_folder
-from plm.pipeline.recipe.settings import parse_change
-from plm.pipeline.snips.runner import PAGE, RESULTS, STAGES, run_study
-from plm.pipeline.snips.settings import SIZES, read_study
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--size", choices=SIZES, default="full", help="small takes minutes (default: full)")
+    parser.add_argument(
+        "--size", choices=("full", "small"), default="full", help="small takes minutes (default: full)"
+    )
     parser.add_argument("--corpus-dir", metavar="DIR", help="the corpus on disk, in place of the download")
-    add_study_options(parser, STAGES, "authors, systems/svm, 'systems/*/0'", "exp/snips or exp/snips_small")
+    add_study_options(parser, "authors, systems/svm, 'systems/*/0'", "exp/snips or exp/snips_small")
 
 
 def run(args: argparse.Namespace) -> None:
+    from plm.pipeline.recipe.experiment import home_folder
+    from plm.pipeline.recipe.settings import parse_change
+    from plm.pipeline.snips.runner import PAGE, RESULTS, STAGES, run_study
+    from plm.pipeline.snips.settings import SIZES, read_study
+
     stages, changes = chosen_stages(args, STAGES), [parse_change(text) for text in args.set]
     if args.corpus_dir:
         changes.append(("corpus_dir", args.corpus_dir))

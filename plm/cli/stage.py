@@ -11,9 +11,6 @@ import sys
 from pathlib import Path
 
 from plm.cli.recipe import add_run_options, checked_cores, describe_model
-from plm.pipeline.recipe.experiment import make_experiment
-from plm.pipeline.recipe.runner import claim_folder, run_stage
-from plm.pipeline.recipe.settings import find_settings, parse_change, read_recipe
 from plm.pipeline.recipe.stages import STAGES
 
 _PATH_OPTIONS = {
@@ -33,6 +30,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from plm.pipeline.recipe.experiment import make_experiment
+    from plm.pipeline.recipe.runner import claim_folder, run_stage
+    from plm.pipeline.recipe.settings import find_settings, parse_change, read_recipe
+
     cores = checked_cores(args)
     changes = [parse_change(text) for text in args.set]
     changes += [(name, getattr(args, name)) for name in _PATH_OPTIONS if getattr(args, name) is not None]

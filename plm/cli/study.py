@@ -13,11 +13,11 @@ def add_repeated(parser: argparse.ArgumentParser, name: str, metavar: str, summa
     )
 
 
-def add_study_options(parser: argparse.ArgumentParser, stages: range, jobs: str, exp: str) -> None:
+def add_study_options(parser: argparse.ArgumentParser, jobs: str, exp: str) -> None:
     """`jobs` are examples for --only, and `exp` is the usual folder."""
     add, cores = parser.add_argument, usable_cores()
-    add("--stage", type=int, choices=stages, default=0, metavar="N", help="start at stage N")
-    add("--stop-stage", type=int, default=stages[-1], metavar="N", help="stop after stage N")
+    add("--stage", type=int, default=0, metavar="N", help="start at stage N")
+    add("--stop-stage", type=int, metavar="N", help="stop after stage N")
     add_repeated(parser, "--only", "JOBS", f"a group, a job or a pattern: {jobs}")
     add("--jobs", "--nj", type=int, default=cores, metavar="N", help="one core each (default: all cores)")
     add("--exp-dir", type=Path, metavar="DIR", help=f"for all output (default: {exp})")
@@ -29,6 +29,10 @@ def add_study_options(parser: argparse.ArgumentParser, stages: range, jobs: str,
 def chosen_stages(args: argparse.Namespace, stages: range) -> range:
     if not 1 <= args.jobs <= 1024:
         raise InputError(f"--jobs {args.jobs}: give a number of cores from 1 to 1024")
-    if not (chosen := range(args.stage, min(args.stop_stage, stages[-1]) + 1)):
+    if args.stage not in stages:
+        raise InputError(f"--stage {args.stage}: the stages are {stages[0]} to {stages[-1]}")
+    if args.stop_stage is None:
+        return stages[args.stage :]
+    if args.stop_stage < args.stage:
         raise InputError(f"--stage {args.stage} comes after --stop-stage {args.stop_stage}")
-    return chosen
+    return stages[args.stage : args.stop_stage + 1]

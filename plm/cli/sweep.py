@@ -10,7 +10,6 @@ import sys
 from pathlib import Path
 
 from plm.cli.rescoring import add_models, rescorer_options
-from plm.pipeline.sweep import Grid, sweep
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -32,6 +31,8 @@ def _numbers(text: str) -> list[float]:
 
 
 def run(args: argparse.Namespace) -> int:
+    from plm.pipeline.sweep import Grid, sweep
+
     grid, words = Grid(args.lm_weights, args.penalties), args.words and Path(args.words)
     models = rescorer_options(args)
     line, faults = sweep(args.folder, args.text, args.out, models, grid, words=words, jobs=args.jobs)

@@ -10,8 +10,7 @@ Example: plm text bible.xml news.txt.gz --lang swa > sentences.txt
 import argparse
 import sys
 
-from plm.cli.orthography import add_orthography, normaliser_from, source_of
-from plm.corpora.texts import read_sentences
+from plm.cli.orthography import add_orthography, normaliser_from
 from plm.errors import InputError
 
 
@@ -23,6 +22,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from plm.corpora.texts import read_sentences
+    from plm.pipeline.text_sources import source_of
+
     normaliser = normaliser_from(args)
     if args.source and args.source not in normaliser.sources:
         raise InputError(f"--source {args.source}: the orthography has no [sources.{args.source}]")

@@ -13,8 +13,6 @@ import os
 from pathlib import Path
 
 from plm.cli.recipe import add_run_options, as_typed, checked_cores, describe_model
-from plm.pipeline.recipe.settings import find_settings, parse_change, read_recipe
-from plm.pipeline.recipe.train import model_experiment, train, write_template
 from plm.training.distributed import is_main
 
 
@@ -30,6 +28,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from plm.pipeline.recipe.settings import find_settings, parse_change, read_recipe
+    from plm.pipeline.recipe.train import model_experiment, train, write_template
+
     if args.new:
         path = as_typed(write_template(Path(args.settings)))
         print(f"Wrote {path}. Name your language and files in it.\nNext: plm train --check {path}")

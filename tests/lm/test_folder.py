@@ -29,7 +29,7 @@ def test_version_1_opens(tmp_path):
 
 def test_opening_does_not_import_torch():
     code = (
-        "import sys, plm.cli.lm; lm = plm.cli.lm.LmFolder(sys.argv[1]); lm.lstm(); lm.word_model();"
+        "import sys, plm.lm.folder as f; lm = f.LmFolder(sys.argv[1]); lm.lstm(); lm.word_model();"
         "sys.exit('torch' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code, STORED], check=True)
