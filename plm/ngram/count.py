@@ -3,7 +3,6 @@
 import errno
 import logging
 import tempfile
-import time
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -19,6 +18,7 @@ from plm.ngram.runs import WindowSorter
 from plm.ngram.store import DESCRIPTION_FILE, CountStore, write_store
 from plm.ngram.tokenise import Tokeniser, Vocabulary
 from plm.ngram.windows import COUNT, LEFT
+from plm.progress import Progress
 from plm.text.words import split_words
 
 log = logging.getLogger(__name__)
@@ -27,19 +27,16 @@ DEFAULT_MEMORY = 1 << 30
 DEFAULT_JOBS = 2
 _MAX_WINDOW_COUNT = 2**31 - 1
 _SENTENCE_BATCH = 1 << 16  # words
-_PROGRESS_SECONDS = 10
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def _reported(batches: Iterable[np.ndarray], message: str, *details: object) -> Iterator[np.ndarray]:
     """Pass batches on, logging now and then how many rows have gone by; `message` starts with their place."""
-    done, reported = 0, time.monotonic()
+    done, progress = 0, Progress(log)
     for batch in batches:
         yield batch
         done += len(batch)
-        if time.monotonic() - reported > _PROGRESS_SECONDS:
-            log.info(message, f"{done:,}", *details)
-            reported = time.monotonic()
+        progress(message, f"{done:,}", *details)
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from plm.ngram.model import BOS, EOS, SPECIAL_WORDS
 from plm.ngram.options import ModelOptions
 from plm.ngram.smoothing import COVERED, LARGE, count_columns, find_discounts, smooth
 from plm.ngram.store import CountStore
-from plm.ngram.stored import WORDS_FILE, damaged, map_array
+from plm.ngram.stored import damaged, map_array
 from plm.ngram.tally import RAW
 from plm.ngram.trie import Trie, renumbered, trie_of_parts
 
@@ -38,7 +38,7 @@ class Extractor:
 
     @cached_property
     def _word_keys(self) -> np.ndarray:
-        path, keys = self._store.path / WORDS_FILE, np.empty(self._store.num_words, np.int64)
+        path, keys = self._store.words_file, np.empty(self._store.num_words, np.int64)
         size = path.stat().st_size
         if not size or list_keys(map_array(path, np.uint8, (size,)), keys) != len(keys):
             raise damaged(path)
@@ -59,9 +59,7 @@ class Extractor:
         entries, successors = np.zeros((len(ids), 4), np.int64), np.zeros((len(ids), 2), np.int64)
         level = self._store.levels[k]
         lookup.find_entries(level.packed, spans, histories, ids, self._buffers[k], entries, successors)
-        if k + 1 < self.order and (
-            np.diff(successors, prepend=0, append=self._store.levels[k + 1].size).min(initial=0) < 0
-        ):
+        if lookup.failed(self._buffers[k]):
             raise damaged(level.path)
         kept = entries[:, RAW] > self._cutoffs[k]
         if k == 0:

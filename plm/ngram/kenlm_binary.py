@@ -11,14 +11,14 @@ from plm.errors import InputError
 from plm.extras import require
 from plm.ngram.model import SPECIAL_WORDS
 
-_MAGIC = b"mmap lm http://kheafield.com/code"
+MAGIC = b"mmap lm http://kheafield.com/code"
 
 
 def is_kenlm_binary(path: str | Path) -> bool:
     if not Path(path).is_file():
         return False
     with Path(path).open("rb") as file:
-        return file.read(len(_MAGIC)) == _MAGIC
+        return file.read(len(MAGIC)) == MAGIC
 
 
 def _stored_words(path: Path) -> list[str]:

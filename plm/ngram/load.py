@@ -6,11 +6,19 @@ from pathlib import Path
 from plm.errors import InputError
 from plm.ngram.arpa_read import read_arpa
 from plm.ngram.estimate import estimate
+from plm.ngram.kenlm_binary import MAGIC as KENLM_MAGIC
 from plm.ngram.mixture import is_mixture, merge, read_mixture
 from plm.ngram.model import DESCRIPTION_FILE, BackoffModel
 from plm.ngram.options import ModelOptions
 from plm.ngram.store import CountStore, is_store
 from plm.ngram.trie import Trie, compile_trie
+
+_OTHER_TOOLS = {
+    b"\xd6\xfd\xb2\x7e": "an FST, such as Kaldi's G.fst",
+    b"\0B<ConstArpaLm>": "Kaldi's G.carpa",
+    b"PK\x03\x04": "a zip or .pt file, such as icefall's G.pt",
+    KENLM_MAGIC: "a KenLM binary, which only the beam search reads",
+}
 
 
 def is_compiled(path: str | Path) -> bool:
@@ -22,6 +30,16 @@ def _check_fixed(path: str | Path, held: int, options: ModelOptions) -> None:
         raise InputError(
             f"{path}: is a finished {held}-gram model; another order, smoothing or cutoffs need a count store"
         )
+
+
+def _refuse_other_tools(path: Path) -> None:
+    if not path.is_file():  # a pipe can be read only once
+        return
+    with path.open("rb") as file:
+        head = file.read(64)
+    for magic, kind in _OTHER_TOOLS.items():
+        if head.startswith(magic):
+            raise InputError(f"{path}: is {kind}; give the ARPA file that it was made from")
 
 
 def load_trie(
@@ -41,6 +59,7 @@ def load_trie(
         raise InputError(
             f"{path}: neither a count store nor a compiled model; `plm ngram count` makes a store"
         )
+    _refuse_other_tools(Path(path))
     trie = read_arpa(path)
     _check_fixed(path, len(trie.sizes), options)
     return trie

@@ -7,10 +7,10 @@ buffer from `new_buffer`, which serves one order and notes whether it turned out
 import numpy as np
 
 from plm.jit import jit, kernel
+from plm.ngram.checks import PART_BLOCKS, Packed, is_whole
 from plm.ngram.model import EOS
 from plm.ngram.packing import BLOCK, SUMS_BLOCK, unpack
 from plm.ngram.smoothing import COVERED, DISTINCT, LARGE, SPARE, TOTAL, discount
-from plm.ngram.store import Packed
 from plm.ngram.tally import RAW, SUCCESSORS, WORD
 
 _HELD, _FAILED = range(2)  # a buffer's last row: the block that its other rows hold, and whether one failed
@@ -28,12 +28,23 @@ def failed(buffer: np.ndarray) -> bool:
 
 
 @kernel
+def _decode(level: Packed, block: int, rows: np.ndarray, buffer: np.ndarray) -> None:
+    """Fill `rows` with a block's first entries, or with zeros if it is damaged."""
+    if not (
+        is_whole(level, block // PART_BLOCKS)
+        and unpack(level.cells, level.index[block, 0], level.top, EOS, rows)
+    ):
+        buffer[-1, _FAILED] = 1
+        for row in range(len(rows)):
+            for column in range(4):
+                rows[row, column] = 0
+
+
+@kernel
 def _hold(level: Packed, block: int, buffer: np.ndarray) -> None:
     if buffer[-1, _HELD] != block:
         buffer[-1, _HELD] = block
-        rows = buffer[: min(BLOCK, level.size - block * BLOCK)]
-        if not unpack(level.cells, level.index[block, 0], level.top, EOS, rows):
-            buffer[-1, _FAILED] = 1
+        _decode(level, block, buffer[: min(BLOCK, level.size - block * BLOCK)], buffer)
 
 
 @kernel
@@ -45,7 +56,7 @@ def _seek(level: Packed, start: int, stop: int, word: int, buffer: np.ndarray) -
     leap = 1  # the words of a span are sought in rising order, so the next one is often near
     while low < high:
         middle = min(low + leap, (low + high + 1) >> 1)
-        unpack(level.cells, level.index[middle, 0], level.top, EOS, buffer[BLOCK : BLOCK + 1])
+        _decode(level, middle, buffer[BLOCK : BLOCK + 1], buffer)
         if buffer[BLOCK, WORD] <= word:
             low, leap = middle, min(4 * leap, level.size)
         else:
@@ -117,6 +128,8 @@ def tally_span(
         return _scan(level, start, stop, column, cutoff, buffer, kept)
     total, dropped = _scan(level, start, low * SUMS_BLOCK, column, cutoff, buffer, kept)
     more, lost = _scan(level, high * SUMS_BLOCK, stop, column, cutoff, buffer, kept)
+    if not (is_whole(level, low) and is_whole(level, high)):
+        buffer[-1, _FAILED] = 1
     kind = column - RAW
     kept[LARGE] += (high - low) * SUMS_BLOCK
     for count in range(1, LARGE):

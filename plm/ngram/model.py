@@ -9,20 +9,30 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from plm.errors import InputError
 from plm.files.atomic import atomic_folder
 from plm.files.formats import Format
 from plm.jit import inline, kernel
 from plm.ngram.hashing import KeyTable, line_keys, word_keys
 from plm.ngram.memory import prefetch
-from plm.ngram.stored import WORDS_FILE, map_array, read_words, write_words
+from plm.ngram.soundness import is_sound
+from plm.ngram.stored import (
+    WORDS_FILE,
+    damaged,
+    map_array,
+    read_description,
+    read_words,
+    verify_files,
+    write_description,
+    write_words,
+)
 
 UNK, BOS, EOS = 0, 1, 2
 SPECIAL_WORDS = ("<unk>", "<s>", "</s>")
 NEVER = -99 * math.log(10)  # the log-probability of <s>; finite, so that a weight of 0 cancels it
 
-FORMAT = Format("compiled n-gram model", 1)
+FORMAT = Format("compiled n-gram model", 2)
 DESCRIPTION_FILE = "ngram-model.json"
+_STATES_FILE, _SLOTS_FILE = "states.bin", "slots.bin"
 
 # A state's arcs are a hash table of their own, in slots[first : first + size]. Bit `word_hash(w) & 63` of
 # `filter` is set for each of their words, so most absent words are settled without reading the slots.
@@ -33,7 +43,7 @@ STATE = np.dtype(
         ("size", "<i4"),
         ("backoff", "<i4"),
         ("weight", "<f4"),
-        ("mass", "<f4"),
+        ("unused", "<f4"),  # fills half a cache line
     ]
 )
 SLOT = np.dtype([("word", "<i4"), ("logp", "<f4"), ("next", "<i4")])
@@ -94,12 +104,6 @@ def step(tables: Tables, state: int, word: int) -> tuple[float, np.int64]:
     """The natural-log probability of `word` in `state`, and the state after it."""
     logp, following, _ = _match(tables, state, word)
     return logp, following
-
-
-@inline
-def backoff_mass(tables: Tables, state: int) -> float:
-    """The log of the product of the back-off weights from `state` down to the unigrams."""
-    return np.float64(tables.states[np.uint64(state)].mass)
 
 
 @kernel
@@ -240,20 +244,24 @@ class BackoffModel:
     def save(self, path: str | Path) -> None:
         states, slots = self.tables
         with atomic_folder(path, marker=DESCRIPTION_FILE) as folder:
-            states.tofile(folder / "states.bin")
-            slots.tofile(folder / "slots.bin")
+            states.tofile(folder / _STATES_FILE)
+            slots.tofile(folder / _SLOTS_FILE)
             write_words(folder / WORDS_FILE, self.words)
             sizes = {"states": len(states), "slots": len(slots)}
-            FORMAT.write(folder / DESCRIPTION_FILE, order=self.order, start=self.start, **sizes)
+            write_description(FORMAT, folder / DESCRIPTION_FILE, order=self.order, start=self.start, **sizes)
 
     @classmethod
     def open(cls, path: str | Path) -> "BackoffModel":
-        """Map a model that `save` wrote."""
+        """Check and map a model that `save` wrote."""
         folder = Path(path)
-        fields = FORMAT.read(folder / DESCRIPTION_FILE)
+        fields = read_description(FORMAT, folder / DESCRIPTION_FILE)
         numbers = [fields.get(name) for name in ("order", "start", "states", "slots")]
-        if not all(isinstance(n, int) for n in numbers) or not 0 <= fields["start"] < fields["states"]:
-            raise InputError(f"{folder / DESCRIPTION_FILE}: damaged; compile the model again")
-        states = map_array(folder / "states.bin", STATE, (fields["states"],))
-        slots = map_array(folder / "slots.bin", SLOT, (fields["slots"],))
+        if not all(type(n) is int for n in numbers) or not 0 <= fields["start"] < fields["states"]:
+            raise damaged(folder / DESCRIPTION_FILE)
+        states = map_array(folder / _STATES_FILE, STATE, (fields["states"],))
+        slots = map_array(folder / _SLOTS_FILE, SLOT, (fields["slots"],))
+        if fields["version"] > 1:
+            verify_files(folder, (_STATES_FILE, _SLOTS_FILE, WORDS_FILE), fields["crc32"])
+        elif not is_sound(states, slots, fields["order"]):
+            raise damaged(folder)
         return cls(Tables(states, slots), folder / WORDS_FILE, order=fields["order"], start=fields["start"])

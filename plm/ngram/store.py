@@ -1,6 +1,6 @@
 """The count store: every n-gram of a text with its counts, as a compressed prefix tree on disk."""
 
-import zlib
+import logging
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
@@ -11,27 +11,33 @@ import numpy as np
 
 from plm.errors import InputError
 from plm.files.formats import Format
+from plm.ngram.checks import Packed, are_whole, fill_checks
 from plm.ngram.model import EOS
 from plm.ngram.options import check_order
 from plm.ngram.packing import BLOCK, ENTRY_CELLS, SUMS_BLOCK, SUMS_SHAPE, pack, unpack
-from plm.ngram.stored import WORDS_FILE, damaged, map_array, read_words, write_words
+from plm.ngram.stored import (
+    WORDS_FILE,
+    damaged,
+    map_array,
+    read_description,
+    read_words,
+    verify_files,
+    write_description,
+    write_words,
+)
 from plm.ngram.tally import ADJUSTED, BATCH, RAW, SUCCESSORS, WORD, Tally
 
-FORMAT = Format("count store", 1)
+log = logging.getLogger(__name__)
+
+FORMAT = Format("count store", 2)
 DESCRIPTION_FILE = "counts.json"
-_PARTS = ("entries", "index", "sums")
+_SUFFIXES = ("entries", "index", "sums", "checks")  # version 1 lacks the last
+_SLOW_TO_VERIFY = 10**8  # n-grams
+_PARTS_PER_MAP = 1 << 12  # mapped pages count as memory, so a writer maps its files afresh this often
 
 
 def is_store(path: str | Path) -> bool:
     return (Path(path) / DESCRIPTION_FILE).is_file()
-
-
-def _checksum(path: Path) -> int:
-    checksum = 0
-    with path.open("rb") as file:
-        while data := file.read(1 << 20):
-            checksum = zlib.crc32(data, checksum)
-    return checksum
 
 
 class Entry(NamedTuple):
@@ -40,27 +46,39 @@ class Entry(NamedTuple):
     successors: range  # the entries of the next order that extend it
 
 
-class Packed(NamedTuple):
-    """One order's files, as compiled code takes them."""
-
-    cells: np.ndarray
-    index: np.ndarray  # type: ignore[assignment]
-    sums: np.ndarray
-    size: int
-    top: bool
+def _map_level(folder: Path, order: int, size: int, cells: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    return (
+        map_array(folder / f"{order}.entries", "<u8", (cells,)),
+        map_array(folder / f"{order}.index", "<i8", (-(-size // BLOCK) + 1, 2)),
+        map_array(folder / f"{order}.sums", "<i8", (-(-size // SUMS_BLOCK) + 1, *SUMS_SHAPE)),
+    )
 
 
 class Level:
-    """The entries (see `plm.ngram.tally`) of one order, memory-mapped."""
+    """The entries (see `plm.ngram.tally`) of one order, memory-mapped. What is read is checked first."""
 
-    def __init__(self, folder: Path, order: int, *, size: int, cells: int, top: bool) -> None:
+    def __init__(
+        self, folder: Path, order: int, *, size: int, cells: int, top: bool, has_checks: bool
+    ) -> None:
         self.size = size
         self._top = top
-        self.path = folder / f"{order}.entries"
-        self._cells = map_array(self.path, "<u8", (cells,))
-        self._index = map_array(folder / f"{order}.index", "<i8", (-(-size // BLOCK) + 1, 2))
-        self._sums = map_array(folder / f"{order}.sums", "<i8", (-(-size // SUMS_BLOCK) + 1, *SUMS_SHAPE))
-        self.packed = Packed(self._cells, self._index, self._sums, size, top)
+        self.path = folder / f"{order}.*"
+        self._cells, self._index, self._sums = arrays = _map_level(folder, order, size, cells)
+        parts = len(self._sums)
+        checks = (
+            map_array(folder / f"{order}.checks", "<u4", (parts,))
+            if has_checks
+            else np.frombuffer(b"", "<u4")
+        )
+        self.packed = Packed(*arrays, checks, np.full(parts, not has_checks), size, top)
+        if not are_whole(self.packed, parts - 1, parts - 1):  # the counts of counts
+            raise damaged(self.path)
+
+    def fits_its_size(self) -> bool:
+        """Whether the counts of the last `size` entries add up to the last row of the sums."""
+        before = self._sums_before(self.size - 1) if self.size else self._sums[0]
+        last = self.read(self.size - 1, self.size)[0, RAW] if self.size else 0
+        return bool(before[0, 0] + last == self._sums[-1, 0, 0])
 
     def counts_of_counts(self, column: int) -> np.ndarray:
         """How many entries have a RAW or ADJUSTED count of 0, 1, ... 8, and more."""
@@ -70,7 +88,8 @@ class Level:
     def read(self, start: int, stop: int) -> np.ndarray:
         block, skip = divmod(start, BLOCK)
         entries = np.empty((skip + stop - start, 4), np.int64)
-        if not unpack(self._cells, self._index[block, 0], self._top, EOS, entries):
+        is_whole = are_whole(self.packed, start // SUMS_BLOCK, max(start, stop - 1) // SUMS_BLOCK)
+        if not (is_whole and unpack(self._cells, self._index[block, 0], self._top, EOS, entries)):
             raise damaged(self.path)
         return entries[skip:]
 
@@ -112,11 +131,20 @@ class CountStore:
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
-        fields = FORMAT.read(self.path / DESCRIPTION_FILE)
+        description = self.path / DESCRIPTION_FILE
+        fields = read_description(FORMAT, description)
+        self._has_checks = fields["version"] > 1
         try:
             self.order = len(fields["orders"])
             self.levels = [
-                Level(self.path, k, size=level["entries"], cells=level["cells"], top=k == self.order)
+                Level(
+                    self.path,
+                    k,
+                    size=level["entries"],
+                    cells=level["cells"],
+                    top=k == self.order,
+                    has_checks=self._has_checks,
+                )
                 for k, level in enumerate(fields["orders"], 1)
             ]
             self.num_words = self.levels[0].size + 1  # <unk> has no entry
@@ -124,12 +152,41 @@ class CountStore:
             self._checksums = dict(fields["crc32"])
         except InputError:
             raise
-        except (LookupError, TypeError, ValueError) as error:
-            raise damaged(self.path / DESCRIPTION_FILE) from error
+        except (LookupError, TypeError, ValueError, OverflowError) as error:
+            raise damaged(description) from error
+        if not self._has_checks:
+            self._check_version_1()
+
+    def _check_version_1(self) -> None:
+        """Its checksums are of whole files, and its description has none."""
+        if sum(level.size for level in self.levels) > _SLOW_TO_VERIFY:
+            log.info(
+                "%s: a store of this age is read whole to check it; `plm ngram count STORE --order %d "
+                "--out STORE` renews it",
+                self.path,
+                self.order,
+            )
+        self.verify()
+        if not (
+            self._checksums.keys() == set(self._file_names())
+            and all(level.fits_its_size() for level in self.levels)
+            and all(0 <= adjusted <= raw for raw, adjusted in self.last_suffixes)
+        ):
+            raise damaged(self.path / DESCRIPTION_FILE)
+
+    def _file_names(self) -> list[str]:
+        suffixes = _SUFFIXES if self._has_checks else _SUFFIXES[:-1]
+        return [WORDS_FILE, *(f"{k}.{suffix}" for k in range(1, self.order + 1) for suffix in suffixes)]
+
+    @cached_property
+    def words_file(self) -> Path:
+        """The word list, once checked."""
+        verify_files(self.path, [WORDS_FILE], self._checksums)
+        return self.path / WORDS_FILE
 
     @cached_property
     def words(self) -> list[str]:
-        return read_words(self.path / WORDS_FILE, self.num_words)
+        return read_words(self.words_file, self.num_words)
 
     def model_order(self, order: int | None) -> int:
         """The order asked for, once checked; or the store's."""
@@ -143,9 +200,7 @@ class CountStore:
 
     def verify(self) -> None:
         """Compare every file with its checksum."""
-        for name in _file_names(self.order):
-            if _checksum(self.path / name) != self._checksums.get(name):
-                raise damaged(self.path / name)
+        verify_files(self.path, self._file_names(), self._checksums)
 
     def find(self, ngram: Sequence[int]) -> Entry | None:
         """The entry of an n-gram of word ids, if the text held it."""
@@ -176,13 +231,10 @@ class CountStore:
         return extend(np.zeros((1, 0), np.int64), np.array([self.levels[0].size]))
 
 
-def _file_names(order: int) -> list[str]:
-    return [WORDS_FILE, *(f"{k}.{part}" for k in range(1, order + 1) for part in _PARTS)]
-
-
 class _LevelWriter:
     def __init__(self, folder: Path, order: int, *, top: bool) -> None:
-        self._paths = [folder / f"{order}.{part}" for part in _PARTS]
+        self._folder, self._order = folder, order
+        *self._paths, self._checks_path = (folder / f"{order}.{suffix}" for suffix in _SUFFIXES)
         self._top = top
         self._cursor = np.zeros(4, np.int64)
         self._running = np.zeros(SUMS_SHAPE, np.int64)
@@ -206,7 +258,13 @@ class _LevelWriter:
         tail = np.zeros(ENTRY_CELLS + 2, np.uint64)  # so that a reader may look ahead
         tail[0] = self._cells[0]
         self._append(tail, np.array([bits, successors], np.int64), self._running)
-        return {"entries": entries, "cells": bits // 64 + len(tail)}
+        cells = bits // 64 + len(tail)
+        checks = np.empty(-(-entries // SUMS_BLOCK) + 1, "<u4")
+        for first in range(0, len(checks), _PARTS_PER_MAP):
+            arrays = _map_level(self._folder, self._order, entries, cells)
+            fill_checks(*arrays, first, checks[first : first + _PARTS_PER_MAP])
+        self._checks_path.write_bytes(checks.data)
+        return {"entries": entries, "cells": cells}
 
 
 def write_store(folder: Path, windows: Iterable[np.ndarray], words: Sequence[str], order: int) -> None:
@@ -218,7 +276,4 @@ def write_store(folder: Path, windows: Iterable[np.ndarray], words: Sequence[str
             writer.write(entries)
     orders = [writer.finish() for writer in writers]
     write_words(folder / WORDS_FILE, words)
-    checksums = {name: _checksum(folder / name) for name in _file_names(order)}
-    FORMAT.write(
-        folder / DESCRIPTION_FILE, orders=orders, last_suffixes=tally.last_suffixes(), crc32=checksums
-    )
+    write_description(FORMAT, folder / DESCRIPTION_FILE, orders=orders, last_suffixes=tally.last_suffixes())

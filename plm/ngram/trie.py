@@ -133,7 +133,6 @@ def _fill_states(
         if state < len(nodes) and nodes[state] == node:
             states[state].backoff = shorter
             states[state].weight = backoff[node]
-            states[state].mass = backoff[node] + states[shorter].mass
             state_of[node] = state
             state += 1
 

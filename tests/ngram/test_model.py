@@ -9,7 +9,7 @@ import pytest
 from plm.errors import InputError
 from plm.ngram.count import count_sentences
 from plm.ngram.load import load_model
-from plm.ngram.model import backoff_mass, step
+from plm.ngram.model import step
 from tests.ngram import reference
 
 SAMPLES = Path(__file__).parent / "samples"
@@ -21,7 +21,7 @@ def model(tmp_path):
     return load_model(tmp_path / "store", cutoffs=(0, 0, 1))
 
 
-def test_following_the_arcs_gives_step_dense_and_backoff_mass(model):
+def test_following_the_arcs_gives_step_and_dense(model):
     arcs = model.arcs()
     explicit = {(s, w): (p, n) for s, w, p, n in zip(*arcs[:4], strict=True)}
     logp, next_state = model.dense()
@@ -32,8 +32,6 @@ def test_following_the_arcs_gives_step_dense_and_backoff_mass(model):
         expected = pytest.approx((total + explicit[at, word][0], explicit[at, word][1]), rel=1e-5)
         assert step(model.tables, state, word) == expected
         assert (logp[state, word], next_state[state, word]) == expected
-        if at == 0:
-            assert backoff_mass(model.tables, state) == pytest.approx(total, abs=1e-5)
 
 
 def test_states_are_the_contexts_that_matter(model):
@@ -53,7 +51,7 @@ def test_a_saved_model_is_the_same_to_numba_and_to_callers(model, tmp_path):
         load_model(tmp_path / "compiled", cutoffs=(0, 1))
 
 
-@pytest.mark.parametrize("name", ["store-v1", "compiled-v1"])
+@pytest.mark.parametrize("name", ["store-v1", "store-v2", "compiled-v1", "compiled-v2"])
 def test_files_of_earlier_releases_open(name):
     sentences = [line.split() for line in (SAMPLES / "text.txt").read_text(encoding="utf-8").splitlines()]
     table = reference.kneser_ney(sentences, 3)
@@ -62,7 +60,7 @@ def test_files_of_earlier_releases_open(name):
     np.testing.assert_allclose(load_model(SAMPLES / name).score(held_out) / math.log(10), expected, atol=1e-4)
 
 
-@pytest.mark.parametrize("name", ["store-v1", "compiled-v1"])
+@pytest.mark.parametrize("name", ["store-v1", "store-v2", "compiled-v1", "compiled-v2"])
 def test_any_file_cut_short_is_named(tmp_path, name):
     for file in (SAMPLES / name).iterdir():
         copy = shutil.copytree(SAMPLES / name, tmp_path / name, dirs_exist_ok=True)

@@ -1,0 +1,42 @@
+"""Checking a compiled model of version 1, which has no checksums. Compiled code checks no index."""
+
+import numpy as np
+
+from plm.jit import kernel
+
+
+@kernel
+def _states_fit(states: np.ndarray, num_slots: int, order: int, depth: np.ndarray) -> bool:
+    first = 0
+    for state in range(len(states)):
+        context = states[state]
+        if context.first != first or context.size < 0 or not 0 <= context.backoff < max(state, 1):
+            return False
+        depth[state] = depth[context.backoff] + (state > 0)
+        if depth[state] >= order or not abs(context.weight) < np.inf:
+            return False
+        first += context.size
+    return first == num_slots
+
+
+@kernel
+def _slots_fit(slots: np.ndarray, num_words: int, num_states: int) -> bool:
+    fit = True
+    for at in range(num_words):
+        fit &= slots[at].word == at
+    for at in range(len(slots)):
+        slot = slots[at]
+        fit &= (slot.word >= -1) & (slot.word < num_words) & (slot.next >= 0) & (slot.next < num_states)
+        fit &= abs(slot.logp) < np.inf
+    return fit
+
+
+def is_sound(states: np.ndarray, slots: np.ndarray, order: int) -> bool:
+    """Whether every index lies in its array, every back-off path ends, and every score is a number."""
+    num_words = int(states[0]["size"])
+    return (
+        num_words >= 3
+        and 1 <= order < 128
+        and _states_fit(states, len(slots), order, np.zeros(len(states), np.int8))
+        and _slots_fit(slots, num_words, len(states))
+    )
