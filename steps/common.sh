@@ -70,3 +70,11 @@ run_stage() {
   command -v "$PLM_PYTHON" >/dev/null || die "$PLM_PYTHON is missing; run $PLM_ROOT/local/setup.sh first"
   exec "${launcher[@]}" "$PLM_PYTHON" -P -m plm stage "$name" "${recipe_options[@]}"
 }
+
+# run_study COMMAND [OPTION...]: become a recipe that has stages and options of its own.
+run_study() {
+  local launcher
+  read -ra launcher <<<"$PLM_GPU_CMD env"
+  command -v "$PLM_PYTHON" >/dev/null || "$PLM_ROOT/local/setup.sh"
+  exec "${launcher[@]}" "$PLM_PYTHON" -P -m plm "$@"
+}

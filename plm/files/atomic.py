@@ -1,9 +1,8 @@
 """Write aside, then rename: a file or folder is either whole or absent."""
 
-import glob
+import errno
 import os
 import shutil
-import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -12,20 +11,47 @@ from typing import IO, Any
 from xopen import xopen
 
 from plm.errors import InputError
+from plm.files.asides import aside_for, remove, tidy
+from plm.files.locks import sole_writer
 
-ASIDE_PREFIX = ".partial-"
-_REPLACED = "replaced-"
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
-
-def _aside(path: Path, kind: str = "") -> Path:
-    """A fresh name beside `path` with the same suffixes, since writers choose a format by them."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    return path.with_name(f"{ASIDE_PREFIX}{kind}{uuid.uuid4().hex[:8]}-{path.name}")
+_LAST_BYTES = 1 << 20  # a disk with less than this free is full
 
 
 def _sync(path: Path) -> None:
     with path.open("rb+") as file:
         os.fsync(file.fileno())
+
+
+def _system_error(error: BaseException | None, aside: Path) -> OSError | None:
+    """What lies behind a failed write. torch, NumPy and libsndfile report one in words of their own."""
+    while error:
+        if isinstance(error, OSError) and error.errno:
+            return error
+        error = error.__context__
+    with suppress(OSError):
+        if shutil.disk_usage(aside.parent).free < _LAST_BYTES:
+            return OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+    return None
+
+
+@contextmanager
+def _naming(path: str | Path, aside: Path) -> Iterator[None]:
+    """A failure to write `aside` becomes an OSError that names `path`, which is what the user knows."""
+    try:
+        yield
+    except (OSError, RuntimeError) as error:
+        cause = _system_error(error, aside)
+        if not (cause and cause.errno):
+            raise
+        names = [
+            os.fsdecode(name) for name in (cause.filename, cause.filename2) if isinstance(name, str | Path)
+        ]
+        if not any(aside.name in name for name in names) and (names or cause.errno not in NO_ROOM):
+            raise
+        advice = "; make room, or write to another disk" * (cause.errno in NO_ROOM)
+        raise OSError(cause.errno, os.strerror(cause.errno) + advice, str(path)) from error
 
 
 def check_outputs(outputs: Iterable[str | Path | None], inputs: Iterable[str | Path | None]) -> None:
@@ -45,16 +71,20 @@ def atomic_path(path: str | Path) -> Iterator[Path]:
     if path.is_dir():
         raise InputError(f"{path}: is a folder; name a file to write")
     if path.exists() and not path.is_file():  # a pipe or a device cannot be replaced
-        yield path
+        with _naming(path, path):
+            yield path
         return
-    path = path.resolve()
-    aside = _aside(path)
+    target = path.resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    tidy(target)
+    aside = aside_for(target)
     try:
-        yield aside
-        _sync(aside)
-        aside.replace(path)
+        with _naming(path, aside):
+            yield aside
+            _sync(aside)
+            aside.replace(target)
     finally:
-        aside.unlink(missing_ok=True)
+        remove(aside)
 
 
 @contextmanager
@@ -77,57 +107,38 @@ def check_replaceable(path: str | Path, *, marker: str) -> None:
 
 
 @contextmanager
-def _claim(folder: Path) -> Iterator[bool]:
-    """Yield whether the folder could be locked. The lock ends with the block, or with the process."""
-    from filelock import FileLock  # here, since most commands write no folder
-
-    lock, locked = FileLock(folder / "lock", blocking=False), False
-    try:
-        with suppress(OSError, NotImplementedError):  # in use, or a file system without locks
-            lock.acquire()
-            locked = True
-        yield locked
-    finally:
-        if locked:
-            lock.release()
-
-
-def _tidy(target: Path) -> None:
-    """Clear up after writers of `target` that were killed."""
-    name = f"{'[0-9a-f]' * 8}-{glob.escape(target.name)}"
-    for previous in target.parent.glob(f"{ASIDE_PREFIX}{_REPLACED}{name}"):
-        if not target.exists():  # killed between the two renames
-            previous.rename(target)
-        shutil.rmtree(previous, ignore_errors=True)
-    for aside in target.parent.glob(f"{ASIDE_PREFIX}{name}"):
-        with _claim(aside) as abandoned:
-            if abandoned:
-                shutil.rmtree(aside, ignore_errors=True)
-
-
-@contextmanager
 def atomic_folder(path: str | Path, *, marker: str) -> Iterator[Path]:
     """Yield an empty folder to fill; it replaces `path` if the block ends without an error.
 
     An existing folder is replaced only if it is empty or holds the file `marker`, which shows that it
-    is an earlier output of the same kind and not a folder of the user's.
+    is an earlier output of the same kind and not a folder of the user's. A second writer waits for the first.
     """
-    check_replaceable(path, marker=marker)
     target = Path(path).resolve()
-    _tidy(target)
-    aside, previous = _aside(target), _aside(target, _REPLACED)
-    (content := aside / "content").mkdir(parents=True)
+    check_replaceable(path, marker=marker)
+    with sole_writer(target) as alone:
+        tidy(target, alone=alone)
+        aside, previous = aside_for(target), aside_for(target, replaced=True)
+        try:
+            with _naming(path, aside):
+                aside.mkdir()
+                yield aside
+                for file in aside.rglob("*"):
+                    if file.is_file():
+                        _sync(file)
+                check_replaceable(path, marker=marker)  # again, since the work may have taken hours
+                if target.exists():
+                    target.rename(previous)
+                aside.rename(target)
+        finally:
+            if previous.exists() and not target.exists():
+                previous.rename(target)
+            remove(aside)
+            remove(previous)
+
+
+def link_or_copy(source: str | Path, target: str | Path) -> None:
+    """A second name for one of plm's files takes no room, and is safe since none is changed in place."""
     try:
-        with _claim(aside):
-            yield content
-            for file in content.rglob("*"):
-                if file.is_file():
-                    _sync(file)
-            if target.exists():
-                target.rename(previous)
-            content.rename(target)
-    finally:
-        if previous.exists() and not target.exists():
-            previous.rename(target)
-        shutil.rmtree(aside, ignore_errors=True)
-        shutil.rmtree(previous, ignore_errors=True)
+        os.link(source, target)
+    except OSError:  # another disk, or one without hard links
+        shutil.copyfile(source, target)

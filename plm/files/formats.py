@@ -12,6 +12,10 @@ from plm.files.atomic import atomic_write
 from plm.files.lines import read_text
 
 
+class NewerVersionError(InputError):
+    """The file is sound, but a later plm wrote it."""
+
+
 @dataclass(frozen=True)
 class Format:
     name: str  # as users read it in a message, such as "count store"
@@ -26,15 +30,15 @@ class Format:
         """The fields of a description that came from `path`, `version` included."""
         try:
             fields = json.loads(text)
-        except (json.JSONDecodeError, RecursionError) as error:
+        except (ValueError, RecursionError) as error:
             raise InputError(f"{path}: not a plm {self.name}: {error}") from error
         if not isinstance(fields, dict) or fields.pop("format", None) != f"plm {self.name}":
             raise InputError(f"{path}: not a plm {self.name}")
         version = fields.get("version")
-        if not isinstance(version, int):
+        if type(version) is not int or version < 1:
             raise InputError(f'{path}: "version" must be a whole number such as 1, not {version!r}')
         if version > self.version:
-            raise InputError(
+            raise NewerVersionError(
                 f"{path}: {self.name} version {version} is newer than this plm reads ({self.version}); "
                 "upgrade plm"
             )
@@ -45,7 +49,9 @@ class Format:
         """Within the block, a missing or unfit field of the description is reported as damage."""
         try:
             yield
-        except (LookupError, TypeError, ValueError) as error:
+        except NewerVersionError:
+            raise
+        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
             raise InputError(f"{path}: damaged ({error}); copy the {self.name} again") from error
 
     def write(self, path: str | Path, **fields: Any) -> None:

@@ -6,11 +6,10 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ProcessPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -20,8 +19,10 @@ from filelock import FileLock, Timeout
 
 from plm.errors import InputError
 from plm.files.formats import Format
-from plm.pipeline.recipe.cache import CACHE, StageCache, Unit, cause_of
-from plm.pipeline.recipe.runner import logged
+from plm.files.locks import locked
+from plm.pipeline.recipe.cache import CACHE, StageCache, Unit, Work, cause_of
+from plm.pipeline.workspace import logged
+from plm.training.distributed import world_size
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +33,7 @@ _POLL_SECONDS = 1.0  # between looks at the jobs that another run holds
 
 
 @dataclass(frozen=True, eq=False)
-class Job:
+class Job(Work):
     """It is redone when its inputs, options or `code` change, or its result or outputs do."""
 
     name: str  # such as "large/swa"; the first part is its group
@@ -42,9 +43,6 @@ class Job:
     options: Mapping[str, Any] = field(default_factory=dict)  # dataclasses, or what JSON can hold
     cost: float = 0.0  # roughly in seconds; only orders the jobs
     code: Sequence[str] = ()  # modules whose edits redo it; none for jobs that train for long
-
-    def needs(self, other: "Job") -> bool:
-        return any(path.is_relative_to(output) for output in other.outputs for path in self.inputs)
 
 
 def result_path(exp: Path, name: str) -> Path:
@@ -61,27 +59,18 @@ def is_finished(job: Job, exp: Path) -> bool:
     return StageCache(exp / CACHE).why_stale(_unit(job, exp)) is None
 
 
-def matching(jobs: Sequence[Job], patterns: Sequence[str]) -> list[Job]:
-    """Those that a pattern names, itself or by a group; all, if there is no pattern."""
-    chosen: set[Job] = set()
-    for pattern in patterns:
-        if not (found := {job for job in jobs if fnmatchcase(f"{job.name}/", f"{pattern}/*")}):
-            groups = ", ".join(dict.fromkeys(job.name.split("/")[0] for job in jobs)) or "none"
-            raise InputError(f"--only {pattern}: these stages have no such job; their groups are {groups}")
-        chosen |= found
-    return [job for job in jobs if job in chosen or not patterns]
-
-
-def with_needs(chosen: Iterable[Job], jobs: Sequence[Job]) -> list[Job]:
-    """`chosen`, and those of `jobs` that they wait for, however indirectly."""
-    found = list(chosen)
-    for job in found:
-        found += [other for other in jobs if other not in found and job.needs(other)]
-    return found
+def finished_result(job: Job, exp: Path) -> dict[str, Any]:
+    """Of a short job, which is run in this process if it is not finished."""
+    with locked(_lock_file(job, exp), f"run of {job.name}"):
+        if not is_finished(job, exp):
+            StageCache(exp / CACHE).run(_unit(job, exp))
+        return RESULT.read(result_path(exp, job.name))
 
 
 def run_jobs(jobs: Sequence[Job], exp: Path, processes: int = 1) -> None:
     """Run those that are not finished, longest first. A failure stops only the jobs that wait for it."""
+    if world_size() > 1:
+        raise InputError("this recipe starts its own processes, so it cannot run under torchrun; use --jobs")
     needs = {job: {other for other in jobs if job.needs(other)} for job in jobs}
     waiting = sorted(jobs, key=lambda job: -job.cost - sum(j.cost for j in jobs if job in needs[j]))
     running: dict[Future[float], tuple[Job, FileLock]] = {}
@@ -143,8 +132,12 @@ def _log_file(job: Job, exp: Path) -> Path:
     return exp / "log" / f"{job.name}.log"
 
 
+def _lock_file(job: Job, exp: Path) -> Path:
+    return exp / CACHE / "locks" / f"{job.name}.lock"
+
+
 def _lock(job: Job, exp: Path) -> FileLock | None:
-    lock = FileLock(exp / CACHE / "locks" / f"{job.name}.lock")
+    lock = FileLock(_lock_file(job, exp))
     try:
         lock.acquire(timeout=0)
     except Timeout:
@@ -155,11 +148,7 @@ def _lock(job: Job, exp: Path) -> FileLock | None:
 def _run(job: Job, exp: Path) -> float:
     start = time.monotonic()
     with logged(_log_file(job, exp)):
-        try:
-            StageCache(exp / CACHE).run(_unit(job, exp))
-        except Exception:
-            log.exception("failed")
-            raise
+        StageCache(exp / CACHE).run(_unit(job, exp))
     return time.monotonic() - start
 
 

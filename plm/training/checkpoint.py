@@ -2,7 +2,7 @@
 
 import hashlib
 import logging
-import pickle
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,8 @@ import numpy as np
 import torch
 
 from plm.files.atomic import atomic_path
+from plm.files.locks import sole_writer
+from plm.training.distributed import is_main
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +30,11 @@ def fingerprint(*parts: object) -> str:
     return digest.hexdigest()
 
 
+def sole_run(path: Path | None) -> AbstractContextManager[object]:
+    """Keep other runs that have this checkpoint, or folder of checkpoints, waiting."""
+    return sole_writer(path) if path and is_main() else nullcontext()
+
+
 def save_checkpoint(path: Path, run: str, state: dict[str, Any]) -> None:
     with atomic_path(path) as aside, aside.open("wb") as file:
         torch.save({"run": run, "state": state}, file)
@@ -39,7 +46,7 @@ def load_checkpoint(path: Path, run: str) -> dict[str, Any] | None:
         return None
     try:
         saved = torch.load(path, map_location="cpu", weights_only=True)
-    except (pickle.UnpicklingError, RuntimeError, EOFError, OSError, ValueError, LookupError):
+    except Exception:  # torch reports damage with errors of many kinds
         log.warning("%s: not a readable checkpoint; training from the start", path)
         return None
     if not isinstance(saved, dict) or saved.get("run") != run:

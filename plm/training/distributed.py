@@ -80,10 +80,11 @@ def _group() -> Iterator[Any]:
 
     from plm.training.device import best_device
 
-    if not distributed.is_initialized():
-        distributed.init_process_group("nccl" if best_device().type == "cuda" else "gloo", timeout=_PATIENCE)
-        atexit.register(distributed.destroy_process_group)
     try:
+        if not distributed.is_initialized():
+            backend = "nccl" if best_device().type == "cuda" else "gloo"
+            distributed.init_process_group(backend, timeout=_PATIENCE)
+            atexit.register(distributed.destroy_process_group)
         yield distributed
     except RuntimeError as error:
         cause = str(error).partition("\n")[0][:200]

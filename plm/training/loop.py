@@ -3,7 +3,6 @@
 import logging
 import math
 import random
-import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
@@ -16,7 +15,8 @@ from torch.optim import Optimizer
 
 from plm.errors import InputError
 from plm.memory import memory_reused
-from plm.training.checkpoint import fingerprint, load_checkpoint, save_checkpoint
+from plm.progress import Progress
+from plm.training.checkpoint import fingerprint, load_checkpoint, save_checkpoint, sole_run
 from plm.training.device import has_fast_bfloat16
 from plm.training.distributed import add_up, is_main, on_main, rank, world_size
 from plm.training.schedules import Trapezoid
@@ -24,8 +24,6 @@ from plm.training.schedules import Trapezoid
 log = logging.getLogger(__name__)
 
 Batch = TypeVar("Batch")
-
-PROGRESS_SECONDS = 30.0  # between lines within a long epoch
 
 
 @dataclass(frozen=True)
@@ -84,10 +82,16 @@ def train(task: Task[Batch], options: LoopOptions, *, checkpoint: Path | None = 
     """Train `task.model` in place, leave it in eval mode with the kept weights, and return the history.
 
     A run resumes from `checkpoint` if the same inputs and options made it, and ends as it would have
-    without the break. The caller removes the checkpoint once the model is saved.
+    without the break. The caller removes the checkpoint once the model is saved. A second run with the
+    same checkpoint waits for the first.
 
     Under torchrun every process calls this. They split each batch, so the steps are those of one process.
     """
+    with sole_run(checkpoint):
+        return _train(task, options, checkpoint)
+
+
+def _train(task: Task[Batch], options: LoopOptions, checkpoint: Path | None) -> list[Epoch]:
     run = _Run(task, options)
     if on_main(lambda: run.fingerprint) != run.fingerprint:
         raise InputError(f"{task.name}: process {rank()} has other inputs or options than the first")
@@ -121,7 +125,7 @@ class _Run(Generic[Batch]):
         self.bfloat16 = options.mixed_precision and has_fast_bfloat16(self.device)
         self.peak_rates = [group["lr"] for group in self._groups()]
         self.fingerprint = fingerprint(task.inputs, options, task.model, self.peak_rates)
-        self.last_line = time.monotonic()
+        self.progress = Progress(log)
 
     def _groups(self) -> list[dict[str, Any]]:
         return [group for optimiser in self.task.optimisers for group in optimiser.param_groups]
@@ -171,10 +175,8 @@ class _Run(Generic[Batch]):
             for optimiser in task.optimisers:
                 optimiser.step()
                 optimiser.zero_grad()
-            if time.monotonic() - self.last_line > PROGRESS_SECONDS:
-                place = f"epoch {number} of {options.epochs}, batch {index + 1} of {len(batches)}"
-                log.info("%s: %s, loss %.3f", task.name, place, total.item() / (index + 1))
-                self.last_line = time.monotonic()
+            place = f"epoch {number} of {options.epochs}, batch {index + 1} of {len(batches)}"
+            self.progress("%s: %s, loss %.3f", task.name, place, total / (index + 1))
         if not math.isfinite(mean := total.item() / len(batches)):
             raise InputError(
                 f"{task.name}: the loss became {mean} in epoch {number}; lower the learning rate"
@@ -183,7 +185,7 @@ class _Run(Generic[Batch]):
 
     @torch.no_grad()
     def evaluate(self) -> float | None:
-        self.last_line = time.monotonic()  # a line follows
+        self.progress = Progress(log)  # a line follows
         self.task.model.eval()
         return self.task.evaluate() if self.task.evaluate else None
 

@@ -7,7 +7,8 @@ import pytest
 from filelock import FileLock
 
 from plm.errors import InputError
-from plm.pipeline.jobs import Job, is_finished, read_result, run_jobs, with_needs
+from plm.pipeline.jobs import Job, is_finished, read_result, run_jobs
+from plm.pipeline.studies import with_needs
 
 
 def copy(source, target):

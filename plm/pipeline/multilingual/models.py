@@ -13,7 +13,7 @@ from plm.lm.folder import LmFolder
 from plm.lm.multilingual import Language, count_parameters, train_multilingual
 from plm.lm.options import PRESETS, LmOptions, plan_languages
 from plm.lm.train import train_lm
-from plm.pipeline.jobs import Job, read_result
+from plm.pipeline.jobs import Job, finished_result, read_result
 from plm.pipeline.multilingual.ngram import tuned_ngram
 from plm.pipeline.multilingual.settings import Study
 from plm.pipeline.multilingual.sources import text_folder
@@ -28,19 +28,33 @@ def lm_folder(exp: Path, name: str) -> Path:
 
 def pooled_jobs(study: Study, exp: Path) -> Iterator[Job]:
     texts = {code: _prepared(exp, code) for code in study.pooled}
-    phones = [read_corpus([text.part("train")], text.lexicon).distinct for text in texts.values()]
     for code, text in texts.items():
         yield _ngram_job(f"ngram/{code}", text.part("train"), text)
     for group, options in [("small", study.small), ("large", study.large)]:
-        for (code, text), plan in zip(texts.items(), plan_languages(phones, options), strict=True):
-            # A model of one language passes over its text as often as a multilingual one would.
-            own = (
-                replace(options, passes=float(f"{plan.passes:.3g}"), effort=1.0)
-                if options.passes
-                else options
-            )
+        passes = _shared_passes(group, exp, texts, options) if options.passes else {}
+        for code, text in texts.items():
+            own = replace(options, passes=passes[code], effort=1.0) if passes else options
             yield _single_job(f"{group}/{code}", exp, text.part("train"), text, own, stops_early=True)
     yield _shared_job("multilingual", exp, study.pooled, study.multilingual)
+
+
+def _shared_passes(
+    group: str, exp: Path, texts: Mapping[str, TextFolder], options: LmOptions
+) -> dict[str, float]:
+    """A model of one language passes over its text as often as a multilingual one would."""
+    inputs = [path for text in texts.values() for path in (text.part("train"), text.lexicon)]
+    stamped, code = (
+        {"lm": options, "languages": [*texts]},
+        [read_corpus.__module__, plan_languages.__module__],
+    )
+    job = Job(f"plans/{group}", partial(_plan_passes, texts, options), inputs, [], stamped, code=code)
+    return finished_result(job, exp)["passes"]
+
+
+def _plan_passes(texts: Mapping[str, TextFolder], options: LmOptions) -> dict[str, Any]:
+    phones = [read_corpus([text.part("train")], text.lexicon).distinct for text in texts.values()]
+    plans = zip(texts, plan_languages(phones, options), strict=True)
+    return {"passes": {code: float(f"{plan.passes:.3g}") for code, plan in plans}}
 
 
 def base_job(study: Study, exp: Path) -> Job:

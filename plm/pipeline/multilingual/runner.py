@@ -4,13 +4,14 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from plm.pipeline.jobs import Job, is_finished, matching, run_jobs, with_needs
+from plm.pipeline.jobs import Job, is_finished, run_jobs
 from plm.pipeline.multilingual.models import base_job, curve_jobs, lm_folder, pooled_jobs
 from plm.pipeline.multilingual.recognition import recognition_jobs
 from plm.pipeline.multilingual.results import PAGE, PLOT, write_results
 from plm.pipeline.multilingual.settings import Study
 from plm.pipeline.multilingual.sources import download, find_sources, text_jobs
-from plm.pipeline.recipe.runner import claim_names
+from plm.pipeline.studies import run_stages
+from plm.pipeline.workspace import claim_names
 
 log = logging.getLogger(__name__)
 
@@ -37,14 +38,9 @@ def run_study(
         run_jobs(list(text_jobs(study, sources, exp)), exp, processes)
     if stages[-1] <= TEXT:
         return
-    jobs = _model_jobs(study, exp)
-    every = [job for stage in jobs.values() for job in stage]
     if RECOGNITION in stages and not study.tasks:
         log.info("Stage 4 (recognition) is skipped: no posteriors are given; see --posteriors")
-    if wanted := [stage for stage in sorted(jobs) if stage in stages and jobs[stage]]:
-        log.info("== Stage %s (models)", ", ".join(map(str, wanted)))
-        chosen = matching([job for stage in wanted for job in jobs[stage]], only)
-        run_jobs(with_needs(chosen, every), exp, processes)
+    every = run_stages("models", _model_jobs(study, exp), stages, only, exp, processes)
     if RESULTS in stages:
         log.info("== Stage 5 (results)")
         if left := [job.name for job in every if not is_finished(job, exp)]:

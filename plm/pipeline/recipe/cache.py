@@ -7,15 +7,25 @@ from pathlib import Path
 from typing import Any
 
 from plm.errors import InputError
-from plm.files.formats import Format
+from plm.files.formats import Format, NewerVersionError
 from plm.pipeline.recipe.digests import FileDigests, code_digest, digest_of
 
 STAMP = Format("stage stamp", 1)
 CACHE = ".cache"  # in an experiment's folder
 
 
+class Work:
+    """Its files say what it has to wait for."""
+
+    inputs: Sequence[Path]
+    outputs: Sequence[Path]
+
+    def needs(self, other: "Work") -> bool:
+        return any(path.is_relative_to(output) for output in other.outputs for path in self.inputs)
+
+
 @dataclass(frozen=True)
-class Unit:
+class Unit(Work):
     """The smallest piece of work that is skipped or redone as one."""
 
     name: str  # such as "lm/bible/plm"
@@ -27,9 +37,6 @@ class Unit:
     more_inputs: Callable[[], Sequence[Path]] = tuple  # those known only once earlier units have run
     together: bool = False  # under torchrun, every process calls `make`, and not just the first
     heavy: bool = False  # on a cluster it is a job of its own, as is one that is done `together`
-
-    def needs(self, other: "Unit") -> bool:
-        return any(path.is_relative_to(output) for output in other.outputs for path in self.inputs)
 
 
 def cause_of(error: Exception) -> str:
@@ -49,6 +56,8 @@ class StageCache:
         """Why the unit has to run, or None if it is finished."""
         try:
             stamp = STAMP.read(self._stamp(unit))
+        except NewerVersionError:  # or its finished work would be replaced
+            raise
         except (InputError, FileNotFoundError):
             return "not done yet"
         try:
@@ -62,9 +71,9 @@ class StageCache:
             self._digest.save()
 
     def run(self, unit: Unit) -> None:
+        """The earlier stamp stays until the end, so that it still vouches for outputs that a failure left."""
         causes = self._causes(unit)
         self._digest.save()
-        self._stamp(unit).unlink(missing_ok=True)
         unit.make()
         outputs = [self._digest(path) for path in unit.outputs]
         if None in outputs:

@@ -6,7 +6,7 @@ from functools import partial
 
 from plm.errors import InputError
 from plm.pipeline.recipe.cache import Unit
-from plm.pipeline.recipe.experiment import HELD_OUT, K2_METHODS, Experiment
+from plm.pipeline.recipe.experiment import HELD_OUT, K2_SYSTEMS, Experiment
 from plm.pipeline.recipe.systems import TIMING, System, candidates, first_passes
 from plm.text.transcripts import read_transcripts
 
@@ -20,7 +20,7 @@ def units(exp: Experiment) -> Iterator[Unit]:
         if system.method != "greedy":
             inputs += [
                 exp.reference("dev"),
-                system.graph if system.method in K2_METHODS else exp.lm(system.text),
+                system.graph if system.method in K2_SYSTEMS else exp.lm(system.text),
             ]
             outputs += [system.settings, *map(system.lattices, HELD_OUT)]
         options = {} if system.method == "greedy" else {"decoder": exp.recipe.decoder}
@@ -36,7 +36,7 @@ def _decode(system: System) -> None:
     from plm.pipeline.decoder import Decoder
     from plm.pipeline.tune import tune
 
-    exp, greedy, on_graph = system.exp, system.method == "greedy", system.method in K2_METHODS
+    exp, greedy, on_graph = system.exp, system.method == "greedy", system.method in K2_SYSTEMS
     with Decoder(
         exp.tokens,
         exp.lexicon,

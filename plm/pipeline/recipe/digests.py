@@ -16,7 +16,10 @@ from plm.files.atomic import atomic_write
 
 _IMPORT = re.compile(r"^\s*from (plm[\w.]*) import ([\w, ]*)", re.MULTILINE)
 # These move data about without deciding what it is.
-_PLUMBING = ("plm.errors", "plm.files", "plm.jit", "plm.pipeline.recipe")
+_PLUMBING = (
+    *("plm.errors", "plm.extras", "plm.files", "plm.jit", "plm.memory", "plm.progress"),
+    *("plm.pipeline.jobs", "plm.pipeline.recipe", "plm.training.distributed"),
+)
 _CLOCK_TICK_NS = 2 * 10**9  # of the coarsest file systems
 
 
@@ -32,8 +35,10 @@ class FileDigests:
         self._memo = memo
         self._known: dict[str, list[Any]] = {}
         self._changed = False
-        with suppress(FileNotFoundError, ValueError):
-            self._known = json.loads(memo.read_bytes())
+        with suppress(FileNotFoundError, ValueError, RecursionError, AttributeError):  # it is only a memo
+            self._known = {
+                name: row for name, row in json.loads(memo.read_bytes()).items() if type(row) is list
+            }
 
     def __call__(self, path: Path) -> str | None:
         """Of a file, or of the names and contents of a folder's visible files; None if there is neither."""
@@ -66,7 +71,7 @@ class FileDigests:
 
     def save(self) -> None:
         if self._changed:
-            with atomic_write(self._memo) as file:
+            with suppress(OSError), atomic_write(self._memo) as file:
                 json.dump(self._known, file)
             self._changed = False
 

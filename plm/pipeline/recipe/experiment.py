@@ -18,9 +18,10 @@ from plm.pipeline.recipe.settings import (
     LexiconOptions,
     Recipe,
 )
+from plm.pipeline.settings import K2_METHODS
 
 HELD_OUT = ("dev", "test")
-K2_METHODS = ("wfst", "wfst_lexicon", "graph")
+K2_SYSTEMS = (*K2_METHODS, "wfst_lexicon")  # the last is `wfst` on a graph with more words
 LETTERS = "letters"
 
 
@@ -94,7 +95,7 @@ class Experiment:
 
     @property
     def k2_notice(self) -> str:
-        wanted = any(method in K2_METHODS for method in self.recipe.decoding.methods)
+        wanted = any(method in K2_SYSTEMS for method in self.recipe.decoding.methods)
         return f"The k2 decoders are left out: {self.why_no_k2}." if wanted and self.why_no_k2 else ""
 
     @cached_property

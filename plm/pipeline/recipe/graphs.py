@@ -10,14 +10,14 @@ from plm.lexicon.entries import read_lexicon
 from plm.lm.folder import PHONE_COUNTS
 from plm.ngram.load import load_model
 from plm.pipeline.recipe.cache import Unit
-from plm.pipeline.recipe.experiment import K2_METHODS, Experiment
+from plm.pipeline.recipe.experiment import K2_SYSTEMS, Experiment
 from plm.pipeline.recipe.systems import System, first_passes
 from plm.text.tokens import read_tokens
 
 
 def units(exp: Experiment) -> Iterator[Unit]:
     for system in first_passes(exp):
-        if system.method not in K2_METHODS:
+        if system.method not in K2_SYSTEMS:
             continue
         targeted = system.method == "graph"
         lm = exp.lm(system.text) / PHONE_COUNTS if targeted else exp.first_pass_lm(system.text)

@@ -6,8 +6,10 @@ import signal
 import subprocess
 import sys
 import tempfile
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from plm.pipeline.recipe.cache import CACHE, StageCache, cause_of
 from plm.pipeline.recipe.experiment import Experiment
@@ -16,8 +18,12 @@ from plm.training.distributed import is_main, on_main, world_size
 
 log = logging.getLogger(__name__)
 
-_JOB, _CAUSE = "job.pickle", "cause.txt"
 _PORTS = range(20000, 30000)
+
+
+def cause_file(folder: Path, job_id: str) -> Path:
+    """Where the first of a job's processes to fail, on whichever node, says why."""
+    return folder / f"{job_id}_cause.txt"
 
 
 @dataclass(frozen=True)
@@ -27,23 +33,20 @@ class Job:
     unit: str
     processes: str | None  # on each node, if it runs under torchrun
 
-    def __call__(self) -> str:
-        """What Slurm runs, once on each node. Returns why the work failed, or raises if it was killed."""
-        signal.signal(signal.SIGUSR2, signal.SIG_IGN)  # submitit's warning; work may go on up to the limit
-        with tempfile.TemporaryDirectory() as scratch:
-            Path(scratch, _JOB).write_bytes(pickle.dumps(self))
-            done = subprocess.run([sys.executable, "-P", *self._launcher(), "-m", __name__, scratch])
-            if done.returncode and (cause := Path(scratch, _CAUSE)).exists():
-                return cause.read_text(encoding="utf-8")
-        done.check_returncode()
-        return ""
-
-    def _launcher(self) -> list[str]:
+    def __call__(self) -> None:
+        """What Slurm runs, once on each node. It raises if the work fails, so that Slurm ends the others."""
         from submitit import JobEnvironment
 
+        slurm = JobEnvironment()
+        signal.signal(signal.SIGUSR2, signal.SIG_IGN)  # submitit would give up or requeue at this
+        cause = cause_file(slurm.paths.folder, slurm.job_id)
+        with tempfile.TemporaryDirectory() as scratch:
+            (job := Path(scratch, "job.pickle")).write_bytes(pickle.dumps(self))
+            subprocess.run([sys.executable, *self._launcher(slurm), "-m", __name__, job, cause], check=True)
+
+    def _launcher(self, slurm: Any) -> list[str]:
         if not self.processes:
             return []
-        slurm = JobEnvironment()
         if slurm.num_nodes == 1:
             meeting = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
         else:
@@ -62,16 +65,17 @@ class Job:
         on_main(lambda: None)  # none may leave while the first still needs the group
 
 
-def _main(scratch: Path) -> None:
+def _main(job: Path, cause: Path) -> None:
     logging.basicConfig(format="%(asctime)s %(message)s")
     logging.getLogger("plm").setLevel(logging.INFO if is_main() else logging.ERROR)
     try:
-        pickle.loads((scratch / _JOB).read_bytes()).work()
+        pickle.loads(job.read_bytes()).work()
     except Exception as error:
-        if not (scratch / _CAUSE).exists():  # the other processes then fail for having lost this one
-            (scratch / _CAUSE).write_text(cause_of(error), "utf-8", "backslashreplace")
+        # Only the first, since the others then fail for having lost this one.
+        with suppress(OSError), cause.open("x", encoding="utf-8", errors="backslashreplace") as file:
+            file.write(cause_of(error))
         raise
 
 
 if __name__ == "__main__":
-    _main(Path(sys.argv[1]))
+    _main(*map(Path, sys.argv[1:]))

@@ -1,22 +1,19 @@
 """Running one stage: its lock, its log, and those of its units that are not finished."""
 
 import logging
-import shutil
 import time
-import traceback
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
-from pathlib import Path
-
-from filelock import FileLock, Timeout
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from plm.errors import InputError
-from plm.files.atomic import ASIDE_PREFIX
+from plm.files.asides import tidy_tree
+from plm.files.locks import locked
 from plm.pipeline.recipe.cache import CACHE, StageCache, Unit, cause_of
 from plm.pipeline.recipe.download import download
 from plm.pipeline.recipe.experiment import LETTERS, Experiment
 from plm.pipeline.recipe.slurm import Slurm, find_slurm
 from plm.pipeline.recipe.stages import STAGES, stage_units
+from plm.pipeline.workspace import claim_names, logged
 from plm.training.distributed import is_main, on_main
 
 log = logging.getLogger(__name__)
@@ -27,15 +24,6 @@ def claim_folder(exp: Experiment) -> None:
     claim_names(exp.folder, (*ours, "posteriors", "graphs", "decode", LETTERS, "log", "RESULTS.md", "model"))
 
 
-def claim_names(folder: Path, names: Sequence[str]) -> None:
-    """Make an experiment's folder, unless it holds files of the user's that a stage might replace."""
-    if not (folder / CACHE / "stamps").is_dir() and folder.is_dir():
-        for name in names:
-            if (folder / name).exists():
-                raise InputError(f"{folder}: holds {name} but is no experiment; choose another --exp-dir")
-    (folder / CACHE / "stamps").mkdir(parents=True, exist_ok=True)
-
-
 def run_stage(exp: Experiment, stage: str) -> None:
     if not is_main():
         _assist(exp, stage)
@@ -43,18 +31,16 @@ def run_stage(exp: Experiment, stage: str) -> None:
     claim_folder(exp)
     title = f"Stage {STAGES.index(stage)} ({stage})"
     log_file = exp.folder / "log" / f"{STAGES.index(stage)}-{stage}.log"
-    with _locked(exp.folder, "stage"), logged(log_file):
-        log.info("== %s", title)
-        try:
+    try:
+        with _locked(exp, "stage"), logged(log_file):
+            log.info("== %s", title)
             if stage == "download":
                 download(exp)
             else:
                 _run_units(exp, stage)
-        except Exception as error:
-            with log_file.open("a", encoding="utf-8", errors="backslashreplace") as file:
-                traceback.print_exc(file=file)
-            place = "".join(getattr(error, "__notes__", [])[-1:])
-            raise InputError(f"{title} failed{place}: {cause_of(error)} (log: {log_file})") from error
+    except Exception as error:
+        place = "".join(getattr(error, "__notes__", [])[-1:])
+        raise InputError(f"{title} failed{place}: {cause_of(error)} (log: {log_file})") from error
     _call_in(None)
 
 
@@ -72,7 +58,7 @@ def _run_units(exp: Experiment, stage: str) -> None:
     start = time.monotonic()
     if slurm := find_slurm(exp):
         slurm.await_earlier_jobs()
-    _remove_partial_files(exp.folder)
+    tidy_tree(exp.folder)
     cache, units = StageCache(exp.folder / CACHE), stage_units(exp, stage)
     if notice := {"data": exp.bible_notice, "graphs": exp.k2_notice}.get(stage):
         log.warning("%s", notice)
@@ -135,46 +121,13 @@ def _check_earlier_stages(exp: Experiment, stage: str, units: list[Unit], cache:
                 warned = True
 
 
-def _remove_partial_files(folder: Path) -> None:
-    """What a killed run was writing. No output lies deeper than this."""
-    for depth in range(6):
-        for path in list(folder.glob(f"{'*/' * depth}{ASIDE_PREFIX}*")):
-            if path.is_dir():
-                shutil.rmtree(path)
-            else:
-                path.unlink(missing_ok=True)
-
-
 @contextmanager
 def run_locked(exp: Experiment) -> Iterator[None]:
     """Keep other runs of several stages out of the folder, as run.sh does."""
     claim_folder(exp)
-    with _locked(exp.folder, "run") if is_main() else nullcontext():
+    with _locked(exp, "run") if is_main() else nullcontext():
         yield
 
 
-@contextmanager
-def _locked(folder: Path, kind: str) -> Iterator[None]:
-    lock = FileLock(folder / CACHE / f"{kind}.lock")
-    try:
-        lock.acquire(timeout=0)
-    except Timeout:
-        log.warning("Waiting for another %s in %s to end", kind, folder)
-        lock.acquire()
-    try:
-        yield
-    finally:
-        lock.release()
-
-
-@contextmanager
-def logged(path: Path) -> Iterator[None]:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    handler = logging.FileHandler(path, encoding="utf-8", errors="backslashreplace")
-    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
-    logging.getLogger("plm").addHandler(handler)
-    try:
-        yield
-    finally:
-        logging.getLogger("plm").removeHandler(handler)
-        handler.close()
+def _locked(exp: Experiment, kind: str) -> AbstractContextManager[None]:
+    return locked(exp.folder / CACHE / f"{kind}.lock", f"{kind} in {exp.folder}")

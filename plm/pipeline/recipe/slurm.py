@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -15,14 +16,17 @@ from plm.errors import InputError
 from plm.pipeline.recipe.cache import Unit
 from plm.pipeline.recipe.digests import digest_of
 from plm.pipeline.recipe.experiment import Experiment
-from plm.pipeline.recipe.job import Job
+from plm.pipeline.recipe.job import Job, cause_file
 from plm.training.distributed import world_size
 
 log = logging.getLogger(__name__)
 
 _RESERVED = ("array", "job-name", "output", "error", "ntasks", "ntasks-per-node", "wait", "wrap")
-_GPU_OPTIONS = ("gres", "gpus", "gpus-per-node", "gpus-per-task")
-_USER_VARIABLES = ("SLURM_CONF", "SBATCH_")
+_UNFOLLOWABLE = ("parsable", "quiet", "test-only", "clusters")  # the job's id or its state would be hidden
+_GPU_OPTIONS = ("gpus", "gpus-per-node", "gpus-per-socket", "gpus-per-task")
+# sbatch's variables are SBATCH_ and the option's name in capitals, but for these.
+_VARIABLES = {"array": "ARRAY_INX", "time": "TIMELIMIT", "mem": "MEM_PER_NODE"}
+_LAST_WORDS = re.compile(r"^(slurmstepd.*error.*|.*error: .*(\*\*\*|oom.kill).*)$", re.MULTILINE)
 _POLL_SECONDS = 0.25, 30.0  # at first, and after a long wait
 _SILENT_SECONDS = 600  # for which the controller may fail to answer
 _FILE_SECONDS = 15  # for a job's last file to show on this machine
@@ -47,6 +51,8 @@ def _options(variable: str) -> dict[str, str | bool]:
     for name, given in options.items():
         if name in _RESERVED:
             raise InputError(f"{variable}: plm sets --{name} itself; leave it out")
+        if name in _UNFOLLOWABLE:
+            raise InputError(f"{variable}: plm cannot follow jobs that have --{name}; leave it out")
         if name in ("nodes", "cpus-per-task"):
             _count(str(given), f"{variable}: --{name}")
     return options
@@ -58,6 +64,27 @@ def _count(text: str, place: str) -> int:
     return int(text)
 
 
+def _asks_for_gpus(options: Options) -> bool:
+    """--gres also serves for other things, such as scratch space, and a count may be 0."""
+    resources = [name for name in str(options.get("gres", "")).split(",") if "gpu" in name.split(":")]
+    counts = [str(options[name]) for name in _GPU_OPTIONS if name in options]
+    return any(request.split(":")[-1] != "0" for request in resources + counts)
+
+
+def _sbatch_variables(options: Options) -> dict[str, str]:
+    """The user's, without those that would overrule an option, as any variable overrules a job's script."""
+    names = (*options, *_RESERVED, *_UNFOLLOWABLE)
+    taken = {f"SBATCH_{_VARIABLES.get(name) or name.upper().replace('-', '_')}" for name in names}
+    kept = (name for name in os.environ if name.startswith(("SLURM_CONF", "SBATCH_")) and name not in taken)
+    return {name: os.environ[name] for name in kept}
+
+
+def _command(*words: str) -> subprocess.CompletedProcess[str]:
+    """Without the variables by which a user filters squeue or scancel, since they might hide our jobs."""
+    kept = {name: value for name, value in os.environ.items() if not name.startswith(("SQUEUE_", "SCANCEL_"))}
+    return subprocess.run(words, capture_output=True, text=True, errors="replace", env=kept)
+
+
 def find_slurm(exp: Experiment) -> "Slurm | None":
     """None where work is to be done on this machine."""
     plain, training = _options("PLM_SLURM"), _options("PLM_SLURM_GPU")
@@ -67,8 +94,10 @@ def find_slurm(exp: Experiment) -> "Slurm | None":
         raise InputError("with PLM_SLURM, each training job starts torchrun itself; take torchrun out")
     if missing := [name for name in ("sbatch", "srun", "squeue", "scancel") if not shutil.which(name)]:
         raise InputError(f"PLM_SLURM is set, but there is no {missing[0]} here; unset it to work locally")
+    if found := re.search(r"[%\\]", str(exp.folder)):
+        raise InputError(f"{exp.folder}: Slurm misreads {found[0]} in a log's path; choose another --exp-dir")
     training = plain | training
-    processes = "gpu" if training.keys() & _GPU_OPTIONS else "1"
+    processes = "gpu" if _asks_for_gpus(training) else "1"
     if given := os.environ.get("PLM_SLURM_PROCESSES"):
         processes = str(_count(given, "PLM_SLURM_PROCESSES"))
     return Slurm(exp, plain | {"nodes": "1"}, training, processes)
@@ -112,7 +141,7 @@ class Slurm:
                     log.info("%s: done", unit.name)
         finally:
             if jobs:
-                subprocess.run(["scancel", *jobs], check=False)
+                _command("scancel", *jobs)
         return failed
 
     def _submit(self, stage: str, units: Sequence[Unit]) -> list[Any]:
@@ -120,32 +149,36 @@ class Slurm:
 
         options = dict(self.training if units[0].together else self.plain)
         cores, nodes = int(options.pop("cpus-per-task", self.exp.jobs)), int(options.pop("nodes", 1))
+        # submitit's own warning of the time limit, USR2, kills a short job before its handler is set.
+        options.setdefault("signal", "CONT@60")
         executor = submitit.SlurmExecutor(self.exp.folder / "log" / "slurm")
         executor.update_parameters(
             job_name=self._name,
             nodes=nodes,
             ntasks_per_node=1,
             cpus_per_task=cores,
-            srun_args=[f"--cpus-per-task={cores}"],  # some versions of srun do not inherit it
+            # Some versions of srun do not inherit the cores. A failed node must not leave the others waiting.
+            srun_args=[f"--cpus-per-task={cores}", "--kill-on-bad-exit=1"],
+            setup=["export PYTHONSAFEPATH=1"],  # submitit and torchrun would import from the working folder
             time=None,
             wckey=None,
             stderr_to_stdout=True,
             additional_parameters={name.replace("-", "_"): value for name, value in options.items()},
         )
         exp, processes = replace(self.exp, jobs=cores), self.processes if units[0].together else None
-        cluster = {name: value for name, value in os.environ.items() if name.startswith(_USER_VARIABLES)}
+        cluster = _sbatch_variables(options)
         try:
             with submitit.helpers.clean_env():  # of the allocation that this run may itself be in
                 os.environ.update(cluster)
                 return executor.submit_array([Job(exp, stage, unit.name, processes) for unit in units])
-        except submitit.core.utils.FailedJobError as error:
+        except (submitit.core.utils.FailedJobError, submitit.core.utils.FailedSubmissionError) as error:
             cause = " ".join(str(error).split())[:300]
             raise InputError(f"Slurm refused the jobs ({cause}); check PLM_SLURM") from error
 
     def _queued(self) -> set[str]:
         """From squeue, since submitit's own watch needs an accounting database to see a job die."""
-        command, start = ["squeue", "--noheader", "--array", "--format=%i", f"--name={self._name}"], None
-        while (done := subprocess.run(command, capture_output=True, text=True)).returncode:
+        options, start = ["--all", "--noheader", "--array", "--format=%i", f"--name={self._name}"], None
+        while (done := _command("squeue", *options)).returncode:
             cause = " ".join(done.stderr.split())
             start = start or time.monotonic()
             if "Unable to contact" not in cause and "timed out" not in cause:
@@ -168,14 +201,21 @@ class Slurm:
 def _failure(job: Any) -> str:
     """Why a job that has left the queue failed; empty if it did not."""
     first, deadline = job.task(0), time.monotonic() + _FILE_SECONDS
-    while first.paths.result_pickle not in first.paths.folder.iterdir():  # listing refreshes NFS's cache
+    folder, result = first.paths.folder, first.paths.result_pickle
+    cause = cause_file(folder, job.job_id)
+    while not (found := {result, cause} & set(folder.iterdir())):  # listing refreshes NFS's cache
         if time.monotonic() > deadline:
-            return _last_words(first.paths.stdout)
+            break
         time.sleep(_POLL_SECONDS[0])
-    return _last_words(first.paths.stdout) if first.exception() else first.result()
+    if result in found and not first.exception():
+        return ""
+    return _text(cause) or _last_words(first.paths.stdout)
+
+
+def _text(path: Path) -> str:
+    return path.read_text("utf-8", "replace") if path.exists() else ""
 
 
 def _last_words(path: Path) -> str:
-    lines = path.read_text("utf-8", "replace").splitlines() if path.exists() else []
-    said = [line for line in lines if line.startswith("slurmstepd") and "error" in line]
-    return said[0] if said else "it was stopped, perhaps by a cancellation or a limit on time or memory"
+    said = _LAST_WORDS.search(_text(path))
+    return said[0] if said else "it was stopped, perhaps by a cancellation or a limit on time, memory or disk"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from plm.files.formats import Format
 from plm.files.lines import read_lines
-from plm.pipeline.recipe.experiment import K2_METHODS, Experiment
+from plm.pipeline.recipe.experiment import K2_SYSTEMS, Experiment
 from plm.pipeline.recipe.settings import DEFAULT_METHOD, TRANSCRIPTS
 
 TIMING = Format("decoding time", 1)
@@ -58,7 +58,7 @@ class System:
 def first_passes(exp: Experiment) -> Iterator[System]:
     for text in exp.lm_texts:
         for method in dict.fromkeys(exp.recipe.decoding.methods):
-            if method in K2_METHODS and exp.why_no_k2:
+            if method in K2_SYSTEMS and exp.why_no_k2:
                 continue
             if method != "wfst_lexicon" or _has_extra_words(exp, text):
                 yield System(exp, text, method)
@@ -72,7 +72,7 @@ def second_passes(exp: Experiment) -> Iterator[System]:
 
 def candidates(exp: Experiment) -> list[System]:
     """For the exported model, which must work without k2. A recipe that compares none still gets one."""
-    usable = [one for one in first_passes(exp) if one.method not in ("greedy", *K2_METHODS)]
+    usable = [one for one in first_passes(exp) if one.method not in ("greedy", *K2_SYSTEMS)]
     return usable or [System(exp, TRANSCRIPTS, DEFAULT_METHOD)]
 
 

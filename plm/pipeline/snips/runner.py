@@ -7,8 +7,7 @@ from pathlib import Path
 
 from plm.errors import InputError
 from plm.files.atomic import atomic_write
-from plm.pipeline.jobs import Job, is_finished, matching, read_result, run_jobs, with_needs
-from plm.pipeline.recipe.runner import claim_names
+from plm.pipeline.jobs import Job, is_finished, read_result, run_jobs
 from plm.pipeline.snips.lattices import decoding_jobs
 from plm.pipeline.snips.results import results_page
 from plm.pipeline.snips.settings import Study
@@ -16,6 +15,8 @@ from plm.pipeline.snips.sources import check_packages, corpus_file, download, fi
 from plm.pipeline.snips.speech import speech_jobs
 from plm.pipeline.snips.systems import authors_jobs, system_jobs
 from plm.pipeline.snips.text import SPLITS, TextFolder, prepare_text
+from plm.pipeline.studies import run_stages, with_needs
+from plm.pipeline.workspace import claim_names
 
 log = logging.getLogger(__name__)
 
@@ -59,11 +60,7 @@ def run_study(
         SYSTEMS: list(system_jobs(study, text, exp)),
         AUTHORS: list(authors_jobs(study, corpus, exp)),
     }
-    every = [job for stage in jobs.values() for job in stage]
-    if wanted := [stage for stage in jobs if stage in stages and jobs[stage]]:
-        log.info("== Stage %s (speech and models)", ", ".join(map(str, wanted)))
-        chosen = matching([job for stage in wanted for job in jobs[stage]], only)
-        run_jobs(with_needs(chosen, every), exp, processes)
+    every = run_stages("speech and models", jobs, stages, only, exp, processes)
     if RESULTS in stages:
         log.info("== Stage 6 (results)")
         _write_results(study, [first, *every], exp)

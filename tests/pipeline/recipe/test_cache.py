@@ -67,10 +67,11 @@ def test_damaged_stamp(cache, unit, tmp_path):
     assert cache.why_stale(unit) == "not done yet"
 
 
-def test_killed_work_is_not_finished_though_its_old_output_is_there(cache, unit):
+def test_killed_work_is_not_finished_and_costs_no_earlier_work(cache, unit):
     def killed():
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        cache.run(replace(unit, make=killed))
-    assert cache.why_stale(unit) == "not done yet"
+        cache.run(changed := replace(unit, make=killed, options={"other": 1}))
+    assert cache.why_stale(changed) == "its options changed"
+    assert cache.why_stale(unit) is None

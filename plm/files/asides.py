@@ -1,0 +1,77 @@
+"""The hidden files and folders in which outputs are written, and clearing up after killed writers."""
+
+import os
+import platform
+import re
+import shutil
+import uuid
+import zlib
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+
+from plm.files.locks import short_name
+
+_PREFIX = ".partial-"
+_REPLACED = "replaced-"
+_NAME = re.compile(
+    rf"{re.escape(_PREFIX)}(?P<replaced>{_REPLACED})?[0-9a-f]{{8}}"
+    r"(\.(?P<machine>[0-9a-f]{8})\.(?P<process>[0-9]{1,9}))?-(?P<target>.*)",
+    re.DOTALL,
+)
+
+
+def aside_for(target: Path, *, replaced: bool = False) -> Path:
+    """A fresh name that tells who writes it. It ends as `target` does, since suffixes choose formats.
+
+    `replaced` is for the earlier folder, during the instant in which the new one takes its place.
+    """
+    writer = f"{uuid.uuid4().hex[:8]}.{_machine()}.{os.getpid()}"
+    return target.with_name(f"{_PREFIX}{_REPLACED * replaced}{writer}-{short_name(target)}")
+
+
+def tidy(target: Path, *, alone: bool = False) -> None:
+    """Clear up after writers of `target`. If `alone`, no other is at work, on any machine."""
+    for aside, name in (_listed if alone else _listed_once)(target.parent):
+        if name["target"] == short_name(target):
+            _clear(aside, name, target, alone)
+
+
+def tidy_tree(folder: Path) -> None:
+    """Clear up after all writers under a folder that no other machine is writing in."""
+    for parent, folders, _ in os.walk(folder):
+        for aside, name in _listed(Path(parent)):
+            _clear(aside, name, Path(parent, name["target"]), alone=True)
+        folders[:] = [name for name in folders if not name.startswith(_PREFIX)]
+
+
+def remove(aside: Path) -> None:
+    if aside.is_dir():
+        shutil.rmtree(aside, ignore_errors=True)
+    else:
+        with suppress(OSError):
+            aside.unlink()
+
+
+def _machine() -> str:
+    return f"{zlib.crc32(os.fsencode(platform.node())):08x}"
+
+
+def _listed(folder: Path) -> list[tuple[Path, re.Match[str]]]:
+    return [(path, name) for path in folder.glob(f"{_PREFIX}*") if (name := _NAME.fullmatch(path.name))]
+
+
+_listed_once = lru_cache(_listed)  # or filling a folder would take the square of its size
+
+
+def _clear(aside: Path, name: re.Match[str], target: Path, alone: bool) -> None:
+    if name["machine"] == _machine():
+        from psutil import pid_exists
+
+        if pid_exists(int(name["process"])):
+            return
+    elif not alone:
+        return
+    if name["replaced"] and aside.exists() and not target.exists():  # killed between the two renames
+        aside.rename(target)
+    remove(aside)
