@@ -121,7 +121,7 @@ def train_acoustic_model(
         "history": [asdict(epoch) for epoch in history],
     }
     on_main(lambda: save_model(out_dir, AcousticModel(network, tokens, features, encoder), record))
-    on_main(checkpoint.unlink)
+    on_main(lambda: checkpoint.unlink(missing_ok=True))
     return history
 
 

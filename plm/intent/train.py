@@ -34,7 +34,7 @@ from plm.lm.lattice.pretrain import (
     train_on_text,
 )
 from plm.lm.lattice.words import Vocabulary
-from plm.training.checkpoint import fingerprint
+from plm.training.checkpoint import fingerprint, sole_run
 from plm.training.device import best_device
 from plm.training.distributed import on_main
 from plm.training.loop import LoopOptions, Task, seeded, train
@@ -69,16 +69,17 @@ def train_intents(
         examples, valid = _hold_out(examples, options.seed)
     checkpoints = target.with_name(f".{target.name}.checkpoints")
     lattices = [example.lattice for example in examples] + [sentence_lattice(each) for each in text if each]
-    lm = _pretrain(lattices, options.lm, checkpoints) if options.lm else None
-    model = train_classifier(
-        examples, valid, lm, options, keep_last=keep_last, checkpoint=checkpoints / "classifier"
-    )
+    with sole_run(checkpoints):
+        lm = _pretrain(lattices, options.lm, checkpoints) if options.lm else None
+        model = train_classifier(
+            examples, valid, lm, options, keep_last=keep_last, checkpoint=checkpoints / "classifier"
+        )
 
-    def save() -> None:
-        model.save(out)
-        shutil.rmtree(checkpoints, ignore_errors=True)
+        def save() -> None:
+            model.save(out)
+            shutil.rmtree(checkpoints, ignore_errors=True)
 
-    on_main(save)
+        on_main(save)
     return model
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from plm.errors import InputError
-from plm.files.atomic import atomic_folder, check_replaceable
+from plm.files.atomic import atomic_folder, check_replaceable, link_or_copy
 from plm.lexicon.entries import write_lexicon
 from plm.lm import folder
 from plm.lm.adapt import loosened, start_from
@@ -114,7 +114,7 @@ def write_models(
     write_lexicon(path / folder.LEXICON, corpus.lexicon)
     if counts:
         for name in (folder.WORD_COUNTS, folder.WORD_MODEL, folder.PHONE_COUNTS):
-            shutil.copytree(counts / name, path / name)
+            shutil.copytree(counts / name, path / name, copy_function=link_or_copy)
     else:
         _write_counts(path, corpus, options)
     folder.FORMAT.write(path / folder.DESCRIPTION, options=asdict(options), letters=corpus.letters, **facts)
