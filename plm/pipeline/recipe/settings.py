@@ -153,6 +153,10 @@ def settings_table(
     `paths` matches the dotted keys of paths. In the file they start at its folder, and in `changes` at the
     working folder.
     """
+    if path.is_relative_to(EGS) and not EGS.is_dir():
+        raise InputError(
+            "pip does not install the recipes; run this one with ./run.sh in plm's source folder"
+        )
     try:
         table = tomllib.loads(read_text(path))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
