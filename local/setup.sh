@@ -72,7 +72,8 @@ main_is_ready() { is_ready .venv "${requirements[@]}" && .venv/bin/plm --help >/
 
 set_up_main() {
   local python
-  python=$(get_python 11 99) || {
+  # From 3.13 on, one package has no wheel and needs a compiler.
+  python=$(find_python 11 12 || get_python 11 99) || {
     say "found no Python 3.11 or later with the venv module; install one (Debian: python3-venv), or uv, or micromamba"
     exit 1
   }
