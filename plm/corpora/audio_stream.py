@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import reduce
 from itertools import chain, groupby
 from pathlib import Path
@@ -10,11 +11,10 @@ from typing import Any
 import numpy as np
 import soundfile
 
-from plm.corpora.audio import open_container
+from plm.corpora.audio import RATES, decode_frames, frame_kind, is_mp3, open_container
 from plm.errors import InputError
 
 _BLOCK = 1 << 16  # samples
-_RATES = range(1000, 768_001)
 
 
 class _Forward(soundfile.SoundFile):
@@ -32,21 +32,22 @@ def stream_audio(path: str | Path, rate: int, *, channel: int | None = None) -> 
     if not path.stat().st_size:
         raise InputError(f"{path}: the file is empty")
     for found, blocks in groupby(_decode(path), key=lambda block: block[0]):
-        if found not in _RATES:
+        if found not in RATES:
             raise InputError(f"{path}: claims {found} samples a second, so its header is damaged")
         yield from resample((_mono(path, block, channel) for _, block in blocks), found, rate)
 
 
 def _decode(path: Path) -> Iterator[tuple[int, np.ndarray]]:
     """Each block's sampling rate, and its (samples, channels)."""
-    try:
-        file = _Forward(os.fsencode(path))
-    except (soundfile.LibsndfileError, TypeError):  # the latter for a name that ends in .raw
+    file = None
+    with suppress(soundfile.LibsndfileError, TypeError):  # the latter for a name that ends in .raw
+        file = None if is_mp3(path) else _Forward(os.fsencode(path))
+    if file is None:
         yield from _decode_container(path)
         return
     with file:
-        # libsndfile stops at the stated length, which an MP3 only estimates and a pipe's writer leaves out.
-        if file.format == "MP3" or not 0 < file.frames < 1 << 62:
+        # libsndfile stops at the stated length, which a pipe's writer leaves out.
+        if not 0 < file.frames < 1 << 62:
             yield from _decode_container(path)
             return
         try:
@@ -60,8 +61,7 @@ def _decode_container(path: Path) -> Iterator[tuple[int, np.ndarray]]:
     import av
 
     with open_container(path) as stream:
-        decoded = stream.container.decode(stream)
-        for (rate, layout, _), frames in groupby(decoded, lambda f: (f.rate, f.layout.name, f.format.name)):
+        for (rate, layout, _), frames in groupby(decode_frames(stream, path), frame_kind):
             to_floats = av.AudioResampler("flt", layout, rate, frame_size=_BLOCK)
             yield from ((rate, block) for block in _converted(to_floats, frames))
 
