@@ -3,15 +3,16 @@
 The records are plain dictionaries, since importing Lhotse imports torch.
 """
 
+import os
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import regex
 
-from plm.corpora.audio import probe
+from plm.corpora.audio import AudioInfo, probe
 from plm.errors import InputError
 
 Record = dict[str, Any]
@@ -53,15 +54,7 @@ class Corpus:
         """Add it if its audio can be read. If not, its utterances are dropped as they come."""
         if (info := probe(audio)) is None:
             return False
-        channels = list(range(info.channels))
-        self.recordings[key] = {
-            "id": key,
-            "sources": [{"type": "file", "channels": channels, "source": str(audio.absolute())}],
-            "sampling_rate": info.rate,
-            "num_samples": info.frames,
-            "duration": info.frames / info.rate,
-            "channel_ids": channels,
-        }
+        self.recordings[key] = recording_record(key, [(audio, list(range(info.channels)))], info)
         return True
 
     def add_utterance(
@@ -116,6 +109,18 @@ class Corpus:
             )
 
 
+def recording_record(key: str, files: Sequence[tuple[Path, list[int]]], info: AudioInfo) -> Record:
+    """From each file with the numbers of its channels."""
+    return {
+        "id": key,
+        "sources": [{"type": "file", "channels": ids, "source": str(path.absolute())} for path, ids in files],
+        "sampling_rate": info.rate,
+        "num_samples": info.frames,
+        "duration": info.frames / info.rate,
+        "channel_ids": sorted(channel for _, ids in files for channel in ids),
+    }
+
+
 def describe(supervisions: Iterable[Record]) -> str:
     records = list(supervisions)
     hours = sum(record["duration"] for record in records) / 3600
@@ -128,4 +133,5 @@ def describe(supervisions: Iterable[Record]) -> str:
 def locate_audio(name: str, folder: Path) -> Path:
     """A relative path starts at the folder that lists it, one or two above, or the working folder."""
     bases = (folder, *folder.resolve().parents[:2], Path())
-    return next((base / name for base in bases if (base / name).is_file()), Path(name))
+    # Path's is_file raises on a name that is too long.
+    return next(filter(os.path.isfile, (base / name for base in bases)), Path(name))

@@ -5,6 +5,7 @@ import math
 import subprocess
 import unicodedata
 from pathlib import Path
+from typing import NamedTuple
 
 from plm.corpora.corpus import Corpus, ReadOptions, locate_audio
 from plm.errors import InputError
@@ -12,6 +13,13 @@ from plm.files.atomic import atomic_write
 from plm.files.lines import read_lines
 
 Table = dict[str, tuple[int, str]]  # each id's line number, and the rest of its line
+
+
+class _Segment(NamedTuple):
+    recording: str
+    start: float = 0.0
+    end: float | None = None
+    channel: int | None = None  # with none, the channels are mixed
 
 
 def recognises(path: Path) -> bool:
@@ -37,13 +45,18 @@ def read(folder: Path, options: ReadOptions) -> Corpus:
     speakers, raw_texts = (
         _values(path) if path.exists() else {} for path in (folder / "utt2spk", folder / "text.raw")
     )
-    segments: dict[str, tuple[str, float, float | None]] = {key: (key, 0.0, None) for key in audio}
+    segments = {key: _Segment(key) for key in audio}
     if (folder / "segments").exists():
         segments = _read_segments(folder / "segments")
-    for key, (recording, start, end) in segments.items():
+    for key, (recording, start, end, channel) in segments.items():
+        if channel and channel not in corpus.recordings.get(recording, {}).get("channel_ids", [channel]):
+            corpus.drop(key, "the recording has no such channel")
+            continue
         custom = {"raw_text": raw_texts[key]} if key in raw_texts else None
         text, speaker = texts.get(key, ""), speakers.get(key) or None
-        corpus.add_utterance(key, recording, text, start=start, end=end, speaker=speaker, custom=custom)
+        corpus.add_utterance(
+            key, recording, text, start=start, end=end, speaker=speaker, channel=channel, custom=custom
+        )
     for key in texts:
         if key not in segments:
             corpus.drop(key, "the transcript has no audio")
@@ -77,11 +90,12 @@ def _values(path: Path) -> dict[str, str]:
     return {key: unicodedata.normalize("NFC", rest) for key, (_, rest) in _read_table(path).items()}
 
 
-def _read_segments(path: Path) -> dict[str, tuple[str, float, float | None]]:
+def _read_segments(path: Path) -> dict[str, _Segment]:
     segments = {}
     for key, (number, rest) in _read_table(path).items():
         try:
             recording, *times = unicodedata.normalize("NFC", rest).split()
+            channel = int(times.pop()) if len(times) == 3 else None
             start, end = map(float, times)
         except ValueError:
             start = end = math.nan
@@ -90,5 +104,5 @@ def _read_segments(path: Path) -> dict[str, tuple[str, float, float | None]]:
                 f"{path}:{number}: expected an utterance, a recording, and start and end in seconds "
                 f"such as 1.5, found {rest[:60]!r}"
             )
-        segments[key] = recording, start, None if end == -1 else end
+        segments[key] = _Segment(recording, start, None if end == -1 else end, channel)
     return segments

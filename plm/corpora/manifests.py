@@ -3,15 +3,21 @@
 import json
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 from plm.corpora.audio import probe
-from plm.corpora.corpus import Corpus, ReadOptions, Record, locate_audio
+from plm.corpora.corpus import Corpus, ReadOptions, Record, locate_audio, recording_record
 from plm.errors import InputError
 from plm.files.atomic import atomic_write
 from plm.files.lines import read_lines
 
 _RECORDINGS, _CUTS = "*recordings*.jsonl*", "*cuts*.jsonl*"
-_KEEPS_TIMES = ("Resample", "Volume")  # transforms that can be passed over
+_CHANGES_SPEED = ("Speed", "Tempo")
+_KEEPS_TIMES = (
+    "Resample", "Volume", "LoudnessNormalization", "ReverbWithImpulseResponse", "DereverbWPE", "Narrowband",
+    "Compress", "Clipping",
+)  # fmt: skip
+_SAME_START_SECONDS = 0.01
 
 
 def recognises(path: Path) -> bool:
@@ -19,14 +25,19 @@ def recognises(path: Path) -> bool:
 
 
 def read(path: Path, options: ReadOptions) -> Corpus:
-    corpus = Corpus(path, options.needs_text)
+    reader = _Reader(Corpus(path, options.needs_text))
     for recordings in (listed := _manifests(path, _RECORDINGS)):
         supervisions = recordings.with_name(recordings.name.replace("recordings", "supervisions"))
-        _read_records(recordings, corpus, _add_recording)
-        _read_records(supervisions, corpus, _add_supervision)
+        if supervisions.exists():
+            _read_records(recordings, reader.add_recording)
+            _read_records(supervisions, reader.add_supervision)
+        elif options.needs_text:
+            raise InputError(f"{recordings}: has no transcripts; put {supervisions.name} beside it")
+        else:
+            _read_records(recordings, reader.add_whole_recording)
     for cuts in [] if listed else _manifests(path, _CUTS):
-        _read_records(cuts, corpus, _add_cut)
-    return corpus
+        _read_records(cuts, reader.add_cut)
+    return reader.without_copies()
 
 
 def write_manifests(folder: Path, corpus: Corpus) -> None:
@@ -50,61 +61,121 @@ def _manifests(path: Path, pattern: str) -> list[Path]:
     return [recordings] if recordings.match(pattern) else []
 
 
-def _read_records(path: Path, corpus: Corpus, add: Callable[[Corpus, Record, Path], None]) -> None:
+def _read_records(path: Path, add: Callable[[Record, Path], None]) -> None:
     for number, line in read_lines(path):
         try:
             if line.strip():
-                add(corpus, json.loads(line), path.parent)
+                add(json.loads(line), path.parent)
         except InputError as error:
             raise InputError(f"{path}:{number}: {error}") from error
-        except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError) as error:
             raise InputError(f"{path}:{number}: not a record of a Lhotse manifest ({error!r})") from error
 
 
-def _add_recording(corpus: Corpus, record: Record, folder: Path) -> None:
-    for source in record["sources"]:
-        if source["type"] != "file":
-            raise InputError(f"audio from a {source['type']} is never read; save it to a file and list that")
-        source["source"] = str(locate_audio(source["source"], folder).absolute())
-    transforms = record.pop("transforms", None) or ()
-    infos = [probe(Path(source["source"])) for source in record["sources"]]
-    if not (infos[0] and all(infos)) or any(one["name"] not in _KEEPS_TIMES for one in transforms):
-        return
-    rate, frames, _ = infos[0]
-    channels = sorted(channel for source in record["sources"] for channel in source["channels"])
-    record |= {
-        "sampling_rate": rate,
-        "num_samples": frames,
-        "duration": frames / rate,
-        "channel_ids": channels,
-    }
-    if corpus.recordings.setdefault(record["id"], record) != record:
-        raise InputError(f"two recordings are named {record['id']!r}; import one manifest at a time")
+class _Change(NamedTuple):
+    """What a recording's transforms do."""
+
+    speed: float = 1.0
+    unknown: str = ""  # the name of one whose effect on the times is not known
 
 
-def _add_cut(corpus: Corpus, cut: Record, folder: Path) -> None:
-    if "recording" not in cut:
-        return corpus.drop(str(cut["id"]), "the cut is mixed, padded or without audio")
-    _add_recording(corpus, cut["recording"], folder)
-    for record in cut["supervisions"]:
-        if record["id"] not in corpus.supervisions:  # one that spans two cuts is in both
-            place = {
-                "start": round(cut["start"] + record["start"], 8),
-                "recording_id": cut["recording"]["id"],
-            }
-            _add_supervision(corpus, record | place, folder)
+class _Reader:
+    """Transforms are undone: an utterance is the stretch of the plain file that it was made from."""
+
+    def __init__(self, corpus: Corpus) -> None:
+        self._corpus = corpus
+        self._changes: dict[str, _Change] = {}  # of each transformed recording
+        self._transformed: set[str] = set()  # utterances
+
+    def add_recording(self, record: Record, folder: Path) -> None:
+        key, files = str(record["id"]), []
+        for source in record["sources"]:
+            if (kind := source["type"]) != "file":
+                raise InputError(f"audio from a {kind} is never read; save it to a file and list that")
+            files.append((locate_audio(source["source"], folder), list(map(int, source["channels"]))))
+        self._changes.pop(key, None)
+        if transforms := record.get("transforms"):
+            self._changes[key] = _change(transforms)
+        infos = [probe(file) for file, _ in files]
+        if infos[0] and all(infos) and all(channels for _, channels in files):
+            plain = recording_record(key, files, infos[0])
+            if self._corpus.recordings.setdefault(key, plain) != plain:
+                raise InputError(f"two recordings are named {key!r}; import one manifest at a time")
+
+    def add_whole_recording(self, record: Record, folder: Path) -> None:
+        self.add_recording(record, folder)
+        key = str(record["id"])
+        self._corpus.add_utterance(key, key, "")
+        if key in self._changes:
+            self._transformed.add(key)
+
+    def add_cut(self, cut: Record, folder: Path) -> None:
+        if "recording" not in cut:
+            return self._corpus.drop(str(cut["id"]), "the cut is mixed, padded or without audio")
+        self.add_recording(cut["recording"], folder)
+        whole = {"id": cut["id"], "start": 0, "duration": cut.get("duration"), "channel": cut.get("channel")}
+        for record in cut.get("supervisions") or [whole]:
+            if str(record["id"]) not in self._corpus.supervisions:  # one that spans two cuts is in both
+                start = round(cut["start"] + record["start"], 8)
+                self.add_supervision(
+                    record | {"start": start, "recording_id": cut["recording"]["id"]}, folder
+                )
+
+    def add_supervision(self, record: Record, folder: Path) -> None:
+        key, recording = str(record["id"]), str(record["recording_id"])
+        speed, unknown = self._changes.get(recording, _Change())
+        if unknown:
+            return self._corpus.drop(key, f"the recording has the transform {unknown}, which is not known")
+        channel = record.get("channel")
+        wanted = channel if isinstance(channel, list) else [channel or 0]
+        present = self._corpus.recordings.get(recording, {}).get("channel_ids", wanted)
+        if not (channels := [one for one in present if one in wanted]):
+            return self._corpus.drop(key, "the recording has no such channel")
+        if recording in self._changes:
+            self._transformed.add(key)
+        custom = dict(record.get("custom") or {})
+        if "raw_text" in custom:
+            custom["raw_text"] = _text(custom["raw_text"])
+        start, duration = float(record["start"]) * speed, float(record["duration"]) * speed
+        names = ("speaker", "language", "gender")
+        self._corpus.add_utterance(
+            key,
+            recording,
+            _text(record.get("text")),
+            start=start if speed == 1 else round(start, 8),
+            end=start + duration,
+            custom=custom,
+            channel=channels if len(channels) > 1 else channels[0],
+            alignment=record.get("alignment") if speed == 1 else None,
+            **{name: str(record[name]) for name in names if record.get(name) is not None},
+        )
+
+    def without_copies(self) -> Corpus:
+        """Of an utterance and its transformed copies one stays: the original, if it is listed."""
+        corpus, seen = self._corpus, set()
+        for key in (
+            sorted(corpus.supervisions, key=self._transformed.__contains__) if self._transformed else ()
+        ):
+            record = corpus.supervisions[key]
+            files = tuple(one["source"] for one in corpus.recordings[record["recording_id"]]["sources"])
+            speech = files, str(record["channel"]), record["text"]
+            moment = round(record["start"] / _SAME_START_SECONDS)
+            if key in self._transformed and any((speech, moment + step) in seen for step in (-1, 0, 1)):
+                corpus.drop(key, "it is a perturbed copy of another utterance; training makes its own")
+            seen.add((speech, moment))
+        return corpus
 
 
-def _add_supervision(corpus: Corpus, record: Record, folder: Path) -> None:
-    start = float(record["start"])
-    end = start + float(record["duration"])
-    fields = {name: record.get(name) for name in ("channel", "speaker", "language", "gender", "alignment")}
-    corpus.add_utterance(
-        str(record["id"]),
-        record["recording_id"],
-        record.get("text") or "",
-        start=start,
-        end=end,
-        custom=dict(record.get("custom") or {}),
-        **fields,
-    )
+def _change(transforms: list[Record]) -> _Change:
+    speed = 1.0
+    for transform in transforms:
+        if transform["name"] in _CHANGES_SPEED:
+            speed *= float(transform["kwargs"]["factor"])
+        elif transform["name"] not in _KEEPS_TIMES:
+            return _Change(unknown=repr(transform["name"])[:60])
+    return _Change(speed)
+
+
+def _text(value: str | None) -> str:
+    """JSON can spell half of a surrogate pair, which no UTF-8 file can hold."""
+    return (value or "").encode().decode()
