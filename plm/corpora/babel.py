@@ -25,7 +25,7 @@ LEXICON = "reference_materials/lexicon.txt"  # under SPEECH
 _DEPTH = 4  # of folders that an archive may wrap round a pack
 _AUDIO_SUFFIXES = (".wav", ".flac", ".sph")  # a converted copy wins
 _NAME = regex.compile(r"BABEL_[^_]+_(\d+)_([^_]+)_(\d+)_(\d+)_(.+)")
-_TIME = regex.compile(r"\[(\d+(?:\.\d*)?)\]")
+_TIME = regex.compile(r"\[(\d{1,9}(?:\.\d*)?)\]")
 _SPHERE_HEADER_BYTES = 1024
 
 

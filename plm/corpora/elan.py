@@ -11,11 +11,12 @@ from urllib.parse import unquote
 from lxml import etree
 from pympi.Elan import Eaf
 
-from plm.corpora.tiers import MAX_BYTES, Annotation, Document, Media, Tier
+from plm.corpora.tiers import Annotation, Document, Media, Tier
 from plm.errors import InputError
 from plm.files.xml import read_xml
 
 SCHEMA = "{http://www.w3.org/2001/XMLSchema-instance}noNamespaceSchemaLocation"
+MAX_TIER_DEPTH = 50
 _UNUSED = ("LICENSE", "PROPERTY", "CONSTRAINT", "CONTROLLED_VOCABULARY", "LOCALE", "EXTERNAL_REF")
 
 
@@ -37,7 +38,7 @@ def read_document(path: Path) -> Document:
 
 
 def _parse(path: Path) -> etree._Element:
-    root = read_xml(path, MAX_BYTES)
+    root = read_xml(path)
     if root.tag != "ANNOTATION_DOCUMENT":
         raise InputError(f"{path}: not an ELAN file, since it has no <ANNOTATION_DOCUMENT>")
     etree.strip_elements(root, *_UNUSED)  # pympi demands attributes of these that other programs leave out
@@ -57,6 +58,8 @@ def _tier(eaf: Eaf, name: str) -> Tier:
     while parent := eaf.tiers[lineage[-1]][2].get("PARENT_REF"):
         if parent in lineage:
             raise ValueError(f"the tier {parent} is its own parent")
+        if len(lineage) == MAX_TIER_DEPTH:
+            raise ValueError(f"tiers may be nested {MAX_TIER_DEPTH} deep")
         lineage.append(parent)
     participants = (eaf.tiers[tier][2].get("PARTICIPANT", "").strip() for tier in lineage)
     speaker = next(filter(None, participants), name.partition("@")[2])

@@ -13,7 +13,6 @@ from unicodedata import normalize
 from lxml import etree
 
 from plm.corpora.elan import SCHEMA, linked_media
-from plm.corpora.tiers import MAX_BYTES
 from plm.errors import InputError
 from plm.files.xml import read_xml
 
@@ -63,7 +62,7 @@ def new_document(audio: Path, folder: Path) -> etree._Element:
 
 def open_document(path: Path, tier: str) -> etree._Element:
     """An existing file, if the tier can be added to it."""
-    root = read_xml(path, MAX_BYTES, comments=True)
+    root = read_xml(path, comments=True)
     if root.tag != "ANNOTATION_DOCUMENT" or (header := root.find("HEADER")) is None:
         raise InputError(f"{path}: not an ELAN file, since it has no <ANNOTATION_DOCUMENT> with a <HEADER>")
     if header.get("TIME_UNITS", "milliseconds") != "milliseconds":

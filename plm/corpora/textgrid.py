@@ -8,9 +8,9 @@ from unicodedata import normalize
 from praatio.utilities.errors import PraatioException
 from praatio.utilities.textgrid_io import parseTextgridStr
 
-from plm.corpora.tiers import Annotation, Document, Tier, read_document_bytes
+from plm.corpora.tiers import Annotation, Document, Tier
 from plm.errors import InputError
-from plm.files.lines import read_text
+from plm.files.lines import read_bytes, read_text
 
 # A TextGrid is a run of strings and numbers; all else, such as `xmin =`, `[1]` and `! notes`, is comment.
 _VALUE = re.compile(r'("(?:[^"]|"")*+")|![^\n]*|(?<![^\s=])(-?\.?\d[\d.eE+-]*+)(?!\S)')
@@ -38,7 +38,7 @@ def read_document(path: Path) -> Document:
 
 
 def _read(path: Path) -> str:
-    data = read_document_bytes(path)
+    data = read_bytes(path)
     if not data.startswith((codecs.BOM_UTF16_BE, codecs.BOM_UTF16_LE)):
         return read_text(path)
     try:

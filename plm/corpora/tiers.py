@@ -9,9 +9,6 @@ from typing import NamedTuple
 from unicodedata import normalize
 
 from plm.errors import InputError
-from plm.files.lines import open_bytes
-
-MAX_BYTES = 1 << 28
 
 _MAX_LISTED = 40
 _HOW = "choose with `plm import --tier NAME`, or `tiers` under a recipe's [corpus]"
@@ -42,14 +39,6 @@ class Document:
     path: Path
     tiers: list[Tier]
     media: tuple[Media, ...] = ()
-
-
-def read_document_bytes(path: Path) -> bytes:
-    with open_bytes(path) as file:
-        data = file.read(MAX_BYTES + 1)
-    if len(data) > MAX_BYTES:
-        raise InputError(f"{path}: an annotation file may hold {MAX_BYTES >> 20} MB; split it")
-    return data
 
 
 def choose_tiers(source: Path, documents: Sequence[Document], patterns: Sequence[str]) -> list[list[Tier]]:

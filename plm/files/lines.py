@@ -1,10 +1,8 @@
 """Reading users' text files: UTF-8 with or without a BOM, any line ending, plain or compressed."""
 
 import json
-import lzma
 import re
 import sys
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from io import TextIOWrapper
@@ -16,9 +14,18 @@ from xopen import xopen
 from plm.errors import InputError
 
 MAX_LINE_CHARACTERS = 1 << 26
+MAX_WHOLE_BYTES = 1 << 28  # of a file that is read in one piece, uncompressed
 
 _BLOCK_CHARACTERS = 1 << 16
+_DECOMPRESSOR = re.compile("lzma|zlib|isal|zstd")
 _NOT_UTF8 = re.compile("[\0\udc80-\udcff]")  # what `surrogateescape` makes of bad bytes; NUL means UTF-16
+
+
+def _is_damage(error: Exception) -> bool:
+    """xopen picks among several libraries, each with its own errors. gzip and bz2 raise a bare OSError."""
+    if isinstance(error, OSError):
+        return error.errno is None
+    return isinstance(error, EOFError) or bool(_DECOMPRESSOR.search(repr(type(error))))
 
 
 @contextmanager
@@ -30,7 +37,9 @@ def open_bytes(path: str | Path) -> Iterator[IO[bytes]]:
         else:
             with Path(path).open("rb") as raw, xopen(raw, "rb", threads=0) as file:
                 yield file
-    except (EOFError, lzma.LZMAError, zlib.error) as error:
+    except Exception as error:
+        if not _is_damage(error):
+            raise
         raise InputError(f"{path}: the compressed data is cut short or damaged ({error})") from error
 
 
@@ -57,13 +66,33 @@ def read_lines(path: str | Path) -> Iterator[tuple[int, str]]:
         yield from enumerate(block[:-1].split("\n"), number)
 
 
+def _check_size(path: str | Path, size: int) -> None:
+    if size > MAX_WHOLE_BYTES:
+        raise InputError(f"{path}: a file of this kind may hold {MAX_WHOLE_BYTES >> 20} MB; split it")
+
+
+def read_bytes(path: str | Path) -> bytes:
+    """The whole file."""
+    blocks, size = [], 0
+    with open_bytes(path) as file:
+        while block := file.read(_BLOCK_CHARACTERS):
+            blocks.append(block)
+            _check_size(path, size := size + len(block))
+    return b"".join(blocks)
+
+
 def read_text(path: str | Path) -> str:
     """The whole file, with `\\n` between lines."""
-    return "\n".join(line for _, line in read_lines(path))
+    blocks, size = [], 0
+    for _, block in read_blocks(path):
+        blocks.append(block[:-1])
+        _check_size(path, size := size + len(block))
+    return "\n".join(blocks)
 
 
 def read_json(path: str | Path) -> Any:
+    text = read_text(path)
     try:
-        return json.loads(read_text(path))
-    except (json.JSONDecodeError, RecursionError) as error:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: not JSON: {error}") from error

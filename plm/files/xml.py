@@ -6,14 +6,12 @@ from pathlib import Path
 from lxml import etree
 
 from plm.errors import InputError
-from plm.files.lines import open_bytes
+from plm.files.lines import read_bytes
 
 
-def read_xml(path: Path, max_bytes: int, *, comments: bool = False) -> etree._Element:
-    with open_bytes(path) as file:
-        data = file.read(max_bytes + 1)
-    if len(data) > max_bytes:
-        raise InputError(f"{path}: an XML file may hold {max_bytes >> 20} MB; split it")
+def read_xml(path: Path, *, comments: bool = False) -> etree._Element:
+    """lxml refuses elements nested over 256 deep."""
+    data = read_bytes(path)
     parser = etree.XMLParser(
         resolve_entities=False, no_network=True, remove_comments=not comments, remove_pis=not comments
     )

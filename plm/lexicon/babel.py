@@ -1,9 +1,9 @@
 """A Babel pack's lexicon: tab-separated `word [romanisation] pronunciation …`, in X-SAMPA."""
 
 import csv
-import importlib.util
 import logging
 import unicodedata
+from collections.abc import Iterator
 from functools import cache
 from itertools import islice
 from pathlib import Path
@@ -11,8 +11,10 @@ from pathlib import Path
 import regex
 
 from plm.errors import InputError
+from plm.files.cells import NumberedCells, split_cells
 from plm.files.lines import read_lines
 from plm.lexicon.entries import Lexicon
+from plm.lexicon.libraries import data_folder
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +27,7 @@ _MORE_SYMBOLS = {"_j": "ʲ", "_~": "\u0303", "_=": "\u0329", "=\\": "ǂ", "v\\":
 
 def recognises(path: Path) -> bool:
     """Whether the lines end in a column of ASCII phones, and many mark syllables or stress there."""
-    rows = list(islice((line.strip().split("\t") for _, line in read_lines(path) if line.strip()), 1000))
+    rows = [columns for _, columns in islice(_rows(path), 1000)]
     last = [row[-1] for row in rows if len(row) > 1 and row[-1].isascii()]
     marked = sum(bool(regex.search(r'\S [.#] \S|(^| )["%] \S', column)) for column in last)
     tokens = " ".join(last).split()
@@ -35,11 +37,7 @@ def recognises(path: Path) -> bool:
 
 def read(path: Path) -> Lexicon:
     """Each X-SAMPA token becomes one IPA phone. One that is not X-SAMPA stays as it is, with a warning."""
-    rows = [
-        (number, [column.strip() for column in line.split("\t") if column.strip()])
-        for number, line in read_lines(path)
-        if line.strip()
-    ]
+    rows = list(_rows(path))
     first = 2 if _is_romanised([columns for _, columns in rows]) else 1
     lexicon: Lexicon = {}
     unknown: set[str] = set()
@@ -56,6 +54,13 @@ def read(path: Path) -> Lexicon:
     if unknown:
         log.warning("%s: not X-SAMPA, and kept as written: %s", path, " ".join(sorted(unknown)[:40]))
     return lexicon
+
+
+def _rows(path: Path) -> Iterator[NumberedCells]:
+    for number, line in read_lines(path):
+        line = line.replace('\t" ', "\t% ")  # that is a stress mark, and opens no quoted cell
+        if columns := [cell.strip() for cell in split_cells(line, "\t") or () if cell.strip()]:
+            yield number, columns
 
 
 def _is_romanised(rows: list[list[str]]) -> bool:
@@ -77,9 +82,7 @@ def to_ipa(token: str) -> str | None:
 
 @cache
 def _symbols() -> tuple[dict[str, str], regex.Pattern[str]]:
-    package = importlib.util.find_spec("panphon")  # importing it takes a while
-    assert package and package.origin
-    with (Path(package.origin).parent / "data" / "ipa-xsampa.csv").open(encoding="utf-8") as file:
+    with (data_folder("panphon") / "ipa-xsampa.csv").open(encoding="utf-8") as file:
         table = {row["X-SAMPA"]: row["IPA"] for row in reversed(list(csv.DictReader(file)))}
     table |= _MORE_SYMBOLS
     return table, regex.compile("|".join(map(regex.escape, sorted(table, key=len, reverse=True))))

@@ -1,13 +1,11 @@
 """Pronunciations from spelling: Epitran's rules, a user's own, plain letters, or sentencepiece units."""
 
-import importlib.util
 import logging
 import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import regex
 
@@ -15,6 +13,7 @@ from plm.errors import InputError
 from plm.lexicon.entries import Lexicon, Pronunciation
 from plm.lexicon.ipa import split_phones
 from plm.lexicon.lang_dir import phones_of
+from plm.lexicon.libraries import data_folder, load_epitran
 from plm.lexicon.pieces import piece_speller
 from plm.lexicon.rules import Speller, letter_speller, read_rule_table, table_speller
 from plm.text.normalise import APOSTROPHE_LETTER, Normaliser, has_digits
@@ -153,9 +152,7 @@ def _rule_speller(words: Collection[str], normaliser: Normaliser, options: G2pOp
 
 def _choose_table(words: Collection[str], lang: str, method: str) -> str | None:
     """The language's plainest table for the script that most of the letters are in."""
-    package = importlib.util.find_spec("epitran")  # importing it takes a while
-    assert package and package.origin
-    tables = [path.stem for path in Path(package.origin).parent.glob("data/map/*.csv")]
+    tables = [path.stem for path in data_folder("epitran").glob("map/*.csv")]
     if method in tables:
         return method
     if method not in ("auto", "epitran"):
@@ -173,24 +170,8 @@ def _choose_table(words: Collection[str], lang: str, method: str) -> str | None:
     return None
 
 
-def _load_epitran(table: str) -> Any:
-    guard = logging.NullHandler()  # keeps Epitran's import from setting up the program's logging
-    logging.root.addHandler(guard)
-    try:
-        from epitran.exceptions import DatafileError, MappingError
-        from epitran.simple import SimpleEpitran
-    finally:
-        logging.root.removeHandler(guard)
-    try:
-        return SimpleEpitran(table)
-    except (DatafileError, MappingError, regex.error) as error:
-        raise InputError(
-            f"Epitran cannot load its {table} rules; choose another table, or letters"
-        ) from error
-
-
 def _epitran_speller(table: str, rules: Mapping[str, str], silent: set[str]) -> Speller:
-    epitran = _load_epitran(table)
+    epitran = load_epitran(table)
     for spelling in list(epitran.g2p):  # normalised words have one apostrophe, and tables have several
         epitran.g2p.setdefault(regex.sub("[’ʼ]", "'", spelling), epitran.g2p[spelling])
     for spelling, ipa in rules.items():

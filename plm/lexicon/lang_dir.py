@@ -40,7 +40,9 @@ def write_lang_dir(path: str | Path, lexicon: Lexicon, *, phones: Iterable[str] 
     if len(kept) < len(lexicon):
         missing = " ".join(sorted(phones_of(lexicon) - inventory))
         log.warning(
-            "left out %d words with phones that are not tokens: %s", len(lexicon) - len(kept), missing
+            "left out %d words with phones that the acoustic model lacks, as its training speech does: %s",
+            len(lexicon) - len(kept),
+            missing,
         )
     disambiguated, highest = _disambiguate(kept)
     marks = [f"#{number}" for number in range(highest + 1)]

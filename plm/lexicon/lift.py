@@ -16,8 +16,6 @@ from plm.lexicon.headwords import add_entry, is_bound
 
 log = logging.getLogger(__name__)
 
-MAX_BYTES = 256 << 20
-
 _NOT_SPELLING = regex.compile(r"fonipa|x-(etic|emic|audio)", regex.I)
 
 
@@ -28,9 +26,7 @@ def recognises(path: Path) -> bool:
 
 def read(path: Path, writing_system: str = "") -> Lexicon:
     """Headwords, citation forms and variants in one writing system, by default the headwords' commonest."""
-    entries = [
-        entry for entry in read_xml(path, MAX_BYTES).iterfind("{*}entry") if not entry.get("dateDeleted")
-    ]
+    entries = [entry for entry in read_xml(path).iterfind("{*}entry") if not entry.get("dateDeleted")]
     systems = Counter(lang for entry in entries for lang, _ in _forms(entry, "{*}lexical-unit/{*}form"))
     if not systems:
         raise InputError(f"{path}: holds no entry with a headword; export the whole lexicon as LIFT")

@@ -4,14 +4,13 @@ import logging
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection
-from functools import cache
-from typing import Any
 
 import numpy as np
 import regex
 
 from plm.lexicon.entries import Lexicon, Pronunciation
 from plm.lexicon.lang_dir import phones_of
+from plm.lexicon.libraries import feature_table
 from plm.text.tokens import WORD_START
 
 log = logging.getLogger(__name__)
@@ -80,7 +79,7 @@ def _features(tokens: Collection[str]) -> dict[str, np.ndarray]:
 
 def _ranked(segment: np.ndarray, features: dict[str, np.ndarray], phone: str) -> list[tuple[float, str]]:
     """Each token after its distance, the nearest first."""
-    weights = np.array(_table().weights[: len(segment)])
+    weights = np.array(feature_table().weights[: len(segment)])
     weights = np.pad(weights, (0, len(segment) - len(weights)), constant_values=weights.min())
 
     def distance(token: str) -> tuple[float, bool, int]:
@@ -102,14 +101,7 @@ def _without_tone(phone: str) -> str:
 def _segments(phone: str) -> list[np.ndarray]:
     """PanPhon's features of each segment; none unless it knows every letter. It skips strange marks."""
     ipa = unicodedata.normalize("NFD", _without_tone(phone)).replace("g", "ɡ").replace(":", "ː")
-    known = "".join(_table().ipa_segs(ipa))
+    known = "".join(feature_table().ipa_segs(ipa))
     if any(letter not in known for letter in regex.findall(r"[\p{Ll}\p{Lu}\p{Lo}]", ipa)):
         return []
-    return [np.array(vector) for vector in _table().word_to_vector_list(ipa, numeric=True)]
-
-
-@cache
-def _table() -> Any:
-    from panphon import FeatureTable
-
-    return FeatureTable()
+    return [np.array(vector) for vector in feature_table().word_to_vector_list(ipa, numeric=True)]

@@ -9,7 +9,7 @@ from pathlib import Path
 import regex
 
 from plm.errors import InputError
-from plm.lexicon.cells import Row, read_rows
+from plm.files.cells import NumberedCells, read_rows
 from plm.lexicon.entries import Pronunciation
 from plm.lexicon.ipa import read_phones
 from plm.text.normalise import Normaliser
@@ -26,7 +26,7 @@ _SILENT = ("∅", "-", "0")
 def read_rule_table(path: Path, normaliser: Normaliser) -> dict[str, str]:
     """Letters, then phones, unless a header says the reverse; any further column is a note."""
 
-    def is_heading(row: Row) -> bool:
+    def is_heading(row: NumberedCells) -> bool:
         return any(map(_HEADING.search, row[1][:2]))
 
     rules: dict[str, str] = {}

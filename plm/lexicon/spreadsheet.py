@@ -6,8 +6,8 @@ from pathlib import Path
 import regex
 
 from plm.errors import InputError
+from plm.files.cells import NumberedCells, guess_rows, read_rows
 from plm.files.lines import read_lines
-from plm.lexicon.cells import Row, read_rows, split_rows
 from plm.lexicon.entries import Lexicon
 from plm.lexicon.headwords import add_entry, is_bound
 
@@ -22,7 +22,7 @@ _IPA_LETTER = regex.compile(r"[\u0250-\u02ffŋθðβ\u0361]|^[/\[]|^\S{1,2}( \S{
 
 def recognises(path: Path) -> bool:
     """By its header, or else by its name if its first column holds single words."""
-    rows = split_rows(islice(read_lines(path), 200), path)
+    rows = guess_rows(islice(read_lines(path), 200))
     suffixes = {suffix.lower() for suffix in path.suffixes}
     if header := _header(rows):
         return "ipa" in header[1] or bool(suffixes & {".csv", ".tsv"})
@@ -41,7 +41,9 @@ def read(path: Path) -> Lexicon:
         if cells != rows[start - 1][1] or not start
     ]
     given = [entry["ipa"] for entry in entries if entry.get("ipa") and " " not in entry.get("word", "")]
-    spaced = 2 * sum(" " in regex.sub(r"\s*[,;/~]\s*", "", ipa) for ipa in given) > len(given)
+    spaced = 2 * sum(any(" " in part.strip() for part in regex.split("[,;/~]", ipa)) for ipa in given) > len(
+        given
+    )
     lexicon: Lexicon = {}
     for entry in entries:
         if not is_bound(entry.get("type", "")):
@@ -52,10 +54,10 @@ def read(path: Path) -> Lexicon:
     return lexicon
 
 
-def _header(rows: list[Row]) -> tuple[int, dict[str, int]] | None:
+def _header(rows: list[NumberedCells]) -> tuple[int, dict[str, int]] | None:
     """The place of the first row under it, and the first column of each kind. Titles may stand above it."""
     for place, (_, cells) in enumerate(rows[:10]):
-        names = [regex.sub(r"\(.*\)|[\W_]+", " ", cell.lower()).strip() for cell in cells]
+        names = [regex.sub(r"\(.*\)|[\W_]+", " ", cell[:100].lower()).strip() for cell in cells]
         columns = {
             kind: column
             for column, name in reversed(list(enumerate(names)))
@@ -67,7 +69,7 @@ def _header(rows: list[Row]) -> tuple[int, dict[str, int]] | None:
     return None
 
 
-def _guess_columns(rows: list[Row], path: Path) -> dict[str, int]:
+def _guess_columns(rows: list[NumberedCells], path: Path) -> dict[str, int]:
     second = [cells[1] for _, cells in rows if len(cells) > 1]
     if not second:
         return {"word": 0}

@@ -17,9 +17,10 @@ def with_orthography(settings: dict[str, Any]) -> dict[str, Any]:
         return settings
     if not Path(str(path)).is_file():
         raise InputError(f"{path}: no such orthography file")
+    text = read_text(path)
     try:
-        table = tomllib.loads(read_text(path))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        table = tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
         raise InputError(f'{path}: not TOML: {error}; put letters in quotes, as in "ɛ" = "e"') from error
     if not ("lang" in table or "lang" in settings):
         raise InputError(f'{path}: names no language; add a first line such as lang = "swa"')

@@ -10,6 +10,8 @@ from plm.text.words import split_words
 
 BOUNDARY = "|"  # between words, in our own acoustic models and in every phone LM
 
+_MAX_DIGITS = 18  # an id fits in 64 bits
+
 
 def read_symbols(path: str | Path) -> dict[int, str]:
     """Each id's symbol."""
@@ -19,7 +21,7 @@ def read_symbols(path: str | Path) -> dict[int, str]:
             continue
         if len(fields) == 1 and line[:2] in ("  ", " \t"):  # the symbol is a space
             fields.insert(0, " ")
-        if len(fields) != 2 or not fields[1].isdecimal():
+        if len(fields) != 2 or not fields[1].isdecimal() or len(fields[1]) > _MAX_DIGITS:
             raise InputError(f"{path}:{number}: expected a symbol and its id, found {line[:60]!r}")
         if int(fields[1]) in symbols:
             raise InputError(f"{path}:{number}: id {fields[1]} appears twice")

@@ -1,5 +1,6 @@
 """Zip and tar archives, unpacked into a temporary folder. Links and devices are left out."""
 
+import errno
 import lzma
 import shutil
 import tarfile
@@ -15,9 +16,14 @@ from plm.errors import InputError
 
 MAX_UNPACKED_BYTES = 1 << 30
 MAX_MEMBERS = 100_000
+MAX_DEPTH = 50  # of folders
 
 _ZIP = b"PK\x03\x04"
-_DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError, RuntimeError)
+_NOT_THE_ARCHIVES_FAULT = (errno.ENOSPC, errno.EACCES)
+_DAMAGE = (
+    zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError, RuntimeError, ValueError,
+    OverflowError, OSError,
+)  # fmt: skip
 
 
 def recognises(path: Path, head: bytes) -> bool:
@@ -49,6 +55,8 @@ def _unpack(path: Path, folder: Path) -> None:
         place = PureWindowsPath(name)  # takes either slash
         if place.anchor or ".." in place.parts:
             raise InputError(f"{path}: the member {name!r} points outside the archive; pack it again")
+        if len(place.parts) > MAX_DEPTH:
+            raise InputError(f"{path}: its folders are nested over {MAX_DEPTH} deep; pack only the Bible's")
         if data:
             target = folder.joinpath(*place.parts)
             target.parent.mkdir(parents=True, exist_ok=True)
@@ -63,7 +71,9 @@ def unpacked(path: Path) -> Iterator[Path]:
         try:
             _unpack(path, Path(folder))
         except _DAMAGE as error:
-            cause = " ".join(str(error).split())
+            if isinstance(error, InputError) or getattr(error, "errno", None) in _NOT_THE_ARCHIVES_FAULT:
+                raise
+            cause = " ".join(str(error).replace(folder, "").split())[:200]
             raise InputError(f"{path}: cannot be unpacked ({cause}); download it again") from error
         try:
             yield Path(folder)

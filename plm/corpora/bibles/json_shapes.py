@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from plm.corpora.bibles.markup import read_whole, strip_markup
+from plm.corpora.bibles.markup import strip_markup
 from plm.corpora.bibles.references import REFERENCE
 from plm.corpora.bibles.verse import Verse
 from plm.errors import InputError
+from plm.files.lines import read_text
 
 _START = re.compile(r'\s*(?:\[\s*)*\{\s*"|\s*(?:\[\s*){2,}"')
 _SPACE = re.compile(r"\s*")
@@ -33,7 +34,7 @@ def recognises(head: str) -> bool:
 
 
 def read_verses(path: Path) -> list[Verse]:
-    source, decoder, end = read_whole(path), json.JSONDecoder(), 0
+    source, decoder, end = read_text(path), json.JSONDecoder(), 0
     verses: list[Verse] = []
     try:
         while (space := _SPACE.match(source, end)) and space.end() < len(source):

@@ -1,13 +1,7 @@
-"""What the formats share: a limit on size, and taking markup out of a verse."""
+"""Taking markup out of a verse."""
 
 import html
 import re
-from pathlib import Path
-
-from plm.errors import InputError
-from plm.files.lines import read_blocks
-
-MAX_BYTES = 1 << 28
 
 # Stands where a note was. It parts two words, but not a word from its suffix or its punctuation.
 GAP = "\0"
@@ -26,16 +20,7 @@ _BREAK = re.compile(
 _TAG = re.compile(r"(?<!<)</?[A-Za-z][\w:]*(?:\s[^<>=]*=[^<>]*|\s*/?)>")  # not <<quoted speech>>
 _STRONGS = re.compile(r"[{<\[]\(?[HG]\d{1,5}[a-z]?\)?[}>\]]|<\d{1,5}>")
 _STYLE_CODE = re.compile(r"\|[ibu](?=[^\W\d_])|\|[rp]\b")  # from before USFM, as in |iSelah|r
-_ENTITY = re.compile(r"&#?\w+;")
-
-
-def read_whole(path: Path) -> str:
-    blocks, size = [], 0
-    for _, block in read_blocks(path):
-        blocks.append(block)
-        if (size := size + len(block)) > MAX_BYTES:
-            raise InputError(f"{path}: a Bible's file may hold {MAX_BYTES >> 20} MB; split it by book")
-    return "".join(blocks)
+_ENTITY = re.compile(r"&#?\w{1,40};")
 
 
 def strip_markup(verse: str) -> str:

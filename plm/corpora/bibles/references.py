@@ -6,8 +6,9 @@ from pathlib import Path
 
 import regex
 
-from plm.corpora.bibles.markup import read_whole, strip_markup
+from plm.corpora.bibles.markup import strip_markup
 from plm.corpora.bibles.verse import Verse
+from plm.files.lines import read_text
 
 _BOOK = r"(?:\d{1,2}\.?[\p{Zs}_]?)?(?:\p{L}[\p{L}\p{M}\p{Cf}'’.-]{0,30}+[\p{Zs}_\t]{0,3}+){1,7}?"
 REFERENCE = regex.compile(
@@ -43,7 +44,7 @@ def recognises(head: str) -> bool:
 def read_verses(path: Path) -> Iterator[Verse]:
     """A line without a reference is a heading, unless it is indented under a verse."""
     verse = reference = ""
-    for line in read_whole(path).split("\n"):
+    for line in [*read_text(path).split("\n"), ""]:
         if match := REFERENCE.match(line):
             yield Verse(strip_markup(verse), reference)
             verse, reference = line[match.end() :], match[0]

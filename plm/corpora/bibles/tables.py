@@ -1,17 +1,17 @@
 """Verses in a table, with or without a header: fields parted by tabs, pipes, semicolons or commas."""
 
-import csv
-import io
 import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from plm.corpora.bibles.markup import read_whole, strip_markup
+from plm.corpora.bibles.markup import strip_markup
 from plm.corpora.bibles.references import REFERENCE, count_like_verses, sample
 from plm.corpora.bibles.verse import Verse
 from plm.errors import InputError
+from plm.files.cells import split_rows
+from plm.files.lines import read_text
 
 _TEXT_NAME = re.compile(r"(verse|scripture)?[ _]?text|t|sentence|content|scripture", re.IGNORECASE)
 _VERSE_NAME = re.compile(r"(orig_)?verse?[ _]?(id|number|num|no|nr)?|v|v?ref|reference", re.IGNORECASE)
@@ -34,10 +34,11 @@ class _Layout:
 
 
 def _rows(lines: list[str], separator: str) -> list[list[str]]:
-    try:
-        return [next(csv.reader([line], delimiter=separator)) for line in lines]
-    except csv.Error:
-        return []
+    """Quotes that break CSV's rules are the text's own."""
+    # Speech that opens in one verse and closes in a later one looks like a single quoted field.
+    verse_start = re.compile(rf".{{0,40}}\d{re.escape(separator)}")
+    rows = split_rows(enumerate(lines), separator, lambda row, _: not any(map(verse_start.match, row[1:])))
+    return [cells or line.split(separator) for _, line, cells in rows]
 
 
 def _verse_number(field: str) -> int | None:
@@ -92,11 +93,11 @@ def recognises(head: str) -> bool:
 
 
 def read_verses(path: Path) -> Iterator[Verse]:
-    source = read_whole(path)
+    source = read_text(path)
     layout = _layout(source[:_SAMPLE_CHARACTERS])
     if layout is None:
         raise InputError(f"{path}: no column of verses found; add a header such as book,chapter,verse,text")
-    for row in _all_rows(source, layout.separator, path):
+    for row in _rows(source.split("\n"), layout.separator):
         if len(row) > max(layout.verse, layout.text) and _verse_number(row[layout.verse]) is not None:
             last = layout.text >= layout.width - 1  # then a separator that was never quoted is text
             text = layout.separator.join(row[layout.text :]) if last else row[layout.text]
@@ -111,20 +112,3 @@ def _reference(row: list[str], layout: _Layout) -> str:
         max(layout.verse - (2 if _NUMBER.fullmatch(verse) else 1), 0), layout.verse
     )
     return " ".join([*(row[column] for column in columns if column < len(row)), verse])
-
-
-def _all_rows(source: str, separator: str, path: Path) -> list[list[str]]:
-    """Quotes are CSV's if the whole file obeys its rules; otherwise they are the text's own."""
-    reader = csv.reader(io.StringIO(source), delimiter=separator, strict=True)
-    try:
-        rows = list(reader)
-    except csv.Error:
-        rows = []
-    # Speech that opens in one verse and closes in a later one looks like a single quoted field.
-    swallowed = re.compile(rf"\n[^\n]{{0,40}}\d{re.escape(separator)}")
-    if rows and not any("\n" in field and swallowed.search(field) for row in rows for field in row):
-        return rows
-    rows = _rows(source.split("\n")[:-1], separator)
-    if not rows:
-        raise InputError(f"{path}: a field is over {csv.field_size_limit():,} characters; not a verse")
-    return rows

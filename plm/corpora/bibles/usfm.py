@@ -10,8 +10,9 @@ from enum import Enum, auto
 from functools import lru_cache
 from pathlib import Path
 
-from plm.corpora.bibles.markup import GAP, read_whole
+from plm.corpora.bibles.markup import GAP
 from plm.corpora.bibles.verse import Verse
+from plm.files.lines import read_text
 
 PERIPHERAL_BOOKS = re.compile("FRT|INT|BAK|CNC|GLO|TDX|NDX|OTH|XX[A-G]", re.IGNORECASE)
 
@@ -50,7 +51,7 @@ def recognises(head: str) -> bool:
 
 
 def read_verses(path: Path) -> Iterator[Verse]:
-    source = _WORD_MARKS.sub("", read_whole(path).replace("\\w*\\w ", "\\w* \\w "))
+    source = _WORD_MARKS.sub("", read_text(path).replace("\\w*\\w ", "\\w* \\w "))
     verse: list[str] = []
     peripheral = in_verse = in_heading = False
     place = {"id": "", "c": "1", "v": ""}

@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 from lxml import etree
 
-from plm.corpora.bibles.markup import GAP, MAX_BYTES
+from plm.corpora.bibles.markup import GAP
 from plm.corpora.bibles.usfm import PERIPHERAL_BOOKS, Role, role_of
 from plm.corpora.bibles.verse import Verse
 from plm.files.xml import read_xml
@@ -102,7 +102,7 @@ def recognises(head: str) -> bool:
 
 
 def read_verses(path: Path) -> list[Verse]:
-    root = read_xml(path, MAX_BYTES)
+    root = read_xml(path)
     if any(PERIPHERAL_BOOKS.match(book.get("code", "")) for book in root.iterfind("book")):
         return []
     verses: list[list[str]] = []

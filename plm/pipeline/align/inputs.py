@@ -13,8 +13,8 @@ from plm.corpora.bibles.sources import is_bible, read_verses
 from plm.corpora.corpus import Corpus, ReadOptions, Record
 from plm.corpora.speech import read_corpus
 from plm.errors import InputError
+from plm.files.cells import read_rows
 from plm.files.lines import read_text
-from plm.lexicon.cells import read_rows
 from plm.pipeline.align.script import Passage, split_passages
 from plm.text.normalise import BIBLE, TRANSCRIPTS, without_tags
 
