@@ -40,7 +40,7 @@ def write_lang_dir(path: str | Path, lexicon: Lexicon, *, phones: Iterable[str] 
     if len(kept) < len(lexicon):
         missing = " ".join(sorted(phones_of(lexicon) - inventory))
         log.warning(
-            "left out %d words with phones that the acoustic model lacks, as its training speech does: %s",
+            "left out %d words with phones that the training speech lacks: %s",
             len(lexicon) - len(kept),
             missing,
         )
