@@ -218,7 +218,9 @@ def make_experiment(settings: Path, recipe: Recipe, folder: Path | None, jobs: i
         None, (*sources, *recipe.more_speech, *lexicon.word_lists, *lexicon.dictionaries, *rules)
     ):
         if not path.exists():
-            raise InputError(f"{path}: no such file or folder")
+            raise InputError(
+                f"{path}: no such file or folder; correct its name, or remove it from {settings.name}"
+            )
         if exp.folder.is_relative_to(path):
             raise InputError(f"{exp.folder}: lies inside its own input {path}; choose another --exp-dir")
     return exp
