@@ -1,6 +1,7 @@
 """A graph's folder: the k2 graph, its words and pronunciations, and a description."""
 
 import logging
+import math
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,9 +13,10 @@ from plm.files.formats import Format
 from plm.graph.network import WordNetwork, sentence_arcs
 from plm.graph.process import K2Process
 from plm.graph.vocabulary import FIRST_SYMBOLS, LAST_SYMBOLS, Vocabulary, boundary_label
+from plm.lattice.formats.torch_file import matches_checksums
 from plm.lattice.lattice import EPSILON, PHONE_LM, WORD_LM, Label
 from plm.lexicon.entries import read_lexicon, write_lexicon
-from plm.text.symbols import write_symbols
+from plm.text.symbols import read_symbols, write_symbols
 from plm.text.tokens import Tokens
 
 log = logging.getLogger(__name__)
@@ -73,12 +75,16 @@ def read_graph(folder: str | Path) -> StoredGraph:
     fields = FORMAT.read(folder / DESCRIPTION)
     lexicon = read_lexicon(folder / LEXICON)
     labels = [EPSILON, *(Label(word, variant) for word, variants in lexicon.items() for variant in variants)]
+    symbols, columns = fields.get("tokens"), [fields.get("blank"), fields.get("boundary", -1) or 0]
     if (
         fields.get("lm") not in (WORD_LM, PHONE_LM)
-        or not fields.keys() >= {"tokens", "blank", "boundary"}
+        or not (isinstance(symbols, list) and all(isinstance(symbol, str) for symbol in symbols))
+        or not all(type(column) is int and 0 <= column < len(symbols) for column in columns)
         or fields.get("pronunciations") != len(labels) - 1
-        or not (folder / FSA).is_file()
+        or list(read_symbols(folder / WORDS).values()) != [*FIRST_SYMBOLS, *lexicon, *LAST_SYMBOLS]
     ):
         raise InputError(f"{folder}: its files are incomplete or do not match; build the graph again")
-    tokens = Tokens(tuple(fields["tokens"]), fields["blank"], fields["boundary"])
+    if not matches_checksums(folder / FSA, math.inf):
+        raise InputError(f"{folder / FSA}: is missing, cut short or damaged; build the graph again")
+    tokens = Tokens(tuple(symbols), fields["blank"], fields["boundary"])
     return StoredGraph(folder / FSA, fields["lm"], tokens, labels)

@@ -129,6 +129,8 @@ def sweep(
     words = words or _find_words(folder)
     first = Inputs(paths, words=words)
     check_old_lm(first, models.get("old_lm"))
+    if (key := next(iter(first))[0]) not in references:  # before the long work
+        raise InputError(f"{reference}: has no line for utterance {key!r}; give the text of the decoded set")
     points, jobs = grid.points(kaldi=first.is_kaldi), min(jobs, len(paths))
     with atomic_folder(out, marker=_MARKER) as aside:
         job = partial(_job, models=models, words=words, points=points, out=aside)

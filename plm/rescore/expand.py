@@ -3,16 +3,17 @@
 import logging
 import math
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from plm.jit import int64, jit
 from plm.lattice.build import copy_arcs
+from plm.lattice.ends import with_sentence_end
 from plm.lattice.lattice import WORD_LM, Label, Lattice
 from plm.lattice.prune import prune
 from plm.ngram.model import EOS, SLOT, STATE, UNK, BackoffModel, Tables, step
+from plm.rescore.grammar import best_step, new_contexts
 
 log = logging.getLogger(__name__)
 
@@ -21,12 +22,15 @@ _KEY_BITS = 60
 _NO_MODEL = Tables(np.frombuffer(b"", STATE), np.frombuffer(b"", SLOT))
 
 
-def by_model(lattice: Lattice, model: BackoffModel, max_arcs: int) -> Lattice:
-    """The same paths, split by the model's states, with its scores as WORD_LM."""
+def by_model(lattice: Lattice, model: BackoffModel, max_arcs: int, *, exact: bool = True) -> Lattice:
+    """The same paths, split by the model's states, with its scores as WORD_LM.
+
+    Unless `exact`, a path scores as its best way through the model's G.fst.
+    """
     lattice, (arcs, source, target, logp) = fitted(
         lattice,
         lambda label: model.ids.get(label.word, UNK),
-        partial(_expand, model.tables, model.start, 0),
+        partial(_expand, model.tables, model.start, 0, 0 if exact else model.order),
         max_arcs,
     )
     return copy_arcs(lattice, arcs, source, target, **{WORD_LM: logp})
@@ -39,7 +43,7 @@ def by_pronunciations(lattice: Lattice, history: int, max_arcs: int) -> Lattice:
     def number(label: Label) -> int:
         return numbers.setdefault(label.pronunciation or label.word, len(numbers) + 1)
 
-    expand = partial(_expand, _NO_MODEL, 0, _KEY_BITS // history)
+    expand = partial(_expand, _NO_MODEL, 0, _KEY_BITS // history, 0)
     lattice, (arcs, source, target, _) = fitted(lattice, number, expand, max_arcs)
     return copy_arcs(lattice, arcs, source, target)
 
@@ -54,7 +58,7 @@ def fitted(
 
     `expand(source, target, word, limit)` returns empty arrays if it would pass the limit.
     """
-    lattice = _with_sentence_end(lattice)
+    lattice = with_sentence_end(lattice, even_if_empty=True)
     given = lattice.num_arcs
     while True:
         word = np.array([number(label) if label.word else -1 for label in lattice.labels])[lattice.label]
@@ -67,35 +71,12 @@ def fitted(
     return lattice, made
 
 
-def _with_sentence_end(lattice: Lattice) -> Lattice:
-    """Make sure that every path ends in an epsilon arc, to carry the sentence end's score."""
-    final = lattice.num_states - 1
-    ending = lattice.target == final
-    if lattice.num_arcs and not lattice.label[ending].any():
-        return lattice
-
-    def extended(column: np.ndarray, value: float = 0) -> np.ndarray:
-        return np.append(column, column.dtype.type(value))
-
-    time = lattice.end[ending].max(initial=0)
-    return replace(
-        lattice,
-        source=extended(lattice.source, final),
-        target=extended(lattice.target + (ending & (lattice.label == 0)), final + 1),
-        label=extended(lattice.label),
-        begin=extended(lattice.begin, time),
-        end=extended(lattice.end, time),
-        scores={name: extended(column) for name, column in lattice.scores.items()},
-        total=extended(lattice.total),
-        alignment=None if lattice.alignment is None else np.array([*lattice.alignment, b""], object),
-    )
-
-
 @jit
 def _expand(
     tables: Tables,
     start: int,
     bits: int,
+    graph_order: int,
     source: np.ndarray,
     target: np.ndarray,
     word: np.ndarray,
@@ -103,13 +84,16 @@ def _expand(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """Copy each state once for every LM state that it is reached in. `word` is -1 on epsilon arcs.
 
-    With `bits`, the LM state is instead the last few words, at that many bits each.
+    With `bits`, the LM state is instead the last few words, at that many bits each. With `graph_order`,
+    the model's order, it is a context of `plm.rescore.grammar`.
     Returns the new arcs' originals, sources, targets and scores; none if there are more than `limit`.
     """
     final = source[-1] + 1
     latest = np.empty(final, np.int64)  # each state's copies are a linked list
     latest[:] = -1
     latest[0] = 0
+    contexts = new_contexts(start, graph_order)
+    start = 0 if graph_order else start
     copies = [(start, -1)]  # LM state, previous copy
     numbers = {(0, start): 0}
     made = [(0, 0, 0, 0.0)]
@@ -119,13 +103,14 @@ def _expand(
         while copy >= 0:
             context, previous = copies[copy]
             logp, reached = 0.0, -1
-            if state == final:
-                logp = 0.0 if bits else step(tables, context, EOS)[0]
-            else:
-                if word[arc] >= 0 and bits:
-                    context = (context << bits | word[arc] % (1 << bits)) % (1 << _KEY_BITS)
-                elif word[arc] >= 0:
-                    logp, context = step(tables, context, word[arc])
+            spoken = EOS if state == final else word[arc]
+            if spoken >= 0 and bits:
+                context = (context << bits | spoken % (1 << bits)) % (1 << _KEY_BITS)
+            elif spoken >= 0 and graph_order:
+                logp, context = best_step(tables, contexts, context, spoken)
+            elif spoken >= 0:
+                logp, context = step(tables, context, spoken)
+            if state != final:
                 reached = numbers.setdefault((int64(state), context), len(copies))
                 if reached == len(copies):
                     copies.append((context, latest[state]))
@@ -135,17 +120,10 @@ def _expand(
         if len(made) > limit:
             made.clear()
             break
-    return as_arrays(made, len(copies))
 
-
-@jit
-def as_arrays(
-    made: list[tuple[int, int, int, float]], final: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """The columns of (original, source, target, score) rows, where target -1 stands for `final`."""
     arcs, scores = np.empty(len(made), np.int64), np.empty(len(made), np.float64)
     new_source, new_target = np.empty(len(made), np.int64), np.empty(len(made), np.int64)
     for index in range(len(made)):
         arcs[index], new_source[index], reached, scores[index] = made[index]
-        new_target[index] = final if reached < 0 else reached
+        new_target[index] = len(copies) if reached < 0 else reached
     return arcs, new_source, new_target, scores

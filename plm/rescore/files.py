@@ -1,7 +1,6 @@
 """Rescoring files of lattices."""
 
 import logging
-import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -10,16 +9,18 @@ import numpy as np
 
 from plm.errors import InputError
 from plm.lattice.formats.files import save_lattices
+from plm.lattice.formats.names import WITH_WORD_IDS
 from plm.lattice.lattice import ACOUSTIC, WORD_LM, Lattice
 from plm.lattice.paths import best_path, path_words
 from plm.lattice.weights import Weights, total_scores
+from plm.progress import Progress
 from plm.rescore.inputs import Inputs
 from plm.rescore.options import NBEST
 from plm.rescore.rescorer import Rescorer
 
 log = logging.getLogger(__name__)
 
-_REPORT_SECONDS = 10
+_ENOUGH_LATTICES = 100  # to tell that their word ids mean nothing to the LM
 
 
 def check_old_lm(inputs: Inputs, old_lm: str | Path | None) -> None:
@@ -32,6 +33,15 @@ def check_old_lm(inputs: Inputs, old_lm: str | Path | None) -> None:
         log.warning("%s: has one score for each arc; the new LM's is added to it", inputs.path)
     if inputs.format == NBEST and old_lm:
         raise InputError(f"{inputs.path}: an n-best list's scores hold no LM's; omit --old-lm")
+
+
+def _check_word_ids(inputs: Inputs, known: list[bool]) -> None:
+    """Without a words.txt, only an LM of word ids makes sense."""
+    if inputs.format in WITH_WORD_IDS and not inputs.words and 2 * sum(known) < len(known):
+        raise InputError(
+            f"{inputs.path}: holds word ids, which the LM does not know; name the words.txt of the "
+            "decoding graph or lang folder with --words"
+        )
 
 
 def scaled(weights: Weights, acoustic_scale: float) -> Weights:
@@ -54,19 +64,19 @@ def rescore_all(
     known: list[bool] = []
 
     def rescored() -> Iterator[tuple[str, Lattice]]:
-        reported = time.monotonic()
+        progress = Progress(log)
         for key, lattice, model in rescorer.each(inputs, weights, inputs.faults):
             hypotheses[key] = path_words(lattice, best_path(lattice))
-            if model:
-                known.extend(word in model.ids for word in hypotheses[key])
+            known.extend(model is not None and word in model.ids for word in hypotheses[key])
+            if len(hypotheses) == _ENOUGH_LATTICES:
+                _check_word_ids(inputs, known)
             if visit:
                 visit(key, lattice)
-            if time.monotonic() > reported + _REPORT_SECONDS:
-                reported = time.monotonic()
-                log.info("rescored %d lattices so far", len(hypotheses))
+            progress("rescored %d lattices so far", len(hypotheses))
             yield key, lattice
         if not hypotheses:
             raise InputError(inputs.faults[0])
+        _check_word_ids(inputs, known)
 
     format = format or ("plm" if inputs.format == NBEST else inputs.format)
     if lattices_out is None:

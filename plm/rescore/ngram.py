@@ -9,7 +9,6 @@ from plm.lattice.lattice import GRAPH, PHONE_LM, WORD_LM, Lattice
 from plm.lattice.weights import Weights, reweigh
 from plm.ngram.model import UNK, BackoffModel
 from plm.rescore.expand import by_model
-from plm.rescore.grammar import by_grammar
 from plm.rescore.options import MAX_ARCS
 
 
@@ -38,7 +37,7 @@ def take_out(lattice: Lattice, model: BackoffModel, *, exact: bool, max_arcs: in
         )
     scores = dict(lattice.scores)
     scores[GRAPH] = scores.get(GRAPH, np.zeros(lattice.num_arcs, np.float32)) + scores.pop(WORD_LM, 0)
-    lattice = (by_model if exact else by_grammar)(replace(lattice, scores=scores), model, max_arcs)
+    lattice = by_model(replace(lattice, scores=scores), model, max_arcs, exact=exact)
     scores = dict(lattice.scores)
     scores[GRAPH] = scores[GRAPH] - scores.pop(WORD_LM)
     return replace(lattice, scores=scores)

@@ -16,6 +16,7 @@ from plm.lattice.weights import Weights, total_scores
 from plm.text.symbols import read_symbols
 
 MAX_NUMBER = (1 << 31) - 1  # of a state or a label
+MAX_ARCS = 20_000_000  # of one lattice in another toolkit's file, and also its most states
 QUOTED_WORD = r"""u?(?:'((?:[^'\\]|\\.)*+)'|"((?:[^"\\]|\\.)*+)")"""  # in single or in double quotes
 
 
@@ -59,6 +60,11 @@ class WordIds:
         raise InputError(f"this format holds word ids, not words such as {word!r}; give --words words.txt")
 
 
+def check_size(count: int, place: str | Path) -> None:
+    if count > MAX_ARCS:
+        raise InputError(f"{place}: a lattice may have {MAX_ARCS:,} arcs or states; prune it first")
+
+
 def unescaped(word: str) -> str:
     """What stood between the quotes of a QUOTED_WORD."""
     return re.sub(r"\\(.)", r"\1", word) if "\\" in word else word
@@ -98,29 +104,6 @@ def assemble(
         return make_lattice(labels, *arrays, columns, total, start=start, final=final, alignment=alignment)
     except InputError as error:
         raise InputError(f"{place}: {error}") from error
-
-
-def with_sentence_end(lattice: Lattice) -> Lattice:
-    """Add an epsilon arc for the sentence end's score, if a word enters the final state."""
-    final = lattice.num_states - 1
-    last = lattice.target == final
-    if not lattice.label[last].any():
-        return lattice
-
-    def extended(column: np.ndarray, value: float = 0) -> np.ndarray:
-        return np.append(column, column.dtype.type(value))
-
-    time = lattice.end[last].max()
-    return replace(
-        lattice,
-        source=extended(lattice.source, final),
-        target=extended(lattice.target, final + 1),
-        label=extended(lattice.label),
-        begin=extended(lattice.begin, time),
-        end=extended(lattice.end, time),
-        scores={name: extended(column) for name, column in lattice.scores.items()},
-        total=extended(lattice.total),
-    )
 
 
 def has_lm(lattice: Lattice) -> bool:

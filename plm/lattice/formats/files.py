@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
-from plm.errors import InputError
+from plm.errors import InputError, passing
 from plm.files.lines import open_bytes
 from plm.lattice import archive
 from plm.lattice.formats import k2_fsa, kaldi_binary, kaldi_text, plf, slf
@@ -19,13 +19,16 @@ from plm.lattice.weights import Weights
 
 _KALDI_FRAME_SECONDS, _K2_FRAME_SECONDS = 0.01, 0.04
 _TEXT = rb"(?:\xef\xbb\xbf)?(?:\s|#[^\r\n]*+)*+"  # up to the first line that is not a comment
+_SPECIFIER = re.compile(r"(?:\w+,)*(?:ark|scp)(?:,\w+)*:")
+_SCRIPT_LINE = re.compile(rb"[^\s=]+ [^\s=]+:\d+\r?\n")
+_BY_PIPE = "pipe `lattice-copy ... ark:-` into `plm ... - --format kaldi`"
 _SIGNS = {
     "plm": re.escape(archive.MAGIC),
     "k2": rb"PK\x03\x04|\x80\x02\x8a",
     "kaldi": rb"\S+ " + re.escape(kaldi_binary.MAGIC),
     "plf": _TEXT + rb"\(\s*[()]",
     "slf": _TEXT + rb"[A-Za-z]+=",
-    "k2-text": _TEXT + rb"\d+[ \t]+\d+[ \t]+-?\d+[ \t]",
+    "k2-text": _TEXT + rb"(?:k2\.Fsa: )?\d+[ \t]+\d+[ \t]+-?\d+[ \t]",
 }
 
 
@@ -79,6 +82,8 @@ def lattice_files(paths: str | Path | Sequence[str | Path]) -> list[Path]:
 
     files: list[Path] = []
     for path in map(Path, [paths] if isinstance(paths, str | Path) else paths):
+        if _SPECIFIER.match(str(path)) and not path.exists():
+            raise InputError(f"{path}: name the archive itself, which may be compressed, or {_BY_PIPE}")
         found = [path]
         if path.is_dir():
             found = list(path.glob("lat.*.gz")) or [each for each in path.glob("[!.]*") if each.is_file()]
@@ -99,6 +104,8 @@ def save_lattices(
     weights: Weights | None = None,
 ) -> None:
     _check_format(format)
+    if _SPECIFIER.match(str(path)) or str(path) == "-":
+        raise InputError(f"{path}: name a file, which is compressed if it ends in .gz, or else /dev/stdout")
     if format == "plm":
         archive.write_lattices(path, pairs, weights)
     elif format == "slf":
@@ -132,6 +139,8 @@ def _recognise(path: Path, format: str | None) -> str:
         raise InputError(f"{path}: a pipe can be read only once; name its format with --format")
     with open_bytes(path) as file:
         head = file.read(1 << 16)
+    if _SCRIPT_LINE.match(head):
+        raise InputError(f"{path}: is a Kaldi script file; name the archives that it lists, or {_BY_PIPE}")
     names = [format] if format else list(_SIGNS)
     return next((name for name in names if re.match(_SIGNS[name], head)), "kaldi-text")
 
@@ -145,10 +154,11 @@ def _entries(
             key = entry.key if format == "plm" else "_".join(entry.key.split())
             if format == "plf" and len(files) > 1:
                 key = f"{path.name}-{key}"
-            if key in seen:
-                raise InputError(f"{path}: utterance id {key!r} appears twice")
-            seen.add(key)
-            yield entry._replace(key=key)
+            with passing(faults):
+                if key in seen:
+                    raise InputError(f"{path}: utterance id {key!r} appears twice")
+                seen.add(key)
+                yield entry._replace(key=key)
 
 
 def _read(
@@ -158,7 +168,7 @@ def _read(
         stored = archive.read_lattices(path, faults)
         return (Entry(key, lattice, stored.weights) for key, lattice in stored)
     if format in ("slf", "plf"):
-        return slf.read(path) if format == "slf" else plf.read(path, faults)
+        return slf.read(path, faults) if format == "slf" else plf.read(path, faults)
     if format == "k2":
         return k2_fsa.read(path, words, frame_seconds or _K2_FRAME_SECONDS, faults)
     if format == "k2-text":

@@ -1,8 +1,6 @@
 """k2's lattices, as text or as `torch.save` wrote `Fsa.as_dict()`. k2 itself is not needed."""
 
-import io
 import re
-import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import islice, pairwise
@@ -13,29 +11,24 @@ import numpy as np
 
 from plm.errors import InputError, passing
 from plm.files.atomic import atomic_write
-from plm.files.lines import open_bytes, read_lines
+from plm.files.lines import read_lines
+from plm.lattice.ends import with_sentence_end
+from plm.lattice.formats import torch_file
 from plm.lattice.formats.arcs import (
     MAX_NUMBER,
     Entry,
     WordIds,
     assemble,
+    check_size,
     file_key,
     score_parts,
-    with_sentence_end,
 )
 from plm.lattice.formats.frames import join_chains, with_times
 from plm.lattice.lattice import ACOUSTIC, OTHER, WORD_LM, Lattice
 from plm.lattice.weights import Weights
 
-_RAGGED_NAMES = ("_k2.ragged.RaggedTensor", "k2.ragged.RaggedTensor", "k2.RaggedTensor")
-_TEXT_ARC = re.compile(r"(\d+)\s+(\d+)\s+(-?\d+)\s+(?:\[([-\d\s]*+)\]\s*+|(-?\d+)\s+)?(\S+)")
-
-
-class _Ragged:
-    """Stands in for k2's RaggedTensor, and only keeps what was stored."""
-
-    def __setstate__(self, state: Any) -> None:
-        self.state = state
+# k2.to_str prints every whole-number attribute, plain ones first: icefall's lattices have `tokens` too.
+_TEXT_ARC = re.compile(r"(\d+)\s+(\d+)\s+(-?\d+)\s+((?:-?\d+\s++(?=\S))*+)((?:\[[-\d\s]*+\]\s*+)*+)(\S+)")
 
 
 class _Fsa(NamedTuple):
@@ -47,6 +40,7 @@ class _Fsa(NamedTuple):
 
 
 def _lattice(fsa: _Fsa, place: str, words: WordIds, frame_seconds: float) -> Lattice:
+    check_size(len(fsa.arcs) + np.count_nonzero(fsa.aux > 0), place)
     source, target, token = fsa.arcs.astype(np.int64).T
     finals = np.unique(target[token == -1])
     if len(finals) != min(len(token), 1) or fsa.arcs[:, :2].min(initial=0) < 0:
@@ -88,37 +82,24 @@ def _lattice(fsa: _Fsa, place: str, words: WordIds, frame_seconds: float) -> Lat
 def read(
     path: str | Path, words: WordIds, frame_seconds: float, faults: list[str] | None = None
 ) -> Iterator[Entry]:
-    stored, name = _load(path), file_key(path)
+    stored, name = torch_file.load(path), file_key(path)
     if isinstance(stored, list | tuple):
         stored = {f"{name}-{number}": each for number, each in enumerate(stored, 1)}
     elif not isinstance(stored, dict) or not isinstance(stored.get("arcs", {}), dict):
         stored = {name: stored}
     for key, fields in stored.items():
-        try:
-            fsas = _split(fields)
-        except (ValueError, TypeError, LookupError, AttributeError, RuntimeError) as error:
-            raise InputError(f"{path}: {key!r:.60} is not what k2's Fsa.as_dict() gives: {error}") from error
+        fsas = []
+        with passing(faults):
+            try:
+                fsas = _split(fields)
+            except (ValueError, TypeError, LookupError, AttributeError, RuntimeError) as error:
+                raise InputError(
+                    f"{path}: {key!r:.60} is not what k2's Fsa.as_dict() gives: {error}"
+                ) from error
         for number, fsa in enumerate(fsas, 1):
             each = f"{key}-{number}" if len(fsas) > 1 else str(key)
             with passing(faults):
                 yield Entry(each, _lattice(fsa, f"{path}: lattice {each!r}", words, frame_seconds))
-
-
-def _load(path: str | Path) -> Any:
-    import torch
-
-    if torch.__version__ < "2.6":  # compared as versions; older ones can be made to run a file's code
-        raise InputError(f"{path}: reading .pt files safely needs torch 2.6 or later; upgrade torch")
-    with open_bytes(path) as file:
-        data = io.BytesIO(file.read())
-    try:
-        allowed: list[Any] = [(_Ragged, name) for name in _RAGGED_NAMES]
-        with torch.serialization.safe_globals(allowed), warnings.catch_warnings(action="ignore"):
-            return torch.load(data, map_location="cpu", weights_only=True)
-    except Exception as error:  # torch raises almost any type on a damaged file
-        raise InputError(
-            f"{path}: is damaged, or holds more than tensors; save each lattice's as_dict() instead"
-        ) from error
 
 
 def _array(tensor: Any, dtype: type, dimensions: tuple[int, ...] = (1,)) -> np.ndarray:
@@ -142,7 +123,7 @@ def _split(fields: Any) -> list[_Fsa]:
         cuts, arcs = arcs[size + 3 : 2 * size + 4], arcs[2 * size + 4 :].reshape(-1, 4)
     _check_splits(cuts, len(arcs))
     aux, splits = fields.get("aux_labels"), np.arange(len(arcs) + 1)
-    if isinstance(aux, _Ragged):
+    if isinstance(aux, torch_file.Ragged):
         splits, _, aux = aux.state
         splits = _array(splits, np.int64)
     aux = arcs[:, 2] if aux is None else _array(aux, np.int32)
@@ -167,7 +148,7 @@ def read_text(path: str | Path, words: WordIds, frame_seconds: float) -> Iterato
     arcs, scores, counts, aux = [], [], [], []
     closed, number = False, 1
     for number, line in read_lines(path):
-        if not (line := line.strip()):
+        if not (line := line.removeprefix("k2.Fsa:").strip()):  # as print(fsa) begins
             continue
         if not closed and (closed := line.isdecimal()):
             continue
@@ -175,7 +156,8 @@ def read_text(path: str | Path, words: WordIds, frame_seconds: float) -> Iterato
             if closed or not (match := _TEXT_ARC.fullmatch(line)):
                 raise ValueError
             arcs.append([int(field) for field in match.group(1, 2, 3)])
-            ids = [int(field) for field in ((match[5] or match[3]) if match[4] is None else match[4]).split()]
+            plain, ragged = match[4].split()[:1] or [match[3]], match[5][1:].partition("]")[0].split()
+            ids = list(map(int, ragged if match[5] else plain))
             scores.append(float(match[6]))
             if max(map(abs, arcs[-1] + ids)) > MAX_NUMBER:
                 raise ValueError
@@ -183,6 +165,7 @@ def read_text(path: str | Path, words: WordIds, frame_seconds: float) -> Iterato
             raise InputError(
                 f"{path}:{number}: expected k2's arcs and then one final state, found {line[:60]!r}"
             ) from error
+        check_size(len(arcs), path)
         counts.append(len(ids))
         aux += ids
     if arcs and not closed:

@@ -10,7 +10,7 @@ from typing import Any
 from plm.errors import InputError, passing
 from plm.files.atomic import atomic_write
 from plm.files.lines import open_bytes
-from plm.lattice.formats.arcs import MAX_NUMBER, Entry, WordIds
+from plm.lattice.formats.arcs import MAX_NUMBER, Entry, WordIds, check_size
 from plm.lattice.formats.kaldi import FINAL, Reading, Row, from_rows, to_states
 from plm.lattice.lattice import Lattice
 from plm.lattice.weights import Weights
@@ -27,11 +27,11 @@ _INT, _COUNT = Struct("<i"), Struct("<q")
 
 class _Stream:
     def __init__(self, path: str | Path, file: Any) -> None:
-        self._path, self._read, self._offset = path, io.BufferedReader(file).read, 0
+        self.path, self._read, self._offset = path, io.BufferedReader(file).read, 0
 
     @property
     def place(self) -> str:
-        return f"{self._path}: byte {self._offset}"
+        return f"{self.path}: byte {self._offset}"
 
     def take(self, size: int) -> bytes:
         if not 0 <= size <= _MAX_FIELD_BYTES or len(data := self._read(size)) < size:
@@ -68,6 +68,7 @@ def read(path: str | Path, reading: Reading) -> Iterator[Entry]:
                 raise InputError(f"{place}: this FST is not a Kaldi lattice; its arcs are {kind[:30]!r}")
             if not -1 <= start < states <= MAX_NUMBER:
                 raise InputError(f"{place}: the header is damaged: it starts at state {start} of {states}")
+            check_size(states, place)
             compact = kind.startswith(b"compact")
             rows = _read_rows(stream, states, _COST_TYPES[kind], compact)
             with passing(reading.faults):
@@ -88,6 +89,7 @@ def _read_rows(stream: _Stream, states: int, cost: str, compact: bool) -> list[R
         (count,) = _COUNT.unpack(take(8))
         if not 0 <= count <= MAX_NUMBER:
             raise InputError(f"{stream.place}: the archive is damaged: a state has {count} arcs")
+        check_size(len(rows) + count, stream.path)
         for _ in range(count):
             transition, word, graph, acoustic, target = arc.unpack(data := take(arc.size))
             if compact:

@@ -7,7 +7,7 @@ from pathlib import Path
 from plm.errors import InputError, passing
 from plm.files.atomic import atomic_write
 from plm.files.lines import read_lines
-from plm.lattice.formats.arcs import MAX_NUMBER, Entry, WordIds
+from plm.lattice.formats.arcs import MAX_NUMBER, Entry, WordIds, check_size
 from plm.lattice.formats.kaldi import FINAL, Reading, Row, from_rows, to_states
 from plm.lattice.lattice import Lattice
 from plm.lattice.weights import Weights
@@ -33,8 +33,12 @@ def _entry(
         compact = compact and (len(fields) < 4 or (len(fields) == 4 and "," in fields[3]))
         try:
             rows.append(_row(fields))
+            check_size(len(rows), path)
         except (ValueError, struct.error) as error:
-            next((None for _, rest in lines if not rest.strip()), None)  # pass the rest of this lattice
+            if reading.faults is not None:
+                next((None for _, rest in lines if not rest.strip()), None)  # pass the rest of this lattice
+            if isinstance(error, InputError):
+                raise
             raise InputError(
                 f"{path}:{number}: expected a Kaldi lattice's arc or final state, found {line[:60]!r}"
             ) from error

@@ -11,13 +11,13 @@ from plm.errors import InputError, passing
 from plm.files.atomic import atomic_write
 from plm.files.lines import read_lines
 from plm.jit import jit
+from plm.lattice.ends import with_sentence_end
 from plm.lattice.formats.arcs import (
     QUOTED_WORD,
     Entry,
     assemble,
     spelled_labels,
     unescaped,
-    with_sentence_end,
 )
 from plm.lattice.lattice import ACOUSTIC, Lattice
 
