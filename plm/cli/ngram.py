@@ -20,6 +20,7 @@ from plm.ngram.options import SMOOTHINGS, ModelOptions
 log = logging.getLogger(__name__)
 
 _MIN_MEMORY = 1 << 20
+_MANY_LINES = 20
 
 
 def _size(text: str) -> int:
@@ -62,7 +63,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     score.add_argument("text", metavar="TEXT", help="a sentence a line; - for a pipe")
 
-    compile_ = add("compile", "write a model in a form that opens at once", "lm.arpa.gz --out lm")
+    compile_ = add("compile", "write a model in a form that opens quickly", "lm.arpa.gz --out lm")
     compile_.add_argument("model", metavar="MODEL", help="a count store, a mixture or an ARPA file")
     compile_.add_argument("--out", required=True, metavar="DIR", help="the folder to write")
 
@@ -99,6 +100,10 @@ def _count(args: argparse.Namespace) -> None:
     store = count_files(args.texts, args.out, **options)
     if empty := store.find([BOS, EOS]):
         log.info("counted %d empty lines as empty sentences, as lmplz does", empty.raw)
+    if (lines := store.find([BOS])) and _MANY_LINES <= lines.raw == len(lines.successors):
+        log.warning(
+            "no two lines begin alike; if they begin with utterance ids, remove those: cut -d' ' -f2-"
+        )
     sizes = ", ".join(f"{level.size:,} {k}-grams" for k, level in enumerate(store.levels, 1))
     log.info(
         "%s: %s in %s bytes", args.out, sizes, f"{sum(f.stat().st_size for f in store.path.iterdir()):,}"

@@ -36,7 +36,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--mini-lm", metavar="FILE", help="write the n-grams that were needed, as an ARPA file")
     add("--lattices", metavar="OUT", help="write the rescored lattices too")
     add("--out-format", choices=FORMATS, help="of those lattices (default: the input's)")
-    add("--out", required=True, metavar="HYP", help="the words, as a Kaldi text file")
+    add("--out", required=True, metavar="HYP", help="the words, as a Kaldi text file; - prints them")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -53,7 +53,11 @@ def run(args: argparse.Namespace) -> int:
     weights = _weights(inputs, args)
     rescorer = Rescorer(**rescorer_options(args), keep_ngrams=bool(args.mini_lm))
     hypotheses = rescore_all(inputs, rescorer, weights, lattices_out=args.lattices, format=args.out_format)
-    write_transcripts(args.out, hypotheses)
+    if args.out == "-":
+        for key, words in hypotheses.items():
+            print(key, *words)
+    else:
+        write_transcripts(args.out, hypotheses)
     if args.mini_lm and rescorer.words:
         rescorer.words.write_mini_lm(args.mini_lm)
     for fault in inputs.faults:
