@@ -1,5 +1,8 @@
+import os
 import subprocess
 import sys
+
+import pytest
 
 
 def test_a_cached_function_follows_a_change_in_a_file_that_it_imports(tmp_path):
@@ -12,3 +15,45 @@ def test_a_cached_function_follows_a_change_in_a_file_that_it_imports(tmp_path):
         )
         result = subprocess.run([sys.executable, tmp_path / "outer.py"], capture_output=True, check=True)
         assert float(result.stdout) == float(value) + 10
+
+
+# Prints a result and the number of cache hits. numba's own folders are made unusable by being files.
+SCRIPT = """
+from plm.jit import jit
+@jit
+def double(x):
+    return 2 * x
+print(double(21), len(double.stats.cache_hits))
+"""
+
+
+@pytest.fixture
+def run(tmp_path):
+    (tmp_path / "script.py").write_text(SCRIPT)
+    (tmp_path / "temporary").mkdir(mode=0o700)
+    environment = {k: v for k, v in os.environ.items() if k not in ("NUMBA_CACHE_DIR", "XDG_CACHE_HOME")}
+    environment |= {"HOME": str(tmp_path / "home"), "TMPDIR": str(tmp_path / "temporary")}
+
+    def run():
+        command = [sys.executable, tmp_path / "script.py"]
+        return subprocess.run(command, env=environment, stdout=subprocess.PIPE, check=True, text=True).stdout
+
+    return run
+
+
+def test_an_install_that_cannot_be_written_to_caches_in_the_home_folder_and_survives_damage(run, tmp_path):
+    (tmp_path / "__pycache__").touch()
+    assert run() == "42 0\n"
+    (code,) = (tmp_path / "home").rglob("*.nbc")
+    code.write_bytes(code.read_bytes()[:100])
+    assert [run(), run()] == ["42 0\n", "42 1\n"]
+
+
+def test_with_no_home_either_the_cache_is_used_only_while_it_is_private(run, tmp_path):
+    (tmp_path / "__pycache__").touch()
+    (tmp_path / "home").touch()
+    assert [run(), run()] == ["42 0\n", "42 1\n"]
+    (folder,) = (tmp_path / "temporary").iterdir()
+    assert folder.stat().st_mode & 0o777 == 0o700
+    folder.chmod(0o777)
+    assert run() == "42 0\n"

@@ -1,18 +1,89 @@
+import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
+import numpy as np
 import pytest
+import soundfile
 
 from plm.cli.main import COMMANDS
 
-RUN = "import sys; from plm.cli.main import main\ntry: main()\nfinally: assert 'torch' not in sys.modules"
+MODEL = Path(__file__).parents[1] / "pipeline" / "transcribe" / "model-folder-v1"
+ACTIONS = {
+    "lm": "train multilingual score sample",
+    "ngram": "count info arpa score compile mix",
+    "lattice": "convert best nbest oracle prune",
+    "intent": "train predict",
+}
+
+# Runs commands in turn, and stops at the first that fails or imports one of some modules.
+RUN = """
+import json, sys
+from plm.cli.main import main
+for command in json.loads(sys.argv[1]):
+    try:
+        status = main(command)
+    except SystemExit as stop:
+        status = stop.code
+    assert status == 0, command
+    assert not (loaded := sys.modules.keys() & sys.argv[2:]), (command, loaded)
+"""
+
+
+def run_without(modules, commands, **options):
+    command = [sys.executable, "-c", RUN, json.dumps(commands), *modules]
+    done = subprocess.run(command, capture_output=True, encoding="utf-8", **options)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
 
 
 @pytest.mark.parametrize("command", COMMANDS)
-def test_help_has_an_example_and_needs_no_torch(command):
-    result = subprocess.run([sys.executable, "-c", RUN, command, "--help"], capture_output=True, check=True)
-    assert f"plm {command} ".encode() in result.stdout.partition(b"Example")[2]
+def test_help_has_an_example_and_loads_nothing_heavy(command):
+    names = [[command], *([command, action] for action in ACTIONS.get(command, "").split())]
+    pages = run_without(["torch", "numba", "numpy", "lhotse", "lxml"], [[*name, "--help"] for name in names])
+    for name, page in zip(names, pages.split("usage: ")[1:], strict=True):
+        assert f"plm {' '.join(name)} " in " ".join(page.partition("Example")[2].split())
+
+
+def test_commands_with_no_neural_network_run_without_torch(tmp_path):
+    frames = np.log(np.eye(5, dtype=np.float32)[[0, 3, 2, 4, 1, 4, 2, 0]] * 0.95 + 0.01)
+    np.savez(tmp_path / "heard.npz", one=frames)
+    np.save(tmp_path / "piece.npy", frames)
+    (tmp_path / "speech").mkdir()
+    soundfile.write(tmp_path / "speech" / "one.wav", np.zeros(16000), 16000)
+    (tmp_path / "lattices").mkdir()
+    (tmp_path / "tokens").write_bytes((MODEL / "acoustic" / "tokens.txt").read_bytes())
+    for name, text in {"said": "one chai ia\n", "text": "chai ia\nia\n", "speech/one.txt": "Chai\n"}.items():
+        (tmp_path / name).write_text(text)
+    decoder = "--tokens tokens --lexicon lexicon --lm counts"
+    commands = f"""
+        text text --lang swa
+        lexicon text --lang swa --tokens tokens --out lexicon
+        import speech --lang swa --out corpus
+        ngram count text --order 2 --out counts
+        ngram info counts --verify
+        ngram arpa counts --out arpa
+        ngram compile arpa --out compiled
+        ngram score compiled text
+        ngram mix counts arpa --dev text --out mixed
+        tune heard.npz said {decoder} --out settings
+        decode heard.npz {decoder} --settings settings --lattices lattices/1.lat --ctm ctm --out hyp
+        stream {decoder}
+        lattice convert lattices/1.lat --to slf --out slf
+        lattice best slf
+        lattice nbest lattices/1.lat
+        lattice oracle lattices/1.lat --ref said
+        lattice prune lattices/1.lat --beam 1 --out pruned
+        rescore lattices/1.lat --lm arpa --out rescored
+        sweep lattices --lm counts --text said --out swept
+        score said rescored --interval
+        train --new mine
+    """
+    with (tmp_path / "piece.npy").open("rb") as piece:
+        words = [line.split() for line in commands.strip().splitlines()]
+        assert "%WER 0.00 [ 0 / 2" in run_without(["torch"], words, cwd=tmp_path, stdin=piece)
 
 
 def test_output_is_utf8_in_any_locale():
