@@ -23,9 +23,7 @@ _UNUSED = ("LICENSE", "PROPERTY", "CONSTRAINT", "CONTROLLED_VOCABULARY", "LOCALE
 def read_document(path: Path) -> Document:
     root = _parse(path)
     try:
-        with tempfile.TemporaryDirectory() as folder:  # pympi reads only from a path, with no guard
-            (checked := Path(folder, "checked.eaf")).write_bytes(etree.tostring(root, encoding="utf-8"))
-            eaf = Eaf(checked, suppress_version_warning=True)
+        eaf = _load(root)
         if eaf.header.get("TIME_UNITS", "milliseconds") != "milliseconds":
             raise ValueError("its times are not in milliseconds")
         sound_first = sorted(eaf.media_descriptors, key=lambda m: "audio" not in m.get("MIME_TYPE", ""))
@@ -34,7 +32,14 @@ def read_document(path: Path) -> Document:
             media.append(linked_media({"MEDIA_URL": older}))
         return Document(path, [_tier(eaf, name) for name in eaf.tiers], tuple(media))
     except (KeyError, ValueError, IndexError, OverflowError) as error:
-        raise InputError(f"{path}: a damaged ELAN file ({error!r}); open it in ELAN and save it") from error
+        raise InputError(
+            f"{path}: a damaged ELAN file ({_cause(error)}); open it in ELAN and save it"
+        ) from error
+
+
+def _cause(error: Exception) -> str:
+    cause = f"{error} is missing" if isinstance(error, KeyError) else str(error)
+    return " ".join(cause.split())[:200]
 
 
 def _parse(path: Path) -> etree._Element:
@@ -44,6 +49,15 @@ def _parse(path: Path) -> etree._Element:
     etree.strip_elements(root, *_UNUSED)  # pympi demands attributes of these that other programs leave out
     root.set(SCHEMA, "")
     return root
+
+
+def _load(root: etree._Element) -> Eaf:
+    with tempfile.TemporaryDirectory() as folder:  # pympi reads only from a path, with no guard
+        (checked := Path(folder, "checked.eaf")).write_bytes(etree.tostring(root, encoding="utf-8"))
+        try:
+            return Eaf(checked, suppress_version_warning=True)
+        except Exception as error:  # pympi raises a bare one
+            raise ValueError(_cause(error)) from error
 
 
 def linked_media(descriptor: dict[str, str]) -> Media:

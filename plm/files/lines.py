@@ -17,7 +17,7 @@ MAX_LINE_CHARACTERS = 1 << 26
 MAX_WHOLE_BYTES = 1 << 28  # of a file that is read in one piece, uncompressed
 
 _BLOCK_CHARACTERS = 1 << 16
-_DECOMPRESSOR = re.compile("lzma|zlib|isal|zstd")
+_DECOMPRESSOR = re.compile("lzma|zlib|gzip|isal|zstd")
 _NOT_UTF8 = re.compile("[\0\udc80-\udcff]")  # what `surrogateescape` makes of bad bytes; NUL means UTF-16
 
 

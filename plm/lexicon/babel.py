@@ -23,6 +23,7 @@ _AFFRICATE = regex.compile(r"^([tdk])(?=[szʃʒɕʑɬɮx])")
 _LATIN = regex.compile(r"\p{Latin}")
 # PanPhon's table lacks these.
 _MORE_SYMBOLS = {"_j": "ʲ", "_~": "\u0303", "_=": "\u0329", "=\\": "ǂ", "v\\": "ʋ", "_": "\u0361"}
+_MORE_SYMBOLS["dz`"] = "ɖ͡ʐ"  # which it has as tz`
 
 
 def recognises(path: Path) -> bool:

@@ -36,6 +36,7 @@ _LOAN_LETTERS = {  # common in names and loans, but not in Epitran's tables
     "ces-Latn": {"w": "v"},
     "jav-Latn": {"é": "e", "è": "ɛ"},
     "kaz-Cyrl": {"ъ": "", "ь": ""},
+    "kaz-Cyrl-bab": {"і": "ɘ"},  # the table has only the Latin i, which normalised words lack
     "swa-Latn": {"c": "k", "q": "k", "x": "ks"},
     "tur-Latn": {"â": "a", "î": "i", "û": "u", "q": "k", "w": "v", "x": "ks"},
 }

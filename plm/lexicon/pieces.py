@@ -47,7 +47,9 @@ def _load(path: Path) -> Any:
     import sentencepiece
 
     try:
-        return sentencepiece.SentencePieceProcessor(model_file=str(path))
+        model = sentencepiece.SentencePieceProcessor(model_file=str(path))
+        model.id_to_piece(list(range(len(model))))  # a damaged piece is not UTF-8
+        return model
     except (OSError, RuntimeError, ValueError) as error:
         raise InputError(f"{path}: not a sentencepiece model; name its .model file") from error
 

@@ -57,7 +57,7 @@ def read(path: Path) -> Lexicon:
 def _header(rows: list[NumberedCells]) -> tuple[int, dict[str, int]] | None:
     """The place of the first row under it, and the first column of each kind. Titles may stand above it."""
     for place, (_, cells) in enumerate(rows[:10]):
-        names = [regex.sub(r"\(.*\)|[\W_]+", " ", cell[:100].lower()).strip() for cell in cells]
+        names = [regex.sub(r"\(.*\)|[\W_]+", " ", cell[:100].lower()).strip() for cell in cells[:1000]]
         columns = {
             kind: column
             for column, name in reversed(list(enumerate(names)))

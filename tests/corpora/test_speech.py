@@ -156,3 +156,11 @@ def test_given_splits_load_in_lhotse(shared):
     validate_recordings_and_supervisions(*splits["dev"])
     cut = next(iter(CutSet.from_manifests(*splits["dev"]).trim_to_supervisions()))
     assert cut.load_audio().shape == (1, round(16000 * cut.supervisions[0].duration))
+
+
+def test_a_kaldi_segment_may_name_its_channel(kaldi):
+    soundfile.write(kaldi.parent / "the audio/r1.wav", np.zeros((8000, 2)), 8000)
+    (kaldi / "segments").write_text("u1 r1 0 1 1\nu2 r1 0 1\nu3 r1 0 1 2\n")
+    corpus = read_corpus(kaldi, ReadOptions())
+    assert {key: s["channel"] for key, s in corpus.supervisions.items()} == {"u1": 1, "u2": [0, 1]}
+    assert corpus.dropped["the recording has no such channel"] == ["u3"]

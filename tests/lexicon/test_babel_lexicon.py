@@ -1,3 +1,5 @@
+import csv
+
 import pytest
 
 from plm.errors import InputError
@@ -12,6 +14,7 @@ from plm.text.normalise import Normaliser
         ("tS", "t͡ʃ"),
         ("tS_>", "t͡ʃʼ"),
         ("ts_h", "t͡sʰ"),
+        ("dz`", "ɖ͡ʐ"),
         ("a:", "aː"),
         ("aI", "aɪ"),
         ("S", "ʃ"),
@@ -37,6 +40,20 @@ def test_variants_are_not_taken_for_a_romanisation(tmp_path, word, romanisation)
     assert read_dictionaries([tmp_path / "lexicon.txt"], Normaliser("kaz")) == {
         word: [("t͡ʃ", "a", "i"), ("ʃ", "a", "j")],
         word * 2: [("a",), ("a", "a")],
+    }
+
+
+@pytest.mark.parametrize("quoting", [None, csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+def test_a_spreadsheets_quotes_are_not_stress_marks(tmp_path, quoting):
+    rows = [["ona", '" o . n a', '" o n a_"'], ["na", "n a"]]
+    with (tmp_path / "lexicon.txt").open("w", newline="") as file:
+        if quoting is None:
+            file.writelines("\t".join(row) + "\n" for row in rows)
+        else:
+            csv.writer(file, delimiter="\t", quoting=quoting).writerows(rows)
+    assert read_dictionaries([tmp_path / "lexicon.txt"], Normaliser("swa")) == {
+        "ona": [("o", "n", "a"), ("o", "n", "ä")],
+        "na": [("n", "a")],
     }
 
 

@@ -12,6 +12,8 @@ from plm.corpora.bibles.verse import Verse
 from plm.errors import InputError
 from plm.files.lines import read_text
 
+MAX_DEPTH = 100
+
 _START = re.compile(r'\s*(?:\[\s*)*\{\s*"|\s*(?:\[\s*){2,}"')
 _SPACE = re.compile(r"\s*")
 _TEXT_KEYS = ("text", "verse_text", "versetext", "t", "content", "scripture", "verse", "value")
@@ -39,15 +41,28 @@ def read_verses(path: Path) -> list[Verse]:
     try:
         while (space := _SPACE.match(source, end)) and space.end() < len(source):
             value, end = decoder.raw_decode(source, space.end())
+            _check_depth(value)
             verses += _verses(value, (), listed=False)
-    except (ValueError, RecursionError) as error:
+    except RecursionError as error:
+        raise InputError(f"{path}: its JSON is nested over {MAX_DEPTH} deep, so it is no Bible") from error
+    except ValueError as error:
         raise InputError(f"{path}: not JSON: {error}") from error
     return verses
 
 
+def _check_depth(value: Any) -> None:
+    level = [value]
+    for _ in range(MAX_DEPTH + 1):
+        if not (holders := [one for one in level if isinstance(one, list | dict)]):
+            return
+        level = [item for one in holders for item in (one.values() if isinstance(one, dict) else one)]
+    raise RecursionError
+
+
 def _verse(text: str, place: Place) -> Verse:
     whole = place and REFERENCE.fullmatch(place[-1])
-    return Verse(strip_markup(text), " ".join(place[-1:] if whole else place[-3:]))
+    parts = strip_markup(text), " ".join(place[-1:] if whole else place[-3:])
+    return Verse(*(part.encode(errors="ignore").decode() for part in parts))  # without lone surrogates
 
 
 def _verses(value: Any, place: Place, *, listed: bool) -> Iterator[Verse]:

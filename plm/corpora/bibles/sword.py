@@ -52,7 +52,8 @@ def read_verses(folder: Path) -> Iterator[Verse]:
                         yield Verse(strip_markup(verse), f"{book.osis_name} {chapter}:{number}")
                     previous = verse
     except _DAMAGE as error:
+        cause = " ".join(str(error).split())[:200]
         raise InputError(
-            f"{folder}: the SWORD module {name} is damaged, locked or of an unknown kind ({error}); "
+            f"{folder}: the SWORD module {name} is damaged, locked or of an unknown kind ({cause}); "
             "download it again"
         ) from error

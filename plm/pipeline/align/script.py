@@ -13,7 +13,8 @@ from plm.text.numbers import spell_numbers
 _SENTENCE_END = regex.compile(r"(?<=\p{Sentence_Terminal}[\p{Pf}\p{Pe}\"']{0,3})\s+(?![\s\p{Ll}])")
 _CLAUSE_END = regex.compile(r"(?<=\p{Terminal_Punctuation}[\p{Pf}\p{Pe}\"']{0,3})\s+")
 _LINE_NUMBER = regex.compile(r"(\d{1,3})[.)]?\s+(?=\S)")
-_TAG = regex.compile(r"\[\S+?\]|<\S+?>")  # such as [noise]; Bibles put whole verses that are read in brackets
+# Such as [noise]; Bibles put whole verses that are read in brackets.
+_TAG = regex.compile(r"\[\S{1,60}?\]|<\S{1,60}?>")
 
 
 class Passage(NamedTuple):
