@@ -1,11 +1,19 @@
 """Loading with transformers, from a folder or by hub name. Nothing that is loaded runs code."""
 
+import re
 from pathlib import Path
 from typing import Any
 
-from safetensors import SafetensorError
-
 from plm.errors import InputError
+
+_HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+_NO_SAFETENSORS = re.compile(r"file named model\.safetensors|safetensors conversion")
+
+
+def is_hub_name(name: str | Path) -> bool:
+    """Whether it reads as owner/name, and cannot be a slip for something in a folder that is here."""
+    text = name if isinstance(name, str) else name.as_posix()
+    return bool(_HUB_NAME.fullmatch(text)) and not Path(name).parent.exists()
 
 
 def transformers() -> Any:
@@ -21,8 +29,15 @@ def load_pretrained(cls: Any, name: str | Path, **options: Any) -> Any:
     """`cls.from_pretrained`. Give a model `use_safetensors=True`, since the other format is a pickle."""
     try:
         return cls.from_pretrained(str(name), trust_remote_code=False, **options)
-    except (OSError, ValueError, KeyError, RuntimeError, SafetensorError) as error:
-        cause = str(error).strip().partition("\n")[0][:300]
+    except ModuleNotFoundError:
+        raise
+    except Exception as error:  # those of the hub, its HTTP client and a bad configuration share no base
+        cause = " ".join(str(error).split())[:300]
+        if isinstance(error, OSError) and _NO_SAFETENSORS.search(cause):
+            cause = (
+                "it has no model.safetensors, and a pickle is never read; "
+                "if you trust it, load it in transformers and call save_pretrained"
+            )
         raise InputError(f"{name}: cannot be loaded as a Hugging Face model: {cause}") from error
 
 
@@ -32,13 +47,13 @@ def model_file(name: str | Path, file: str) -> Path | None:
         return Path(name, file) if Path(name, file).is_file() else None
     from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
 
-    if (known := try_to_load_from_cache(str(name), file)) and not isinstance(known, str):
-        return None  # the cache remembers what a model lacks
     try:
+        if (known := try_to_load_from_cache(str(name), file)) and not isinstance(known, str):
+            return None  # the cache remembers what a model lacks
         return Path(hf_hub_download(str(name), file))
     except errors.RemoteEntryNotFoundError:
         return None
-    except (OSError, ValueError) as error:
+    except Exception as error:  # a download that breaks off raises the HTTP client's own
         raise InputError(
             f"{name}: no such folder, and the Hugging Face hub did not supply its {file}; "
             "check the name, the network and, for a private model, `hf auth login`"

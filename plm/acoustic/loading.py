@@ -1,14 +1,11 @@
 """Opening whatever a user names as an acoustic model: ours, a Hugging Face one, or an icefall export."""
 
-import re
 from pathlib import Path
 
 from plm.acoustic import icefall
-from plm.acoustic.hub import model_file
+from plm.acoustic.hub import is_hub_name, model_file
 from plm.acoustic.interface import Acoustic
 from plm.errors import InputError
-
-_HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 
 def open_acoustic(
@@ -27,11 +24,10 @@ def open_acoustic(
     if (path / "acoustic").is_dir():
         return open_acoustic(path / "acoustic", lang=lang, allow_code=allow_code, bfloat16=bfloat16)
     if not path.exists():
-        name = dir_or_hub_name if isinstance(dir_or_hub_name, str) else path.as_posix()
-        if not _HUB_NAME.fullmatch(name) or path.parent.exists():
+        if not is_hub_name(dir_or_hub_name):
             raise InputError(f"{path}: no such folder; name a model's folder, or a hub model as owner/name")
-        if not model_file(name, "config.json"):
-            raise InputError(f"{name}: has no config.json; download an icefall export and name its file")
+        if not model_file(path.as_posix(), "config.json"):
+            raise InputError(f"{path}: has no config.json; download an icefall export and name its file")
     elif not (path / "config.json").is_file():
         if export := icefall.find_export(path):
             return icefall.open_export(export, allow_code=allow_code)

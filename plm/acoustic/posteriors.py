@@ -2,11 +2,9 @@
 
 import math
 import zipfile
-import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from tokenize import TokenError
 from types import SimpleNamespace
 from typing import Any, cast
 
@@ -18,8 +16,11 @@ from plm.files.formats import Format
 
 FORMAT = Format("posteriors", 1)  # in the archive's comment, which NumPy ignores and need not write
 FRAME_SECONDS = 0.02
+MAX_FRAME_SECONDS = 60
 MAX_UTTERANCE_BYTES = 1 << 33
 
+_BLOCK_BYTES = 1 << 20
+_HEADERS = np.lib.format.read_array_header_1_0, np.lib.format.read_array_header_2_0
 _PADDING = -100  # what transformers fills the rows after an utterance's end with
 
 
@@ -36,39 +37,46 @@ def write_posteriors(
 
 
 @contextmanager
-def _reading(place: str) -> Iterator[None]:
+def _reading(message: str) -> Iterator[None]:
     try:
         yield
-    except (ValueError, EOFError, MemoryError, TokenError, zipfile.BadZipFile, zlib.error) as error:
-        raise InputError(f"{place}: not a readable array of numbers ({error})") from error
+    except (InputError, FileNotFoundError, IsADirectoryError, PermissionError):
+        raise
+    except Exception as error:  # NumPy's parser, zipfile and its decompressors raise a dozen kinds
+        raise InputError(f"{message} ({' '.join(str(error).split())[:200]})") from error
+
+
+def _read_array(read: Callable[[int], bytes], place: str, limit: int) -> np.ndarray:
+    """A `.npy` array of numbers. A header that promises over `limit` bytes is refused at once."""
+    file = cast(Any, SimpleNamespace(read=read))  # given a real file, NumPy would try to seek in it
+    with _reading(f"{place}: not a readable array of numbers"):
+        shape, is_fortran, dtype = _HEADERS[np.lib.format.read_magic(file)[0] > 1](file)
+        size = math.prod(shape) * dtype.itemsize
+        if dtype.kind not in "fiu" or min(shape, default=0) < 0:
+            raise ValueError(f"it holds {dtype} in the shape {shape}")
+        if size > limit:
+            raise ValueError(f"its shape {shape} needs over {limit:,} bytes")
+        data = bytearray()
+        while block := read(min(size - len(data), _BLOCK_BYTES)):
+            data += block
+        if len(data) < size:
+            raise ValueError("it is cut short")
+        return np.frombuffer(data, dtype).reshape(shape, order="F" if is_fortran else "C")
 
 
 def read_pieces(pipe: Any) -> Iterator[np.ndarray]:
     """The `.npy` arrays that follow one another in a buffered binary stream, each as soon as it is whole."""
     while pipe.peek(1):
-        with _reading("the input"):  # given a real file, NumPy would try to seek in it
-            piece = np.lib.format.read_array(cast(Any, SimpleNamespace(read=pipe.read)), allow_pickle=False)
-        yield piece
+        yield _read_array(pipe.read, "the input", MAX_UTTERANCE_BYTES)
 
 
 class Posteriors(Mapping[str, np.ndarray]):
     """Reads each utterance when it is asked for, so that a damaged one does not stop the others."""
 
-    def __init__(self, path: str | Path) -> None:
-        self.path = path
-        try:
-            self._archive = zipfile.ZipFile(path)
-        except zipfile.BadZipFile as error:
-            raise InputError(
-                f"{path}: not a whole .npz file; save one array per id with numpy.savez"
-            ) from error
-        self._members = {info.filename.removesuffix(".npy"): info for info in self._archive.infolist()}
-        if not self._members:
-            raise InputError(f"{path}: holds no utterances")
-        if spaced := [key for key in self._members if key.split() != [key]]:
-            raise InputError(
-                f"{path}: the id {spaced[0]!r} holds white space, which a Kaldi text file cannot"
-            )
+    def __init__(
+        self, path: str | Path, archive: zipfile.ZipFile, members: dict[str, zipfile.ZipInfo]
+    ) -> None:
+        self.path, self._archive, self._members = path, archive, members
 
     @property
     def frame_seconds(self) -> float:
@@ -77,15 +85,19 @@ class Posteriors(Mapping[str, np.ndarray]):
         if f"plm {FORMAT.name}" not in comment:
             return FRAME_SECONDS
         seconds = FORMAT.parse(comment, self.path).get("frame_seconds")
-        if not (isinstance(seconds, int | float) and 0 < seconds < math.inf):
+        if not (isinstance(seconds, int | float) and 0 < seconds <= MAX_FRAME_SECONDS):
             raise InputError(f"{self.path}: its frame length is damaged; give --frame-seconds")
         return seconds
 
     def __getitem__(self, key: str) -> np.ndarray:
         if self._members[key].file_size > MAX_UTTERANCE_BYTES:
             raise InputError(f"{self.path}: {key}: over {MAX_UTTERANCE_BYTES >> 30} GiB; cut the recording")
-        with _reading(f"{self.path}: {key}"), self._archive.open(self._members[key]) as member:
-            return np.lib.format.read_array(member, allow_pickle=False)
+        place, info = f"{self.path}: {key}", self._members[key]
+        with _reading(f"{place}: not a readable array of numbers"), self._archive.open(info) as member:
+            array = _read_array(member.read, place, info.file_size)
+            if member.read(1):  # zipfile checks its sum only at the end
+                raise ValueError("it is longer than its shape")
+        return array
 
     def __contains__(self, key: object) -> bool:
         return key in self._members
@@ -98,23 +110,40 @@ class Posteriors(Mapping[str, np.ndarray]):
 
 
 def read_posteriors(path: str | Path) -> Posteriors:
-    return Posteriors(path)
+    with _reading(f"{path}: not a whole .npz file; save one array per id with numpy.savez"):
+        archive = zipfile.ZipFile(path)
+    members = {info.filename.removesuffix(".npy"): info for info in archive.infolist()}
+    if not members:
+        raise InputError(f"{path}: holds no utterances")
+    if spaced := [key for key in members if key.split() != [key]]:
+        raise InputError(f"{path}: the id {spaced[0]!r} holds white space, which a Kaldi text file cannot")
+    return Posteriors(path, archive, members)
 
 
-def as_log_scores(scores: Any, num_tokens: int) -> np.ndarray:
+def as_log_scores(scores: Any, num_tokens: int, spare: int = 0) -> np.ndarray:
     """Probabilities, their logs or logits, as float32 logs that may be off by a constant in each row.
 
     `scores` is a (frames, tokens) array or tensor. Rows of padding at its end are dropped.
+    It may lack up to `spare` of the last tokens, which then have a probability of 0.
     """
-    array = np.asarray(scores.detach().float().cpu() if hasattr(scores, "detach") else scores)
+    try:
+        array = np.asarray(scores.detach().float().cpu() if hasattr(scores, "detach") else scores)
+    except ValueError as error:
+        raise InputError("expected numbers in the shape (frames, tokens), found rows that differ") from error
     if array.ndim == 3 and len(array) == 1:
         array = array[0]
     if array.ndim != 2 or array.dtype.kind not in "fiu":
-        raise InputError(f"expected numbers in the shape (frames, tokens), found {array.dtype} {array.shape}")
-    if array.shape[1] != num_tokens:
+        hint = "; `decode_batch` takes a batch" if array.ndim == 3 else ""
+        raise InputError(
+            f"expected numbers in the shape (frames, tokens), found {array.dtype} {array.shape}{hint}"
+        )
+    if 0 < (lacking := num_tokens - array.shape[1]) <= spare:
+        return np.pad(as_log_scores(array, array.shape[1]), ((0, 0), (0, lacking)), constant_values=-np.inf)
+    if lacking:
         hint = "; transpose them" if len(array) == num_tokens else ""
         raise InputError(f"the scores have {array.shape[1]} columns, but there are {num_tokens} tokens{hint}")
-    array = np.require(array, np.float32, ["C", "W"])
+    with np.errstate(over="ignore", invalid="ignore"):
+        array = np.require(array, np.float32, ["C", "W"])
     top = array.max(initial=-np.inf)
     if not top < np.inf:
         raise InputError(f"frame {np.argmin((array < np.inf).all(axis=1))} holds NaN or +inf")

@@ -6,12 +6,14 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
-from plm.acoustic.posteriors import FRAME_SECONDS, as_log_scores, log_softmax
+from plm.acoustic.posteriors import FRAME_SECONDS, MAX_FRAME_SECONDS, as_log_scores, log_softmax
+from plm.acoustic.vocabulary import open_tokens
 from plm.errors import InputError
 from plm.graph.decoder import GraphDecoder
 from plm.graph.targeted import build_targeted
@@ -20,51 +22,79 @@ from plm.lattice.lattice import Lattice
 from plm.lexicon.entries import Lexicon, as_lexicon
 from plm.memory import collector_paused
 from plm.pipeline.hot_words import HotWords, bonuses
-from plm.pipeline.language_models import LmSource, graph_model, search_models
+from plm.pipeline.language_models import LmSource, graph_model, looks_like_lm, search_models
 from plm.pipeline.settings import K2_METHODS, METHODS, Settings
 from plm.pipeline.transcript import Transcript
 from plm.search.greedy import Greedy
 from plm.search.run import Plan, Run
 from plm.search.searcher import Searcher
 from plm.text.symbols import BOUNDARY
-from plm.text.tokens import Tokens, as_tokens
+from plm.text.tokens import Tokens
 
 LexiconSource = str | Path | Mapping[str, Any]
 
 _GRAPH_LATTICE_BEAM = 8.0  # k2's frame-level lattices grow fast beyond it
+_SPARE_FRAMES = 2  # samples divided by the hop overshoot a convolution's output by about this many
+
+
+def _last_marks(tokens: Tokens) -> int:
+    """How many marks end the tokens. transformers' tokenizers add <s> and </s>, which a network may lack."""
+    return len(tokens) - 1 - max(tokens.blank, tokens.boundary or 0, *tokens.units.values())
+
+
+def _frame_counts(lengths: Iterable[Any], scores: Any) -> list[int]:
+    try:
+        counts = [float(length) for length in lengths]
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise InputError("the lengths must be one number of frames for each utterance, not a mask") from error
+    if len(counts) != len(scores):
+        raise InputError(f"there are {len(scores)} utterances, but {len(counts)} lengths")
+    for i, count in enumerate(counts):
+        if not (count.is_integer() and 0 <= count <= len(scores[i]) + _SPARE_FRAMES):
+            raise InputError(
+                f"utterance {i}: has {len(scores[i])} frames, but its length is {count:g}; "
+                "count frames, not samples or shares"
+            )
+    return list(map(int, counts))
 
 
 class Decoder:
     """Turns a CTC model's scores into words. One decoder serves any number of threads.
 
-    tokens: a `tokens.txt` or `vocab.json`, the labels in order, or a mapping from label to column.
+    tokens: a `tokens.txt` or `vocab.json`, the labels in order, a mapping from label to column, or a Hugging
+        Face processor, tokenizer, model folder or hub name.
     lexicon: a lexicon file, or a mapping from word to pronunciations. Letter models need none.
     lm: an LM folder, count store, ARPA file, KenLM binary or Hugging Face `language_model` folder.
+    settings: a file from `plm tune`, or some values by name, such as `{"beam": 16}`.
     graph: for `wfst` and `graph`, a folder that holds the graph already.
     """
 
     @collector_paused()
     def __init__(
         self,
-        tokens: str | Path | Tokens | Sequence[str] | Mapping[str, int],
+        tokens: Any,
         lexicon: LexiconSource | None = None,
         lm: LmSource | None = None,
         *,
         method: str = "fused",
-        settings: Settings | str | Path | None = None,
+        settings: Settings | Mapping[str, Any] | str | Path | None = None,
         blank: int | str | None = None,
         frame_seconds: float = FRAME_SECONDS,
         graph: str | Path | None = None,
     ) -> None:
         if method not in METHODS:
             raise InputError(f"unknown method {method!r}; the choices are {', '.join(METHODS)}")
-        if not 0 < frame_seconds < math.inf:
-            raise InputError(f"a frame must last a positive number of seconds, not {frame_seconds}")
+        if not 0 < frame_seconds <= MAX_FRAME_SECONDS:
+            raise InputError(f"a frame must last over 0 and up to {MAX_FRAME_SECONDS} s, not {frame_seconds}")
         if graph and method not in K2_METHODS:
             raise InputError(f"the method {method} uses no graph; choose {' or '.join(K2_METHODS)}")
+        if lm is None and isinstance(lexicon, str | Path) and looks_like_lm(lexicon):
+            raise InputError(f"{lexicon}: is given as the lexicon; name an LM with lm= or --lm")
         self.method, self.frame_seconds = method, frame_seconds
         given = Settings.read(settings) if isinstance(settings, str | Path) else settings
-        self.tokens = as_tokens(tokens, blank=blank)
+        self.tokens = open_tokens(tokens, blank=blank)
+        self._as_scores = partial(as_log_scores, num_tokens=len(self.tokens), spare=_last_marks(self.tokens))
+        self._again = partial(Decoder, self.tokens, lexicon, lm, method=method, graph=graph)
         self.lexicon: Lexicon | None = None if lexicon is None else as_lexicon(lexicon)
         self._open = ExitStack()
         self._plan: tuple[Any, Plan] | None = None
@@ -76,10 +106,17 @@ class Decoder:
             self._graph: tuple[int, GraphDecoder] | None = None
         else:
             if lm is None and lexicon is None:
-                raise InputError(f"the method {method} needs an LM or a lexicon; `greedy` needs neither")
+                raise InputError(
+                    f"the method {method} needs an LM or a lexicon; the method greedy needs neither"
+                )
             self.searcher = Searcher(self.tokens, self.lexicon, *search_models(lm, method))
             self.lexicon = self.searcher.lexicon
-        self.settings = given or (Settings.untuned(len(self.lexicon)) if self.lexicon else Settings())
+        untuned = Settings.untuned(len(self.lexicon)) if self.lexicon else Settings()
+        self.settings = given if isinstance(given, Settings) else untuned.with_values(**given or {})
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process builds its own from the same files, as `multiprocessing` needs."""
+        return partial(self._again, settings=self.settings, frame_seconds=self.frame_seconds), ()
 
     @property
     def settings(self) -> Settings:
@@ -157,7 +194,7 @@ class Decoder:
         new_words: more lexicon entries, for this call alone.
         """
         make = self._lattice_maker(1, hot_words, new_words)
-        return Transcript(make([as_log_scores(scores, len(self.tokens))])[0], self.settings)
+        return Transcript(make([self._as_scores(scores)])[0], self.settings)
 
     def decode_all(
         self,
@@ -179,7 +216,7 @@ class Decoder:
             arrays = {}
             for key in batch:
                 try:
-                    arrays[key] = as_log_scores(posteriors[key], len(self.tokens))
+                    arrays[key] = self._as_scores(posteriors[key])
                 except InputError as error:
                     results[key] = error
             for key, lattice in zip(arrays, make(list(arrays.values())), strict=True):
@@ -204,10 +241,10 @@ class Decoder:
     def decode_batch(
         self, scores: Any, lengths: Iterable[int] | None = None, *, jobs: int = 1, **words: Any
     ) -> list[Transcript]:
-        """Decode a padded (utterances, frames, tokens) batch, or a list of arrays."""
-        ends = [None] * len(scores) if lengths is None else [int(length) for length in lengths]
-        if len(ends) != len(scores):
-            raise InputError(f"there are {len(scores)} utterances, but {len(ends)} lengths")
+        """Decode a padded (utterances, frames, tokens) batch, or a list of arrays. Lengths count frames."""
+        if scores is None or getattr(scores, "ndim", 3) not in (1, 3):
+            raise InputError("expected a list of arrays, or one in the shape (utterances, frames, tokens)")
+        ends = [None] * len(scores) if lengths is None else _frame_counts(lengths, scores)
         arrays = {str(i): scores[i][:end] for i, end in enumerate(ends)}
         transcripts = []
         for key, result in self.decode_all(arrays, jobs=jobs, **words):
@@ -222,9 +259,8 @@ class Decoder:
         """Start an utterance whose frames arrive in pieces."""
         if not self.searcher:
             raise InputError(f"the method {self.method} cannot stream; use fused, targeted or open")
-        return Stream(
-            Run(self._planned(hot_words, new_words), self.frame_seconds), self.settings, len(self.tokens)
-        )
+        run = Run(self._planned(hot_words, new_words), self.frame_seconds)
+        return Stream(run, self.settings, len(self.tokens), self._as_scores)
 
     @collector_paused()
     def warm_up(self, jobs: int = 1) -> None:
@@ -250,9 +286,11 @@ class Decoder:
 class Stream:
     """One utterance, read piece by piece. `finish` gives what one call on all the frames would."""
 
-    def __init__(self, run: Run, settings: Settings, num_tokens: int) -> None:
+    def __init__(
+        self, run: Run, settings: Settings, num_tokens: int, as_scores: Callable[[Any], np.ndarray]
+    ) -> None:
         self._run: Run | None = run
-        self._settings, self._num_tokens = settings, num_tokens
+        self._settings, self._num_tokens, self._as_scores = settings, num_tokens, as_scores
 
     def _running(self) -> Run:
         if self._run is None:
@@ -260,7 +298,7 @@ class Stream:
         return self._run
 
     def feed(self, scores: Any) -> None:
-        self._running().read(as_log_scores(scores, self._num_tokens))
+        self._running().read(self._as_scores(scores))
 
     def so_far(self) -> Transcript:
         """The whole words of the best hypothesis. Later frames may change them."""

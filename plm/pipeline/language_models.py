@@ -18,6 +18,10 @@ _LARGE_STORE = 500_000  # n-grams; above it, the WFST drops the trigrams that we
 _HUGGING_FACE_SUFFIXES = (".bin", ".binary", ".arpa")
 
 
+def looks_like_lm(path: str | Path) -> bool:
+    return Path(path).is_dir() or Path(str(path).removesuffix(".gz")).suffix in _HUGGING_FACE_SUFFIXES
+
+
 def resolve(lm: LmSource) -> Path | BackoffModel | LmFolder:
     if not isinstance(lm, str | Path):
         return lm

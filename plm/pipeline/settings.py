@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import asdict, dataclass, field, fields, is_dataclass, replace
+from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,8 @@ K2_METHODS = ("wfst", "graph")
 
 _WEIGHTS = Weights(lm_weight=1.4, word_bonus=-1.0, word_lm_share=0.45, new_word_cost=4.5, prior_share=0.45)
 
+_LARGEST = 1e30  # short of infinity; the search holds some costs as float32
+_PYCTCDECODE = {"alpha": "lm_weight", "beta": "word_bonus", "beam_width": "beam"}
 _LIMITS = {
     "lm_weight": (0, 20),
     "word_bonus": (-50, 50),
@@ -48,8 +51,12 @@ class Settings:
     def __post_init__(self) -> None:
         for part in (self.weights, self.search, self):
             for name, value in vars(part).items():
-                low, high = _LIMITS.get(name, (None, None))
-                if low is not None and not low <= value <= high:
+                if name not in _LIMITS:
+                    continue
+                low, high = _LIMITS[name]
+                if not isinstance(value, Integral if name == "beam" else Real):
+                    raise InputError(f"{name} must be a {'whole ' * (name == 'beam')}number, not {value!r}")
+                if not low <= value <= min(high, _LARGEST) and value != high:
                     raise InputError(f"{name} must be from {low} to {high}, not {value}")
 
     @classmethod
@@ -65,6 +72,10 @@ class Settings:
 
     def with_values(self, **values: Any) -> "Settings":
         """A copy with other values, each named without its group: `with_values(beam=8, lm_weight=2)`."""
+        names = [*_LIMITS, "merge", "consensus"]
+        for name in values.keys() - {*names, *vars(self), *vars(self.weights)}:
+            hint = f"the nearest is {_PYCTCDECODE[name]}" if name in _PYCTCDECODE else ""
+            raise InputError(f"unknown setting {name!r}; {hint or 'the choices are ' + ', '.join(names)}")
         groups = {}
         for name in ("weights", "search"):
             group = getattr(self, name)

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -51,12 +51,29 @@ def _development_set(posteriors: Mapping[str, Any], references: Mapping[str, Any
     return {key: words[key] for key in keys[:: math.ceil(count / MOST_WORDS)]}
 
 
+def _in_case_of(lexicon: Container[str], references: dict[str, list[str]]) -> dict[str, list[str]]:
+    """References in capitals would count every word of a lower-case LM as wrong, and the reverse."""
+
+    def known(change: Callable[[str], str]) -> int:
+        return sum(change(word) in lexicon for words in references.values() for word in words)
+
+    change = max(str.lower, str.upper, key=known)
+    if known(change) <= 2 * known(str):
+        return references
+    log.warning("the references are read in %s case, as the decoder's words are written", change.__name__)
+    return {key: list(map(change, words)) for key, words in references.items()}
+
+
+def _by_id(items: Any) -> Mapping[str, Any]:
+    return items if hasattr(items, "keys") else {str(i): item for i, item in enumerate(items)}
+
+
 class _Tuner:
     def __init__(
         self, decoder: Decoder, posteriors: Mapping[str, Any], references: Mapping[str, Any], jobs: int
     ) -> None:
         self._decoder, self._posteriors, self._jobs = decoder, posteriors, jobs
-        self._references = _development_set(posteriors, references)
+        self._references = _in_case_of(decoder.lexicon or (), _development_set(posteriors, references))
         self._start = decoder.settings
         self._fixed = () if decoder.method == "fused" else ("new_word_cost",)
 
@@ -131,14 +148,20 @@ class _Tuner:
 
 
 def tune(
-    decoder: Decoder, posteriors: Mapping[str, Any], references: Mapping[str, Any], *, jobs: int = 1
+    decoder: Decoder,
+    posteriors: Mapping[str, Any] | Sequence[Any],
+    references: Mapping[str, Any] | Sequence[Any],
+    *,
+    jobs: int = 1,
 ) -> Settings:
     """Give `decoder` the settings that suit a development set, and return them.
 
-    `references` maps each id to its text or words. The decoder's present settings are the start, and a
-    setting moves from there only as far as the set gives evidence for.
+    `references` maps each id to its text or words; or it and `posteriors` are lists in the same order. The
+    decoder's present settings are the start, and a setting moves only as far as the set gives evidence for.
     """
-    start, tuner = decoder.settings, _Tuner(decoder, posteriors, references, jobs)
+    if not hasattr(references, "keys") and len(references) != len(posteriors):
+        raise InputError(f"there are {len(posteriors)} utterances, but {len(references)} references")
+    start, tuner = decoder.settings, _Tuner(decoder, _by_id(posteriors), _by_id(references), jobs)
     try:
         lattices = tuner.decode(start)
         tuner.report(lattices, "before tuning")

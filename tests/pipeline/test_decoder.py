@@ -1,11 +1,12 @@
 import json
 import math
+import pickle
 import unicodedata
 
 import numpy as np
 import pytest
 
-from plm import Decoder, InputError, Settings
+from plm import Decoder, InputError, Settings, tune
 from plm.search import run
 from plm.search.searcher import Searcher
 from plm.text.tokens import Tokens
@@ -84,6 +85,32 @@ def test_padding(decoder, fill, lengths):
     batch = np.stack([np.pad(short, ((0, 45), (0, 0)), constant_values=fill), long])
     first = decoder.decode_batch(batch, lengths)[0]
     assert (first.text, first.score) == ("a cat", decoder(short).score)
+
+
+@pytest.mark.parametrize("lengths", [[3200, 1600], [1.0, 0.5], [-1, 2], np.ones((2, 9))])
+def test_lengths_must_count_frames(decoder, lengths):
+    with pytest.raises(InputError, match="frames"):
+        decoder.decode_batch(np.stack([frames("go|home")] * 2), lengths)
+
+
+def test_settings_by_name_and_a_copy_for_another_process(model):
+    decoder = Decoder(LETTERS, spelled(*WORDS), model, settings={"beam": 3}, frame_seconds=0.04)
+    assert decoder.settings == Settings.untuned(len(WORDS)).with_values(beam=3)
+    copy, scores = pickle.loads(pickle.dumps(decoder)), frames("go|home", doubt=0.1)
+    assert (copy.settings, copy(scores).words) == (decoder.settings, decoder(scores).words)
+    for values, message in [({"alpha": 1}, "nearest is lm_weight"), ({"beam": 2.5}, "whole number")]:
+        with pytest.raises(InputError, match=message):
+            Decoder(LETTERS, spelled(*WORDS), settings=values)
+    with pytest.raises(InputError, match="lm="):
+        Decoder(LETTERS, "words.arpa")
+
+
+def test_tuning_takes_lists_and_references_in_capitals(decoder):
+    start, texts = decoder.settings, ["go home", "a cap", "the cart too"]
+    scores = [frames(text.replace(" ", "|"), doubt=0.3) for text in texts]
+    expected = tune(decoder, dict(zip("012", scores, strict=True)), dict(zip("012", texts, strict=True)))
+    decoder.settings = start
+    assert tune(decoder, scores, [text.upper() for text in texts]) == expected != start
 
 
 def test_the_last_word_and_the_sentence_end_are_scored(decoder, model):

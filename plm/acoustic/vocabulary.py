@@ -1,0 +1,146 @@
+"""A Hugging Face CTC model's tokens: from its tokenizer, or from its files with no need of transformers."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+from plm.acoustic.foreign import plain_tokens
+from plm.acoustic.hub import is_hub_name, model_file
+from plm.errors import InputError
+from plm.files.lines import read_json
+from plm.text.symbols import BOUNDARY
+from plm.text.tokens import Tokens, as_tokens
+
+MAX_TOKENS = 1 << 20
+
+_CHOICES_SHOWN = 8
+_BYTE_SPACE = "Ġ"
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    source: str
+    ids: dict[str, int]
+    blank: int | None  # the tokenizer's padding token
+    boundary: str | None
+    is_lower_case: bool
+    adapter: str | None = None  # the language that was chosen, of a model that has several
+
+    def tokens(self, outputs: int | None = None, pad_token_id: Any = None) -> Tokens:
+        """The arguments are the network's. Outputs past the vocabulary are marks that the tokenizer added."""
+        outputs = outputs or max(self.ids.values()) + 1
+        if not 0 < outputs <= MAX_TOKENS:
+            raise InputError(f"{self.source}: has {outputs:,} tokens; there may be from 1 to {MAX_TOKENS:,}")
+        # The configuration describes one language only.
+        blank = (
+            self.blank if self.blank is not None and (self.adapter or pad_token_id is None) else pad_token_id
+        )
+        if type(blank) is not int or not 0 <= blank < outputs:
+            raise InputError(
+                f"{self.source}: pad_token_id in config.json must be the blank's id, not {blank}"
+            )
+        if sum(len(symbol) > 1 and symbol[0] == _BYTE_SPACE for symbol in self.ids) > len(self.ids) / 10:
+            raise InputError(
+                f"{self.source}: its tokens are byte-level pieces; use a model of letters or sentencepiece's"
+            )
+        symbols = {i: symbol.lower() if self.is_lower_case else symbol for symbol, i in self.ids.items()}
+        return plain_tokens([symbols.get(i) for i in range(outputs)], blank, self.boundary, self.source)
+
+
+def open_tokens(source: Any, *, blank: int | str | None = None) -> Tokens:
+    """From what `as_tokens` takes, a model's folder or hub name, or a transformers processor or tokenizer."""
+    if hasattr(tokenizer := getattr(source, "tokenizer", source), "get_vocab"):
+        return _with_blank(_of_tokenizer(tokenizer), blank)
+    if isinstance(source, str | Path):
+        path = Path(source)
+        if (path / "tokens.txt").is_file():
+            return as_tokens(path / "tokens.txt", blank=blank)
+        if path.is_dir() or (is_hub_name(source) and path.suffix.lower() not in (".txt", ".json", ".gz")):
+            vocabulary = read_vocabulary(path.as_posix(), None, "pass its processor, set to")
+            config = _table(vocabulary.source, "config.json")
+            size = config.get("vocab_size")
+            outputs = size if type(size) is int and not vocabulary.adapter else None
+            return _with_blank(vocabulary, blank, outputs, config.get("pad_token_id"))
+    elif not isinstance(source, Tokens | Iterable):
+        raise InputError(
+            f"tokens must be a file, a list, a dict or a tokenizer, not a {type(source).__name__}"
+        )
+    return as_tokens(source, blank=blank)
+
+
+def _with_blank(
+    vocabulary: Vocabulary, blank: int | str | None, outputs: int | None = None, pad_token_id: Any = None
+) -> Tokens:
+    if blank is None:
+        return vocabulary.tokens(outputs, pad_token_id)
+    return as_tokens(vocabulary.ids, blank=blank)
+
+
+def _of_tokenizer(tokenizer: Any) -> Vocabulary:
+    # After MMS's change of language, `get_vocab` can still hold the marks of the language before.
+    own, ids = getattr(tokenizer, "encoder", None) or {}, tokenizer.get_vocab()
+    taken = set(own.values())
+    ids = {symbol: i for symbol, i in ids.items() if i not in taken} | own
+    boundary = getattr(tokenizer, "word_delimiter_token", None)
+    is_lower_case = bool(getattr(tokenizer, "do_lower_case", False))
+    return Vocabulary("the tokenizer", ids, ids.get(tokenizer.pad_token), boundary, is_lower_case)
+
+
+def read_vocabulary(name: str, lang: str | None, way_out: str = "give --lang") -> Vocabulary:
+    """Read directly, since the phoneme tokenizer would need a speech synthesiser just to list its tokens."""
+    ids, adapter = _table(name, "vocab.json") or _pieces(name), None
+    if not ids:
+        raise InputError(f"{name}: has no vocab.json; name a model that was fine-tuned with CTC")
+    tokenizer = _table(name, "tokenizer_config.json")
+    if all(isinstance(value, dict) for value in ids.values()):
+        adapter = _choose_language(name, list(ids), lang, way_out)
+        ids = ids[adapter]
+    elif isinstance(added := tokenizer.get("added_tokens_decoder"), dict):
+        taken = set(map(str, ids.values()))
+        marks = {_content(mark): i for i, mark in added.items() if i not in taken}
+        ids = {mark: int(i) for mark, i in marks.items() if mark and i.isdecimal() and len(i) < 9} | ids
+    if not ids or not all(type(index) is int and index >= 0 for index in ids.values()):
+        raise InputError(f"{name}: vocab.json must map each token to its id; copy the model again")
+    blank = ids.get(_content(tokenizer.get("pad_token", "<pad>")) or "", ids.get("[PAD]"))
+    boundary = _content(tokenizer.get("word_delimiter_token", BOUNDARY))
+    return Vocabulary(name, ids, blank, boundary, bool(tokenizer.get("do_lower_case")), adapter)
+
+
+def _table(name: str, file: str) -> dict[str, Any]:
+    table = read_json(path) if (path := model_file(name, file)) else {}
+    if not isinstance(table, dict):
+        raise InputError(f"{path}: expected one JSON object; copy the model again")
+    return table
+
+
+def _pieces(name: str) -> dict[str, Any]:
+    """Models of word pieces, such as Parakeet, have only the `tokenizers` library's file."""
+    if not (path := model_file(name, "tokenizer.json")):
+        return {}
+    from tokenizers import Tokenizer
+
+    try:
+        return Tokenizer.from_file(str(path)).get_vocab()
+    except Exception as error:  # the library raises nothing narrower
+        raise InputError(f"{path}: damaged ({error}); copy the model again") from error
+
+
+def _content(mark: Any) -> str | None:
+    mark = mark.get("content") if isinstance(mark, dict) else mark
+    return mark if isinstance(mark, str) else None
+
+
+def _choose_language(name: str, languages: list[str], lang: str | None, way_out: str) -> str:
+    if lang in languages or (lang is None and len(languages) == 1):
+        return lang or languages[0]
+    choices = languages
+    if lang and len(languages) > _CHOICES_SHOWN:
+        variants = [code for code in languages if code.startswith(lang)]  # such as srp-script_latin
+        choices = variants or get_close_matches(lang, languages, _CHOICES_SHOWN, 0)
+    shown = ", ".join(choices[:_CHOICES_SHOWN])
+    if len(languages) > _CHOICES_SHOWN:
+        shown = f"the {len(languages)} in its vocab.json, such as {shown}"
+    problem = f"has no adapter for {lang!r}" if lang else "has an adapter for each language"
+    raise InputError(f"{name}: {problem}; {way_out} one of {shown}")
