@@ -27,6 +27,7 @@ def find_export(path: Path) -> Path | None:
     for suffix in _SUFFIXES:
         files = sorted([*path.glob(f"[!.]*{suffix}"), *path.glob(f"exp/[!.]*{suffix}")])
         files = [file for file in files if ".int8." not in file.name] or files
+        files = [file for file in files if "jit" in file.name] or files  # checkpoints lie beside them
         if len(files) > 1:
             raise InputError(f"{path}: holds {files[0].name} and {files[1].name}; name the file to use")
         if files:
@@ -113,7 +114,7 @@ def _torchscript(path: Path) -> _Network:
 
     from plm.training.device import best_device
 
-    device = best_device()
+    device = torch.device("cpu") if "trace" in path.name else best_device()  # a trace fixes its device
     try:
         with warnings.catch_warnings(action="ignore"):  # that TorchScript is deprecated
             module = torch.jit.load(path, map_location=device).eval()
@@ -122,14 +123,18 @@ def _torchscript(path: Path) -> _Network:
             f"{path}: not TorchScript that this PyTorch runs; export the checkpoint with icefall's --jit 1"
         ) from error
 
+    # A Zipformer's own forward is left out of its export. The Conformer's `ctc_output` is only a method.
+    has_head = {"encoder", "ctc_output"} <= dict(module.named_children()).keys()
+
     @torch.no_grad()
     def network(features: np.ndarray) -> np.ndarray:
-        x = torch.from_numpy(features).to(device)
+        inputs = torch.from_numpy(features).to(device), torch.tensor([features.shape[1]], device=device)
         with torch.jit.optimized_execution(False):  # it would compile again for each new length
-            if hasattr(module, "ctc_output"):  # Zipformer
-                output = module.ctc_output(module.encoder(x, torch.tensor([x.shape[1]], device=device))[0])
-            else:  # the Conformer, which also returns what its attention decoder needs
-                output = module(x)
+            if has_head:
+                output = module.ctc_output(module.encoder(*inputs)[0])
+            else:  # of the Conformers, only conformer_ctc3 takes the lengths
+                needed = sum(not one.has_default_value() for one in module.forward.schema.arguments[1:])
+                output = module(*inputs[:needed])
         return (output[0] if isinstance(output, tuple) else output).float().cpu().numpy()
 
     return network

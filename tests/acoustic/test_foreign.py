@@ -31,7 +31,7 @@ PIECES = ["<blk>", "<sos/eos>", "<unk>", "▁A", "B"]
 LANGUAGES = {
     "eng": {"<pad>": 0, "|": 1, "a": 2, "b": 3},
     "srp-script_latin": {"č": 0, "|": 1, "ž": 2, "š": 3, "<unk>": 4, "<pad>": 5},
-} | {f"x{letter}x": {} for letter in "abcdefghij"}
+} | {f"x{letter}x": {"<pad>": 0} for letter in "abcdefghij"}
 
 
 def run(model, samples=NOISE):
@@ -78,6 +78,46 @@ def test_the_blank_and_the_delimiter_reach_tokens_txt(posteriors, tmp_path):
     np.testing.assert_allclose(found["a"], expected(network), atol=1e-4)
 
 
+@pytest.mark.parametrize("form", ["processor", "tokenizer", "folder"])
+def test_a_decoder_takes_its_tokens_from_transformers(tmp_path, form):
+    """The tokenizer adds <s> and </s>, for which this network has no outputs."""
+    (tmp_path / "vocab.json").write_text(json.dumps({"b": 1, "A": 0, "/": 2, "[UNK]": 3, "∅": 4}))
+    library = transformers()
+    marks = {"pad_token": "∅", "unk_token": "[UNK]", "word_delimiter_token": "/"}
+    tokenizer = library.Wav2Vec2CTCTokenizer(tmp_path / "vocab.json", **marks)
+    processor = library.Wav2Vec2Processor(library.Wav2Vec2FeatureExtractor(), tokenizer)
+    processor.save_pretrained(tmp_path)
+    decoder = Decoder(
+        {"processor": processor, "tokenizer": tokenizer, "folder": tmp_path}[form], method="greedy"
+    )
+    path = [0, 0, 4, 0, 1, 2, 4, 1]
+    for outputs in (5, 7):
+        assert decoder(9.0 * torch.eye(outputs)[path]).text == tokenizer.decode(path) == "AAb b"
+    with pytest.raises(InputError, match="4 columns"):
+        decoder(-torch.eye(4))
+
+
+def test_a_model_of_word_pieces_has_only_tokenizer_json(tmp_path):
+    from tokenizers import Tokenizer, models
+
+    library, pieces = transformers(), {"<unk>": 0, "▁a": 1, "b": 2, "<pad>": 3}
+    sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}
+    config = library.ParakeetCTCConfig(
+        vocab_size=4, pad_token_id=3, encoder_config=sizes | {"subsampling_conv_channels": 4}
+    )
+    library.ParakeetForCTC(config).save_pretrained(tmp_path)
+    library.ParakeetFeatureExtractor().save_pretrained(tmp_path)
+    Tokenizer(models.BPE(pieces, [])).save(str(tmp_path / "tokenizer.json"))
+    model = open_acoustic(tmp_path)
+    assert (model.tokens.blank, list(model.tokens.units), model.frame_seconds) == (3, ["▁a", "b"], 0.08)
+    assert run(model).shape == (13, 4)
+    Tokenizer(models.BPE({"<unk>": 0, "Ġa": 1, "b": 2, "<pad>": 3}, [])).save(
+        str(tmp_path / "tokenizer.json")
+    )
+    with pytest.raises(InputError, match="byte-level"):
+        open_acoustic(tmp_path)
+
+
 def test_bfloat16_serves_only_where_it_is_fast(posteriors, tmp_path):
     network = wav2vec2(tmp_path / "model", LANGUAGES["eng"], vocab_size=4, pad_token_id=0)
     assert posteriors(tmp_path / "model", "--bfloat16")[0] == 0
@@ -120,7 +160,7 @@ def test_pickles_remote_code_and_missing_heads_are_refused(tmp_path):
         open_acoustic(tmp_path)
     weights.unlink()
     torch.save(network.state_dict(), tmp_path / "pytorch_model.bin")
-    with pytest.raises(InputError, match="safetensors"):
+    with pytest.raises(InputError, match="a pickle is never read"):
         open_acoustic(tmp_path)
     (tmp_path / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
     (tmp_path / "config.json").write_text('{"model_type": "own", "auto_map": {"AutoConfig": "own.Config"}}')
@@ -178,10 +218,33 @@ class ForOnnx(Zipformer):
         return self.ctc_output(out), lens
 
 
-class Conformer(Zipformer):
-    def forward(self, x):
-        out, lens = self.encoder(x, torch.tensor([x.size(1)]))
-        return self.ctc_output(out), out, lens
+class Conformer(nn.Module):
+    """As in conformer_ctc, where `ctc_output` is a method and `encoder` takes no lengths."""
+
+    def __init__(self):
+        super().__init__()
+        parts = Zipformer()
+        self.encoder, self.head = parts.encoder.layers, parts.ctc_output
+
+    def forward(self, x, supervision: torch.Tensor | None = None):
+        memory = self.encoder(x.transpose(1, 2)).permute(2, 0, 1)
+        return self.ctc_output(memory), memory, supervision
+
+    def ctc_output(self, x):
+        return self.head(x).permute(1, 0, 2)
+
+
+class Traced(ForOnnx):
+    """As in conformer_ctc3, whose head has another name."""
+
+    def __init__(self):
+        super().__init__()
+        self.ctc_output_module = self.ctc_output
+        del self.ctc_output
+
+    def forward(self, x, x_lens):
+        out, lens = self.encoder(x, x_lens)
+        return self.ctc_output_module(out), lens
 
 
 def export(path, kind, outputs=("log_probs", "log_probs_len")):
@@ -190,7 +253,9 @@ def export(path, kind, outputs=("log_probs", "log_probs_len")):
         "".join(f"{x} {i}\n" for i, x in enumerate([*PIECES, "#0", "#1"]))
     )
     if kind is not ForOnnx:
-        torch.jit.script(kind()).save(str(path))
+        example = torch.zeros(1, 100, 80), torch.tensor([100])
+        (torch.jit.trace(kind(), example) if kind is Traced else torch.jit.script(kind())).save(str(path))
+        path.with_name("pretrained.pt").touch()
         return path
     example, axes = (
         (torch.zeros(1, 100, 80), torch.tensor([100])),
@@ -202,7 +267,13 @@ def export(path, kind, outputs=("log_probs", "log_probs_len")):
 
 
 @pytest.mark.parametrize(
-    ("name", "kind"), [("model.onnx", ForOnnx), ("jit_script.pt", Zipformer), ("cpu_jit.pt", Conformer)]
+    ("name", "kind"),
+    [
+        ("model.onnx", ForOnnx),
+        ("jit_script.pt", Zipformer),
+        ("cpu_jit.pt", Conformer),
+        ("jit_trace.pt", Traced),
+    ],
 )
 def test_icefall_exports_decode_with_40_ms_frames(posteriors, tmp_path, name, kind):
     path, out = export(tmp_path / "model" / name, kind), tmp_path / "out"
