@@ -11,8 +11,8 @@ from lhotse import MonoCut
 from torch import Tensor
 
 from plm.acoustic.encoder import SAMPLE_RATE, Encoder
-from plm.acoustic.features import cut_audio
 from plm.acoustic.network import STRIDE, level, output_frames
+from plm.acoustic.utterances import cut_audio
 from plm.errors import InputError
 from plm.lexicon.entries import Lexicon
 from plm.memory import memory_reused

@@ -1,6 +1,7 @@
 """Log-mel filter bank features, stored as Lhotse cuts."""
 
 import io
+import json
 import logging
 from collections.abc import Iterable, Iterator
 from functools import cache
@@ -14,7 +15,7 @@ from lhotse.utils import compute_num_frames
 from plm.acoustic.options import FeatureOptions
 from plm.acoustic.utterances import Span, by_span, play
 from plm.errors import InputError
-from plm.files.atomic import atomic_folder
+from plm.files.atomic import atomic_folder, atomic_write
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +56,8 @@ def compute_features(
                 channels=cut.channel,
             )
             cuts.append(cut)
-        CutSet.from_cuts(cuts).to_file(aside / CUTS)
+        with atomic_write(aside / CUTS) as file:  # Lhotse's writer adds the time, so equal cuts would differ
+            file.writelines(json.dumps(cut.to_dict(), ensure_ascii=False) + "\n" for cut in cuts)
     log.info("features: %d cuts, %.1f minutes", len(cuts), sum(cut.duration for cut in cuts) / 60)
     return Path(out_dir) / CUTS
 

@@ -4,10 +4,11 @@ from pathlib import Path
 
 from lhotse import Recording, SupervisionSegment
 
-from plm.acoustic.features import read_cuts, utterance_audio
+from plm.acoustic.features import read_cuts
 from plm.acoustic.interface import Acoustic
 from plm.acoustic.model import TOKENS, load_model
 from plm.acoustic.posteriors import write_posteriors
+from plm.acoustic.utterances import utterance_audio
 from plm.corpora.corpus import Corpus
 from plm.errors import InputError
 from plm.files.atomic import atomic_folder

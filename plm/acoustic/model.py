@@ -2,32 +2,32 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from lhotse import MonoCut
-from safetensors import SafetensorError
-from safetensors.torch import load_file, save
 
 from plm.acoustic.encoder import Encoder
-from plm.acoustic.features import FRAME_SECONDS, cut_audio, fbank
+from plm.acoustic.features import FRAME_SECONDS, fbank
 from plm.acoustic.forward import Utterance, log_posteriors
 from plm.acoustic.network import STRIDE, Network, level, output_frames
 from plm.acoustic.options import FeatureOptions, NetworkOptions
+from plm.acoustic.utterances import cut_audio
 from plm.errors import InputError
 from plm.files.atomic import atomic_folder
 from plm.files.formats import Format
 from plm.text.symbols import write_symbols
 from plm.text.tokens import Tokens, read_tokens
 from plm.training.device import best_device
+from plm.training.weights import load_weights, save_weights
 
 FORMAT = Format("acoustic model", 2)  # version 1 has no encoder and no Conformer
 DESCRIPTION = "model.json"
 TOKENS = "tokens.txt"
 ENCODER = "encoder"
-WEIGHTS = "weights.safetensors"
 
 
 @dataclass(frozen=True)
@@ -63,13 +63,8 @@ class AcousticModel:
 
 def save_model(folder: str | Path, model: AcousticModel, training: dict[str, Any]) -> None:
     """`training` is a record for the reader; loading ignores it."""
-    # Matrices, nearly all of the size, lose nothing that matters as float16; statistics might overflow.
-    weights = {
-        name: (tensor.half() if tensor.dim() > 1 else tensor).cpu().contiguous()
-        for name, tensor in model.network.state_dict().items()
-    }
     with atomic_folder(folder, marker=DESCRIPTION) as aside:
-        (aside / WEIGHTS).write_bytes(save(weights))
+        save_weights(aside, model.network, torch.float16)
         write_symbols(aside / TOKENS, model.tokens.symbols)
         if model.encoder:
             model.encoder.save(aside / ENCODER)
@@ -90,24 +85,17 @@ def load_model(folder: str | Path) -> AcousticModel:
     if not folder.is_dir():
         raise InputError(f"{folder}: no such folder; name the folder of a trained acoustic model")
     description = FORMAT.read(folder / DESCRIPTION)
-    try:
+    with FORMAT.checking(folder / DESCRIPTION):
         features = FeatureOptions(**description["features"])
         options = NetworkOptions(**description["network"])
         blank = int(description["blank"])
-    except (KeyError, TypeError, ValueError) as error:
-        raise InputError(f"{folder / DESCRIPTION}: damaged ({error}); copy the model again") from error
     tokens = read_tokens(folder / TOKENS, blank=blank)
     encoder = None
     if description.get("encoder"):
         if not (folder / ENCODER).is_dir():
             raise InputError(f"{folder}: lacks its subfolder {ENCODER}; copy the model again")
         encoder = Encoder(folder / ENCODER).to(best_device()).for_inference()
-    with torch.device("meta"):  # allocates nothing before the weights are known to fit
-        network = Network(features.mel_bins, len(tokens), options, encoded=encoder.size if encoder else 0)
-    try:
-        network.load_state_dict(load_file(folder / WEIGHTS), assign=True)
-    except (SafetensorError, RuntimeError) as error:
-        raise InputError(
-            f"{folder / WEIGHTS}: damaged, or not made with this {DESCRIPTION} and {TOKENS}; copy it again"
-        ) from error
-    return AcousticModel(network.to(best_device(), torch.float32).eval(), tokens, features, encoder)
+    build = partial(Network, features.mel_bins, len(tokens), options, encoded=encoder.size if encoder else 0)
+    return AcousticModel(
+        load_weights(folder, build, f"{DESCRIPTION} and {TOKENS}"), tokens, features, encoder
+    )

@@ -22,6 +22,8 @@ def read_sources(paths: Sequence[Path], normaliser: Normaliser | None = None) ->
             corpus = _read_sound_file(path)
         else:
             corpus = read_corpus(path, ReadOptions(needs_text=False), normaliser)
+        for reason, keys in corpus.dropped.items():
+            merged.dropped[reason] += keys
         for line in corpus.describe_dropped():
             log.warning("%s: %s", path, line)
         for key, supervision in corpus.supervisions.items():
@@ -37,6 +39,10 @@ def read_sources(paths: Sequence[Path], normaliser: Normaliser | None = None) ->
                 )
             merged.supervisions[key] = supervision
     return merged
+
+
+def has_unreadable(corpus: Corpus) -> bool:
+    return any("unreadable" in reason for reason in corpus.dropped)
 
 
 def _read_sound_file(path: Path) -> Corpus:

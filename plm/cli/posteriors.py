@@ -5,6 +5,8 @@ posteriors.npz, tokens.txt and, where there are transcripts, reference.txt. With
 The model is one of ours, a Hugging Face CTC model, or an icefall export beside its tokens.txt.
 For MMS, --lang also chooses the adapter.
 
+Audio in a folder or corpus that cannot be read is named, the rest is done, and the exit status is 1.
+
 Example: plm posteriors data/dev interview.wav --model exp/acoustic --out exp/posteriors
 """
 
@@ -30,9 +32,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_orthography(parser)
 
 
-def run(args: argparse.Namespace) -> None:
+def run(args: argparse.Namespace) -> int:
     from plm.acoustic.loading import open_acoustic
-    from plm.acoustic.sources import read_sources
+    from plm.acoustic.sources import has_unreadable, read_sources
 
     if not 1 <= args.jobs <= 256:
         raise InputError(f"--jobs {args.jobs}: give a number from 1 to 256")
@@ -48,3 +50,4 @@ def run(args: argparse.Namespace) -> None:
     export_posteriors(model, corpus, args.out, args.jobs)
     seconds = sum(record["duration"] for record in corpus.supervisions.values())
     log.info("%s: posteriors of %d utterances, %.1f s", args.out, len(corpus.supervisions), seconds)
+    return 1 if has_unreadable(corpus) else 0

@@ -16,6 +16,7 @@ from plm.lattice.archive import write_lattices
 from plm.lattice.lattice import Lattice
 from plm.pipeline.decoder import Decoder
 from plm.pipeline.outputs import Output
+from plm.progress import Progress
 from plm.text.transcripts import write_transcripts
 
 log = logging.getLogger(__name__)
@@ -63,7 +64,7 @@ def decode_file(
     decoder.warm_up(jobs)
 
     def decoded() -> Iterator[tuple[str, Lattice]]:
-        reported, partial = time.monotonic(), []
+        progress, partial = Progress(log, _REPORT_SECONDS), []
         for chunk in _chunks(posteriors, report):
             started = time.perf_counter()
             results = list(decoder.decode_all(chunk, jobs=jobs, **words))
@@ -78,9 +79,7 @@ def decode_file(
                 for output in outputs:
                     output.add(key, result)
                 yield key, result.lattice
-            if time.monotonic() > reported + _REPORT_SECONDS:
-                reported = time.monotonic()
-                log.info("%d of %d utterances are done", len(hypotheses), len(posteriors))
+            progress("%d of %d utterances are done", len(hypotheses), len(posteriors))
         if not hypotheses:
             raise InputError(next(iter(report.failed.values())))
         if partial:

@@ -1,7 +1,6 @@
 """From a recording of any length to timed words."""
 
 import logging
-import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
@@ -17,10 +16,10 @@ from plm.lattice.consensus import Word
 from plm.pipeline.bundle import Model, open_model
 from plm.pipeline.decoder import LexiconSource
 from plm.pipeline.hot_words import HotWords
+from plm.progress import Progress
 
 log = logging.getLogger(__name__)
 
-_PROGRESS_SECONDS = 30
 _UNSURE_SECONDS = 1.5  # words that end this near a cut in speech are decoded again, with what follows
 _CARRIED_SECONDS = 6.0
 
@@ -95,7 +94,7 @@ class Transcriber:
 
     def _segments(self, blocks: Iterable[np.ndarray]) -> Iterator[Segment]:
         rate, step = self.model.acoustic.sample_rate, self.model.acoustic.frame_seconds
-        carried, reached, last_line = None, 0.0, time.monotonic()
+        carried, reached, progress = None, 0.0, Progress(log)
         for piece, frames in speech_posteriors(self.model.acoustic, blocks, self.speech):
             origin, end = piece.begin / rate, piece.end / rate
             if carried is not None:
@@ -107,9 +106,7 @@ class Transcriber:
             begin, reached = max(origin, reached), end
             if words:
                 yield _segment(words, origin, begin, end)
-            if time.monotonic() - last_line > _PROGRESS_SECONDS:
-                log.info("transcribed %.1f minutes", end / 60)
-                last_line = time.monotonic()
+            progress("transcribed %.1f minutes", end / 60)
 
     def close(self) -> None:
         self.decoder.close()

@@ -7,10 +7,11 @@ import torch
 import transformers
 
 from plm.acoustic.encoder import HOP, Encoder
-from plm.acoustic.features import compute_features, cut_audio, fbank, read_cuts
+from plm.acoustic.features import compute_features, fbank, read_cuts
 from plm.acoustic.model import load_model
 from plm.acoustic.options import FeatureOptions, acoustic_options
 from plm.acoustic.training import train_acoustic_model
+from plm.acoustic.utterances import cut_audio
 from plm.errors import InputError
 
 

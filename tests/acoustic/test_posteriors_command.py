@@ -55,6 +55,14 @@ def test_sound_files_of_any_rate_volume_and_length(plm, tones, tmp_path):
     assert not (tmp_path / "out/reference.txt").exists()
 
 
+def test_an_unreadable_file_in_a_folder_fails_the_command_but_not_the_others(plm, tmp_path):
+    (tmp_path / "in").mkdir()
+    soundfile.write(tmp_path / "in/good.wav", np.zeros(8000), 8000)
+    (tmp_path / "in/bad.wav").write_text("text")
+    assert plm("posteriors", tmp_path / "in", "--model", MODEL, "--out", tmp_path / "out")[0] == 1
+    assert list(read_posteriors(tmp_path / "out/posteriors.npz")) == ["good"]
+
+
 def edit(**fields):
     return lambda data: json.dumps(json.loads(data) | fields).encode()
 

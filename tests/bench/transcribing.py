@@ -21,7 +21,7 @@ import soundfile
 from lhotse import load_manifest
 
 from plm import Transcriber
-from plm.acoustic.features import utterance_audio
+from plm.acoustic.utterances import utterance_audio
 from plm.scoring.alignment import edit_errors
 
 

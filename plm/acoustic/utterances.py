@@ -1,0 +1,169 @@
+"""The samples of utterances in Lhotse manifests, at any rate and speed. Neighbours are read together."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from fractions import Fraction
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import torch
+from lhotse import MonoCut, Recording, SupervisionSegment
+from lhotse.audio.utils import AudioLoadingError, DurationMismatchError
+from lhotse.augmentation.resample import resample
+from lhotse.utils import fastcopy
+
+from plm.acoustic.options import FeatureOptions
+from plm.corpora.audio import read_audio
+from plm.errors import InputError
+from plm.progress import Progress
+
+log = logging.getLogger(__name__)
+
+_SPAN_SECONDS = 600  # neighbouring utterances are decoded together, up to this much audio
+
+Span = tuple[Recording, list[SupervisionSegment]]
+
+
+def utterance_audio(
+    recordings: Iterable[Recording],
+    supervisions: Iterable[SupervisionSegment],
+    sample_rate: int,
+    jobs: int = 1,
+) -> Iterator[tuple[str, np.ndarray]]:
+    """Yield each supervision's id and mono float32 samples."""
+    work = partial(play, options=FeatureOptions(sample_rate))
+    return ((cut.id, samples) for cut, samples in by_span(work, recordings, supervisions, jobs, "audio"))
+
+
+def cut_audio(cuts: Sequence[MonoCut], sample_rate: int) -> Iterator[tuple[str, np.ndarray]]:
+    """Likewise for cuts with stored features, each at its speed, in the order of their recordings."""
+    recordings: dict[float, dict[str, Recording]] = defaultdict(dict)
+    segments = defaultdict(list)
+    for cut in cuts:
+        recording, custom = cut.recording, cut.custom or {}
+        if (speed := custom.get("speed", 1.0)) != 1:
+            samples = round(recording.num_samples * speed)
+            recording = fastcopy(
+                recording,
+                transforms=recording.transforms[:-1] or None,
+                num_samples=samples,
+                duration=samples / recording.sampling_rate,
+            )
+        recordings[speed][recording.id] = recording
+        segments[speed].append(
+            SupervisionSegment(
+                cut.id,
+                recording.id,
+                cut.start * speed,
+                cut.duration * speed,
+                custom.get("channels", cut.channel),
+            )
+        )
+    for speed, group in segments.items():
+        work = partial(play, options=FeatureOptions(sample_rate, speeds=(speed,)), rename=False)
+        for cut, samples in by_span(work, recordings[speed].values(), group, 1, "audio"):
+            yield cut.id, samples
+
+
+def by_span(
+    work: Callable[[Span], list[tuple[MonoCut, np.ndarray]]],
+    recordings: Iterable[Recording],
+    supervisions: Iterable[SupervisionSegment],
+    jobs: int,
+    name: str,
+) -> Iterator[tuple[MonoCut, np.ndarray]]:
+    spans = list(_spans(recordings, supervisions))
+    step, progress = 4 * jobs, Progress(log)  # a few spans at a time, so that results do not pile up
+    with ThreadPoolExecutor(jobs) as pool:  # decoding and transforms release the interpreter's lock
+        for first in range(0, len(spans), step):
+            for done in pool.map(work, spans[first : first + step]):
+                yield from done
+            progress("%s: %.0f%%", name, 100 * min(1, (first + step) / len(spans)))
+
+
+def _spans(recordings: Iterable[Recording], supervisions: Iterable[SupervisionSegment]) -> Iterator[Span]:
+    by_id = {recording.id: recording for recording in recordings}
+    by_recording, seen = defaultdict(list), set()
+    for segment in supervisions:
+        if segment.id in seen:
+            raise InputError(f"utterance id {segment.id!r} appears twice; give each its own")
+        seen.add(segment.id)
+        if (recording := by_id.get(segment.recording_id)) is None:
+            raise InputError(
+                f"utterance {segment.id!r}: its recording {segment.recording_id!r} is not listed"
+            )
+        if not 0 <= segment.start < min(segment.end, recording.duration):
+            raise InputError(
+                f"utterance {segment.id!r}: {segment.start} to {segment.end} s is no stretch of recording "
+                f"{recording.id!r}, which lasts {recording.duration:.2f} s; correct its times"
+            )
+        by_recording[recording.id].append(segment.trim(recording.duration))
+    for key, segments in by_recording.items():
+        span: list[SupervisionSegment] = []
+        for segment in sorted(segments, key=lambda segment: segment.start):
+            if span and segment.end - span[0].start > _SPAN_SECONDS:
+                yield by_id[key], span
+                span = []
+            span.append(segment)
+        yield by_id[key], span
+
+
+def play(span: Span, options: FeatureOptions, *, rename: bool = True) -> list[tuple[MonoCut, np.ndarray]]:
+    """A cut and its samples for each segment and speed."""
+    recording, segments = span
+    start, rate = segments[0].start, recording.sampling_rate
+    audio = _load(recording, start, max(segment.end for segment in segments))
+    done = []
+    for segment in segments:
+        channels = segment.channel if isinstance(segment.channel, list) else [segment.channel]
+        if not channels or set(channels) - set(recording.channel_ids):
+            raise InputError(f"utterance {segment.id!r}: {recording.id!r} has no channel {segment.channel}")
+        rows = [recording.channel_ids.index(channel) for channel in channels]
+        first, last = round((segment.start - start) * rate), round((segment.end - start) * rate)
+        samples = torch.from_numpy(audio[rows, first:last].mean(axis=0, dtype=np.float32))
+        inside = fastcopy(segment, start=0.0, channel=channels[0], alignment=None)
+        plain = MonoCut(
+            segment.id, segment.start, segment.duration, channels[0], [inside], recording=recording
+        )
+        if len(channels) > 1:
+            plain.custom = {"channels": channels}
+        for speed in dict.fromkeys(options.speeds):
+            cut = plain
+            if speed != 1 and rename:  # Lhotse would play it with sox, which `cut_audio` does without
+                cut = plain.perturb_speed(speed)
+                cut.custom = (plain.custom or {}) | {"speed": speed}
+            ratio = Fraction(options.sample_rate / (rate * speed)).limit_denominator(1000)
+            played = resample(samples, ratio.denominator, ratio.numerator) if len(samples) else samples
+            done.append((cut, played.numpy()))
+    return done
+
+
+def _load(recording: Recording, start: float, end: float) -> np.ndarray:
+    source = recording.sources[0].source if recording.sources[0].type == "file" else recording.id
+    try:
+        if {one.type for one in recording.sources} == {"file"} and not recording.transforms:
+            rows: dict[int, np.ndarray] = {}  # Lhotse would hand some names to a shell
+            for one in recording.sources:
+                samples = read_audio(Path(one.source), start, end, recording.sampling_rate)
+                rows |= dict(zip(one.channels, samples, strict=False))
+            audio = np.stack([rows[channel] for channel in recording.channel_ids])
+        else:
+            audio = recording.load_audio(offset=start, duration=end - start)
+    except (
+        AudioLoadingError,
+        DurationMismatchError,
+        RuntimeError,
+        ValueError,
+        LookupError,
+        AssertionError,
+    ) as error:
+        raise InputError(
+            f"{source}: cannot read {start:.2f} to {end:.2f} s; the audio is missing, damaged, or has "
+            "changed since its manifest was written"
+        ) from error
+    if not np.isfinite(audio).all():
+        raise InputError(f"{source}: some samples are not numbers; export the audio again")
+    return audio
