@@ -10,3 +10,4 @@ class Example:
     id: str
     lattice: Lattice  # a path weighs exp(its total); a sentence is a lattice of one path
     label: str | None = None  # without one, it serves only to pre-train the LM
+    source: str = ""  # the file that it is from

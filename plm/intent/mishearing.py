@@ -2,7 +2,7 @@
 
 import math
 import random
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from difflib import SequenceMatcher
 
@@ -19,7 +19,37 @@ _UNKNOWN = "<unk>"
 _LOST, _RIVALLED, _RIVALLED_IF_LEARNT = 0.06, 0.28, 0.1  # shares of the words
 _UNKNOWN_SHARE = 0.3  # of random rivals
 _ALIKE = 0.25  # less alike than this, two examples share their id by chance
+_FEWEST_LOSSES = 5
 _MOST_ARCS = 1000
+
+
+def _matcher(said: list[str], heard: list[str]) -> SequenceMatcher[str]:
+    return SequenceMatcher(None, [*map(str.lower, said)], [*map(str.lower, heard)], autojunk=False)
+
+
+def _pairs(examples: Sequence[Example], best: Sequence[list[str]]) -> list[tuple[int, int]]:
+    """Each sentence and a later example of its id and label, unless their files share ids only by chance.
+
+    Sentences of one label are often alike. But in parallel files, what was heard is far more often nearer to
+    its own sentence than to the one before it of that label; in others, it is as often further.
+    """
+    sentences: dict[tuple[str, str | None], int] = {}
+    before: dict[tuple[tuple[str, str], str | None], int] = {}
+    pairs, wins, losses = [], Counter[tuple[str, str]](), Counter[tuple[str, str]]()
+    for index, example in enumerate(examples):
+        if example.lattice.num_arcs > _MOST_ARCS:
+            continue
+        if (said := sentences.get((example.id, example.label))) is not None:
+            files = examples[said].source, example.source
+            rival, before[files, example.label] = before.get((files, example.label), said), said
+            own, other = (_matcher(best[each], best[index]).ratio() for each in (said, rival))
+            wins[files] += own > other
+            losses[files] += own < other
+            pairs.append((said, index, files))
+        elif example.lattice.num_arcs < example.lattice.num_states:
+            sentences[example.id, example.label] = index
+    by_chance = {files for files, lost in losses.items() if lost >= _FEWEST_LOSSES and wins[files] < 3 * lost}
+    return [(said, heard) for said, heard, files in pairs if files not in by_chance]
 
 
 class Mishearing:
@@ -35,18 +65,12 @@ class Mishearing:
         self.words = [word for words in best for word in words] or [_UNKNOWN]
         self.heard: dict[str, list[Phrase]] = defaultdict(list)
         self.transcripts: set[int] = set()
-        sentences: dict[tuple[str, str | None], int] = {}
-        for index, example in enumerate(examples):
-            if example.lattice.num_arcs > _MOST_ARCS:
-                continue
-            if (said := sentences.get((example.id, example.label))) is not None:
-                if self._learn(best[said], best[index]):
-                    self.transcripts.add(said)
-            elif example.lattice.num_arcs < example.lattice.num_states:
-                sentences[example.id, example.label] = index
+        for said, heard in _pairs(examples, best):
+            if self._learn(best[said], best[heard]):
+                self.transcripts.add(said)
 
     def _learn(self, said: list[str], heard: list[str]) -> bool:
-        matcher = SequenceMatcher(None, [*map(str.lower, said)], [*map(str.lower, heard)], autojunk=False)
+        matcher = _matcher(said, heard)
         if matcher.ratio() < _ALIKE:
             return False
         for _, first, last, start, end in matcher.get_opcodes():  # a stretch's words are shared out evenly

@@ -12,7 +12,7 @@ from torch import Tensor
 from plm.errors import InputError
 from plm.files.atomic import atomic_folder
 from plm.files.formats import Format
-from plm.intent.network import Classifier
+from plm.intent.network import Classifier, Embedder
 from plm.intent.options import DESCRIPTION
 from plm.intent.sentences import sentence_words
 from plm.lattice.build import sentence_lattice
@@ -38,7 +38,7 @@ class Prediction(NamedTuple):
 class IntentModel:
     labels: Sequence[str]
     classifier: Classifier
-    lm: LatticeLm | None
+    lm: Embedder | None  # the `LatticeLm` of any model that is saved or loaded
     training: dict[str, Any] = field(default_factory=dict)  # a record for the reader
 
     def predict(self, utterances: Iterable[Lattice | str]) -> Iterator[Prediction]:
@@ -66,6 +66,7 @@ class IntentModel:
         with atomic_folder(folder, marker=DESCRIPTION) as aside:
             save_weights(aside, self.classifier)
             if self.lm:
+                assert isinstance(self.lm, LatticeLm)
                 self.lm.save(aside / _LM)
             FORMAT.write(
                 aside / DESCRIPTION,

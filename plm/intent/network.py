@@ -1,22 +1,38 @@
 """The classifier: bidirectional LatticeLSTMs over the LM's node embeddings, and the maximum over nodes."""
 
+from collections.abc import Iterator
+from typing import Protocol
+
 import torch
 from torch import Tensor, nn
 
 from plm.intent.counts import CountClassifier
 from plm.lm.lattice.batch import Batch
 from plm.lm.lattice.lstm import LatticeLstm
-from plm.lm.lattice.model import LatticeLm
 from plm.lm.lattice.words import Vocabulary, WordEncoder
 from plm.training.dropout import dropout
 
 _DROPOUT, _FORGETTING = 0.2, 0.15
 
 
+class Embedder(Protocol):
+    """What the classifier needs of the lattice LM, or of a network in its place."""
+
+    units: int
+    layers: int
+
+    def __call__(self, batch: Batch) -> Tensor:
+        """[nodes, 1 + layers, 2 * units]."""
+
+    def parameters(self) -> Iterator[nn.Parameter]: ...
+
+    def eval(self) -> "Embedder": ...
+
+
 class _Mix(nn.Module):
     """A learnt scale times a softmax-weighted mix of the LM's layers, narrowed to the classifier's size."""
 
-    def __init__(self, lm: LatticeLm, size: int) -> None:
+    def __init__(self, lm: Embedder, size: int) -> None:
         super().__init__()
         self.shares, self.scale = nn.Parameter(torch.zeros(1 + lm.layers)), nn.Parameter(torch.ones(()))
         self.narrow = nn.Linear(2 * lm.units, size)
@@ -37,7 +53,7 @@ class Classifier(nn.Module):
     """The LM is frozen and no part of this network; it only gives its shape."""
 
     def __init__(
-        self, vocabulary: Vocabulary, labels: int, units: int, layers: int, lm: LatticeLm | None, counts: bool
+        self, vocabulary: Vocabulary, labels: int, units: int, layers: int, lm: Embedder | None, counts: bool
     ) -> None:
         super().__init__()
         self.units = units

@@ -47,7 +47,8 @@ def stream_examples(
 def table_examples(table: Table, faults: list[str] | None = None) -> Iterator[Example]:
     for row in table.rows(faults):
         with passing(faults):
-            yield Example(row_id(row), text_lattice(row.cells["text"], row.place), row_label(row))
+            key, lattice = row_id(row), text_lattice(row.cells["text"], row.place)
+            yield Example(key, lattice, row_label(row), str(table.path))
 
 
 def read_labels(path: str | Path) -> dict[str, str]:

@@ -18,7 +18,7 @@ from plm.files.atomic import check_replaceable
 from plm.intent.example import Example
 from plm.intent.mishearing import Mishearing
 from plm.intent.model import IntentModel
-from plm.intent.network import Classifier
+from plm.intent.network import Classifier, Embedder
 from plm.intent.options import DESCRIPTION, IntentOptions
 from plm.lattice.build import sentence_lattice
 from plm.lattice.lattice import Lattice
@@ -86,7 +86,7 @@ def train_intents(
 def train_classifier(
     examples: Sequence[Example],
     valid: Sequence[Example],
-    lm: LatticeLm | None,
+    lm: Embedder | None,
     options: IntentOptions,
     *,
     keep_last: bool = False,

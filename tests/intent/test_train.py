@@ -127,6 +127,22 @@ def test_mishearing_learns_from_an_utterances_second_version():
         assert_well_formed(Mishearing([Example("u", random_lattice(seed))])(0))
 
 
+def test_mishearing_pairs_only_files_that_are_parallel():
+    rng = random.Random(0)
+    words = ["jazz", "rock", "some", "loud", "new", "old", "my", "her", "songs", "tunes"]
+    first, second = ([["play", "the", *rng.sample(words, 4)] for _ in range(60)] for _ in range(2))
+
+    def table(name, sentences):
+        return [Example(str(i), sentence_lattice(each), "x", name) for i, each in enumerate(sentences)]
+
+    transcripts, heard = table("a", first), table("b", [["pray", *each[1:]] for each in first])
+    assert not Mishearing([*transcripts, *table("c", second)]).heard
+    assert Mishearing([*transcripts, *table("c", second), *heard]).heard["play"] == [("pray",)] * 60
+    commands = [["lights", "on"]] * 60  # all alike, so that no pairing is better than another
+    repeated = table("a", commands) + table("b", [[rng.choice(words), "on"] for _ in commands])
+    assert len(Mishearing(repeated).transcripts) == 60
+
+
 def test_the_counts_of_a_lattice_are_the_mean_of_its_paths():
     counts, device = CountClassifier(5, 3), torch.device("cpu")
     torch.nn.init.normal_(counts.table)

@@ -1,7 +1,6 @@
 """Gathering the intent classifier's examples from tables, lattice files, audio and typed sentences."""
 
 import logging
-import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from copy import copy
@@ -21,6 +20,7 @@ from plm.intent.example import Example
 from plm.lattice.formats.files import lattice_files
 from plm.lattice.lattice import Lattice
 from plm.lattice.weights import Weights, reweigh
+from plm.progress import Progress
 from plm.rescore.files import scaled
 from plm.rescore.inputs import Inputs
 
@@ -31,7 +31,6 @@ log = logging.getLogger(__name__)
 
 MAX_SPEECH_SECONDS = 300  # in one recording
 
-_PROGRESS_SECONDS = 30
 _LONGEST_PAUSE = 10.0  # seconds; a longer one is cut out before decoding
 _UNKNOWN = (
     "is not audio, lattices or a table with the header id,text,label; give plain sentences as `- < FILE`"
@@ -87,15 +86,13 @@ class Sources:
         return self._labelled(chain.from_iterable(streams), paths)
 
     def _labelled(self, examples: Iterable[Example], paths: Sequence[str | Path]) -> Iterator[Example]:
-        count, reported = 0, time.monotonic()
+        count, progress = 0, Progress(log)
         try:
             for count, example in enumerate(examples, 1):
                 self._log_faults()
                 label = example.label or self._labels.get(example.id)
                 yield example if label == example.label else replace(example, label=label)
-                if time.monotonic() > reported + _PROGRESS_SECONDS:
-                    reported = time.monotonic()
-                    log.info("read %d utterances so far", count)
+                progress("read %d utterances so far", count)
         finally:
             self._log_faults()
         if paths and not count:
@@ -158,7 +155,8 @@ class Sources:
             if acoustic_scale != 1:
                 lattice = reweigh(lattice, scaled(weights, acoustic_scale))
             with passing(self.faults):
-                yield Example(prefix + key, _checked(lattice, scale, f"{path}: id {prefix + key!r}"))
+                place = f"{path}: id {prefix + key!r}"
+                yield Example(prefix + key, _checked(lattice, scale, place), source=str(path))
         self.faults += inputs.faults
 
     def _load_recogniser(self, path: Path) -> None:
@@ -186,7 +184,7 @@ class Sources:
                     lattice = self._recognise(path)
                 except InputError as error:
                     raise InputError(f"{row.place}: {error}") from error
-                yield Example(key, lattice, rows.row_label(row))
+                yield Example(key, lattice, rows.row_label(row), str(table.path))
 
     def _recognise(self, path: Path) -> Lattice:
         from plm.acoustic.activity import SpeechOptions

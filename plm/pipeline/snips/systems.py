@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, cast
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from plm.files.lines import read_lines
 from plm.intent.example import Example
@@ -171,12 +171,11 @@ def _classify(
 def _bert(files: Mapping[str, Path], labels: Path, name: str, seeded: Sequence[IntentOptions]) -> Result:
     """One job for all seeds, since BERT's states are large to store."""
     from plm.intent.train import train_classifier
-    from plm.lm.lattice.model import LatticeLm
     from plm.pipeline.snips.bert import FrozenBert
 
     splits = _examples(files, labels)
     bert = FrozenBert(name, (words for path in files.values() for words in read_transcripts(path).values()))
-    models = (train_classifier(splits["train"], splits["valid"], cast(LatticeLm, bert), x) for x in seeded)
+    models = (train_classifier(splits["train"], splits["valid"], bert, x) for x in seeded)
     return {"runs": [_scores(model, splits) for model in models]}
 
 
