@@ -26,15 +26,16 @@ def _describe(path: str | Path) -> dict[str, Any]:
     if not is_lm_folder(path):
         cause = f"holds no {DESCRIPTION}" if Path(path).is_dir() else "no such folder"
         raise InputError(f"{path}: {cause}; `plm lm train` makes a language model's folder")
-    return FORMAT.read(Path(path) / DESCRIPTION)
+    fields = FORMAT.read(Path(path) / DESCRIPTION)
+    names = fields.get("languages", [])
+    if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
+        raise InputError(f'{Path(path) / DESCRIPTION}: "languages" must be a list of names')
+    return fields
 
 
 def languages(path: str | Path) -> list[str]:
     """The subfolders of a multilingual model; none for a model of one language."""
-    names = _describe(path).get("languages", [])
-    if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
-        raise InputError(f'{Path(path) / DESCRIPTION}: "languages" must be a list of names')
-    return names
+    return _describe(path).get("languages", [])
 
 
 def shared_weights(path: str | Path) -> LstmWeights:
@@ -47,13 +48,12 @@ class LmFolder:
     """Each model is read only when it is asked for."""
 
     def __init__(self, path: str | Path) -> None:
-        self.path = Path(path)
-        if names := languages(path):
+        self.path, self.description = Path(path), _describe(path)
+        if names := self.description.get("languages"):
             raise InputError(
                 f"{path}: holds the languages {', '.join(names)}; name one, as in {self.path / names[0]}, "
                 "or adapt it to another with `plm lm train --init`"
             )
-        self.description = _describe(path)
         self.letters = bool(self.description.get("letters"))  # a character LM
         self.lexicon = self.path / LEXICON
         self.word_counts = self.path / WORD_COUNTS

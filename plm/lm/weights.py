@@ -21,6 +21,7 @@ END_ID, BOUNDARY_ID = 0, 1
 # The description is in the file's header. Readers skip fields and arrays that they do not know.
 FORMAT = Format("phoneme LSTM", 1)
 _ARRAYS = ("embedding", "input_weight", "hidden_weight", "bias", "output_weight", "output_bias")
+_LARGEST = 1e4  # far above any trained weight; sums of larger ones could overflow in the search
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,13 +43,15 @@ class LstmWeights:
     def __post_init__(self) -> None:
         if self.symbols[:2] != (END, BOUNDARY) or len(set(self.symbols)) != len(self.symbols):
             raise ValueError(f"the symbols must be distinct and start with {END} and {BOUNDARY}")
+        if len(self.symbols) == 2 or not all(isinstance(symbol, str) for symbol in self.symbols):
+            raise ValueError("the symbols must be text, and hold a phone")
         v, e, h = len(self.symbols), self.embedding.shape[-1], self.hidden_weight.shape[-1]
         shapes = [(v, e), (4 * h, e), (4 * h, h), (4 * h,), (v, h), (v,)]
         for name, shape in zip(_ARRAYS, shapes, strict=True):
             array = getattr(self, name)
-            if array.shape != shape or array.dtype != np.float32 or not np.isfinite(array).all():
-                raise ValueError(f"{name} must hold finite float32 numbers in the shape {shape}")
-        if h % UNITS_STEP:
+            if array.shape != shape or array.dtype != np.float32 or not (abs(array) <= _LARGEST).all():
+                raise ValueError(f"{name} must hold finite float32, up to {_LARGEST:g}, in the shape {shape}")
+        if not h or h % UNITS_STEP:
             raise ValueError(f"{h} units are not a multiple of {UNITS_STEP}")
 
     @property
@@ -64,11 +67,9 @@ def write_weights(path: str | Path, weights: LstmWeights) -> None:
 
 def read_weights(path: str | Path) -> LstmWeights:
     try:
-        with safe_open(path, framework="numpy") as file:
+        with FORMAT.checking(path), safe_open(path, framework="numpy") as file:
             description = FORMAT.parse((file.metadata() or {}).get("description", "null"), path)
             arrays = {name: file.get_tensor(name) for name in _ARRAYS}
-        return LstmWeights(tuple(description["symbols"]), **arrays)
-    except InputError:
-        raise
-    except (SafetensorError, LookupError, TypeError, ValueError) as error:
+            return LstmWeights(tuple(description["symbols"]), **arrays)
+    except SafetensorError as error:
         raise InputError(f"{path}: damaged ({error}); make it again with `plm lm train`") from error
