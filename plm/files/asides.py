@@ -4,6 +4,7 @@ import os
 import platform
 import re
 import shutil
+import time
 import uuid
 import zlib
 from contextlib import suppress
@@ -32,7 +33,7 @@ def aside_for(target: Path, *, replaced: bool = False) -> Path:
 
 def tidy(target: Path, *, alone: bool = False) -> None:
     """Clear up after writers of `target`. If `alone`, no other is at work, on any machine."""
-    for aside, name in (_listed if alone else _listed_once)(target.parent):
+    for aside, name in _listed(target.parent) if alone else _listed_in(target.parent, int(time.monotonic())):
         if name["target"] == short_name(target):
             _clear(aside, name, target, alone)
 
@@ -61,7 +62,10 @@ def _listed(folder: Path) -> list[tuple[Path, re.Match[str]]]:
     return [(path, name) for path in folder.glob(f"{_PREFIX}*") if (name := _NAME.fullmatch(path.name))]
 
 
-_listed_once = lru_cache(_listed)  # or filling a folder would take the square of its size
+@lru_cache
+def _listed_in(folder: Path, second: int) -> list[tuple[Path, re.Match[str]]]:
+    """Once a second, or filling a folder would take the square of its size."""
+    return _listed(folder)
 
 
 def _clear(aside: Path, name: re.Match[str], target: Path, alone: bool) -> None:

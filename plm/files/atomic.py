@@ -25,7 +25,7 @@ def _sync(path: Path) -> None:
 
 
 def _system_error(error: BaseException | None, aside: Path) -> OSError | None:
-    """What lies behind a failed write. torch, NumPy and libsndfile report one in words of their own."""
+    """What lies behind a failed write. torch, k2 and libsndfile report one in words of their own."""
     while error:
         if isinstance(error, OSError) and error.errno:
             return error
@@ -41,9 +41,9 @@ def _naming(path: str | Path, aside: Path) -> Iterator[None]:
     """A failure to write `aside` becomes an OSError that names `path`, which is what the user knows."""
     try:
         yield
-    except (OSError, RuntimeError) as error:
+    except (OSError, RuntimeError, InputError) as error:
         cause = _system_error(error, aside)
-        if not (cause and cause.errno):
+        if not (cause and cause.errno) or (isinstance(error, InputError) and cause.errno not in NO_ROOM):
             raise
         names = [
             os.fsdecode(name) for name in (cause.filename, cause.filename2) if isinstance(name, str | Path)

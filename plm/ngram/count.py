@@ -1,7 +1,7 @@
 """Counting text, and merging earlier stores, into a count store within a bound on memory."""
 
-import errno
 import logging
+import os
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from plm.errors import InputError
-from plm.files.atomic import atomic_folder
+from plm.files.atomic import NO_ROOM, atomic_folder
 from plm.ngram.model import EOS
 from plm.ngram.options import check_order
 from plm.ngram.runs import WindowSorter
@@ -27,7 +27,6 @@ DEFAULT_MEMORY = 1 << 30
 DEFAULT_JOBS = 2
 _MAX_WINDOW_COUNT = 2**31 - 1
 _SENTENCE_BATCH = 1 << 16  # words
-_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def _reported(batches: Iterable[np.ndarray], message: str, *details: object) -> Iterator[np.ndarray]:
@@ -44,10 +43,10 @@ def _explaining_full_disk(out: str | Path, order: int) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        if error.errno not in _NO_ROOM:
+        if not error.errno or error.errno not in NO_ROOM:
             raise
         raise InputError(
-            f"{out}: {error.strerror}, so nothing was changed; counting needs {4 * (order + 2)} bytes a word "
+            f"{out}: {os.strerror(error.errno)}, so nothing was changed; counting needs {4 * (order + 2)} bytes a word "
             "there for a while: make room, or write to another disk"
         ) from error
 

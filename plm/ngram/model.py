@@ -244,8 +244,8 @@ class BackoffModel:
     def save(self, path: str | Path) -> None:
         states, slots = self.tables
         with atomic_folder(path, marker=DESCRIPTION_FILE) as folder:
-            states.tofile(folder / _STATES_FILE)
-            slots.tofile(folder / _SLOTS_FILE)
+            (folder / _STATES_FILE).write_bytes(states.data)  # `tofile` can miss a full disk
+            (folder / _SLOTS_FILE).write_bytes(slots.data)
             write_words(folder / WORDS_FILE, self.words)
             sizes = {"states": len(states), "slots": len(slots)}
             write_description(FORMAT, folder / DESCRIPTION_FILE, order=self.order, start=self.start, **sizes)

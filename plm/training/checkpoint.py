@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import zipfile
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
@@ -45,6 +46,9 @@ def load_checkpoint(path: Path, run: str) -> dict[str, Any] | None:
     if not path.is_file():
         return None
     try:
+        with zipfile.ZipFile(path) as archive:
+            if damaged := archive.testzip():  # torch.load does not check the sums
+                raise zipfile.BadZipFile(damaged)
         saved = torch.load(path, map_location="cpu", weights_only=True)
     except Exception:  # torch reports damage with errors of many kinds
         log.warning("%s: not a readable checkpoint; training from the start", path)

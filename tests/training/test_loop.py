@@ -1,4 +1,5 @@
 import random
+import threading
 from dataclasses import replace
 
 import numpy as np
@@ -7,10 +8,11 @@ import torch
 from torch import nn
 
 from plm.errors import InputError
-from plm.training.checkpoint import fingerprint
+from plm.training.checkpoint import fingerprint, load_checkpoint, save_checkpoint
 from plm.training.loop import LoopOptions, Task, seeded, train
 from plm.training.muon import Muon
 from plm.training.schedules import Trapezoid
+from tests.faults import room_for
 
 CONSTANT = Trapezoid(warmup=0, decay=0)
 
@@ -115,3 +117,43 @@ def test_fingerprints_see_all_of_a_large_array():
     first, second = np.zeros(5000), np.zeros(5000)
     second[2500] = 1
     assert fingerprint(first) == fingerprint(first.copy()) != fingerprint(second)
+
+
+def test_a_full_disk_keeps_the_last_checkpoint(tmp_path):
+    options, checkpoint, visited = LoopOptions(3), tmp_path / "checkpoint", []
+    with pytest.raises(Killed):
+        train(noisy_task(die_in=1), options, checkpoint=checkpoint)
+    with pytest.raises(OSError, match=r"make room.*/checkpoint'"), room_for(2000):
+        train(noisy_task(), options, checkpoint=checkpoint)
+    train(noisy_task(visited=visited), options, checkpoint=checkpoint)
+    assert visited == [1, 2] and list(tmp_path.iterdir()) == [checkpoint]
+
+
+def test_a_second_run_waits_and_then_has_nothing_left_to_do(tmp_path, caplog):
+    options, checkpoint, visited, first = LoopOptions(2), tmp_path / "checkpoint", [], noisy_task()
+    task = noisy_task(visited=visited)
+    second = threading.Thread(target=train, args=(task, options), kwargs={"checkpoint": checkpoint})
+
+    def batches(epoch):
+        if not epoch:
+            second.start()
+        while second.is_alive() and "Waiting for another run" not in caplog.text:
+            second.join(0.01)
+        return first.batches(epoch)
+
+    train(replace(first, batches=batches), options, checkpoint=checkpoint)
+    second.join()
+    assert not visited
+    torch.testing.assert_close(task.model.state_dict(), first.model.state_dict(), rtol=0, atol=0)
+
+
+def test_a_checkpoint_with_a_changed_byte_is_never_taken_for_sound(tmp_path):
+    path, state, rng = tmp_path / "checkpoint", {"weights": torch.arange(200.0), "epoch": 3}, random.Random(0)
+    save_checkpoint(path, "run", state)
+    whole = path.read_bytes()
+    for _ in range(200):
+        damaged = bytearray(whole)
+        damaged[rng.randrange(len(whole))] ^= 1 << rng.randrange(8)
+        path.write_bytes(damaged)
+        if found := load_checkpoint(path, "run"):
+            torch.testing.assert_close(found, state, rtol=0, atol=0)

@@ -29,6 +29,12 @@ TRANSCRIPTS, LITTLE, BIBLE = "transcripts", "little", "bible"
 Method = Literal["greedy", "wfst", "wfst_lexicon", "graph", "open", "targeted", "fused"]
 DEFAULT_METHOD: Method = "fused"
 
+MAX_BYTES = 1 << 20
+MAX_NESTING = 32
+
+# tomllib needs the square of a dotted key's length, so these are refused before it reads them.
+_LONG_KEY = re.compile(rf"""(?:\.[ \t]*+(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+){{{MAX_NESTING}}}""")
+_TOO_DEEP = f"settings may be nested {MAX_NESTING} deep"
 _TEXT_NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,39}")
 _PATHS = re.compile(
     r"corpus_dir|more_speech|bible|acoustic_model|pooled|texts\..*|download\.script|language\.orthography"
@@ -140,7 +146,7 @@ def parse_change(text: str) -> tuple[str, Any]:
         raise InputError(f"--set {text}: expected KEY=VALUE, such as first_pass.order=2")
     try:
         return key, tomllib.loads(f"value = {value}")["value"]
-    except tomllib.TOMLDecodeError:
+    except (ValueError, RecursionError):
         return key, value
 
 
@@ -157,14 +163,18 @@ def settings_table(
         raise InputError(
             "pip does not install the recipes; run this one with ./run.sh in plm's source folder"
         )
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(f"{path}: a settings file may hold {MAX_BYTES:,} bytes; is this the right file?")
+    if _LONG_KEY.search(text := read_text(path)):
+        raise InputError(f"{path}: {_TOO_DEEP}")
     try:
-        table = tomllib.loads(read_text(path))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        table = tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: not TOML: {error}") from error
-    table = _anchored(table, path.parent, paths)
     try:
+        table = _anchored(table, path.parent, paths)
         for key, value in changes:
-            _change(table, key, _anchored(value, Path.cwd(), paths, key))
+            _change(table, key, _anchored(value, Path.cwd(), paths, key, key.count(".")))
         yield table
     except InputError as error:
         raise InputError(f"{path}{' with its options' * bool(changes)}: {error}") from error
@@ -182,13 +192,18 @@ def read_recipe(path: Path, changes: Sequence[tuple[str, Any]] = ()) -> Recipe:
         return replace(from_table(Recipe, table), acoustic=options)
 
 
-def _anchored(value: Any, base: Path, paths: re.Pattern[str], key: str = "") -> Any:
+def _anchored(value: Any, base: Path, paths: re.Pattern[str], key: str = "", depth: int = 0) -> Any:
+    if depth > MAX_NESTING:
+        raise InputError(_TOO_DEEP)
+    if isinstance(value, str) and "\0" in value:
+        raise InputError(f"{key} holds the character U+0000; remove it")
     if isinstance(value, dict):
         return {
-            name: _anchored(item, base, paths, f"{key}.{name}".lstrip(".")) for name, item in value.items()
+            name: _anchored(item, base, paths, f"{key}.{name}".lstrip("."), depth + 1)
+            for name, item in value.items()
         }
     if isinstance(value, list):
-        return [_anchored(item, base, paths, key) for item in value]
+        return [_anchored(item, base, paths, key, depth + 1) for item in value]
     if isinstance(value, str) and value and paths.fullmatch(key):
         return os.path.realpath(base / os.path.expanduser(value))  # noqa: PTH111  (Path's may raise)
     return value

@@ -74,6 +74,8 @@ def _convert(kind: Any, value: Any, place: str) -> Any:
         if not (value and isinstance(value, str)):
             raise _wrong(place, "a path in quotes", value)
         return Path(value)
+    if type(value) is int and value.bit_length() > 63:  # TOML's own limit
+        raise InputError(f"{place} is too large a number")
     if kind is float and type(value) is int:
         return float(value)
     if type(value) is not kind or (kind is float and math.isnan(value)):

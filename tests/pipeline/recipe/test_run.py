@@ -72,6 +72,11 @@ def test_every_decoder_recognises_the_tones(exp):
     assert (exp / "lang" / "L_disambig.pt").is_file()
 
 
+def test_counts_are_stored_once(exp):
+    counts = [path for path in (exp / "lm/bible.counts").rglob("*") if path.is_file()]
+    assert counts and all(p.samefile(exp / "lm/bible" / p.parent.name / p.name) for p in counts)
+
+
 def test_held_out_sentences_reach_no_lm(exp):
     trained = set((exp / "text" / "transcripts.txt").read_text().splitlines())
     for split in ("dev", "test"):
@@ -150,6 +155,8 @@ def on_slurm(slurm, plm, exp, toy_recipe, monkeypatch):
     monkeypatch.setenv("SLURM_CONF", str(slurm))
     monkeypatch.setenv("PLM_SLURM", "--partition test --cpus-per-task=2 --time=10")
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    for name in ("SBATCH_JOB_NAME", "SBATCH_PARTITION", "SQUEUE_PARTITION"):  # as a user's profile may
+        monkeypatch.setenv(name, "other")
 
     def run(stage):
         options = ["--recipe", toy_recipe, "--exp-dir", exp, "--set", 'decoding.methods=["fused"]']
@@ -203,6 +210,7 @@ def test_a_failed_job_is_named_and_alone_is_run_again(on_slurm, exp):
         ("--partition=absent", "invalid partition"),
         ("-p test", "expected long options"),
         ("--array=1-3", "sets --array itself"),
+        ("--parsable", "cannot follow"),
         ("--nodes=two", "whole number"),
     ],
 )

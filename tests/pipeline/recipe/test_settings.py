@@ -1,10 +1,18 @@
+import random
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import is_dataclass
+from typing import get_args, get_origin, get_type_hints
+
 import pytest
 
 from plm.acoustic.options import PRESETS
 from plm.errors import InputError
+from plm.pipeline.multilingual import settings as multilingual
 from plm.pipeline.recipe.experiment import Experiment
-from plm.pipeline.recipe.settings import EGS, find_settings, parse_change, read_recipe
+from plm.pipeline.recipe.settings import EGS, Recipe, find_settings, parse_change, read_recipe
 from plm.pipeline.settings import Settings
+from plm.pipeline.snips import settings as snips
 
 LEAST = 'corpus_dir = "speech"\n[language]\nlang = "swa"\n'
 
@@ -85,3 +93,50 @@ def test_a_corpus_from_disk_uses_a_bible_only_if_one_is_at_hand(tmp_path):
     (tmp_path / "download" / recipe.download.bible).mkdir(parents=True)
     exp = Experiment("swahili_news", recipe, tmp_path / "exp", tmp_path / "download")
     assert exp.texts == ["transcripts", "bible"] and not exp.bible_notice
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("#" * (1 << 21), "may hold"),
+        ("a" + ".a" * 100_000 + " = 1", "nested 32 deep"),
+        ("a = " + "[" * 50 + "]" * 50, "nested 32 deep"),
+        ("a = " + "[" * 50_000, "not TOML"),
+        ("little_text = " + "9" * 400 + "\n" + LEAST, "too large"),
+        ('bible = "a\\u0000"', r"U\+0000"),
+    ],
+    ids=range(6),
+)
+def test_limits(tmp_path, text, cause):
+    with pytest.raises(InputError, match=cause):
+        read(tmp_path, text)
+
+
+def test_a_file_saved_on_windows_reads_the_same(tmp_path):
+    assert read(tmp_path, "\ufeff" + LEAST.replace("\n", " \t\r\n\r\n")) == read(tmp_path, LEAST)
+
+
+def keys(kind, prefix=""):
+    for name, hint in get_type_hints(kind).items():
+        yield prefix + name
+        for inner in filter(is_dataclass, (hint, *get_args(hint))):
+            yield from keys(inner, f"{prefix}{name}.{'x.' * (get_origin(hint) is Mapping)}")
+
+
+ODD_VALUES = ["0", "-1", "1", "0.5", "inf", "-inf", "nan", "1e308", "9" * 18, "true", '""', "x", "(", "{}"]
+ODD_VALUES += ["[]", "[0]", "[-1.5]", "[[1]]", '[""]', '["("]', "{a=1}", '{""=""}', "1979-05-27", "x" * 300]
+
+
+@pytest.mark.parametrize(
+    ("reader", "kind", "path"),
+    [
+        (read_recipe, Recipe, EGS / "mboshi/settings.toml"),
+        (multilingual.read_study, multilingual.Study, multilingual.DEFAULT_SETTINGS),
+        (snips.read_study, snips.Study, snips.SIZES["small"]),
+    ],
+)
+def test_odd_settings_raise_only_input_errors(reader, kind, path):
+    rng, names = random.Random(0), list(keys(kind))
+    for _ in range(100):
+        with suppress(InputError):
+            reader(path, [parse_change(f"{rng.choice(names)}={rng.choice(ODD_VALUES)}")])

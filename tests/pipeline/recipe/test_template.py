@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import psutil
@@ -51,8 +52,9 @@ def without_unix(patch):
 
         return checked
 
-    for name in ("fork", "sysconf", "sched_getaffinity", "symlink", "link", "getuid", "killpg"):
+    for name in ("fork", "sysconf", "sched_getaffinity", "symlink", "getuid", "killpg"):
         patch.delattr(os, name)
+    patch.setattr(os, "link", Mock(side_effect=OSError))  # as on a disk formatted as exFAT
     patch.setenv("USERNAME", "user")  # as Windows does; without it, getpass asks getuid
     for name in ("rename", "replace"):
         patch.setattr(Path, name, refusing_open_files(getattr(Path, name)))
