@@ -57,7 +57,7 @@ def compute_features(
             )
             cuts.append(cut)
         with atomic_write(aside / CUTS) as file:  # Lhotse's writer adds the time, so equal cuts would differ
-            file.writelines(json.dumps(cut.to_dict(), ensure_ascii=False) + "\n" for cut in cuts)
+            file.writelines(json.dumps(cut.to_dict()) + "\n" for cut in cuts)  # ASCII, for any locale
     log.info("features: %d cuts, %.1f minutes", len(cuts), sum(cut.duration for cut in cuts) / 60)
     return Path(out_dir) / CUTS
 
