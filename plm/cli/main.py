@@ -66,7 +66,7 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
 
 
 def _restart_in_utf8() -> int:
-    """PanPhon reads its IPA tables in the locale's encoding, which on Windows is seldom UTF-8."""
+    """Arguments, and the files that Lhotse and others open, are otherwise read in the locale's encoding."""
     import subprocess
 
     command = [sys.executable, "-X", "utf8", *sys.orig_argv[1:]]
