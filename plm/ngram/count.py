@@ -46,8 +46,8 @@ def _explaining_full_disk(out: str | Path, order: int) -> Iterator[None]:
         if not error.errno or error.errno not in NO_ROOM:
             raise
         raise InputError(
-            f"{out}: {os.strerror(error.errno)}, so nothing was changed; counting needs {4 * (order + 2)} bytes a word "
-            "there for a while: make room, or write to another disk"
+            f"{out}: {os.strerror(error.errno)}, so nothing was changed; counting needs "
+            f"{4 * (order + 2)} bytes a word there for a while: make room, or write to another disk"
         ) from error
 
 
