@@ -25,9 +25,9 @@ _OPTIONS = {
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("source", type=Path, metavar="SOURCE")
+    add("source", type=Path, metavar="SOURCE", help="a recording, a folder of them, or a corpus")
     add("--model", required=True, metavar="DIR_OR_HUB_NAME", help="a model folder, or any acoustic model")
-    add("--out", required=True, type=Path, metavar="DIR")
+    add("--out", required=True, type=Path, metavar="DIR", help="the folder to write")
     add("--text", type=Path, metavar="FILE", help="the text of one recording")
     add("--bible", type=Path, metavar="FILE_OR_DIR", help="the Bible whose chapters the recordings are")
     add("--chapters", type=Path, metavar="FILE", help="rows like track1.mp3,MAT,5, if the names do not say")

@@ -20,8 +20,8 @@ from plm.lexicon.g2p import G2pOptions
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("files", nargs="*", type=Path, metavar="FILE")
-    add("--out", required=True, type=Path, metavar="LEXICON")
+    add("files", nargs="*", type=Path, metavar="FILE", help="texts, Bibles, word lists and dictionaries")
+    add("--out", required=True, type=Path, metavar="LEXICON", help="the file to write")
     for option, kind, metavar, what in (
         ("--dictionary", Path, "FILE", "a file to read as a dictionary, whatever its phones look like"),
         ("--rule", pair, "LETTERS=IPA", "add a G2P rule"),

@@ -21,13 +21,13 @@ log = logging.getLogger(__name__)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("inputs", nargs="+", type=Path, metavar="AUDIO_OR_CORPUS")
+    parser.add_argument("inputs", nargs="+", type=Path, metavar="AUDIO_OR_CORPUS", help="files or folders")
     parser.add_argument(
         "--model", required=True, metavar="DIR_OR_HUB_NAME", help="a folder, hub name, .onnx or .pt"
     )
     parser.add_argument("--allow-code", action="store_true", help="run a TorchScript model that you trust")
     parser.add_argument("--bfloat16", action="store_true", help="a faster, less exact Hugging Face model")
-    parser.add_argument("--out", required=True, type=Path, metavar="DIR")
+    parser.add_argument("--out", required=True, type=Path, metavar="DIR", help="the folder to write")
     parser.add_argument("--jobs", type=int, default=2, help="threads that read audio (default: %(default)s)")
     add_orthography(parser)
 

@@ -21,7 +21,7 @@ _PATH_OPTIONS = {
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("stage", choices=[*STAGES, "exp-dir"])
+    parser.add_argument("stage", choices=[*STAGES, "exp-dir"], help="the stage to run")
     parser.add_argument("--recipe", required=True, help="a folder under egs/, or a folder or settings file")
     for name, summary in _PATH_OPTIONS.items():
         parser.add_argument(f"--{name.replace('_', '-')}", metavar="PATH", help=summary)

@@ -20,7 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--lm-weights", type=_numbers, metavar="X,X", help="default: 7 to 17 for Kaldi, else 0.2 to 2.4")
     add("--penalties", type=_numbers, metavar="X,X", help="default: 0 to 1 for Kaldi, else -2 to 2")
     add("--jobs", "--nj", type=int, default=1, metavar="N", help="files to rescore at once (default: 1)")
-    add("--out", required=True, type=Path, metavar="DIR")
+    add("--out", required=True, type=Path, metavar="DIR", help="the folder to write")
 
 
 def _numbers(text: str) -> list[float]:

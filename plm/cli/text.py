@@ -15,7 +15,7 @@ from plm.errors import InputError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("files", nargs="+", metavar="FILE")
+    parser.add_argument("files", nargs="+", metavar="FILE", help="texts or Bibles; - for a pipe")
     parser.add_argument("--keep-digits", action="store_true", help="keep the words that hold digits")
     parser.add_argument("--source", metavar="NAME", help="use the orthography's replacements for this source")
     add_orthography(parser)

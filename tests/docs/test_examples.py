@@ -91,7 +91,7 @@ def test_examples(page, files, tmp_path, monkeypatch, request):
 @pytest.mark.parametrize("name", COMMANDS)
 def test_the_examples_in_a_commands_help_parse(name):
     shown = command_module(name).__doc__.partition("Example")[2].replace("\\\n", " ")
-    found = re.findall(r"(?:^  |\| )(plm .*)", shown, re.MULTILINE)
+    found = re.findall(r"(?:^  |^: |\| )(plm .*)", shown, re.MULTILINE)
     assert found
     for line in found:
         shell.check(re.sub(r" {3,}[a-z(].*", "", line))  # a remark may follow

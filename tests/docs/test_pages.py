@@ -15,7 +15,8 @@ from tests.docs import commands
 from tests.docs.pages import PAGES, ROOT, anchors, links, rows, spans
 
 _MANUAL = [page for page in PAGES if page != "CHANGELOG.md"]  # which also speaks of what is gone
-_OTHER_PROGRAMS = {"--nodes", "--cpus-per-task", "--rounds", "--voices"}  # sbatch, a benchmark and espeak-ng
+_OTHER_PROGRAMS = {"--nodes", "--cpus-per-task", "--job-name", "--clusters", "--voices"}  # sbatch, espeak-ng
+_SCRIPTS = ("steps/*.sh", "local/*.sh", "tests/*.sh", "tests/bench/**/*.py")
 _NUMBER = re.compile(r"(?<![\w.])\d+(?:[.,]\d+)*")
 
 
@@ -58,8 +59,13 @@ def test_the_reference_of_commands_is_that_of_the_parsers():
     assert _read("docs/commands.md") == commands.reference(), "run: python -m tests.docs.commands"
 
 
+def test_every_argument_is_explained():
+    assert [row[0] for row in rows("docs/commands.md") if row[1] in ("", "required")] == []
+
+
 def test_the_options_that_the_text_names_exist():
-    known = {"--help", *_OTHER_PROGRAMS, *re.findall(r"--[a-z-]+", _read("steps/common.sh"))}
+    scripts = " ".join(_read(path) for pattern in _SCRIPTS for path in ROOT.glob(pattern))
+    known = {*_OTHER_PROGRAMS, *re.findall(r"--[a-z-]+", scripts)}
     for name in COMMANDS:
         for parser, _ in commands.leaves(commands.command_parser(name), ""):
             known |= set(parser._option_string_actions)
