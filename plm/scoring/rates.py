@@ -49,13 +49,11 @@ def phone_errors(
 ) -> Errors:
     """Errors between the words' phones. Word boundaries do not count."""
     phones = cache(pronounce)
+    return word_errors(pronounced(references, phones), pronounced(hypotheses, phones))
 
-    def pronounced(transcripts: Transcripts) -> Transcripts:
-        return {
-            key: [phone for word in words for phone in phones(word)] for key, words in transcripts.items()
-        }
 
-    return word_errors(pronounced(references), pronounced(hypotheses))
+def pronounced(transcripts: Transcripts, pronounce: Callable[[str], Sequence[str]]) -> Transcripts:
+    return {key: [phone for word in words for phone in pronounce(word)] for key, words in transcripts.items()}
 
 
 def unseen_recall(references: Transcripts, hypotheses: Transcripts, vocabulary: Container[str]) -> Recall:

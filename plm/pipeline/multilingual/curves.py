@@ -6,10 +6,11 @@ from itertools import pairwise
 from pathlib import Path
 
 from plm.files.atomic import atomic_write
+from plm.pipeline.report.blocks import Chart, Series
+from plm.pipeline.report.charts import draw
 
 Curve = Sequence[tuple[int, float]]  # words and perplexity, by rising words
 
-_LOOKS = {"ngram": ("0.45", ":", "^"), "scratch": ("#d55e00", "--", "s"), "adapted": ("#0072b2", "-", "o")}
 LABELS = {"ngram": "Phone n-gram", "scratch": "From scratch", "adapted": "Adapted"}
 
 
@@ -26,26 +27,20 @@ def words_needed(curve: Curve, perplexity: float) -> tuple[str, float]:
     return ">", curve[-1][0]
 
 
+def curve_charts(languages: Mapping[str, Mapping[str, Curve]]) -> list[Chart]:
+    return [
+        Chart(
+            name,
+            "Words of training text",
+            "Test perplexity per phone",
+            [Series(LABELS[kind], curve) for kind, curve in curves.items()],
+            log_x=True,
+        )
+        for name, curves in languages.items()
+    ]
+
+
 def plot_curves(languages: Mapping[str, Mapping[str, Curve]], out: Path) -> None:
     """A panel for each language. The same curves give the same bytes."""
-    import matplotlib  # here, since it is slow to import
-    from matplotlib.figure import Figure
-    from matplotlib.ticker import EngFormatter
-
-    with matplotlib.rc_context({"svg.hashsalt": "plm", "svg.fonttype": "none", "font.size": 9}):
-        figure = Figure(figsize=(3.2 * len(languages), 3), layout="constrained")
-        panels = figure.subplots(1, len(languages), squeeze=False)[0]
-        for panel, (name, curves) in zip(panels, languages.items(), strict=True):
-            for kind, curve in curves.items():
-                colour, line, marker = _LOOKS[kind]
-                points = zip(*curve, strict=True)
-                panel.plot(*points, color=colour, linestyle=line, marker=marker, ms=4, label=LABELS[kind])
-            panel.set(title=name, xscale="log", xlabel="Words of training text")
-            panel.xaxis.set_major_formatter(EngFormatter(sep=""))
-            panel.minorticks_off()
-            panel.grid(color="0.9")
-            panel.spines[["top", "right"]].set_visible(False)
-        panels[0].set_ylabel("Test perplexity per phone")
-        panels[0].legend(frameon=False)
-        with atomic_write(out) as file:
-            figure.savefig(file, format="svg", metadata={"Date": None, "Creator": None})
+    with atomic_write(out) as file:
+        file.write(draw(curve_charts(languages)))

@@ -16,7 +16,7 @@ from plm.lm.options import LmOptions
 from plm.pipeline.jobs import Job, read_result
 from plm.pipeline.multilingual import recognisers
 from plm.pipeline.multilingual.recognisers import HYPOTHESES, LEXICON, SETTINGS, SPEECH_FILES
-from plm.pipeline.recipe.results import paragraph, table
+from plm.pipeline.report.blocks import Block, Heading, Table
 from plm.scoring.alignment import Errors
 from plm.scoring.bootstrap import difference_interval
 from plm.scoring.rates import utterance_errors
@@ -154,20 +154,20 @@ def _decoding_job(task: RecognitionTask, system: _System, size: int | None, exp:
     )
 
 
-def recognition_section(tasks: Sequence[RecognitionTask], exp: Path) -> str:
-    """Markdown, of whatever has run so far; empty if nothing has."""
+def recognition_section(tasks: Sequence[RecognitionTask], exp: Path) -> list[Block]:
+    """Of whatever has run so far; empty if nothing has."""
     parts = [part for task in tasks for part in _task_parts(task, exp)]
     if not parts:
-        return ""
+        return []
     explanation = (
         "% WER on test, by words of LM text. Each system's weights were tuned on dev at each size. The "
         "lexicon is the same at every size; the character LM uses none. A difference is adapted minus "
         "scratch, with its 95% interval by a paired bootstrap over utterances: below zero, adaptation helps."
     )
-    return "\n\n".join(["## Recognition", paragraph(explanation), *parts]) + "\n"
+    return [Heading("Recognition"), explanation, *parts]
 
 
-def _task_parts(task: RecognitionTask, exp: Path) -> list[str]:
+def _task_parts(task: RecognitionTask, exp: Path) -> list[Block]:
     sizes, rows = _sizes(task), []
     found = {system: [_errors(task, system, size, exp) for size in sizes] for system in _systems(task)}
     if not any(map(any, found.values())):
@@ -192,7 +192,7 @@ def _task_parts(task: RecognitionTask, exp: Path) -> list[str]:
         notes.append("Only the character LM decodes the letter posteriors, which come from another model.")
     if not any(any(errors) for system, errors in found.items() if system.on_k2):
         notes.append(_k2_notice())
-    return [f"### {task.name}", table(["System", *header], rows), paragraph(" ".join(notes))]
+    return [Heading(task.name, 3), Table(["System", *header], rows, prose=True), " ".join(notes)]
 
 
 def _errors(task: RecognitionTask, system: _System, size: int | None, exp: Path) -> list[Errors]:

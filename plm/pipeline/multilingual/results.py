@@ -1,4 +1,4 @@
-"""Stage 5: RESULTS.md and the plot, from whichever jobs have run."""
+"""Stage 5: RESULTS.md, its plot and the web page, from whichever jobs have run."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -7,12 +7,17 @@ from statistics import fmean
 from typing import Any
 
 from plm.files.atomic import atomic_write
+from plm.lm.folder import DESCRIPTION, FORMAT, is_lm_folder
 from plm.pipeline.jobs import read_result
-from plm.pipeline.multilingual.curves import LABELS, Curve, plot_curves, words_needed
-from plm.pipeline.multilingual.models import curve_texts
+from plm.pipeline.multilingual.curves import LABELS, Curve, curve_charts, plot_curves, words_needed
+from plm.pipeline.multilingual.models import curve_texts, lm_folder
 from plm.pipeline.multilingual.recognition import recognition_section
 from plm.pipeline.multilingual.settings import Study
-from plm.pipeline.recipe.results import paragraph, table
+from plm.pipeline.report.blocks import Block, Chart, Heading, Panels, Table
+from plm.pipeline.report.markdown import markdown
+from plm.pipeline.report.options import REPORT
+from plm.pipeline.report.page import write_page
+from plm.pipeline.report.training import training_charts
 
 PAGE, PLOT = "RESULTS.md", "curves.svg"
 
@@ -31,20 +36,20 @@ _PUBLISHED = {  # Dalmia et al. (2019); the multilingual figure for Swahili is i
 
 
 def write_results(study: Study, exp: Path) -> None:
-    parts = [
-        "# Results: multilingual",
-        paragraph(study.description),
+    blocks = [
+        study.description,
         *_pooled(study, exp),
         *_adaptation(study, exp),
-        recognition_section(study.tasks, exp).strip(),
+        *recognition_section(study.tasks, exp),
         *_training(study, exp),
         *_texts(study, exp),
     ]
     with atomic_write(exp / PAGE) as file:
-        print("\n\n".join(filter(None, parts)), file=file)
+        file.write(markdown([Heading("Results: multilingual", 1), *blocks]))
+    write_page(exp / REPORT, "multilingual", blocks)
 
 
-def _pooled(study: Study, exp: Path) -> Iterator[str]:
+def _pooled(study: Study, exp: Path) -> Iterator[Block]:
     codes, names = study.pooled, [study.name(code) for code in study.pooled]
     found = {kind: [read_result(exp, f"{kind}/{code}") for code in codes] for kind in _MODELS}
     if shared := read_result(exp, "multilingual"):
@@ -53,8 +58,8 @@ def _pooled(study: Study, exp: Path) -> Iterator[str]:
         return
     ours = {kind: [_test(result) for result in results] for kind, results in found.items()}
     published = {kind: [figures.get(code) for code in codes] for kind, figures in _PUBLISHED.items()}
-    yield "## One model for many languages"
-    yield paragraph(
+    yield Heading("One model for many languages")
+    yield (
         "Test perplexity per predicted symbol: phones, word boundaries and sentence ends. The n-gram's order "
         "and smoothing, and when each LSTM stopped, were chosen on dev. The published figures are those of "
         "Dalmia et al. (2019) on Babel transcripts, so on other text compare the ratios alone. Their "
@@ -64,25 +69,25 @@ def _pooled(study: Study, exp: Path) -> Iterator[str]:
     for kind, row in published.items():
         if any(row):
             rows.append([f"{_MODELS[kind]}, published", _PUBLISHED_PARAMETERS[kind], *_cells(row, ".2f")])
-    yield table(["Model", "Parameters", *names, "Mean"], rows)
+    yield Table(["Model", "Parameters", *names, "Mean"], rows)
     rows = []
     for above, below in _RATIOS:
         for suffix, figures in (("", ours), (", published", published)):
             pairs = zip(figures[above], figures.get(below, [None] * len(codes)), strict=True)
             if any(ratios := [a and b and a / b for a, b in pairs]):
                 rows.append([f"{_MODELS[above]} / {_MODELS[below].lower()}{suffix}", *_cells(ratios)])
-    yield table(["Ratio", *names, "Mean"], rows) if rows else ""
+    yield Table(["Ratio", *names, "Mean"], rows) if rows else ""
     rows = [
         [label, *(_cell(_test(result, "per_word"), ",.0f") for result in found[kind])]
         for kind, label in _MODELS.items()
     ]
-    yield table(["Perplexity per word", *names], rows)
+    yield Table(["Perplexity per word", *names], rows)
     chosen = [
         f"{name} {result['order']} ({result['smoothing']})"
         for name, result in zip(names, found["ngram"], strict=True)
         if result
     ]
-    yield paragraph(f"The n-grams' orders and smoothing: {', '.join(chosen)}.") if chosen else ""
+    yield (f"The n-grams' orders and smoothing: {', '.join(chosen)}.") if chosen else ""
 
 
 def _curve_results(study: Study, exp: Path, code: str, kind: str) -> list[Result]:
@@ -90,7 +95,7 @@ def _curve_results(study: Study, exp: Path, code: str, kind: str) -> list[Result
     return list(filter(None, results))
 
 
-def _adaptation(study: Study, exp: Path) -> Iterator[str]:
+def _adaptation(study: Study, exp: Path) -> Iterator[Block]:
     languages: dict[str, dict[str, Curve]] = {}
     for code in study.new:
         for kind in LABELS:
@@ -99,8 +104,8 @@ def _adaptation(study: Study, exp: Path) -> Iterator[str]:
                 languages.setdefault(study.name(code), {})[kind] = curve
     if not languages:
         return
-    yield "## Adaptation to a new language"
-    yield paragraph(
+    yield Heading("Adaptation to a new language")
+    yield (
         f"Test perplexity per symbol. The base model knows {', '.join(map(study.name, study.base_languages))}"
         ". Each text holds the smaller ones, and all of a language's models predict the same phones. The "
         "LSTMs saw no dev text, but each n-gram was tuned on it. The last two columns say how many words "
@@ -108,13 +113,13 @@ def _adaptation(study: Study, exp: Path) -> Iterator[str]:
         "`>` and `<` mark what lies beyond its curve."
     )
     plot_curves(languages, exp / PLOT)
-    yield f"![Perplexity against the amount of text]({PLOT})"
+    yield Panels(curve_charts(languages), PLOT, "Perplexity against the amount of text")
     for name, curves in languages.items():
-        yield f"### {name}"
+        yield Heading(f"{name}", 3)
         yield _curve_table(curves)
 
 
-def _curve_table(curves: dict[str, Curve]) -> str:
+def _curve_table(curves: dict[str, Curve]) -> Table:
     rows = []
     for words in sorted({words for curve in curves.values() for words, _ in curve}):
         at = {kind: dict(curves.get(kind, ())).get(words) for kind in LABELS}
@@ -123,10 +128,10 @@ def _curve_table(curves: dict[str, Curve]) -> str:
             mark, needed = words_needed(curves["scratch"], at["adapted"])
             needs = [f"{mark} {needed:,.0f}".strip(), f"{mark} {needed / words:.2f}".strip()]
         rows.append([f"{words:,}", *map(_cell, at.values()), *needs])
-    return table(["Words", *LABELS.values(), "Scratch needs", "Times the text"], rows, names=0)
+    return Table(["Words", *LABELS.values(), "Scratch needs", "Times the text"], rows, names=0)
 
 
-def _training(study: Study, exp: Path) -> Iterator[str]:
+def _training(study: Study, exp: Path) -> Iterator[Block]:
     groups = {
         kind: [read_result(exp, f"{kind}/{code}") for code in study.pooled] for kind in ("small", "large")
     }
@@ -144,11 +149,30 @@ def _training(study: Study, exp: Path) -> Iterator[str]:
             minutes = sum(result["cpu_seconds"] for result in results) / 60
             rows.append([kind, options, str(len(results)), f"{minutes:.1f}"])
     if rows:
-        yield "## Training"
-        yield table(["Group", "Options, other than defaults", "Models", "CPU minutes"], rows, names=2)
+        yield Heading("Training")
+        yield Table(["Group", "Options, other than defaults", "Models", "CPU minutes"], rows, names=2)
+        yield Panels([*_training_curves(study, exp)])
 
 
-def _texts(study: Study, exp: Path) -> Iterator[str]:
+def _training_curves(study: Study, exp: Path) -> Iterator[Chart]:
+    groups = {
+        _MODELS[x]: {study.name(code): f"{x}/{code}" for code in study.pooled} for x in ("small", "large")
+    }
+    groups["Many languages"] = {name: name for name in ("multilingual", "base")}
+    for code in study.new:
+        for kind in ("scratch", "adapted"):
+            sizes = curve_texts(study, exp, code)
+            groups[f"{study.name(code)}, {kind}"] = {f"{x} words": f"curves/{code}/{x}/{kind}" for x in sizes}
+    for title, jobs in groups.items():
+        histories = {
+            name: FORMAT.read(folder / DESCRIPTION).get("history", [])
+            for name, job in jobs.items()
+            if is_lm_folder(folder := lm_folder(exp, job))
+        }
+        yield from training_charts(title, histories, "Training loss, nats a symbol", "Dev perplexity")
+
+
+def _texts(study: Study, exp: Path) -> Iterator[Block]:
     columns = {
         "phones": "Phones", "train_words": "Train", "dev_words": "Dev", "test_words": "Test",
         "sentences": "Read", "repeated": "Repeated", "unpronounced": "Unpronounced",
@@ -159,13 +183,13 @@ def _texts(study: Study, exp: Path) -> Iterator[str]:
         for code in study.used
         if (result := read_result(exp, f"text/{code}"))
     ]
-    yield "## Text"
-    yield paragraph(
+    yield Heading("Text")
+    yield (
         "Train, dev and test are in words, and are dealt 8:1:1 in contiguous blocks. The other columns count "
         "sentences: those read, then those dropped for repeating another, for a word with digits or foreign "
         "letters, for `text.max_words`, and for a phone that train lacks."
     )
-    yield table(["Language", "Source", *columns.values()], rows, names=2)
+    yield Table(["Language", "Source", *columns.values()], rows, names=2)
 
 
 def _test(result: Result | None, measure: str = "per_phone") -> float | None:

@@ -10,6 +10,7 @@ from plm.pipeline.multilingual.recognition import recognition_jobs
 from plm.pipeline.multilingual.results import PAGE, PLOT, write_results
 from plm.pipeline.multilingual.settings import Study
 from plm.pipeline.multilingual.sources import download, find_sources, text_jobs
+from plm.pipeline.report.options import REPORT
 from plm.pipeline.studies import run_stages
 from plm.pipeline.workspace import claim_names
 
@@ -29,7 +30,7 @@ def run_study(
 ) -> None:
     """`only` holds patterns of job names. Stages 2 to 4 share one pool, so that no core waits."""
     sources = find_sources(study, downloads)
-    claim_names(exp, ("text", "lm", "recognition", "results", "log", PAGE, PLOT))
+    claim_names(exp, ("text", "lm", "recognition", "results", "log", PAGE, PLOT, REPORT))
     if DOWNLOAD in stages:
         log.info("== Stage 0 (download)")
         download(sources, downloads)
@@ -46,6 +47,7 @@ def run_study(
         if left := [job.name for job in every if not is_finished(job, exp)]:
             log.warning("%d jobs, such as %s, have no result, or one from other options", len(left), left[0])
         write_results(study, exp)
+        log.info("Report: %s", exp / REPORT)
 
 
 def _model_jobs(study: Study, exp: Path) -> dict[int, list[Job]]:

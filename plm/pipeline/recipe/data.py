@@ -57,7 +57,7 @@ def units(exp: Experiment) -> Iterator[Unit]:
             [exp.features(split)],
             {"features": None if given else _feature_options(exp, split), "place": exp.folder},
             ["plm.acoustic.features"],
-            more_inputs=partial(_audio_files, exp, split),
+            more_inputs=partial(audio_files, exp, split),
             heavy=True,
         )
 
@@ -66,7 +66,7 @@ def read_records(manifest: Path) -> list[Record]:
     return [json.loads(line) for _, line in read_lines(manifest) if line]
 
 
-def _audio_files(exp: Experiment, split: str) -> list[Path]:
+def audio_files(exp: Experiment, split: str) -> list[Path]:
     recordings = exp.manifests(split)[0]
     records = read_records(recordings) if recordings.exists() else []
     return [Path(source["source"]) for record in records for source in record["sources"]]

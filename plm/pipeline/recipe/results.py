@@ -1,11 +1,22 @@
-"""RESULTS.md: the table of method by LM text, and the sizes that it should be read with."""
+"""The table of method by LM text, and the sizes that it should be read with: for RESULTS.md and the page."""
 
-import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from plm.corpora.corpus import Record
-from plm.scoring.bootstrap import Interval
+from plm.corpora.prepare import SPLITS
+from plm.files.lines import read_text
+from plm.lexicon.entries import Lexicon, read_lexicon
+from plm.pipeline.recipe.data import read_records
+from plm.pipeline.recipe.experiment import Experiment
+from plm.pipeline.recipe.export import error_rate
+from plm.pipeline.recipe.lexicon import pronunciations
+from plm.pipeline.recipe.systems import TIMING, System
+from plm.pipeline.report.blocks import Block, Bullets, Heading, Table
+from plm.scoring.bootstrap import Interval, rate_interval
+from plm.scoring.rates import phone_errors, unseen_recall, utterance_errors
+from plm.text.transcripts import read_transcripts
 
 _METHODS = {
     "greedy": "the best token of each frame, with no LM",
@@ -22,8 +33,6 @@ _METHODS = {
 class Row(NamedTuple):
     """Rates are in percent."""
 
-    text: str
-    method: str
     dev: float
     test: Interval
     phones: float
@@ -31,72 +40,103 @@ class Row(NamedTuple):
     speed: float  # times real time
 
 
-class TextSize(NamedTuple):
-    words: int
-    distinct: int
-    unseen: float  # the share of the test set's running words that it lacks
+class Results:
+    def __init__(self, exp: Experiment, systems: Sequence[System]) -> None:
+        self.exp, self.systems = exp, systems
+        self.references = read_transcripts(exp.reference("test"))
+        self.lexicon = read_lexicon(exp.lexicon)
+        self._known: Lexicon = read_lexicon(exp.reference_lexicon("test")) | self.lexicon
+        self._vocabularies, self._lengths = {}, {}
+        for text in exp.lm_texts:
+            words = read_text(exp.text(text)).split()
+            self._vocabularies[text], self._lengths[text] = set(words), len(words)
+        outputs = (read_transcripts(system.hypotheses("test")) for system in systems)
+        heard = {word for output in outputs for words in output.values() for word in words}
+        self._known |= pronunciations(exp, heard - self._known.keys())
+        self.rows = [self.measure(system) for system in systems]
 
+    def phones(self, word: str) -> Sequence[str]:
+        return self._known[word][0] if word in self._known else word
 
-class Sizes(NamedTuple):
-    splits: Mapping[str, Sequence[Record]]  # supervisions
-    texts: Mapping[str, TextSize]
-    lexicon_words: int
-    outside_lexicon: float  # a share of the test set's running words
-    acoustic_model: str
-    jobs: Sequence[int]  # that decoding ran with
+    def measure(self, system: System) -> Row:
+        output = read_transcripts(system.hypotheses("test"))
+        return Row(
+            dev=error_rate(system, "dev"),
+            test=rate_interval(utterance_errors(self.references, output)),
+            phones=phone_errors(self.references, output, self.phones).rate,
+            unseen=unseen_recall(self.references, output, self._vocabularies[system.text]).rate,
+            speed=_speed(system),
+        )
 
-
-def results_page(name: str, notes: Sequence[str], rows: Sequence[Row], sizes: Sizes) -> str:
-    methods = {row.method for row in rows}
-    legend = [f"- `{method}`: {meaning}." for method, meaning in _METHODS.items() if method in methods]
-    if methods - _METHODS.keys():
-        legend.append("- `…_rescored`: that decoder's lattices under the full-count word n-gram.")
-    explanation = (
-        "Rates are in percent, and all but the first are of the test set; weights were tuned on dev. The "
-        "interval is a 95% bootstrap over utterances. PER is the error rate of the words' phones. Unseen "
-        "recall is the share found of the words that the LM text lacks. Speed is in times real time, from "
-        f"posteriors to words, with `--nj {' or '.join(map(str, sizes.jobs))}`."
-    )
-    lexicon = (
-        f"Lexicon: {sizes.lexicon_words:,} words; it lacks {sizes.outside_lexicon:.1%} of the test set's. "
-        f"Acoustic model: {sizes.acoustic_model}."
-    )
-    parts = [
-        f"# Results: {name}",
-        *map(paragraph, notes),
-        _error_table(rows),
-        paragraph(explanation),
-        "\n".join(legend),
-        "## Data",
-        _speech_table(sizes.splits),
-        table(
-            ["LM text", "Words", "Distinct", "Test words unseen"],
-            [[text, f"{s.words:,}", f"{s.distinct:,}", f"{s.unseen:.1%}"] for text, s in sizes.texts.items()],
-        ),
-        paragraph(lexicon),
-    ]
-    return "\n\n".join(parts) + "\n"
-
-
-def _error_table(rows: Sequence[Row]) -> str:
-    cells = [
-        [
-            row.text,
-            row.method,
-            f"{row.dev:.1f}",
-            f"{row.test.value:.1f}",
-            f"{row.test.low:.1f}–{row.test.high:.1f}",
-            f"{row.phones:.1f}",
-            "–" if row.unseen is None else f"{row.unseen:.1f}",
-            f"{row.speed:,.{int(row.speed < 10)}f}×",
+    def errors(self, chosen: System | None = None) -> Iterator[Block]:
+        cells = [
+            [
+                system.text,
+                system.label,
+                f"{row.dev:.1f}",
+                f"{row.test.value:.1f}",
+                f"{row.test.low:.1f}–{row.test.high:.1f}",
+                f"{row.phones:.1f}",
+                "–" if row.unseen is None else f"{row.unseen:.1f}",
+                f"{row.speed:,.{int(row.speed < 10)}f}×",
+            ]
+            for system, row in zip(self.systems, self.rows, strict=True)
         ]
-        for row in rows
-    ]
-    header = ["LM text", "Method", "Dev WER", "Test WER", "Interval", "PER", "Unseen recall", "Speed"]
-    return table(header, cells, names=2)
+        header = ["LM text", "Method", "Dev WER", "Test WER", "Interval", "PER", "Unseen recall", "Speed"]
+        yield Table(
+            header,
+            cells,
+            names=2,
+            chosen=self.systems.index(chosen) if chosen in self.systems else None,
+            intervals=(header.index("Interval"), [row.test for row in self.rows]),
+        )
+        jobs = sorted({TIMING.read(one.timing)["jobs"] for one in self.systems if not one.rescored})
+        yield (
+            "Rates are in percent, and all but the first are of the test set; weights were tuned on dev. The "
+            "interval is a 95% bootstrap over utterances. PER is the error rate of the words' phones. Unseen "
+            "recall is the share found of the words that the LM text lacks. Speed is in times real time, "
+            f"from posteriors to words, with `--nj {' or '.join(map(str, jobs))}`."
+        )
+        methods = {system.label for system in self.systems}
+        legend = [f"`{method}`: {meaning}." for method, meaning in _METHODS.items() if method in methods]
+        if methods - _METHODS.keys():
+            legend.append("`…_rescored`: that decoder's lattices under the full-count word n-gram.")
+        yield Bullets(legend)
+
+    def sizes(self) -> Iterator[Block]:
+        exp, spoken = self.exp, [word for words in self.references.values() for word in words]
+
+        def lacking(vocabulary: set[str] | Lexicon) -> str:
+            return f"{sum(word not in vocabulary for word in spoken) / len(spoken):.1%}"
+
+        yield Heading("Data")
+        yield _speech_table({split: read_records(exp.manifests(split)[1]) for split in SPLITS})
+        yield Table(
+            ["LM text", "Words", "Distinct", "Test words unseen"],
+            [
+                [text, f"{self._lengths[text]:,}", f"{len(seen):,}", lacking(seen)]
+                for text, seen in self._vocabularies.items()
+            ],
+        )
+        yield (
+            f"Lexicon: {len(self.lexicon):,} words; it lacks {lacking(self.lexicon)} of the test set's. "
+            f"Acoustic model: {read_text(exp.acoustic_summary).strip()}."
+        )
 
 
-def _speech_table(splits: Mapping[str, Sequence[Record]]) -> str:
+def notes(exp: Experiment) -> list[str]:
+    given = exp.recipe.acoustic_model
+    reused = given and f"The acoustic model was not trained in this run: it is the folder `{given.name}`."
+    return [note for note in (exp.recipe.description, exp.bible_notice, exp.k2_notice, reused) if note]
+
+
+def _speed(system: System) -> float:
+    first = TIMING.read(replace(system, rescored=False).timing)
+    seconds = first["seconds"] + (TIMING.read(system.timing)["seconds"] if system.rescored else 0)
+    return first["audio_seconds"] / max(seconds, 1e-9)
+
+
+def _speech_table(splits: Mapping[str, Sequence[Record]]) -> Table:
     cells = [
         [
             split,
@@ -106,20 +146,4 @@ def _speech_table(splits: Mapping[str, Sequence[Record]]) -> str:
         ]
         for split, records in splits.items()
     ]
-    return table(["Speech", "Utterances", "Words", "Minutes"], cells)
-
-
-def paragraph(text: str) -> str:
-    return textwrap.fill(text, 110, break_long_words=False, break_on_hyphens=False)
-
-
-def table(header: list[str], rows: list[list[str]], names: int = 1) -> str:
-    """Markdown that lines up in a terminal too. Columns after the first `names` hold numbers."""
-    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
-    rule = ["-" * (width - 1) + ("-" if index < names else ":") for index, width in enumerate(widths)]
-
-    def line(cells: list[str]) -> str:
-        padded = (f"{cell:{'<' if i < names else '>'}{widths[i]}}" for i, cell in enumerate(cells))
-        return f"| {' | '.join(padded)} |"
-
-    return "\n".join(map(line, [header, rule, *rows]))
+    return Table(["Speech", "Utterances", "Words", "Minutes"], cells)

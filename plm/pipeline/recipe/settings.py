@@ -18,6 +18,7 @@ from plm.lm.options import LmOptions
 from plm.pipeline.orthography import with_orthography
 from plm.pipeline.recipe.babel import BabelOptions
 from plm.pipeline.recipe.tables import from_table
+from plm.pipeline.report.options import ReportOptions
 from plm.pipeline.settings import Settings
 from plm.text.normalise import Normaliser
 
@@ -102,6 +103,7 @@ class Recipe:
     acoustic: AcousticOptions = field(default_factory=AcousticOptions)
     decoding: DecodingOptions = field(default_factory=DecodingOptions)
     decoder: Settings = field(default_factory=Settings)  # tuning starts from these
+    report: ReportOptions = field(default_factory=ReportOptions)
 
     def __post_init__(self) -> None:
         if self.babel and not self.corpus_dir:

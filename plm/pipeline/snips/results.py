@@ -1,10 +1,11 @@
-"""RESULTS.md, from whichever jobs are finished."""
+"""The tables of RESULTS.md and the web page, from whichever jobs are finished."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from statistics import fmean, stdev
 from typing import Any
 
-from plm.pipeline.recipe.results import paragraph, table
+from plm.pipeline.report.blocks import Block, Heading, Table
+from plm.pipeline.report.markdown import markdown
 from plm.pipeline.snips.scores import SCORED, Score, accuracy, gain
 from plm.pipeline.snips.settings import Study
 from plm.pipeline.snips.text import SPLITS
@@ -33,9 +34,11 @@ _PAIRS = [
 
 
 def results_page(study: Study, results: Results) -> str:
-    parts = ["# Results: SNIPS", paragraph(study.description)]
-    parts += [*_comparison(results), *_authors(study, results), *_lattices(study, results)]
-    return "\n\n".join(filter(None, parts)) + "\n"
+    return markdown([Heading("Results: SNIPS", 1), *results_blocks(study, results)])
+
+
+def results_blocks(study: Study, results: Results) -> list[Block]:
+    return [study.description, *_comparison(results), *_authors(study, results), *_lattices(study, results)]
 
 
 def _group(results: Results, name: str) -> list[dict[str, Any]]:
@@ -57,11 +60,11 @@ def _cells(results: Results, name: str, splits: Sequence[str] = SCORED) -> list[
     return [str(max(map(len, runs))), *cells]
 
 
-def _comparison(results: Results) -> Iterator[str]:
+def _comparison(results: Results) -> Iterator[Block]:
     if not _group(results, "systems"):
         return
-    yield "## On our lattices of synthetic speech"
-    yield paragraph(
+    yield Heading("On our lattices of synthetic speech")
+    yield (
         "Intent accuracy in percent: the mean and standard deviation over seeds. Valid chose each "
         "classifier's epoch and the SVM's C. BERT is not fine-tuned: it takes the LM's place under the same "
         "classifier. Only the row of plm's defaults has its two additions, simulated errors and a linear "
@@ -72,7 +75,7 @@ def _comparison(results: Results) -> Iterator[str]:
         [title, *_cells(results, f"systems/{name}"), f"{published:.2f}" if published else _MISSING]
         for name, (title, published) in _SYSTEMS.items()
     ]
-    yield table(["System", "Runs", "Valid", "Test", "Published"], rows)
+    yield Table(["System", "Runs", "Valid", "Test", "Published"], rows)
     rows = []
     for pair in _PAIRS:
         if all(runs := [_runs(results, f"systems/{name}", "test") for name in pair]):
@@ -82,19 +85,17 @@ def _comparison(results: Results) -> Iterator[str]:
             )
     if rows:
         yield "Each interval is a paired bootstrap over the test utterances, of the seeds' mean accuracy."
-        yield table(["System", "Against", "Gain", "95% interval"], rows, names=2)
+        yield Table(["System", "Against", "Gain", "95% interval"], rows, names=2)
     if losses := _group(results, "lm/stage2"):
         before, after = (_spread([each[when] for each in losses]) for when in ("before", "after"))
-        yield paragraph(
-            f"Stage 2 takes the LM's loss on the valid lattices from {before} to {after} nats a node."
-        )
+        yield (f"Stage 2 takes the LM's loss on the valid lattices from {before} to {after} nats a node.")
 
 
-def _authors(study: Study, results: Results) -> Iterator[str]:
+def _authors(study: Study, results: Results) -> Iterator[Block]:
     if not _group(results, "authors"):
         return
-    yield "## On the authors' test lattices"
-    yield paragraph(
+    yield Heading("On the authors' test lattices")
+    yield (
         f"Test accuracy in percent. `plm intent train` learns from {', '.join(study.authors.train)}. The SVM "
         "learns from the same, except for valid, whose 1-best chooses its C."
     )
@@ -104,10 +105,10 @@ def _authors(study: Study, results: Results) -> Iterator[str]:
         ["TF-IDF and linear SVM", svm_runs, _MISSING, svm],
         ["Published, both stages", _MISSING, f"{_SYSTEMS['stage2'][1]:.2f}", _MISSING],
     ]
-    yield table(["System", "Runs", "From the lattices", "From the 1-best"], rows)
+    yield Table(["System", "Runs", "From the lattices", "From the 1-best"], rows, prose=True)
 
 
-def _lattices(study: Study, results: Results) -> Iterator[str]:
+def _lattices(study: Study, results: Results) -> Iterator[Block]:
     rows = [
         [
             split,
@@ -121,10 +122,10 @@ def _lattices(study: Study, results: Results) -> Iterator[str]:
     ]
     if rows and "text" in results:
         low, high = study.speech.snr
-        yield "## Our lattices"
-        yield paragraph(
+        yield Heading("Our lattices")
+        yield (
             f"The speech is synthetic: espeak-ng in noise at {low:g} to {high:g} dB, heard by "
             f"`{study.speech.model}`. The decoder's LMs know {results['text']['plain']:,} other sentences, "
             "and it was tuned on valid. Words and arcs are the means for an utterance."
         )
-        yield table(["Split", "Utterances", "Hours", "WER", "Oracle WER", "Words", "Word arcs"], rows)
+        yield Table(["Split", "Utterances", "Hours", "WER", "Oracle WER", "Words", "Word arcs"], rows)

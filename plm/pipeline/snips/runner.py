@@ -8,7 +8,9 @@ from pathlib import Path
 from plm.errors import InputError
 from plm.files.atomic import atomic_write
 from plm.pipeline.jobs import Job, is_finished, read_result, run_jobs
+from plm.pipeline.report.options import REPORT
 from plm.pipeline.snips.lattices import decoding_jobs
+from plm.pipeline.snips.report import write_report
 from plm.pipeline.snips.results import results_page
 from plm.pipeline.snips.settings import Study
 from plm.pipeline.snips.sources import check_packages, corpus_file, download, find_espeak
@@ -35,7 +37,9 @@ def run_study(
 ) -> None:
     """`only` holds patterns of job names. Stages 2 to 5 share one pool, so that no core waits."""
     check_packages()
-    claim_names(exp, ("text", "speech", "decoder", "lattices", "lm", "models", "results", "log", PAGE))
+    claim_names(
+        exp, ("text", "speech", "decoder", "lattices", "lm", "models", "results", "log", PAGE, REPORT)
+    )
     if DOWNLOAD in stages:
         log.info("== Stage 0 (download)")
         download(downloads, corpus=not study.corpus_dir)
@@ -76,3 +80,5 @@ def _write_results(study: Study, jobs: Sequence[Job], exp: Path) -> None:
     results = {job.name: read_result(exp, job.name) or {} for job in jobs if job.name not in left}
     with atomic_write(exp / PAGE) as file:
         file.write(results_page(study, results))
+    write_report(study, results, exp)
+    log.info("Report: %s", exp / REPORT)

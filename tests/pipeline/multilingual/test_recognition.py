@@ -11,6 +11,7 @@ from plm.lm.folder import LmFolder
 from plm.lm.options import LmOptions
 from plm.lm.train import train_lm
 from plm.pipeline.multilingual.recognition import RecognitionTask, recognition_jobs, recognition_section
+from plm.pipeline.report.markdown import markdown
 from plm.text.transcripts import write_transcripts
 from tests.search.toys import frames
 
@@ -59,12 +60,12 @@ def test_every_system_is_trained_tuned_and_scored(task, tmp_path, caplog):
     base, exp = tmp_path / "base", tmp_path / "exp"
     train_lm([task.text], task.folder / "lexicon.txt", base, OPTIONS)
     jobs = recognition_jobs(task, base, exp, OPTIONS)
-    assert recognition_section([task], exp) == ""
+    assert recognition_section([task], exp) == []
     for job in jobs:
         assert all(path.exists() for path in job.inputs)
         job.work()
         assert all(path.exists() for path in job.outputs)
-    section = recognition_section([task], exp)
+    section = markdown(recognition_section([task], exp))
     found = rows(section)
     for system in ("Phoneme LM, `targeted`", "Default, `fused`"):
         assert found[f"{system}, scratch"] == found[f"{system}, adapted"] == ["0.0"]
@@ -82,14 +83,14 @@ def test_the_wfst_can_be_given_the_whole_lexicon(task, tmp_path):
     for job in recognition_jobs(task, tmp_path / "base", tmp_path / "exp", OPTIONS):
         if re.search("/(text|lm-lexicon-scratch|wfst_lexicon.*)$", job.name):
             job.work()
-    assert rows(recognition_section([task], tmp_path / "exp"))["WFST, whole lexicon"] == ["0.0"]
+    assert rows(markdown(recognition_section([task], tmp_path / "exp")))["WFST, whole lexicon"] == ["0.0"]
 
 
 def test_the_table_pairs_adapted_with_scratch(task, tmp_path):
     folder = tmp_path / "exp/recognition/Toy/all"
     write_transcripts(folder / "fused-lexicon-scratch/test.txt", {"one": ["baba"], "two": SPOKEN["two"]})
     write_transcripts(folder / "fused-lexicon-adapted/test.txt", SPOKEN)
-    found = rows(recognition_section([replace(task, sizes=(0, 1000, None))], tmp_path / "exp"))
+    found = rows(markdown(recognition_section([replace(task, sizes=(0, 1000, None))], tmp_path / "exp")))
     assert found["System"] == ["1,000", "All"]
     assert found["Default, `fused`, scratch"] == ["–", "20.0"]
     assert found["… difference"] == ["–", "-20.0 (-50.0, +0.0)"]  # the first utterance twice, or never

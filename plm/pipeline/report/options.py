@@ -1,0 +1,20 @@
+"""What a recipe's web page may hold."""
+
+from dataclasses import dataclass
+
+from plm.errors import InputError
+
+REPORT = "report.html"  # beside RESULTS.md
+
+
+@dataclass(frozen=True)
+class ReportOptions:
+    """Past either limit, the utterances with the most errors are kept."""
+
+    audio: bool = True  # embed the test set's speech
+    max_utterances: int = 5000
+    max_audio_minutes: float = 120.0
+
+    def __post_init__(self) -> None:
+        if not (self.max_utterances >= 0 and self.max_audio_minutes >= 0):
+            raise InputError("max_utterances and max_audio_minutes must be 0 or more")
