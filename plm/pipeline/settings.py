@@ -2,9 +2,10 @@
 
 import math
 from dataclasses import asdict, dataclass, field, fields, is_dataclass, replace
-from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from plm.errors import InputError
 from plm.files.formats import Format
@@ -18,6 +19,8 @@ K2_METHODS = ("wfst", "graph")
 
 _WEIGHTS = Weights(lm_weight=1.4, word_bonus=-1.0, word_lm_share=0.45, new_word_cost=4.5, prior_share=0.45)
 
+_WHOLE: Any = int | np.integer
+_NUMBERS: Any = _WHOLE | float | np.floating
 _LARGEST = 1e30  # short of infinity; the search holds some costs as float32
 _PYCTCDECODE = {"alpha": "lm_weight", "beta": "word_bonus", "beam_width": "beam"}
 _LIMITS = {
@@ -54,7 +57,7 @@ class Settings:
                 if name not in _LIMITS:
                     continue
                 low, high = _LIMITS[name]
-                if not isinstance(value, Integral if name == "beam" else Real):
+                if not isinstance(value, _WHOLE if name == "beam" else _NUMBERS):
                     raise InputError(f"{name} must be a {'whole ' * (name == 'beam')}number, not {value!r}")
                 if not low <= value <= min(high, _LARGEST) and value != high:
                     raise InputError(f"{name} must be from {low} to {high}, not {value}")
