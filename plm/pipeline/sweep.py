@@ -3,13 +3,15 @@
 import logging
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import product
+from itertools import pairwise, product
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from plm.errors import InputError, passing
 from plm.files.atomic import atomic_folder, atomic_write
@@ -19,7 +21,7 @@ from plm.lattice.weights import Weights, total_scores
 from plm.rescore.files import check_old_lm, rescore_all, scaled
 from plm.rescore.inputs import Inputs
 from plm.rescore.rescorer import Rescorer
-from plm.scoring.alignment import Errors
+from plm.scoring.alignment import Errors, count_errors
 from plm.scoring.rates import utterance_errors
 from plm.text.transcripts import read_transcripts, write_transcripts
 
@@ -28,6 +30,7 @@ log = logging.getLogger(__name__)
 BEST_WER = "scoring_kaldi/best_wer"
 
 _MARKER = "scoring_kaldi/best_hypotheses.txt"  # which a directory that Kaldi scored does not hold
+_TOTALS_AT_ONCE = 1 << 20
 _LATTICE_NAME = re.compile(r"lat\.\d+(\.gz)?|[^.].*\.(lat|pt|slf|plf)(\.gz)?")
 
 Hypotheses = dict[str, list[str]]
@@ -66,6 +69,19 @@ def best_words(lattice: Lattice, weights: Weights) -> list[str]:
     return path_words(lattice, best_path(replace(lattice, total=total)))
 
 
+def _best_words_at(lattice: Lattice, stored: Weights, points: Sequence[Point]) -> Iterator[list[str]]:
+    """`best_words` at each point. Columns of weights give a row of totals each, and few paths differ."""
+    words: dict[bytes, list[str]] = {}
+    step = max(_TOTALS_AT_ONCE // max(lattice.num_arcs, 1), 1)
+    for first in range(0, len(points), step):
+        columns = Point(*np.array(points[first : first + step]).T[:, :, None])
+        for total in total_scores(lattice.scores, lattice.label > 0, columns.weights(stored)):
+            arcs = best_path(replace(lattice, total=total))
+            if (path := arcs.tobytes()) not in words:
+                words[path] = path_words(lattice, arcs)
+            yield words[path]
+
+
 def _lattice_files(folder: Path) -> list[Path]:
     paths = [path for path in folder.iterdir() if _LATTICE_NAME.fullmatch(path.name) and path.is_file()]
     if not paths:
@@ -91,8 +107,8 @@ def _job(
     def visit(stored: Weights, key: str, lattice: Lattice) -> None:
         if key in found[0]:
             raise InputError(f"{path}: utterance id {key!r} is in another file too")
-        for hypotheses, point in zip(found, points, strict=True):
-            hypotheses[key] = best_words(lattice, point.weights(stored))
+        for hypotheses, best in zip(found, _best_words_at(lattice, stored, points), strict=True):
+            hypotheses[key] = best
 
     for path in paths:
         with passing(faults):
@@ -150,8 +166,8 @@ def sweep(
         if missing := len(references.keys() - found[0].keys()):
             log.warning("%d utterances have no lattice, and count as deleted", missing)
         errors = [
-            _score(references, hypotheses, aside / point.name, folder)
-            for point, hypotheses in zip(points, found, strict=True)
+            _write_wer(aside / point.name, each, len(found[0]))
+            for point, each in zip(points, _errors(references, found, folder), strict=True)
         ]
         best = min(range(len(points)), key=lambda n: errors[n].total)
         line = f"{errors[best].line()} {out / points[best].name}"
@@ -162,12 +178,22 @@ def sweep(
     return line, faults
 
 
-def _score(references: Hypotheses, hypotheses: Hypotheses, path: Path, source: Path) -> Errors:
-    """Write the three lines of Kaldi's compute-wer."""
-    each = utterance_errors(references, hypotheses, source=str(source))
+def _errors(references: Hypotheses, found: Sequence[Hypotheses], source: Path) -> Iterator[list[Errors]]:
+    """Each point's errors by utterance. Only words that differ from the last point's are aligned again."""
+    errors = dict(zip(references, utterance_errors(references, found[0], source=str(source)), strict=True))
+    yield list(errors.values())
+    for last, hypotheses in pairwise(found):
+        for key, words in hypotheses.items():
+            if words != last[key]:
+                errors[key] = count_errors(references[key], words)
+        yield list(errors.values())
+
+
+def _write_wer(path: Path, each: Sequence[Errors], present: int) -> Errors:
+    """The three lines of Kaldi's compute-wer."""
     errors, wrong = sum(each, Errors()), sum(x.total > 0 for x in each)
     with atomic_write(path) as file:
         print(errors.line(), file=file)
         print(f"%SER {100 * wrong / len(each):.2f} [ {wrong} / {len(each)} ]", file=file)
-        print(f"Scored {len(each)} sentences, {len(each) - len(hypotheses)} not present in hyp.", file=file)
+        print(f"Scored {len(each)} sentences, {len(each) - present} not present in hyp.", file=file)
     return errors

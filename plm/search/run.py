@@ -19,6 +19,7 @@ from plm.search.nodes import NEW_ENTRY, NODE, Space, most_active, new_space
 from plm.search.options import SearchOptions
 from plm.search.scores import Knobs
 from plm.search.searcher import Searcher, WordList
+from plm.search.settled import Settled, joined
 
 _FIRST_COLLECTION = 1 << 14  # nodes
 _BLOCK = 4096  # frames prepared at a time
@@ -69,7 +70,7 @@ class Run:
         self._frames = Frames(self._models, plan.options)
         self._space, self._limit = plan.borrow(), _FIRST_COLLECTION
         self._beam = float(plan.options.lattice_beam)
-        self._settled: list[tuple[np.ndarray, np.ndarray]] = []
+        self._settled = Settled()
         self._labels = [EPSILON]
         self._make_room(0)
         start(self._models, plan.knobs, self._space)
@@ -83,7 +84,7 @@ class Run:
     def _collect(self) -> None:
         arcs, parts, words = take_settled(self._space, self._beam)
         self._named(arcs, words)
-        self._settled.append((arcs, parts))
+        self._settled.pieces.append((arcs, parts))
         collect_garbage(self._space, self._beam)
         used = int(self._space.status["nodes"][0])
         while self._limit < 2 * used:
@@ -110,8 +111,9 @@ class Run:
         plan, settled_labels = self._plan, len(self._labels)
         arcs, parts, words, partial = harvest(self._models, plan.knobs, self._space, beam, finished)
         self._named(arcs, words)
-        if self._settled:
-            arcs, parts = map(np.hstack, zip(*self._settled, (arcs, parts), strict=True))
+        if before := self._settled.pieces:
+            before = before if finished else self._settled.best_path_to(int(arcs[rows.SOURCE].min()))
+            arcs, parts = joined([*before, (arcs, parts)])
         total, entry = parts[rows.TOTAL], arcs[rows.ENTRY]
         scores = {columns.ACOUSTIC: total - parts[rows.LM_SCORE], columns.PHONE_LM: parts[rows.PHONE_LM]}
         if plan.searcher.word_lm:
@@ -141,7 +143,7 @@ class Run:
             partial=partial,
         )
         del self._labels[settled_labels:]
-        return prune(lattice, beam) if self._settled else lattice
+        return prune(lattice, beam) if finished and before else lattice
 
     def so_far(self) -> Lattice:
         """The best hypothesis's whole words."""
