@@ -168,3 +168,18 @@ def test_other_formats_are_written_and_rescored(rescore, plm, tmp_path, format):
         options = ["--lm", tmp_path / "lm.arpa", "--lm-weight", weight, "--out", tmp_path / "again"]
         assert plm("rescore", middle, *words, *options)[0] == 0
         assert (tmp_path / "again").read_text().split()[1:] == [word]
+
+
+def test_word_ids_need_their_words(rescore, plm, tmp_path):
+    (tmp_path / "in.ark").write_text("u1\n0 1 1 1,1,\n1\n\n")
+    (tmp_path / "words.txt").write_text("<eps> 0\ncat 1\n")
+    (tmp_path / "ids.arpa").write_text(ARPA.replace("cat", "1"))
+
+    def run(lm, *words):
+        models = "--lm", tmp_path / lm, "--old-lm", tmp_path / lm
+        return plm("rescore", tmp_path / "in.ark", *models, *words, "--out", "-")
+
+    status, out, err = run("lm.arpa")
+    assert (status, out) == (1, "") and "--words" in err
+    assert run("lm.arpa", "--words", tmp_path / "words.txt")[:2] == (0, "u1 cat\n")
+    assert run("ids.arpa")[:2] == (0, "u1 1\n")

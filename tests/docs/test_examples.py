@@ -23,7 +23,7 @@ NOT_RUN = {
     ("*", "tests/run.sh"): "it runs this test",
     ("*", "tests/bench/run.sh"): "a benchmark takes minutes, and data that is not in the repository",
     ("*", "pip install"): "it would change the environment under test",
-    ("*", "lattice[i].as_dict()"): "it belongs in the reader's k2 script; tests/lattice opens such files",
+    ("*", "lattice.as_dict()"): "it belongs in the reader's k2 script; tests/lattice opens such files",
     ("docs/babel.md", "~/LDC"): "the packs are licensed; tests/pipeline/recipe runs synthetic ones",
     ("docs/clusters.md", "export PLM_SLURM"): "it needs Slurm; tests/pipeline/recipe starts one",
     ("docs/clusters.md", "torchrun --standalone"): "it starts four processes; tests/training starts two",

@@ -44,3 +44,10 @@ def test_mistakes_get_one_line(plm, tmp_path, monkeypatch, command, message):
 def test_empty_lines_are_reported(plm, tmp_path):
     (tmp_path / "text").write_text("a b\n\n \nc\n")
     assert "2 empty lines" in plm("ngram", "count", tmp_path / "text", "--out", tmp_path / "store")[2]
+
+
+def test_utterance_ids_are_noticed(plm, tmp_path):
+    for first, noticed in ("u{}", True), ("the", False):
+        (tmp_path / "text").write_text("".join(f"{first.format(n)} cat sat\n" for n in range(30)))
+        err = plm("ngram", "count", tmp_path / "text", "--out", tmp_path / "counts")[2]
+        assert ("utterance ids" in err) == noticed

@@ -28,7 +28,7 @@ _SIGNS = {
     "kaldi": rb"\S+ " + re.escape(kaldi_binary.MAGIC),
     "plf": _TEXT + rb"\(\s*[()]",
     "slf": _TEXT + rb"[A-Za-z]+=",
-    "k2-text": _TEXT + rb"(?:k2\.Fsa: )?\d+[ \t]+\d+[ \t]+-?\d+[ \t]",
+    "k2-text": _TEXT + rb"\d+[ \t]+\d+[ \t]+-?\d+[ \t]",
 }
 
 

@@ -40,7 +40,7 @@ class _Fsa(NamedTuple):
 
 
 def _lattice(fsa: _Fsa, place: str, words: WordIds, frame_seconds: float) -> Lattice:
-    check_size(len(fsa.arcs) + np.count_nonzero(fsa.aux > 0), place)
+    check_size(len(fsa.arcs), place)
     source, target, token = fsa.arcs.astype(np.int64).T
     finals = np.unique(target[token == -1])
     if len(finals) != min(len(token), 1) or fsa.arcs[:, :2].min(initial=0) < 0:
@@ -88,18 +88,27 @@ def read(
     elif not isinstance(stored, dict) or not isinstance(stored.get("arcs", {}), dict):
         stored = {name: stored}
     for key, fields in stored.items():
-        fsas = []
+        named: list[tuple[str, _Fsa]] = []
         with passing(faults):
             try:
                 fsas = _split(fields)
+                named = list(zip(_ids(fields, str(key), len(fsas)), fsas, strict=True))
             except (ValueError, TypeError, LookupError, AttributeError, RuntimeError) as error:
                 raise InputError(
                     f"{path}: {key!r:.60} is not what k2's Fsa.as_dict() gives: {error}"
                 ) from error
-        for number, fsa in enumerate(fsas, 1):
-            each = f"{key}-{number}" if len(fsas) > 1 else str(key)
+        for each, fsa in named:
             with passing(faults):
                 yield Entry(each, _lattice(fsa, f"{path}: lattice {each!r}", words, frame_seconds))
+
+
+def _ids(fields: dict[str, Any], key: str, count: int) -> list[str]:
+    ids = fields.get("ids", [key] if count == 1 else [f"{key}-{number + 1}" for number in range(count)])
+    if not (
+        isinstance(ids, list | tuple) and len(ids) == count and all(isinstance(each, str) for each in ids)
+    ):
+        raise ValueError(f'"ids" must list one string for each of its {count} lattices')
+    return list(ids)
 
 
 def _array(tensor: Any, dtype: type, dimensions: tuple[int, ...] = (1,)) -> np.ndarray:
@@ -148,7 +157,7 @@ def read_text(path: str | Path, words: WordIds, frame_seconds: float) -> Iterato
     arcs, scores, counts, aux = [], [], [], []
     closed, number = False, 1
     for number, line in read_lines(path):
-        if not (line := line.removeprefix("k2.Fsa:").strip()):  # as print(fsa) begins
+        if not (line := line.strip()):
             continue
         if not closed and (closed := line.isdecimal()):
             continue

@@ -16,6 +16,7 @@ from plm.lattice.formats.arcs import (
     QUOTED_WORD,
     Entry,
     assemble,
+    check_size,
     spelled_labels,
     unescaped,
 )
@@ -88,6 +89,7 @@ def _split(text: str, place: str) -> _Line:
             f"{place}: the PLF is cut short or malformed at column {position + 1}; "
             "an arc is ('word', score, distance of 1 or more)"
         )
+    check_size(max(len(line.words), nodes), place)
     if max(line.target, default=0) > nodes:
         raise InputError(f"{place}: an arc leads past the last node")
     return line._replace(nodes=nodes)

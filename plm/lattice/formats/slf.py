@@ -183,7 +183,7 @@ def _entry(draft: _Draft, key: str, last_line: str, words_begin: bool) -> Entry:
     lattice = assemble(
         draft.place, labels, arcs, scores, start=start, final=final, times=np.array(times), weights=weights
     )
-    if links and lattice.partial:
+    if links and not lattice.num_arcs:
         raise InputError(f"{draft.place}: no path leads from the lattice's start to its end")
     return Entry(header.get("U") or key, with_sentence_end(lattice), weights)
 

@@ -11,6 +11,7 @@ from plm.files.lines import open_bytes
 
 MAX_BYTES = 1 << 32  # of a file that is loaded here, packed or not
 
+_FOLDER = 0x10  # torch leaves a tensor unfilled if its zip entry has this attribute
 _RAGGED_NAMES = ("_k2.ragged.RaggedTensor", "k2.ragged.RaggedTensor", "k2.RaggedTensor")
 _SYMBOLS_NAME = "k2.symbol_table.SymbolTable"  # an Fsa's labels_sym and aux_labels_sym
 
@@ -33,6 +34,8 @@ def matches_checksums(file: Path | IO[bytes], max_bytes: float = MAX_BYTES) -> b
         with zipfile.ZipFile(file) as archive:
             members = archive.infolist()
             if sum(member.file_size for member in members) > max_bytes:
+                return False
+            if any(member.external_attr & _FOLDER and member.file_size for member in members):
                 return False
             return not any(member.CRC for member in members) or archive.testzip() is None  # they are optional
     except Exception:  # zipfile raises almost any type on a damaged file

@@ -244,6 +244,25 @@ def test_frame_lattices_that_k2_wrote(name):
             assert lattice.scores[ACOUSTIC][arcs].sum() == pytest.approx(total - lm, abs=1e-4)
 
 
+def test_lattices_of_a_graph_made_in_icefalls_way():
+    """They have ragged words, `tokens` and a symbol table. The answers are those of k2's shortest_path."""
+    lattices = dict(open_lattices(HERE / "icefall.pt")) | dict(open_lattices(HERE / "icefall.txt"))
+    assert not lattices.pop("lost").num_arcs
+    for key, text, total in ("short", "3 3", -3.3585), ("long", "2 2", -4.8929), ("icefall", "3 3", -3.3585):
+        arcs = best_path(lattice := lattices[key])
+        assert (best(lattice), lattice.total[arcs].sum()) == (text, pytest.approx(total, abs=1e-4))
+        if key != "icefall":
+            assert lattice.scores[WORD_LM][arcs].sum() == pytest.approx({"short": -1.32, "long": -1.02}[key])
+
+
+def test_kaldis_specifiers_and_script_files_are_explained(tmp_path, plm):
+    (tmp_path / "lat.scp").write_text("u1 lat.ark:3\nu2 lat.ark:394\n")
+    for name in "ark:gunzip -c lat.1.gz|", "ark,t:lat.txt", tmp_path / "lat.scp":
+        assert "pipe `lattice-copy" in plm("lattice", "best", name)[2]
+    with pytest.raises(InputError, match="name a file"):
+        save_lattices("ark:new.ark", [], "kaldi")
+
+
 def test_k2_arc_with_several_words(tmp_path):
     assert scored(read(tmp_path, "0 1 3 [ 4 5 ] -1\n1 2 -1 [ 6 -1 ] -2\n2\n")["x"]) == [(("4", "5", "6"), -3)]
 
