@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Stage 8: icefall's result files, the table in RESULTS.md, and the model folder for `plm transcribe`.
+# Stage 8: icefall's result files, RESULTS.md, report.html, and the model folder for `plm transcribe`.
 #
 # Example: steps/score.sh --recipe mboshi --nj 4
 set -euo pipefail

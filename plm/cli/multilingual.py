@@ -1,7 +1,7 @@
 """Compare one phoneme LM for many languages with one each, and adapt it to new languages.
 
   0 download   2 pooled languages: ngram, small, large, multilingual   4 recognition
-  1 text       3 adaptation: base, curves                              5 RESULTS.md
+  1 text       3 adaptation: base, curves                              5 RESULTS.md, report.html
 
 A language's text is its Babel pack, else a file that you name, else public text that is downloaded.
 Finished jobs are skipped, and several runs may share a folder.

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -28,16 +29,20 @@ def checked_cores(args: argparse.Namespace) -> int:
 
 
 def as_typed(path: Path) -> str:
-    """Short, and in the quotes that Unix and Windows shells both take."""
+    """Short, and where it can be, in the quotes that Unix and Windows shells both take."""
     text = str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+    if os.name == "posix" and any(char in '$`"\\!' for char in text):  # these act inside double quotes too
+        return shlex.quote(text)
     return text if all(char.isalnum() or char in "/\\:._-" for char in text) else f'"{text}"'
 
 
 def describe_model(exp: "Experiment") -> str:
     from plm.pipeline.recipe.export import best_system, error_rate
+    from plm.pipeline.report.options import REPORT
 
     best = best_system(exp)
     return (
+        f"Report: {as_typed(exp.folder / REPORT)}\n"
         f"Model: {as_typed(exp.model)} (LM text {best.text}, method {best.method})\n"
         f"Word error rate: {error_rate(best, 'test'):.1f}% on held-out speech "
         f"({error_rate(best, 'dev'):.1f}% on the part that it was tuned on)\n"

@@ -3,6 +3,7 @@
 import logging
 import mimetypes
 import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from itertools import count
@@ -22,6 +23,7 @@ _ORDER = ("HEADER", "TIME_ORDER", "TIER", "LINGUISTIC_TYPE", "LOCALE", "LANGUAGE
 # What follows the chosen name, each tier lying under the one before. Confidences have times of their own,
 # since pympi cannot read a symbolic tier under a dependent one.
 _SUFFIXES = ("", " words", " confidence")
+_NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")  # it has no escape for them
 _LAST_ID = "lastUsedAnnotationId"  # ELAN numbers its next annotation from this property
 
 
@@ -114,7 +116,7 @@ class _Pen:
             "TIME_SLOT_REF2": self._slot(end),
         }
         inner = etree.SubElement(etree.SubElement(tier, "ANNOTATION"), "ALIGNABLE_ANNOTATION", links)
-        etree.SubElement(inner, "ANNOTATION_VALUE").text = text
+        etree.SubElement(inner, "ANNOTATION_VALUE").text = _NOT_XML.sub("\ufffd", text)
         if self._counter is not None:
             self._counter.text = links["ANNOTATION_ID"][1:]
 
@@ -127,6 +129,8 @@ class _Pen:
 
 def add_tiers(root: etree._Element, name: str, utterances: Iterable[Utterance], origin: float = 0.0) -> None:
     """A tier of utterances, with their words under it and each word's confidence under those."""
+    if _NOT_XML.search(name):
+        raise InputError(f"{name!r}: an ELAN tier's name cannot hold a control character; choose another")
     pen = _Pen(root, origin)
     tiers: list[etree._Element] = []
     for suffix in _SUFFIXES:

@@ -1,6 +1,7 @@
 """A recording's transcription in each format."""
 
 import json
+import re
 import textwrap
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,6 +14,8 @@ from plm.pipeline.outputs import ctm_line, describe_word
 from plm.pipeline.transcriber import Transcription
 
 _CUE_SECONDS, _LINE_CHARACTERS = 7.0, 42  # a subtitle has up to two lines
+# SRT has no escapes, so an invisible word joiner breaks up what a player takes for a tag, an entity or a time.
+_SRT_MARKUP = re.compile(r"[<{\\]|&(?=#?\w+;)|--(?=>)")
 
 
 def as_text(transcription: Transcription, key: str | None = None) -> str:
@@ -43,9 +46,15 @@ def as_ctm(transcription: Transcription, key: str) -> str:
 def as_srt(transcription: Transcription) -> str:
     cues = (cue for segment in transcription.segments for cue in _cues(segment.words))
     return "".join(
-        f"{number}\n{_clock(cue[0].begin)} --> {_clock(cue[-1].end)}\n" + "\n".join(_lines(cue)) + "\n\n"
+        f"{number}\n{_clock(cue[0].begin)} --> {_clock(cue[-1].end)}\n"
+        + _inert("\n".join(_lines(cue)))
+        + "\n\n"
         for number, cue in enumerate(cues, 1)
     )
+
+
+def _inert(text: str) -> str:
+    return _SRT_MARKUP.sub("\\g<0>\u2060", text)
 
 
 def _lines(words: list[Word]) -> list[str]:

@@ -6,6 +6,7 @@ import random
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -24,6 +25,8 @@ from plm.training.schedules import Trapezoid
 log = logging.getLogger(__name__)
 
 Batch = TypeVar("Batch")
+
+CURVE_POINTS = 24  # a run with under half as many epochs records its loss within them too
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,7 @@ class Epoch:
     number: int  # from 1
     train_loss: float
     dev_score: float | None
+    part_losses: list[float] = field(default_factory=list)  # of its successive parts, in a run of few epochs
 
 
 @contextmanager
@@ -101,9 +105,9 @@ def _train(task: Task[Batch], options: LoopOptions, checkpoint: Path | None) -> 
     while not run.finished():
         number = len(run.history) + 1
         with seeded(options.seed * 1_000_003 + number + (rank() << 20)):
-            train_loss = run.train_epoch(number)
+            train_loss, part_losses = run.train_epoch(number)
         milestone = number % options.evaluate_every == 0 or number == options.epochs
-        epoch = Epoch(number, train_loss, on_main(run.evaluate) if milestone else None)
+        epoch = Epoch(number, train_loss, on_main(run.evaluate) if milestone else None, part_losses)
         run.record(epoch)
         if milestone:
             dev = "" if epoch.dev_score is None else f", {task.metric} {epoch.dev_score:.3f}"
@@ -159,18 +163,22 @@ class _Run(Generic[Batch]):
         add_up([loss, *gradients])
         return loss
 
-    def train_epoch(self, number: int) -> float:
+    def train_epoch(self, number: int) -> tuple[float, list[float]]:
         task, options = self.task, self.options
         parameters = list(task.model.parameters())
         backward = self._shared_backward if world_size() > 1 else self._backward
         batches = task.batches(number - 1)
         total = torch.zeros((), device=self.device)  # summed there, so that a GPU is not waited for
+        parts = min(CURVE_POINTS // options.epochs, len(batches))
+        totals = {(part + 1) * len(batches) // parts: total for part in range(parts)} if parts > 1 else {}
         task.model.train()
         for index, batch in enumerate(batches):
             factor = options.schedule((number - 1 + (index + 0.5) / len(batches)) / options.epochs)
             for group, peak in zip(self._groups(), self.peak_rates, strict=True):
                 group["lr"] = peak * factor
             total += backward(batch)
+            if index + 1 in totals:
+                totals[index + 1] = total.clone()
             nn.utils.clip_grad_norm_(parameters, options.clip_norm, foreach=True)
             for optimiser in task.optimisers:
                 optimiser.step()
@@ -181,7 +189,8 @@ class _Run(Generic[Batch]):
             raise InputError(
                 f"{task.name}: the loss became {mean} in epoch {number}; lower the learning rate"
             )
-        return mean
+        sums = [(0, 0.0), *((done, value.item()) for done, value in totals.items())]
+        return mean, [(b - a) / (j - i) for (i, a), (j, b) in pairwise(sums)]
 
     @torch.no_grad()
     def evaluate(self) -> float | None:

@@ -18,7 +18,7 @@ from plm.pipeline.recipe.export import best_system
 from plm.pipeline.recipe.results import Results, notes
 from plm.pipeline.recipe.systems import System, candidates
 from plm.pipeline.report.blocks import Block, Chart, Heading, Headline, Panels, Series, Table, Utterances
-from plm.pipeline.report.options import REPORT
+from plm.pipeline.report.options import NEW_WORDS, REPORT
 from plm.pipeline.report.page import templates, write_page
 from plm.pipeline.report.tables import confusion_table
 from plm.pipeline.report.training import training_charts
@@ -28,8 +28,6 @@ from plm.pipeline.transcript import Transcript
 from plm.scoring.alignment import edit_errors
 from plm.scoring.rates import Transcripts, pronounced
 from plm.text.transcripts import read_transcripts
-
-NEW_WORDS = "new_words.tsv"
 
 _FACTORS = (0.2, 0.4, 0.6, 0.8, 1.0, 1.25, 1.5, 1.75, 2.0)  # of the tuned LM weight
 _MOST_NEW_WORDS = 300

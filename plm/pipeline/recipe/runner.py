@@ -13,6 +13,7 @@ from plm.pipeline.recipe.download import download
 from plm.pipeline.recipe.experiment import LETTERS, Experiment
 from plm.pipeline.recipe.slurm import Slurm, find_slurm
 from plm.pipeline.recipe.stages import STAGES, stage_units
+from plm.pipeline.report.options import NEW_WORDS, REPORT
 from plm.pipeline.workspace import claim_names, logged
 from plm.training.distributed import is_main, on_main
 
@@ -21,7 +22,8 @@ log = logging.getLogger(__name__)
 
 def claim_folder(exp: Experiment) -> None:
     ours = ("data", "features", "text", "pronunciations", "tokens.txt", "lang", "lm", "acoustic")
-    claim_names(exp.folder, (*ours, "posteriors", "graphs", "decode", LETTERS, "log", "RESULTS.md", "model"))
+    results = "RESULTS.md", REPORT, NEW_WORDS, "model"
+    claim_names(exp.folder, (*ours, "posteriors", "graphs", "decode", LETTERS, "log", *results))
 
 
 def run_stage(exp: Experiment, stage: str) -> None:

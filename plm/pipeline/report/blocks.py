@@ -47,7 +47,6 @@ class Chart:
     y: str
     series: Sequence[Series]
     log_x: bool = False
-    log_y: bool = False
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,8 @@ from plm.pipeline.report.blocks import Chart
 _COLOURS = ("#2b83c6", "#e0661a", "#12a579", "#cc6fa8", "#b8960f", "#8d7be0", "#8a8f98")
 _MARKERS = "osD^vPX"
 _FRAME = "#8a8f98"
-_MOST_MARKERS = 25
+_MOST_MARKERS = 20
+_WIDE = 3.5  # values that span this factor get a log scale
 _STYLE: dict[Any, Any] = {
     "svg.hashsalt": "plm",  # the same charts give the same bytes
     "svg.fonttype": "none",
@@ -65,9 +66,12 @@ def _plot(panel: Any, chart: Chart) -> None:
         panel.xaxis.set_major_formatter(ticker.EngFormatter(sep=""))
     elif all(isinstance(x, int) for series in chart.series for x, _ in series.points):
         panel.xaxis.set_major_locator(ticker.MaxNLocator(7, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
-    if chart.log_y:
+    values = [y for series in chart.series for _, y in series.points]
+    if 0 < _WIDE * min(values) < max(values):
         panel.set_yscale("log")
-        panel.yaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
+        panel.yaxis.set_major_locator(
+            ticker.LogLocator(subs=(1, 1.5, 2, 3, 5, 7) if max(values) < 20 * min(values) else (1, 2, 5))
+        )
         panel.yaxis.set_major_formatter("{x:g}")
     panel.minorticks_off()
     panel.tick_params(color=_FRAME)

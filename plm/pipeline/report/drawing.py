@@ -11,7 +11,7 @@ from plm.lattice.posteriors import arc_posteriors
 from plm.lattice.prune import prune
 
 _BEAM = 7.0  # nats, once scaled: paths a thousand times less likely than the best
-_ARCS_PER_WORD, _MOST_ARCS = 6, 600
+_ARCS_PER_WORD, _MOST_ARCS, _MOST_LANES = 6, 600, 7
 
 
 class Node(NamedTuple):
@@ -37,9 +37,17 @@ class _Word:
 
 
 def lay_out(lattice: Lattice, scale: float = 1.0) -> list[Node]:
-    """Its paths spell exactly the word strings of the pruned lattice. `scale` is that of confidences."""
+    """Every path of the drawing spells one of the lattice. `scale` is that of confidences."""
     most = min(_ARCS_PER_WORD * (len(best_path(lattice)) + 1), _MOST_ARCS)
-    words = _words(prune(lattice, _BEAM / scale, most), scale)
+    while True:
+        lattice = prune(lattice, _BEAM / scale, most)
+        nodes = _nodes(_words(lattice, scale))
+        if len({node.lane for node in nodes}) <= _MOST_LANES:
+            return nodes
+        most = int(0.85 * lattice.num_arcs)
+
+
+def _nodes(words: list[_Word]) -> list[Node]:
     size = 0
     while size != len(words):
         size, words = len(words), _merged(_merged(words, "before", "after")[::-1], "after", "before")[::-1]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from plm.errors import InputError
 
-REPORT = "report.html"  # beside RESULTS.md
+REPORT, NEW_WORDS = "report.html", "new_words.tsv"  # beside RESULTS.md
 
 
 @dataclass(frozen=True)

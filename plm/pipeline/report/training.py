@@ -7,14 +7,12 @@ from plm.pipeline.report.blocks import Chart, Series
 
 History = Sequence[Mapping[str, Any]]  # of `plm.training.loop.Epoch`s
 
-_WIDE = 8  # losses that span this factor get a log scale
-
 
 def training_charts(title: str, histories: Mapping[str, History], loss: str, score: str) -> Iterator[Chart]:
     """One of the loss and one of the held-out score, each with a line per model. Neither if it is empty."""
     losses = [Series(name, [*_losses(history)]) for name, history in histories.items() if history]
-    if values := [value for series in losses for _, value in series.points]:
-        yield Chart(title, "Epoch", loss, losses, log_y=0 < _WIDE * min(values) < max(values))
+    if losses:
+        yield Chart(title, "Epoch", loss, losses)
     scores = [
         Series(name, [(one["number"], one["dev_score"]) for one in history if one["dev_score"] is not None])
         for name, history in histories.items()

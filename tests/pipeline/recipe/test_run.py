@@ -101,9 +101,9 @@ def test_changed_option_reruns_only_its_dependents(run, exp, toy_recipe):
         for text in ("transcripts", "bible")
     }
     assert (
-        dependents | {"score/table"}
+        dependents | {"score/table", "score/report"}
         <= ran
-        <= dependents | {"score/table", "score/graph", "score/graph_rescored"}
+        <= dependents | {"score/table", "score/report", "score/graph", "score/graph_rescored"}
     )
 
 
