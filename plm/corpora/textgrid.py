@@ -28,12 +28,12 @@ def read_document(path: Path) -> Document:
         place = 5
         for size, tier in zip(sizes, tiers, strict=True):
             if int(values[place + 4]) != len(tier["entries"]):
-                raise ValueError(f"the tier {tier['name']} is cut short")
+                raise ValueError(f"the tier {tier['name'][:60]!r} is cut short")
             place += size
         if len(tiers) != int(values[4]):
             raise ValueError("a tier is missing")
         return Document(path, [_tier(tier) for tier in tiers if tier["class"] == "IntervalTier"])
-    except (PraatioException, ValueError, IndexError) as error:
+    except (PraatioException, ValueError, IndexError, OverflowError) as error:
         raise InputError(f"{path}: a damaged TextGrid ({error}); open it in Praat and save it") from error
 
 

@@ -190,3 +190,9 @@ def test_deep_tiers_are_refused(tmp_path):
     (tmp_path / "a.eaf").write_text(EAF.replace("</TIME_ORDER>", f"</TIME_ORDER>{tiers}"), encoding="utf-8")
     with pytest.raises(InputError, match="nested 50 deep"):
         elan.read_document(tmp_path / "a.eaf")
+
+
+def test_a_textgrid_whose_end_is_past_any_number(tmp_path):
+    (tmp_path / "a.TextGrid").write_text(GRID.replace("xmax = 3", "xmax = " + "9" * 400), encoding="utf-8")
+    with pytest.raises(InputError, match="damaged TextGrid"):
+        read_corpus(tmp_path, ReadOptions())
