@@ -31,6 +31,17 @@ def _is_kaldi_lexicon(path: Path) -> bool:
     return len(rest) >= len(sample) and phones > 0.6 * len(rest)
 
 
+def _read_kaldi_lexicon(path: Path) -> Lexicon:
+    lexicon = read_lexicon(path)
+    marked = sum(any(mark in phones for phones in given for mark in '."%') for given in lexicon.values())
+    if marked > 0.3 * len(lexicon):
+        raise InputError(
+            f'{path}: has syllable or stress marks (. " %) among its phones; remove them, or, if it is '
+            "a Babel lexicon, save it with a tab after each word and nothing but entries"
+        )
+    return lexicon
+
+
 def _reader(path: Path, writing_system: str = "") -> Callable[[Path], Lexicon] | None:
     """The first format that fits."""
     readers: tuple[tuple[Callable[[Path], bool], Callable[[Path], Lexicon]], ...] = (
@@ -38,7 +49,7 @@ def _reader(path: Path, writing_system: str = "") -> Callable[[Path], Lexicon] |
         (toolbox.recognises, toolbox.read),
         (babel.recognises, babel.read),
         (spreadsheet.recognises, spreadsheet.read),
-        (_is_kaldi_lexicon, read_lexicon),
+        (_is_kaldi_lexicon, _read_kaldi_lexicon),
     )
     return next((read for recognises, read in readers if path.is_file() and recognises(path)), None)
 
@@ -57,7 +68,9 @@ def read_dictionaries(paths: list[Path], normaliser: Normaliser) -> Lexicon:
     for path in paths:
         own: Lexicon = {}
         skipped = []
-        for headword, given in (_reader(path, normaliser.writing_system) or read_lexicon)(path).items():
+        for headword, given in (_reader(path, normaliser.writing_system) or _read_kaldi_lexicon)(
+            path
+        ).items():
             words = normaliser(headword)
             if _NOT_A_WORD.fullmatch(headword) or (given and len(words) != 1):
                 skipped.append(headword)

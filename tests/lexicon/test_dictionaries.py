@@ -131,3 +131,11 @@ def test_real_dictionaries(shared):
     nouns = set(re.findall(r"^\\lx ([a-z]+)\n\\ps n$", text, re.MULTILINE))
     found = words("toolbox/daakaka.sfm")
     assert len(nouns) > 300 and nouns | {"panyun", "pepyen"} <= found and "nettle" not in found
+
+
+@pytest.mark.parametrize("separator", [",", ";", " ", "\u00a0"])
+def test_a_babel_lexicon_without_its_tabs_is_refused(tmp_path, separator):
+    entries = [("bata", "b a . t a"), ("dako", "d a . k o"), ("kana", "k a . n a")]
+    (path := tmp_path / "lexicon.txt").write_text("".join(f"{separator.join(row)}\n" for row in entries))
+    with pytest.raises(InputError, match="a tab after each word"):
+        read_dictionaries([path], Normaliser("ceb"))
