@@ -153,8 +153,9 @@ def test_train_a_language_and_transcribe():
         Path(f"tones/speech files/{number}.txt").write_text(" ".join(sentence))
     Path("tones/bible.txt").write_text("".join(" ".join(line) + "\n" for line in rng.choice(words, (30, 6))))
     run("train tones --nj 1")
-    soundfile.write("story.flac", np.repeat(speak(words, rng), 2), 2 * RATE)
-    assert " ".join(words) in run("transcribe story.flac --model tones/exp/model")
+    for name in ("one.flac", "two.mp3"):  # each has its own reader
+        soundfile.write(name, np.repeat(speak(words, rng), 2), 2 * RATE)
+    assert run("transcribe one.flac two.mp3 --model tones/exp/model").count(" ".join(words)) == 2
 
 
 @full

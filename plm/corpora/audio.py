@@ -108,8 +108,10 @@ def open_container(path: Path) -> Iterator[Any]:
     import av  # here, since most corpora do without it
 
     options = {"format_whitelist": _CONTAINERS, "protocol_whitelist": "file"}
+    # Before version 19, PyAV must be told to pass over tags that are not UTF-8.
+    tags: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
     try:
-        with av.open(f"file:{path}", container_options=options, metadata_errors="ignore") as container:
+        with av.open(f"file:{path}", container_options=options, **tags) as container:
             tracks = [track for track in container.streams.audio if track.codec_context and track.rate]
             if not tracks:
                 raise InputError(f"{path}: has no sound track")
