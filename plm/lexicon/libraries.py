@@ -13,7 +13,8 @@ from plm.errors import InputError
 
 def data_folder(package: str) -> Path:
     found = importlib.util.find_spec(package)  # importing either takes a while
-    assert found and found.origin
+    if not (found and found.origin):
+        raise ModuleNotFoundError(f"No module named {package!r}", name=package)
     return Path(found.origin).parent / "data"
 
 
