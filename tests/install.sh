@@ -48,7 +48,7 @@ else
 fi
 
 if [[ $oldest ]]; then
-  sed -n 's/^ *"\([a-z0-9-]*\)>=\([0-9.]*\)",$/\1==\2/p' "$root/pyproject.toml" >oldest.txt
+  sed -n 's/^ *"\([a-z0-9-]*\)>=\([0-9.]*\).*/\1==\2/p' "$root/pyproject.toml" >oldest.txt
   install+=(--constraint oldest.txt)
 fi
 if [[ $light ]]; then
