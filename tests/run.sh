@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Set up whatever is missing, then run the tests. Arguments go to pytest.
+# Set up whatever is missing, then run the tests, a file at a time on each core. Arguments go to pytest;
+# -n 0 keeps them in one process.
 #
 # Example: tests/run.sh -k lattice
 set -euo pipefail
@@ -11,4 +12,5 @@ local/setup.sh --dev
 # shellcheck source=local/tidy_home.sh
 . local/tidy_home.sh
 PATH=$PATH:$PLM_ROOT/.tools/kenlm/bin:$PLM_ROOT/.tools/kaldi/bin  # where .ci/run puts them
-"$PLM_PYTHON" -m pytest "$@"
+export OMP_NUM_THREADS=${OMP_NUM_THREADS:-1}
+"$PLM_PYTHON" -m pytest -n logical --maxprocesses 4 --dist loadfile --no-loadscope-reorder "$@"
