@@ -2,13 +2,15 @@
 
 import hashlib
 from collections.abc import Callable
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
+from types import FunctionType
 from typing import Any
 
 import numba
 import numba.extending
 import numpy as np
+from numba.core.registry import CPUDispatcher
 
 from plm.jit_cache import CodeCache
 
@@ -17,10 +19,38 @@ int64: Any = np.int64
 float32: Any = np.float32
 intrinsic: Any = numba.extending.intrinsic
 
+_OPTIONS = {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
 
 @cache
 def _file_digest(path: str) -> str:
     return hashlib.sha256(Path(path).read_bytes()).hexdigest()
+
+
+class _Compiled(CPUDispatcher):
+    """A function for Python to call, with a twin for compiled callers.
+
+    The twin lacks the code that unpacks Python's arguments, which for large tuples is slow to compile.
+    """
+
+    sources: frozenset[str] = frozenset()  # its file, and those of the compiled functions that it sees
+
+    @property
+    def _numba_type_(self) -> Any:
+        return numba.types.Dispatcher(self if self.targetoptions.get("no_cpython_wrapper") else self._twin)
+
+    @cached_property
+    def _twin(self) -> "_Compiled":
+        own = self.py_func
+        twin = FunctionType(own.__code__, own.__globals__, own.__name__, own.__defaults__, own.__closure__)
+        twin.__qualname__ = f"{own.__qualname__}_inner"
+        return _cached(twin, self.targetoptions | {"no_cpython_wrapper": True})
+
+
+def _cached(function: Any, options: dict[str, Any]) -> Any:
+    compiled: Any = _Compiled(function, targetoptions=options)
+    compiled._cache = CodeCache(function)
+    return compiled
 
 
 def _compile(function: Callable[..., Any], **options: Any) -> Any:
@@ -28,13 +58,12 @@ def _compile(function: Callable[..., Any], **options: Any) -> Any:
     # imported does. The cache is filed by name, so the name carries a digest of those files.
     sources = {function.__code__.co_filename}
     for value in list(function.__globals__.values()):
-        if isinstance(value, numba.core.dispatcher.Dispatcher):
-            sources |= getattr(value, "plm_sources", set())
+        if isinstance(value, _Compiled):
+            sources |= value.sources
     digest = hashlib.sha256("".join(sorted(map(_file_digest, sources))).encode()).hexdigest()
     function.__qualname__ += f"_{digest[:8]}"
-    compiled: Any = numba.njit(function, nogil=True, error_model="numpy", **options)
-    compiled._cache = CodeCache(function)
-    compiled.plm_sources = sources
+    compiled = _cached(function, _OPTIONS | options)
+    compiled.sources = frozenset(sources)
     return compiled
 
 
