@@ -14,8 +14,9 @@ from plm.pipeline.outputs import ctm_line, describe_word
 from plm.pipeline.transcriber import Transcription
 
 _CUE_SECONDS, _LINE_CHARACTERS = 7.0, 42  # a subtitle has up to two lines
-# SRT has no escapes, so an invisible word joiner breaks up what a player takes for a tag, an entity or a time.
-_SRT_MARKUP = re.compile(r"[<{\\]|&(?=#?\w+;)|--(?=>)")
+# SRT has no escapes. An invisible word joiner breaks up what a player takes for a tag, an entity or a time,
+# and braces, which hide whatever they hold, become wide ones.
+_SRT_MARKUP = re.compile(r"[<\\]|&(?=#?\w+;)|--(?=>)")
 
 
 def as_text(transcription: Transcription, key: str | None = None) -> str:
@@ -54,7 +55,7 @@ def as_srt(transcription: Transcription) -> str:
 
 
 def _inert(text: str) -> str:
-    return _SRT_MARKUP.sub("\\g<0>\u2060", text)
+    return _SRT_MARKUP.sub("\\g<0>\u2060", text).replace("{", "｛").replace("}", "｝")
 
 
 def _lines(words: list[Word]) -> list[str]:

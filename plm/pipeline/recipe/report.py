@@ -82,7 +82,8 @@ def _write(measured: Callable[[], Results]) -> None:
         *_lm_weights(exp, results.systems),
         *_hit_rates(exp, results.references),
         Heading("Confusions"),
-        "The exported model's commonest errors on the test set. Choose a word to see its utterances.",
+        "The exported model's commonest errors on the test set, each with its share of the times that the "
+        "word or phone was said. Choose a word to see its utterances.",
         Panels(
             [
                 replace(confusion_table("Words", results.references, hypotheses), spoken=2),
@@ -238,7 +239,7 @@ def _utterances(exp: Experiment, entries: Mapping[str, Entry], total: int, heard
         yield f"These {len(entries):,} utterances of {total:,} have most errors (`report.max_utterances`)."
     if exp.recipe.report.audio and heard < len(entries):
         yield (
-            f"{len(entries) - heard:,} have no audio: they lie past `report.max_audio_minutes`, or their "
+            f"Audio is left out for {len(entries) - heard:,}: they lie past `report.max_audio_minutes`, or their "
             "recordings could not be read."
         )
     yield Utterances([*entries.values()])

@@ -9,7 +9,7 @@ from typing import Any
 from plm.pipeline.report.blocks import Chart
 
 # These show on white and on near-black, and lines differ in more than colour.
-_COLOURS = ("#2b83c6", "#e0661a", "#12a579", "#cc6fa8", "#b8960f", "#8d7be0", "#8a8f98")
+_COLOURS = ("#2b83c6", "#e0661a", "#12a579", "#cc6fa8", "#b8960f", "#8d7be0", "#8a8f98", "#d9434e")
 _MARKERS = "osD^vPX"
 _FRAME = "#8a8f98"
 _MOST_MARKERS = 20

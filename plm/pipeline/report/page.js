@@ -166,12 +166,21 @@ function opened(utterance, font) {
   );
 }
 
+// In a run of errors, all that was said comes before all that was heard.
+function marked(pairs) {
+  const words = [];
+  const instead = [];
+  for (const [said, heard] of pairs) {
+    if (said === heard) words.push(...instead.splice(0), ["span", said]);
+    else {
+      words.push(["del", said]);
+      instead.push(["ins", heard]);
+    }
+  }
+  return [...words, ...instead].filter(([, word]) => word).flatMap(([tag, word]) => [html(tag, { dir: "auto" }, word), " "]);
+}
+
 function row(utterance) {
-  const words = utterance.pairs.flatMap(([said, heard]) =>
-    (said === heard ? [["span", said]] : [["del", said], ["ins", heard]])
-      .filter(([, word]) => word)
-      .flatMap(([tag, word]) => [html(tag, { dir: "auto" }, word), " "]),
-  );
   const about = html(
     "span",
     { class: "about" },
@@ -179,7 +188,7 @@ function row(utterance) {
     html("span", {}, `${counted(utterance.errors, "error")} in ${counted(utterance.length, "word")}`),
     html("bdi", { class: utterance.flagged ? "flagged" : "" }, utterance.remark ?? ""),
   );
-  const text = html("span", { class: "text", dir: utterance.rtl ? "rtl" : "ltr" }, words);
+  const text = html("span", { class: "text", dir: utterance.rtl ? "rtl" : "ltr" }, marked(utterance.pairs));
   const details = html("details", {}, html("summary", {}, about, text));
   details.ontoggle = () => {
     details.querySelector(".opened")?.remove();

@@ -12,4 +12,4 @@ def confusion_table(caption: str, references: Transcripts, hypotheses: Transcrip
         [said, heard, f"{times:,}", "–" if share is None else f"{share:.0%}"]
         for said, heard, times, share in confusions(references, hypotheses)[:_COMMONEST]
     ]
-    return Table(["Said", "Heard", "Times", "Of times said"], rows, names=2, caption=caption)
+    return Table(["Said", "Heard", "Times", "Share"], rows, names=2, caption=caption)

@@ -51,13 +51,14 @@ def _errors(name: str, model: Path, exp: Path) -> Iterator[Block]:
     predictions = dict(zip(lattices, IntentModel.load(model).predict(lattices.values()), strict=True))
     intents = {key: [labels[key]] for key in lattices}, {key: [x.label] for key, x in predictions.items()}
     tables = [
-        replace(
-            confusion_table("Intents", *intents), header=["Meant", "Taken for", "Times", "Of times meant"]
-        ),
+        replace(confusion_table("Intents", *intents), header=["Meant", "Taken for", "Times", "Share"]),
         confusion_table("Words of the 1-best", said, read_transcripts(best_file(exp, "test"))),
     ]
     yield Heading("Confusions")
-    yield f"The commonest errors on our test lattices, with the classifier `models/{name}/{model.name}`."
+    yield (
+        f"The commonest errors on our test lattices, with the classifier `models/{name}/{model.name}`. "
+        "A share is of the times that the intent was meant, or the word said."
+    )
     yield Panels([replace(table, spoken=2) for table in tables])
     entries = []
     for key, lattice in lattices.items():

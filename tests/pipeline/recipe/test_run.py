@@ -8,6 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import lxml.html
 import pytest
 
 from plm.errors import InputError
@@ -75,6 +76,33 @@ def test_every_decoder_recognises_the_tones(exp):
 def test_counts_are_stored_once(exp):
     counts = [path for path in (exp / "lm/bible.counts").rglob("*") if path.is_file()]
     assert counts and all(p.samefile(exp / "lm/bible" / p.parent.name / p.name) for p in counts)
+
+
+def report(exp):
+    """The page, and each utterance's listing and details."""
+    page = lxml.html.parse(exp / "report.html").getroot()
+    index, *details = (json.loads(script.text) for script in page.xpath("//script[@id]"))
+    return page, index, details
+
+
+def test_the_report_agrees_with_the_table_and_keeps_to_its_limits(run, exp):
+    page, index, details = report(exp)
+    rows = [[x.text_content() for x in row.xpath("td[not(div)]")] for row in page.xpath("(//tbody)[1]/tr")]
+    assert rows == [list(row.values()) for row in table(exp).values()]
+    said = {one["id"]: [word for word, _ in one["pairs"] if word] for one in index}
+    assert said == read_transcripts(exp / "data/test/text") and all("audio" in one for one in details)
+    assert {"Acoustic model", "Phoneme LSTM: bible", "bible, rescored"} < set(
+        page.xpath("//svg//text/text()")
+    )
+
+    minutes = f"report.max_audio_minutes={(details[0]['audio']['seconds'] + 0.1) / 60}"
+    _, ran = run("--set", "report.max_utterances=2", "--set", minutes, script="steps/score.sh")
+    page, _, details = report(exp)
+    assert ran == {"score/report"} and ["audio" in one for one in details] == [True, False]
+    assert "report.max_audio_minutes" in page.text_content()
+    run("--set", "report.audio=false", script="steps/score.sh")
+    assert not any("audio" in one for one in report(exp)[2])
+    run(script="steps/score.sh")
 
 
 def test_held_out_sentences_reach_no_lm(exp):
