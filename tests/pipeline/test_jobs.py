@@ -72,3 +72,10 @@ def test_a_job_that_another_run_holds_is_left_until_last(tmp_path):
 def test_a_killed_job(tmp_path):
     with pytest.raises(InputError, match="fewer --jobs"):
         run_jobs([Job("dies", partial(os._exit, 9))], tmp_path)
+
+
+def test_torchrun_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setenv("TORCHELASTIC_RUN_ID", "none")
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    with pytest.raises(InputError, match="cannot run under torchrun"):
+        run_jobs([job(tmp_path, "text", "alone")], tmp_path)
