@@ -51,6 +51,8 @@ def graph_model(lm: LmSource, method: str) -> BackoffModel:
     source = resolve(lm)
     if isinstance(source, LmFolder):
         source = source.word_counts if method == "wfst" else source.phone_counts
+        if not source.exists():  # a model folder keeps only what its own method needs
+            raise InputError(f"{source}: missing, and {method} needs it; give the folder from `plm lm train`")
     if isinstance(source, BackoffModel):
         return source
     if is_kenlm_binary(source):
