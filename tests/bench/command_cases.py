@@ -29,12 +29,13 @@ USUAL = {
     "lattices": (30, "minutes"),
     "reference": (10_000, "words"),
     "hypothesis": (10_000, "words"),
-    "intents": (500, "sentences"),
-    "recipe": (15, "minutes"),
-    "languages": (5_000, "words in each of 3 languages"),
-    "snips": (500, "sentences"),
+    "intents": (300, "sentences"),
+    "recipe": (10, "minutes"),
+    "languages": (3_000, "words in each of 3 languages"),
+    "snips": (300, "sentences"),
 }
-DECODER = "--tokens {model}/acoustic/tokens.txt --lexicon {model}/lexicon.txt --lm {model}/lm"
+LEXICON = "--tokens {model}/acoustic/tokens.txt --lexicon {model}/lexicon.txt"
+DECODER = LEXICON + " --lm {model}/lm"
 
 
 class Files:
@@ -80,10 +81,12 @@ def exhaust(items):
     deque(items, 0)
 
 
-def decoder(f, method="fused"):
+def decoder(f, lm=None, method="fused"):
     from plm import Decoder
 
-    return Decoder(f.model / "acoustic/tokens.txt", f.model / "lexicon.txt", f.model / "lm", method=method)
+    return Decoder(
+        f.model / "acoustic/tokens.txt", f.model / "lexicon.txt", lm or f.model / "lm", method=method
+    )
 
 
 def lattices(f):
@@ -230,7 +233,7 @@ def _(f):
     Aligner(f.model)(f.recording / "story.wav", (f.recording / "story.txt").read_text(encoding="utf-8"))
 
 
-@case("tune", f"{{dev}}/posteriors.npz {{dev}}/text {DECODER} --out {{out}}/settings")
+@case("tune", "{dev}/posteriors.npz {dev}/text " + DECODER + " --out {out}/settings")
 def _(f):
     import numpy as np
 
@@ -240,17 +243,19 @@ def _(f):
     tune(decoder(f), np.load(f.dev / "posteriors.npz"), read_transcripts(f.dev / "text"))
 
 
-def decoding(name, method, source):
-    @case(name, f"{{{source}}}/posteriors.npz {DECODER} --lattices {{out}}/lat --out {{out}}/hyp")
-    def _(f):
-        from plm.pipeline.batch import decode_file
+@case("decode", "{posteriors}/posteriors.npz " + DECODER + " --lattices {out}/lat --out {out}/hyp")
+def _(f):
+    from plm.pipeline.batch import decode_file
 
-        with decoder(f, method) as opened:
-            decode_file(opened, f[source] / "posteriors.npz", f.out / "hyp", lattices=f.out / "lat")
+    decode_file(decoder(f), f.posteriors / "posteriors.npz", f.out / "hyp", lattices=f.out / "lat")
 
 
-decoding("decode", "fused", "posteriors")
-decoding("decode --method wfst", "wfst", "dev")
+@case("decode --method wfst", "{dev}/posteriors.npz " + LEXICON + " --lm {own_counts} --out {out}/hyp")
+def _(f):
+    from plm.pipeline.batch import decode_file
+
+    with decoder(f, f.own_counts, "wfst") as opened:
+        decode_file(opened, f.dev / "posteriors.npz", f.out / "hyp")
 
 
 @case("stream", DECODER + " < {pieces}")
