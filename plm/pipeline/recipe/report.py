@@ -239,7 +239,7 @@ def _utterances(exp: Experiment, entries: Mapping[str, Entry], total: int, heard
         yield f"These {len(entries):,} utterances of {total:,} have most errors (`report.max_utterances`)."
     if exp.recipe.report.audio and heard < len(entries):
         yield (
-            f"Audio is left out for {len(entries) - heard:,}: they lie past `report.max_audio_minutes`, or their "
-            "recordings could not be read."
+            f"Audio is left out for {len(entries) - heard:,}: they lie past `report.max_audio_minutes`, "
+            "or their recordings could not be read."
         )
     yield Utterances([*entries.values()])

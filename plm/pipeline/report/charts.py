@@ -63,6 +63,7 @@ def _plot(panel: Any, chart: Chart) -> None:
     panel.set(title=chart.title, xlabel=chart.x, ylabel=chart.y)
     if chart.log_x:
         panel.set_xscale("log")
+        panel.xaxis.set_major_locator(ticker.LogLocator(subs=(1, 3)))
         panel.xaxis.set_major_formatter(ticker.EngFormatter(sep=""))
     elif all(isinstance(x, int) for series in chart.series for x, _ in series.points):
         panel.xaxis.set_major_locator(ticker.MaxNLocator(7, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))

@@ -69,7 +69,8 @@ def test_audio_decodes_in_step_and_a_word_plays_its_stretch(page):
         "const start = AudioBufferSourceNode.prototype.start;"
         "AudioBufferSourceNode.prototype.start = function (when, offset, seconds) {"
         "  const onset = this.buffer.getChannelData(0).findIndex(x => x > 0.3) / this.buffer.sampleRate;"
-        "  document.body.dataset.played = [onset - offset, seconds]; start.call(this, when, offset, seconds) }"
+        "  document.body.dataset.played = [onset - offset, seconds];"
+        "  start.call(this, when, offset, seconds) }"
     )
     click(page, "summary")
     page.find_element("css selector", ".wave path")
