@@ -89,7 +89,5 @@ def _first_compilation() -> float:
 
 @cache
 def _announce(*, kept: bool) -> None:
-    advice = (
-        "later runs skip this" if kept else "to keep the result, set NUMBA_CACHE_DIR to your own folder"
-    )
+    advice = "later runs skip this" if kept else "to keep the result, set NUMBA_CACHE_DIR to your own folder"
     log.warning("compiling for this machine, which can take a minute; %s", advice)
