@@ -30,7 +30,8 @@ def order(folder):
     return names
 
 
-def test_longest_first_and_only_what_changed(tmp_path):
+def test_longest_first_and_only_what_changed(tmp_path, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
     (tmp_path / "text").write_text("one")
     base, alone = job(tmp_path, "text", "base", 1), job(tmp_path, "text", "alone", 3)
     adapted = job(tmp_path, "base", "adapted", 5)
