@@ -4,6 +4,7 @@ import resource
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 
@@ -41,7 +42,7 @@ def counting_a_pipe(store):
 
 def test_interrupted_counts_leave_the_store_and_do_not_pile_up(store):
     before = contents(store)
-    for stop, left_over in (signal.SIGKILL, 1), (signal.SIGTERM, 1), (signal.SIGINT, 0):
+    for stop, left_over in (signal.SIGKILL, 2), (signal.SIGTERM, 2), (signal.SIGINT, 0):  # a lock, a folder
         with counting_a_pipe(store) as process:
             process.send_signal(stop)
             assert b"Traceback" not in process.communicate()[1]
@@ -51,10 +52,12 @@ def test_interrupted_counts_leave_the_store_and_do_not_pile_up(store):
 
 
 def test_a_count_under_way_is_not_taken_for_a_killed_one(store):
-    with counting_a_pipe(store) as process:
-        count_sentences([["a"]], store.path, order=4)
+    with ThreadPoolExecutor() as threads, counting_a_pipe(store) as process:
+        second = threads.submit(count_sentences, [["a"]], store.path, order=4)
+        wait([second], timeout=0.3)  # it waits for the first
         process.communicate()
     assert process.returncode == 0
+    assert second.result().words[3:] == ["a"]
     assert names(store.path.parent) == [store.path.name]
 
 
