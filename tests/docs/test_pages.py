@@ -15,7 +15,8 @@ from tests.docs import commands
 from tests.docs.pages import PAGES, ROOT, anchors, links, rows, spans
 
 _MANUAL = [page for page in PAGES if page != "CHANGELOG.md"]  # which also speaks of what is gone
-_OTHER_PROGRAMS = {"--nodes", "--cpus-per-task", "--job-name", "--clusters", "--voices"}  # sbatch, espeak-ng
+# Of sbatch, espeak-ng and icefall.
+_OTHER_PROGRAMS = {"--nodes", "--cpus-per-task", "--job-name", "--clusters", "--voices", "--hlg-scale"}
 _SCRIPTS = ("steps/*.sh", "local/*.sh", "tests/*.sh", "tests/bench/**/*.py")
 _NUMBER = re.compile(r"(?<![\w.])\d+(?:[.,]\d+)*")
 
