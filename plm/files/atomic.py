@@ -31,7 +31,8 @@ def _system_error(error: BaseException | None, aside: Path) -> OSError | None:
             return error
         error = error.__context__
     with suppress(OSError):
-        if shutil.disk_usage(aside.parent).free < _LAST_BYTES:
+        disk = shutil.disk_usage(aside.parent)  # some file systems state no size, and a pipe takes no room
+        if disk.total and disk.free < _LAST_BYTES and not (aside.is_fifo() or aside.is_char_device()):
             return OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
     return None
 
@@ -48,7 +49,7 @@ def _naming(path: str | Path, aside: Path) -> Iterator[None]:
         names = [
             os.fsdecode(name) for name in (cause.filename, cause.filename2) if isinstance(name, str | Path)
         ]
-        if not any(aside.name in name for name in names) and (names or cause.errno not in NO_ROOM):
+        if not any(str(aside) in name for name in names) and (names or cause.errno not in NO_ROOM):
             raise
         advice = "; make room, or write to another disk" * (cause.errno in NO_ROOM)
         raise OSError(cause.errno, os.strerror(cause.errno) + advice, str(path)) from error

@@ -1,19 +1,26 @@
 """Locks between processes. The system releases one when its holder ends, even one that was killed."""
 
+import inspect
 import logging
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 log = logging.getLogger(__name__)
 
 
 @contextmanager
-def locked(path: Path, holder: str) -> Iterator[None]:
-    """Hold the lock file `path`. If it is taken, say that this waits for another `holder`."""
+def locked(path: Path, holder: str, *, soft: bool = True) -> Iterator[None]:
+    """Hold the lock file `path`. If it is taken, say that this waits for another `holder`.
+
+    `soft` lets filelock use a mere file on a disk without locks. A killed holder's then bars other machines.
+    """
     from filelock import FileLock, Timeout  # here, since most commands lock nothing
 
-    lock = FileLock(path)
+    has_choice = "fallback_to_soft" in inspect.signature(FileLock).parameters  # early releases lack it
+    options: dict[str, Any] = {"fallback_to_soft": soft} if has_choice else {}
+    lock = FileLock(path, **options)
     try:
         lock.acquire(timeout=0)
     except Timeout:
@@ -33,7 +40,7 @@ def sole_writer(path: Path) -> Iterator[bool]:
     with ExitStack() as stack:
         alone = False
         with suppress(OSError, NotImplementedError):
-            stack.enter_context(locked(file, f"run that writes {path}"))
+            stack.enter_context(locked(file, f"run that writes {path}", soft=False))
             alone = True
         try:
             yield alone

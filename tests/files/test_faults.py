@@ -1,4 +1,7 @@
+import errno
+import fcntl
 import logging
+import os
 import threading
 from contextlib import suppress
 
@@ -10,6 +13,7 @@ from plm.errors import InputError
 from plm.files.asides import tidy_tree
 from plm.files.atomic import atomic_folder, atomic_write
 from plm.files.formats import Format
+from plm.files.locks import sole_writer
 from tests.faults import hidden, kill_at_rename, room_for
 
 WRITE_FILE = """
@@ -64,6 +68,30 @@ def test_a_full_disk_names_the_file_and_leaves_the_old_one(tmp_path, name):
 def test_a_fault_of_an_input_is_not_laid_on_the_output(tmp_path):
     with pytest.raises(FileNotFoundError, match="absent"), atomic_write(tmp_path / "out"):
         (tmp_path / "absent").read_text()
+
+
+@pytest.mark.parametrize("kind", [InputError, FileNotFoundError])
+def test_nor_is_it_laid_on_a_pipe(kind):
+    reading, writing = os.pipe()
+    fault = kind("bad line") if kind is InputError else kind(errno.ENOENT, "absent", f"take{writing}.wav")
+    with (
+        os.fdopen(reading),
+        os.fdopen(writing, "w"),
+        pytest.raises(kind) as caught,
+        atomic_write(f"/dev/fd/{writing}"),
+    ):
+        raise fault
+    assert caught.value is fault
+
+
+def test_a_disk_without_locks_gets_none_that_would_outlast_a_kill(tmp_path, monkeypatch):
+    def flock(*_):
+        raise OSError(errno.ENOSYS, "no locks")
+
+    monkeypatch.setattr(fcntl, "flock", flock)
+    with sole_writer(tmp_path / "out") as alone:
+        assert not alone
+    assert not hidden(tmp_path)
 
 
 def test_tidying_spares_a_living_writer(tmp_path):
