@@ -1,11 +1,9 @@
 """Locks between processes. The system releases one when its holder ends, even one that was killed."""
 
-import inspect
 import logging
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 log = logging.getLogger(__name__)
 
@@ -18,9 +16,7 @@ def locked(path: Path, holder: str, *, soft: bool = True) -> Iterator[None]:
     """
     from filelock import FileLock, Timeout  # here, since most commands lock nothing
 
-    has_choice = "fallback_to_soft" in inspect.signature(FileLock).parameters  # early releases lack it
-    options: dict[str, Any] = {"fallback_to_soft": soft} if has_choice else {}
-    lock = FileLock(path, **options)
+    lock = FileLock(path, fallback_to_soft=soft)
     try:
         lock.acquire(timeout=0)
     except Timeout:
