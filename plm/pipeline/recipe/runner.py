@@ -83,7 +83,7 @@ def _run_in_waves(stage: str, units: list[Unit], cache: StageCache, slurm: Slurm
                 continue
             try:
                 if reason := cache.why_stale(unit):
-                    log.info("[%d/%d] %s: %s", number, len(units), unit.name, reason)
+                    log.info("[%d/%d] %s: starting (%s)", number, len(units), unit.name, reason)
                     ran += 1
                     if slurm and (unit.heavy or unit.together):
                         jobs.append(unit)
