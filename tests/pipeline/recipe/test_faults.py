@@ -61,7 +61,7 @@ def test_pooling_another_languages_speech(plm, stages, toy_recipe, tmp_path):
     stages(other / "exp", "data", "lexicon", recipe=other)
     stages(exp, "acoustic")
     alone = contents(exp / "acoustic")
-    assert "acoustic/model: its inputs changed" in stages(exp, "acoustic", more=pooled)
+    assert "acoustic/model: starting (its inputs changed)" in stages(exp, "acoustic", more=pooled)
     assert contents(exp / "acoustic") != alone
     assert "z" in (other / "exp/tokens.txt").read_text().split()
     assert "z" not in (exp / "acoustic/tokens.txt").read_text().split()
