@@ -11,8 +11,8 @@ from plm.ngram.memory import eight_bytes
 ABSENT = -1
 
 _LF = 10
-_ASCII_SPACES = sum(1 << byte for byte in range(33) if chr(byte).isspace())
-_WIDE_SPACES = np.array([point for point in range(128, 0x3001) if chr(point).isspace()])
+_IS_SPACE = np.array([chr(point).isspace() for point in range(0x4000)])  # as far as a first byte 0xE3 reaches
+_MAY_START_SPACE = np.array([byte <= 32 or byte in b"\xc2\xe1\xe2\xe3" for byte in range(256)], np.uint8)
 _SLOT = np.dtype([("key", "<i8"), ("place", "<i4")])
 
 
@@ -114,44 +114,35 @@ def word_keys(sentences: Sequence[Sequence[str]]) -> np.ndarray:
     return keys
 
 
-@inline
-def _space_bytes(text: np.ndarray, at: int) -> int:
-    """The length of the white space character at `at`, or 0."""
-    byte = int64(text[np.uint64(at)])
-    if byte <= 32:
-        return (_ASCII_SPACES >> byte) & 1
-    if byte == 0xC2 or 0xE1 <= byte <= 0xE3:
-        point, length = int64(text[at + 1]), 2
-        if byte != 0xC2:
-            point, length = (byte & 15) << 12 | (point & 63) << 6 | int64(text[at + 2]) & 63, 3
-        for k in range(len(_WIDE_SPACES)):
-            if point == _WIDE_SPACES[k]:
-                return length
-    return 0
-
-
 @kernel
 def _cut(text: np.ndarray, keys: np.ndarray, lengths: np.ndarray) -> tuple[int, int]:
-    at = words = lines = before = 0
-    while at < len(text):
-        start = at
-        space = _space_bytes(text, at)
-        while not space:
-            at += 1
-            space = _space_bytes(text, at)
-        keys[np.uint64(words)] = span_key(text, start, at)
-        words += at > start
-        if text[np.uint64(at)] == _LF:
-            lengths[min(lines, len(lengths) - 1)] = words - before
-            lines, before = lines + 1, words
-        at += space
+    """`keys` first holds where spaces may start, since listing those needs no branch at a word's end."""
+    marks = 0
+    for at in range(len(text)):
+        keys[np.uint64(marks)] = at
+        marks += _MAY_START_SPACE[text[at]]
+    start = words = lines = before = 0
+    for mark in range(marks):
+        at = keys[mark]
+        point, length = int64(text[np.uint64(at)]), 1
+        if point == 0xC2:
+            point, length = int64(text[at + 1]), 2
+        elif point > 0xC2:
+            point, length = (point & 15) << 12 | (int64(text[at + 1]) & 63) << 6 | int64(text[at + 2]) & 63, 3
+        if _IS_SPACE[np.uint64(point)]:
+            keys[np.uint64(words)] = span_key(text, start, at)
+            words += at > start
+            start = at + length
+            if point == _LF:
+                lengths[min(lines, len(lengths) - 1)] = words - before
+                lines, before = lines + 1, words
     return words, lines
 
 
 def line_keys(lines: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
     """The keys of the words that `split_words` finds in the lines, and how many each line has."""
     text = _bytes(unicodedata.normalize("NFC", "\n".join([*map(str.rstrip, lines), ""])))
-    keys, lengths = np.empty(len(text) // 2 + 1, np.int64), np.empty(len(lines), np.int64)
+    keys, lengths = np.empty(len(text), np.int64), np.empty(len(lines), np.int64)
     words, found = _cut(text, keys, lengths)
     if found > len(lines):
         return line_keys([line.replace("\n", " ") for line in lines])

@@ -11,7 +11,7 @@ import numpy as np
 
 from plm.files.atomic import atomic_folder
 from plm.files.formats import Format
-from plm.jit import inline, kernel
+from plm.jit import inline, int64, kernel
 from plm.ngram.hashing import KeyTable, line_keys, word_keys
 from plm.ngram.memory import prefetch
 from plm.ngram.soundness import is_sound
@@ -49,9 +49,11 @@ STATE = np.dtype(
 SLOT = np.dtype([("word", "<i4"), ("logp", "<f4"), ("next", "<i4")])
 FREE = -1  # the word of an unused slot
 _SCORE_BATCH = 2048  # sentences
-_LANES = 64
-_PREFETCHED_STATES = 3  # along the back-off path
-_TOKEN, _END, _STATE, _AHEAD = range(4)  # a lane's columns
+_LANES = 48
+# A lane is at `token` of its stretch of text. It has backed off to `state`, at the price `total`, and has
+# tried so many of that state's slots; the next is at `place`.
+_LANE = np.dtype([*((name, "i8") for name in ("token", "end", "state", "tried", "place")), ("total", "f8")])
+_UNLESS = np.array([1.0, 0.0])  # factors by flag; the compiler would turn `not flag` into a branch
 
 
 class Tables(NamedTuple):
@@ -77,8 +79,8 @@ def word_hash(word: int) -> np.int64:
 
 
 @inline
-def _match(tables: Tables, state: int, word: int) -> tuple[float, np.int64, np.uint64]:
-    """What `step` gives, and the state that lists the word."""
+def step(tables: Tables, state: int, word: int) -> tuple[float, np.int64]:
+    """The natural-log probability of `word` in `state`, and the state after it."""
     hashed = word_hash(word)
     total = 0.0
     at = np.uint64(state)  # unsigned indices need no test for wrapping around
@@ -89,51 +91,60 @@ def _match(tables: Tables, state: int, word: int) -> tuple[float, np.int64, np.u
             for _ in range(context.size):
                 slot = tables.slots[np.uint64(context.first + place)]
                 if slot.word == word:
-                    return total + slot.logp, np.int64(slot.next), at
+                    return total + slot.logp, np.int64(slot.next)
                 if slot.word == FREE:
                     break
                 place = place + 1 if place + 1 < context.size else 0
         total += context.weight
         at = np.uint64(context.backoff)
     slot = tables.slots[np.uint64(word)]
-    return total + slot.logp, np.int64(slot.next), at
+    return total + slot.logp, np.int64(slot.next)
 
 
 @inline
-def step(tables: Tables, state: int, word: int) -> tuple[float, np.int64]:
-    """The natural-log probability of `word` in `state`, and the state after it."""
-    logp, following, _ = _match(tables, state, word)
-    return logp, following
+def _pick(flag: bool, chosen: int, other: int) -> int:
+    return other ^ ((chosen ^ other) & -int64(flag))
 
 
 @kernel
 def _score(
     tables: Tables, start: int, ids: np.ndarray, lanes: np.ndarray, logp: np.ndarray, listed_in: np.ndarray
 ) -> None:
-    """Each lane is a stretch of whole sentences. They take turns, so that waits for memory overlap."""
+    """`step` along a text. Each lane is a stretch of whole sentences, and tries one slot in its turn.
+
+    So waits for memory overlap, and no branch depends on the text, where it would often be mispredicted.
+    """
+    states, slots = tables
     while len(lanes):
-        for _ in range(_PREFETCHED_STATES):
-            for lane in lanes:
-                context = tables.states[np.uint64(lane[_AHEAD])]
-                hashed = word_hash(ids[np.uint64(lane[_TOKEN])])
-                may_list = (context.filter >> (hashed & 63)) & (lane[_AHEAD] > 0)
-                place = may_list * (context.first + ((hashed * context.size) >> 32))
-                prefetch(tables.slots, place)
-                prefetch(tables.slots, place + 2)
-                prefetch(tables.states, context.backoff)
-                lane[_AHEAD] = context.backoff
-        for k in range(len(lanes) - 1, -1, -1):
-            i = np.uint64(lanes[k, _TOKEN])
-            logp[i], state, listed_in[i] = _match(tables, lanes[k, _STATE], ids[i])
-            prefetch(tables.states, state)
-            lanes[k, _STATE] = lanes[k, _AHEAD] = start if ids[i] == EOS else state
-            lanes[k, _TOKEN] += 1
-            if lanes[k, _TOKEN] == lanes[k, _END]:
-                for column in range(4):
-                    lanes[k, column] = lanes[-1, column]
-                lanes = lanes[:-1]
-            else:
-                prefetch(tables.slots, ids[lanes[k, _TOKEN]])
+        for k in range(len(lanes)):
+            lane = lanes[k]
+            context, word = states[np.uint64(lane.state)], ids[np.uint64(lane.token)]
+            hashed = word_hash(word)
+            place = ((hashed * context.size) >> 32) + lane.tried
+            place += context.first - context.size * (place >= context.size)
+            may_list = (context.filter >> (hashed & 63)) & (lane.state > 0)
+            lane.place = word + (place - word) * may_list  # or else the unigram, which is state 0's own
+            prefetch(slots, lane.place)
+        any_ended = False
+        for k in range(len(lanes)):
+            lane = lanes[k]
+            i, state, tried = np.uint64(lane.token), lane.state, lane.tried + 1
+            context, slot, word = states[np.uint64(state)], slots[np.uint64(lane.place)], ids[i]
+            is_own = lane.place >= context.first
+            found = is_own & (slot.word == word)
+            stays = is_own & (slot.word != word) & (slot.word != FREE) & (tried < context.size)
+            logp[i], listed_in[i] = lane.total + slot.logp, state  # the last try's stand
+            lane.total = (lane.total + context.weight * _UNLESS[int64(stays)]) * _UNLESS[int64(found)]
+            state = _pick(found, _pick(word == EOS, start, slot.next), _pick(stays, state, context.backoff))
+            prefetch(states, state)
+            lane.state, lane.tried = state, tried * stays
+            lane.token += found
+            any_ended |= lane.token == lane.end
+        if any_ended:
+            for k in range(len(lanes) - 1, -1, -1):
+                if lanes[k].token == lanes[k].end:
+                    lanes[k] = lanes[-1]
+                    lanes = lanes[:-1]
 
 
 @kernel
@@ -220,8 +231,8 @@ class BackoffModel:
         logp, listed_in = np.empty(len(ids)), np.empty(len(ids), np.int32)
         starts = ends - lengths + np.arange(len(ends))
         bounds = np.append(starts[:: 1 + len(starts) // _LANES], len(ids))
-        lanes = np.full((len(bounds) - 1, 4), self.start, np.int64)
-        lanes[:, _TOKEN], lanes[:, _END] = bounds[:-1], bounds[1:]
+        lanes = np.zeros(len(bounds) - 1, _LANE)
+        lanes["token"], lanes["end"], lanes["state"] = bounds[:-1], bounds[1:], self.start
         _score(self.tables, self.start, ids, lanes, logp, listed_in)
         return ids, logp, listed_in, starts
 

@@ -1,4 +1,5 @@
 import math
+import random
 import shutil
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from plm.errors import InputError
 from plm.ngram.count import count_sentences
 from plm.ngram.load import load_model
 from plm.ngram.model import step
+from plm.text.words import split_words
 from tests.ngram import reference
 
 SAMPLES = Path(__file__).parent / "samples"
@@ -32,6 +34,33 @@ def test_following_the_arcs_gives_step_and_dense(model):
         expected = pytest.approx((total + explicit[at, word][0], explicit[at, word][1]), rel=1e-5)
         assert step(model.tables, state, word) == expected
         assert (logp[state, word], next_state[state, word]) == expected
+
+
+@pytest.mark.parametrize("count", [1, 7, 500])
+def test_a_batch_of_lines_gets_what_step_gives_word_by_word(model, count):
+    rng = random.Random(count)
+    gaps = [
+        *" " * 30,
+        *"\t\n\x1c\x85\xa0\u1680\u2028\u3000",
+        "  ",
+        "\x01",
+        "\xa1",
+        "\u1200",
+        "\u3042 ",
+        " new ",
+    ]
+    lines = [
+        "".join(rng.choice(gaps) + word for word in words[: rng.randrange(20)]) + rng.choice(gaps)
+        for words in reference.random_text(3, lines=count)
+    ]
+    expected = []
+    for line in lines:
+        state = model.start
+        for word in [*split_words(line), "</s>"]:
+            logp, state = step(model.tables, state, model.ids.get(word, 0))
+            expected.append(logp)
+    assert model.score_tokens(lines)[0].tolist() == expected
+    assert model.score_tokens([*map(split_words, lines)])[0].tolist() == expected
 
 
 def test_states_are_the_contexts_that_matter(model):
