@@ -10,5 +10,7 @@ try:
     fcntl.flock(9, fcntl.LOCK_EX | fcntl.LOCK_NB)
 except BlockingIOError:
     print(f"Waiting for another {sys.argv[1]} to end", file=sys.stderr)
-    fcntl.flock(9, fcntl.LOCK_EX)' "$3"
+    fcntl.flock(9, fcntl.LOCK_EX)
+except OSError:  # a disk without locks
+    pass' "$3"
 }

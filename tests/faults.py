@@ -1,5 +1,7 @@
-"""Faults to inflict: a disk that fills, and a process that is killed as it finishes a file."""
+"""Faults to inflict: a disk that fills or has no locks, and a process killed as it finishes a file."""
 
+import fcntl
+import os
 import resource
 import signal
 import subprocess
@@ -26,6 +28,15 @@ def room_for(size):
         yield
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, before)
+
+
+def without_locks(monkeypatch, number):
+    """Lustre answers ENOSYS, and NFS ENOLCK."""
+
+    def flock(*_):
+        raise OSError(number, os.strerror(number))
+
+    monkeypatch.setattr(fcntl, "flock", flock)
 
 
 def kill_at_rename(number, code, *args, ending=""):

@@ -38,11 +38,11 @@ def tidy(target: Path, *, alone: bool = False) -> None:
             _clear(aside, name, target, alone)
 
 
-def tidy_tree(folder: Path) -> None:
-    """Clear up after all writers under a folder that no other machine is writing in."""
+def tidy_tree(folder: Path, *, alone: bool) -> None:
+    """The same for all that is under a folder."""
     for parent, folders, _ in os.walk(folder):
         for aside, name in _listed(Path(parent)):
-            _clear(aside, name, Path(parent, name["target"]), alone=True)
+            _clear(aside, name, Path(parent, name["target"]), alone)
         folders[:] = [name for name in folders if not name.startswith(_PREFIX)]
 
 

@@ -2,28 +2,32 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 log = logging.getLogger(__name__)
 
 
 @contextmanager
-def locked(path: Path, holder: str, *, soft: bool = True) -> Iterator[None]:
-    """Hold the lock file `path`. If it is taken, say that this waits for another `holder`.
+def locked(path: Path, holder: str, *, wait: bool = True) -> Iterator[bool]:
+    """Hold the lock file `path`. Yields False, and holds nothing, where locks do not work.
 
-    `soft` lets filelock use a mere file on a disk without locks. A killed holder's then bars other machines.
+    If it is taken, say that this waits for another `holder`, or without `wait` raise TimeoutError.
     """
     from filelock import FileLock, Timeout  # here, since most commands lock nothing
 
-    lock = FileLock(path, fallback_to_soft=soft)
+    lock = FileLock(path, fallback_to_soft=False)  # a killed holder's soft lock bars other machines for ever
     try:
         lock.acquire(timeout=0)
     except Timeout:
+        if not wait:
+            raise
         log.warning("Waiting for another %s to end", holder)
         lock.acquire()
+    except (OSError, NotImplementedError):
+        pass
     try:
-        yield
+        yield lock.is_locked
     finally:
         lock.release()
 
@@ -33,11 +37,7 @@ def sole_writer(path: Path) -> Iterator[bool]:
     """Keep other writers of `path` waiting. Yields False where locks do not work, and leaves no file."""
     path.parent.mkdir(parents=True, exist_ok=True)
     file = path.with_name(f".{short_name(path).lstrip('.')}.plm-lock")
-    with ExitStack() as stack:
-        alone = False
-        with suppress(OSError, NotImplementedError):
-            stack.enter_context(locked(file, f"run that writes {path}", soft=False))
-            alone = True
+    with locked(file, f"run that writes {path}") as alone:
         try:
             yield alone
         finally:

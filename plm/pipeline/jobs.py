@@ -8,14 +8,12 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ProcessPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
-
-from filelock import FileLock, Timeout
 
 from plm.errors import InputError
 from plm.files.formats import Format
@@ -61,7 +59,7 @@ def is_finished(job: Job, exp: Path) -> bool:
 
 def finished_result(job: Job, exp: Path) -> dict[str, Any]:
     """Of a short job, which is run in this process if it is not finished."""
-    with locked(_lock_file(job, exp), f"run of {job.name}"):
+    with _locked(job, exp):
         if not is_finished(job, exp):
             StageCache(exp / CACHE).run(_unit(job, exp))
         return RESULT.read(result_path(exp, job.name))
@@ -71,51 +69,69 @@ def run_jobs(jobs: Sequence[Job], exp: Path, processes: int = 1) -> None:
     """Run those that are not finished, longest first. A failure stops only the jobs that wait for it."""
     if world_size() > 1:
         raise InputError("this recipe starts its own processes, so it cannot run under torchrun; use --jobs")
-    needs = {job: {other for other in jobs if job.needs(other)} for job in jobs}
-    waiting = sorted(jobs, key=lambda job: -job.cost - sum(j.cost for j in jobs if job in needs[j]))
-    running: dict[Future[float], tuple[Job, FileLock]] = {}
-    done: set[Job] = set()
-    failed: dict[Job, str] = {}
-    held_elsewhere: set[Job] = set()
-    cache, ran = StageCache(exp / CACHE), 0
     with _pool(processes) as pool:
-        while (ready := [job for job in waiting if needs[job] <= done]) or running:
-            before = len(done)
-            for job in ready:
-                if len(running) == processes or len(done) > before:  # a longer job may now be ready
-                    break
-                if not (lock := _lock(job, exp)):
-                    if job not in held_elsewhere:
-                        log.info("%s: another run is at work on it", job.name)
-                    held_elsewhere.add(job)
-                    continue
-                waiting.remove(job)
-                if reason := cache.why_stale(_unit(job, exp)):
-                    log.info("%s: starting (%s)", job.name, reason)
-                    running[pool.submit(_run, job, exp)] = job, lock
-                else:
-                    lock.release()
-                    done.add(job)
-            if len(done) > before:
-                continue
-            if not running:
-                time.sleep(_POLL_SECONDS)
-            for future in wait(running, _POLL_SECONDS, FIRST_COMPLETED).done:
-                job, lock = running.pop(future)
-                lock.release()
-                try:
-                    log.info("[%d/%d] %s took %.0f s", len(done) + 1, len(jobs), job.name, future.result())
-                    done.add(job)
-                    ran += 1
-                except BrokenExecutor:
-                    raise
-                except Exception as error:
-                    failed[job] = f"{job.name} failed: {cause_of(error)} (log: {_log_file(job, exp)})"
-                    log.error("%s", failed[job])
-    if failed:
-        others = len(jobs) - len(done) - 1
-        raise InputError(next(iter(failed.values())) + f"; {others} more jobs are not done" * bool(others))
-    log.info("   ran %d, skipped %d", ran, len(jobs) - ran)
+        queue = _Queue(jobs, exp, pool)
+        while queue.running or queue.ready():
+            if len(queue.running) == processes or not any(map(queue.take, queue.ready())):
+                queue.collect()
+    if queue.failures:
+        others = len(jobs) - len(queue.done) - 1
+        raise InputError(queue.failures[0] + f"; {others} more jobs are not done" * bool(others))
+    log.info("   ran %d, skipped %d", queue.ran, len(jobs) - queue.ran)
+
+
+class _Queue:
+    def __init__(self, jobs: Sequence[Job], exp: Path, pool: ProcessPoolExecutor) -> None:
+        self._exp, self._pool, self._cache = exp, pool, StageCache(exp / CACHE)
+        self._needs = needs = {job: {other for other in jobs if job.needs(other)} for job in jobs}
+        self._waiting = sorted(jobs, key=lambda job: -job.cost - sum(j.cost for j in jobs if job in needs[j]))
+        self._held_elsewhere: set[Job] = set()
+        self.running: dict[Future[float], tuple[Job, ExitStack]] = {}  # each with its lock
+        self.done: set[Job] = set()
+        self.failures: list[str] = []
+        self.ran = 0
+
+    def ready(self) -> list[Job]:
+        return [job for job in self._waiting if self._needs[job] <= self.done]
+
+    def take(self, job: Job) -> bool:
+        """Start it, or find it finished. False if another run holds it."""
+        with ExitStack() as lock:
+            try:
+                lock.enter_context(_locked(job, self._exp, wait=False))
+            except TimeoutError:
+                if job not in self._held_elsewhere:
+                    log.info("%s: another run is at work on it", job.name)
+                self._held_elsewhere.add(job)
+                return False
+            self._waiting.remove(job)
+            if reason := self._cache.why_stale(_unit(job, self._exp)):
+                log.info("%s: starting (%s)", job.name, reason)
+                future = self._pool.submit(_run, job, self._exp)
+                self.running[future] = job, lock.pop_all()
+            else:
+                self.done.add(job)
+        return True
+
+    def collect(self) -> None:
+        """Wait a moment for jobs to end."""
+        if not self.running:
+            time.sleep(_POLL_SECONDS)
+        for future in wait(self.running, _POLL_SECONDS, FIRST_COMPLETED).done:
+            job, lock = self.running.pop(future)
+            lock.close()
+            try:
+                seconds = future.result()
+            except BrokenExecutor:
+                raise
+            except Exception as error:
+                failure = f"{job.name} failed: {cause_of(error)} (log: {_log_file(job, self._exp)})"
+                log.error("%s", failure)
+                self.failures.append(failure)
+            else:
+                self.done.add(job)
+                self.ran += 1
+                log.info("[%d/%d] %s took %.0f s", len(self.done), len(self._needs), job.name, seconds)
 
 
 def _store(job: Job, path: Path) -> None:
@@ -132,17 +148,8 @@ def _log_file(job: Job, exp: Path) -> Path:
     return exp / "log" / f"{job.name}.log"
 
 
-def _lock_file(job: Job, exp: Path) -> Path:
-    return exp / CACHE / "locks" / f"{job.name}.lock"
-
-
-def _lock(job: Job, exp: Path) -> FileLock | None:
-    lock = FileLock(_lock_file(job, exp))
-    try:
-        lock.acquire(timeout=0)
-    except Timeout:
-        return None
-    return lock
+def _locked(job: Job, exp: Path, *, wait: bool = True) -> AbstractContextManager[bool]:
+    return locked(exp / CACHE / "locks" / f"{job.name}.lock", f"run of {job.name}", wait=wait)
 
 
 def _run(job: Job, exp: Path) -> float:

@@ -1,5 +1,4 @@
 import errno
-import fcntl
 import logging
 import os
 import threading
@@ -14,7 +13,7 @@ from plm.files.asides import tidy_tree
 from plm.files.atomic import atomic_folder, atomic_write
 from plm.files.formats import Format
 from plm.files.locks import sole_writer
-from tests.faults import hidden, kill_at_rename, room_for
+from tests.faults import hidden, kill_at_rename, room_for, without_locks
 
 WRITE_FILE = """
 from plm.files.atomic import atomic_write
@@ -85,10 +84,7 @@ def test_nor_is_it_laid_on_a_pipe(kind):
 
 
 def test_a_disk_without_locks_gets_none_that_would_outlast_a_kill(tmp_path, monkeypatch):
-    def flock(*_):
-        raise OSError(errno.ENOSYS, "no locks")
-
-    monkeypatch.setattr(fcntl, "flock", flock)
+    without_locks(monkeypatch, errno.ENOSYS)
     with sole_writer(tmp_path / "out") as alone:
         assert not alone
     assert not hidden(tmp_path)
@@ -97,7 +93,7 @@ def test_a_disk_without_locks_gets_none_that_would_outlast_a_kill(tmp_path, monk
 def test_tidying_spares_a_living_writer(tmp_path):
     (tmp_path / ".partial-12345678-stale").touch()
     with atomic_write(tmp_path / "deep/out") as file:
-        tidy_tree(tmp_path)
+        tidy_tree(tmp_path, alone=True)
         file.write("whole")
     assert (tmp_path / "deep/out").read_text() == "whole" and not hidden(tmp_path)
 

@@ -1,3 +1,4 @@
+import errno
 import os
 import threading
 from dataclasses import replace
@@ -9,6 +10,7 @@ from filelock import FileLock
 from plm.errors import InputError
 from plm.pipeline.jobs import Job, is_finished, read_result, run_jobs
 from plm.pipeline.studies import with_needs
+from tests.faults import without_locks
 
 
 def copy(source, target):
@@ -68,6 +70,15 @@ def test_a_job_that_another_run_holds_is_left_until_last(tmp_path):
             run.join(0.05)
     run.join()
     assert order(tmp_path) == ["free", "held"]
+
+
+@pytest.mark.parametrize("number", [errno.ENOSYS, errno.ENOLCK])
+def test_a_disk_without_locks(tmp_path, monkeypatch, number):
+    without_locks(monkeypatch, number)
+    (tmp_path / ".cache/locks").mkdir(parents=True)
+    (tmp_path / ".cache/locks/alone.lock").write_text("1\nanother-node\n")
+    run_jobs([Job("alone", dict)], tmp_path)
+    assert read_result(tmp_path, "alone")
 
 
 def test_a_killed_job(tmp_path):

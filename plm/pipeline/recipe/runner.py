@@ -34,12 +34,14 @@ def run_stage(exp: Experiment, stage: str) -> None:
     title = f"Stage {STAGES.index(stage)} ({stage})"
     log_file = exp.folder / "log" / f"{STAGES.index(stage)}-{stage}.log"
     try:
-        with _locked(exp, "stage"), logged(log_file):
+        with _locked(exp, "stage") as alone, logged(log_file):
             log.info("== %s", title)
+            if not alone:
+                log.warning("%s cannot be locked, so start no other run in it meanwhile", exp.folder)
             if stage == "download":
                 download(exp)
             else:
-                _run_units(exp, stage)
+                _run_units(exp, stage, alone)
     except Exception as error:
         place = "".join(getattr(error, "__notes__", [])[-1:])
         raise InputError(f"{title} failed{place}: {cause_of(error)} (log: {log_file})") from error
@@ -56,11 +58,11 @@ def _assist(exp: Experiment, stage: str) -> None:
         next(unit for unit in stage_units(exp, stage) if unit.name == name).make()
 
 
-def _run_units(exp: Experiment, stage: str) -> None:
+def _run_units(exp: Experiment, stage: str, alone: bool) -> None:
     start = time.monotonic()
     if slurm := find_slurm(exp):
         slurm.await_earlier_jobs()
-    tidy_tree(exp.folder)
+    tidy_tree(exp.folder, alone=alone)
     cache, units = StageCache(exp.folder / CACHE), stage_units(exp, stage)
     if notice := {"data": exp.bible_notice, "graphs": exp.k2_notice}.get(stage):
         log.warning("%s", notice)
@@ -131,5 +133,5 @@ def run_locked(exp: Experiment) -> Iterator[None]:
         yield
 
 
-def _locked(exp: Experiment, kind: str) -> AbstractContextManager[None]:
+def _locked(exp: Experiment, kind: str) -> AbstractContextManager[bool]:
     return locked(exp.folder / CACHE / f"{kind}.lock", f"{kind} in {exp.folder}")

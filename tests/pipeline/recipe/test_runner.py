@@ -1,7 +1,12 @@
+import errno
 import subprocess
 import sys
+from pathlib import Path
 
+import pytest
 from filelock import FileLock
+
+from tests.faults import without_locks
 
 
 def test_failing_stage_names_itself_the_cause_and_its_log(plm, toy_recipe, tmp_path):
@@ -52,3 +57,23 @@ def test_second_run_waits_for_the_first(toy_recipe, tmp_path):
         assert "Waiting for another stage" in second.stderr.readline()
         assert not (tmp_path / "log").exists()
     assert "Stage 0" in second.communicate()[1] and second.returncode == 0
+
+
+@pytest.mark.parametrize("number", [errno.ENOSYS, errno.ENOLCK])
+def test_without_locks_a_stage_runs_and_spares_other_machines(plm, toy_recipe, tmp_path, monkeypatch, number):
+    without_locks(monkeypatch, number)
+    (tmp_path / ".cache").mkdir()
+    (tmp_path / ".cache/stage.lock").write_text("1\nanother-node\n")
+    (theirs := tmp_path / ".partial-12345678.00000000.1-acoustic").mkdir()
+    status, _, err = plm("stage", "data", "--recipe", toy_recipe, "--exp-dir", tmp_path, "--nj", 1)
+    assert status == 0 and "cannot be locked" in err and theirs.exists()
+
+
+def test_without_locks_the_scripts_go_on(tmp_path):
+    python = tmp_path / "python"
+    python.write_text(f'#!/bin/sh\nexec 9>&-\nexec "{sys.executable}" "$@"\n')  # so flock fails
+    python.chmod(0o755)
+    script = Path(__file__).parents[3] / "local/lock.sh"
+    command = ["bash", "-ec", '. "$0"; hold_lock "$1" "$2" run', script, python, tmp_path / "lock"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
