@@ -22,7 +22,7 @@ fi
 . "$here/local/tidy_home.sh"
 parse_options "$@"
 
-if ((stage == 0)) || ! command -v "$PLM_PYTHON" >/dev/null; then
+if ((stage == 0)) || ! is_set_up; then
   "$PLM_ROOT/local/setup.sh"
 fi
 

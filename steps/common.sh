@@ -61,13 +61,18 @@ parse_options() {
   ((stage <= stop_stage)) || die "--stage $stage comes after --stop-stage $stop_stage"
 }
 
+# An install that was stopped leaves an interpreter, and local/setup.sh's mark beside it.
+is_set_up() { command -v "$PLM_PYTHON" >/dev/null && [[ ! -e ${PLM_PYTHON%/bin/*}/unfinished ]]; }
+
+need_set_up() { is_set_up || die "$PLM_PYTHON is missing or half installed; run $PLM_ROOT/local/setup.sh first"; }
+
 # run_stage NUMBER NAME LAUNCHER [OPTION...]: become that stage, if it is among those asked for.
 run_stage() {
   local number=$1 name=$2 launcher
   read -ra launcher <<<"$3 env"
   parse_options "${@:4}"
   ((stage <= number && number <= stop_stage)) || exit 0
-  command -v "$PLM_PYTHON" >/dev/null || die "$PLM_PYTHON is missing; run $PLM_ROOT/local/setup.sh first"
+  need_set_up
   exec "${launcher[@]}" "$PLM_PYTHON" -P -m plm stage "$name" "${recipe_options[@]}"
 }
 
@@ -75,6 +80,6 @@ run_stage() {
 run_study() {
   local launcher
   read -ra launcher <<<"$PLM_GPU_CMD env"
-  command -v "$PLM_PYTHON" >/dev/null || "$PLM_ROOT/local/setup.sh"
+  is_set_up || "$PLM_ROOT/local/setup.sh"
   exec "${launcher[@]}" "$PLM_PYTHON" -P -m plm "$@"
 }

@@ -40,7 +40,7 @@ END
   done
   (($# == 5)) || die "expected <old-lm> <lm> <data> <in-decode-dir> <out-decode-dir>; see --help"
   [[ $1 == - ]] || options+=("--old-lm=$1")
-  command -v "$PLM_PYTHON" >/dev/null || die "$PLM_PYTHON is missing; run $PLM_ROOT/local/setup.sh first"
+  need_set_up
   read -ra launcher <<<"$PLM_CPU_CMD env"
   options+=("--lm=$2" "--text=$3/text" "--out=$5")
   exec "${launcher[@]}" "$PLM_PYTHON" -P -m plm sweep "${options[@]}" -- "$4"

@@ -53,6 +53,28 @@ def test_killed_install_is_begun_again(checkout):
     assert (checkout / ".venv" / "pyvenv.cfg").exists() and (checkout / ".venv" / "unfinished").exists()
 
 
+@pytest.mark.parametrize(
+    ("command", "said"),
+    [
+        ("run.sh --stage 1", "setting up"),
+        ("run.sh --recipe snips", "setting up"),
+        ("steps/score.sh", "half installed; run"),
+    ],
+)
+def test_no_recipe_runs_on_a_killed_install(checkout, command, said):
+    for folder in ("steps", "egs/snips"):
+        shutil.copytree(ROOT / folder, checkout / folder)
+    for script in ("run.sh", "cmd.sh"):
+        shutil.copy(ROOT / script, checkout)
+    (checkout / "local/setup.sh").write_text("#!/bin/sh\necho setting up >&2; exit 1\n")
+    (checkout / ".venv/bin/python").write_text("#!/bin/sh\n")
+    (checkout / ".venv/unfinished").touch()
+    script, *options = command.split()
+    environment = os.environ | {"PLM_PYTHON": "", "K2_PYTHON": "none"}
+    done = subprocess.run([checkout / script, *options], env=environment, capture_output=True, text=True)
+    assert done.returncode and said in done.stderr
+
+
 @pytest.mark.parametrize("pin", ["pytest==0.1", "no-such-package==1.0"])
 def test_unmet_requirement_is_noticed(tmp_path, pin):
     (tmp_path / "pins.txt").write_text(f"numpy=={version('numpy')}\n{pin}\n")
