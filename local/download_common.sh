@@ -71,15 +71,26 @@ unpack_debian() {
   done
 }
 
+# clear_killed DIR: remove what this machine's killed downloads left there.
+clear_killed() {
+  local left
+  for left in "$1/.partial-$HOSTNAME"-*; do
+    if [[ -O $left && ${left##*/} =~ ^\.partial-"$HOSTNAME"-([0-9]+)-[^-]+$ ]]; then
+      kill -0 "${BASH_REMATCH[1]}" 2>/dev/null || rm -rf -- "$left"
+    fi
+  done
+}
+
 # download_once DIR NAME FUNCTION: unless DIR/NAME exists, run FUNCTION in an empty folder that becomes it.
 download_once() {
   local target=$1/$2
+  clear_killed "$1"
   if [[ -d $target ]]; then
     echo "$target is already there" >&2
     return
   fi
   mkdir -p -- "$1"
-  aside=$(CDPATH='' cd -- "$1" && mktemp -d "$PWD/.partial-XXXXXXXX")
+  aside=$(CDPATH='' cd -- "$1" && mktemp -d "$PWD/.partial-$HOSTNAME-$$-XXXXXXXX")
   trap 'rm -rf -- "$aside"' EXIT
   mkdir "$aside/$2"
   (

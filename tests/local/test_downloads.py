@@ -1,6 +1,8 @@
 """The download scripts, with stand-ins for apt, curl and git on a PATH that holds no real ones."""
 
+import os
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -43,7 +45,9 @@ def download(tmp_path):
             program.chmod(0o755)
         command = [LOCAL / f"download_{script}.sh", "my data", *args]
         environment = {"PATH": str(programs), "HOME": str(tmp_path)}
-        return subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+        return subprocess.run(
+            command, cwd=tmp_path, env=environment, capture_output=True, text=True, start_new_session=True
+        )
 
     return run
 
@@ -112,3 +116,15 @@ def test_espeak_is_unpacked_with_its_libraries(download, tmp_path):
     folder = tmp_path / "my data/espeak"
     said = subprocess.run([folder / "espeak-ng", "hello"], env={}, capture_output=True, text=True).stdout
     assert said == f"{folder}/usr/lib/any-linux-gnu " * 2 + "hello\n"
+
+
+def test_the_next_download_clears_up_after_a_killed_one(download, tmp_path):
+    killed = download("mboshi", git="kill -KILL 0")  # its whole group, as a scheduler does
+    assert killed.returncode == -signal.SIGKILL
+    [left] = (tmp_path / "my data").iterdir()
+    start, _, end = left.name.rsplit("-", 2)
+    kept = [f"{start}-{os.getpid()}-{end}", f"{start}-2{left.name.removeprefix(start)}"]  # alive; elsewhere
+    for name in kept:
+        left.with_name(name).mkdir()
+    assert download("mboshi", git=":").returncode == 0
+    assert {path.name for path in left.parent.iterdir()} == {"mboshi", *kept}
