@@ -5,13 +5,14 @@ from dataclasses import replace
 from functools import partial
 from itertools import accumulate, groupby
 
+from plm.errors import InputError
 from plm.lattice.archive import read_lattices
 from plm.lattice.weights import reweigh
 from plm.lm.folder import LmFolder
 from plm.ngram.evaluate import evaluate
 from plm.ngram.load import load_model
 from plm.pipeline.outputs import UnlistedWords
-from plm.pipeline.recipe.cache import Unit
+from plm.pipeline.recipe.cache import Unit, cause_of
 from plm.pipeline.recipe.data import audio_files, read_records
 from plm.pipeline.recipe.experiment import HELD_OUT, Experiment
 from plm.pipeline.recipe.export import best_system
@@ -38,22 +39,35 @@ def report_unit(
 ) -> Unit:
     """`table` writes RESULTS.md from the same results."""
     inputs = [*table.inputs, exp.acoustic_model, exp.manifests("test")[0], *map(exp.lm, exp.lm_texts)]
-    inputs += [path for one in _weighted(systems) for path in (one.settings, one.lattices("dev"))]
+    inputs += [one.settings for one in _weighted(systems)]
+    lattices = [one.lattices("dev") for one in _weighted(systems)]
     for one in candidates(exp):
-        inputs += [one.settings, one.timing, one.lattices("test"), *map(one.hypotheses, HELD_OUT)]
+        inputs += [one.settings, one.timing, *map(one.hypotheses, HELD_OUT)]
+        lattices.append(one.lattices("test"))
     return Unit(
         "score/report",
-        partial(_write, results),
+        partial(_report, results),
         inputs,
         [exp.folder / REPORT, exp.folder / NEW_WORDS],
         {**table.options, "report": exp.recipe.report, "templates": templates()},
         [*table.code, __name__],
-        more_inputs=lambda: [*map(exp.first_pass_lm, exp.lm_texts), *audio_files(exp, "test")],
+        # The stage does not ask for these before it starts, since its other units can do without them.
+        more_inputs=lambda: [*lattices, *map(exp.first_pass_lm, exp.lm_texts), *audio_files(exp, "test")],
     )
 
 
-def _write(measured: Callable[[], Results]) -> None:
-    results = measured()
+def _report(measured: Callable[[], Results]) -> None:
+    try:
+        _write(measured())
+    except Exception as error:
+        deleted = isinstance(error, FileNotFoundError) and str(error.filename).endswith(".lattices")
+        raise InputError(
+            f"{cause_of(error)}; RESULTS.md and model/ are written, but not the report"
+            + "; for that, run from stage 6 (decode)" * deleted
+        ) from error
+
+
+def _write(results: Results) -> None:
     exp, best = results.exp, best_system(results.exp)
     hypotheses = read_transcripts(best.hypotheses("test"))
     unlisted = UnlistedWords(exp.folder / NEW_WORDS, results.lexicon)

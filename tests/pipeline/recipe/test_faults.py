@@ -51,6 +51,17 @@ def test_a_full_disk_costs_no_finished_work(plm, stages, toy_recipe, tmp_path):
     assert "ran 0," in stages(tmp_path, "data")
 
 
+def test_deleted_lattices_cost_only_the_report(plm, stages, toy_recipe, tmp_path):
+    more = ["--set", 'decoding.methods=["fused"]', "--set", "decoding.rescore=[]", "--set", "lm.effort=0.01"]
+    stages(tmp_path, "data", "lexicon", "lm", "acoustic", "decode", more=more)
+    for path in tmp_path.rglob("*.lattices"):
+        path.unlink()
+    status, _, err = plm("stage", "score", *options(toy_recipe, tmp_path), *more)
+    assert status == 1 and (tmp_path / "RESULTS.md").is_file() and (tmp_path / "model/plm.json").is_file()
+    for part in ("test.lattices: No such file", "RESULTS.md and model/ are written", "from stage 6"):
+        assert part in err.splitlines()[-1]
+
+
 def test_pooling_another_languages_speech(plm, stages, toy_recipe, tmp_path):
     other = shutil.copytree(toy_recipe, tmp_path / "other")
     for text in other.rglob("*.txt"):
