@@ -26,7 +26,6 @@ DESCRIPTION = "lattice-lm.json"
 _DROPOUT, _FORGETTING = 0.2, 0.15
 _CUTOFFS = (400, 2000, 8000)  # of the adaptive softmax, in which rarer words get fewer weights
 _MOST_PADDED = 20_000  # places in a batch of sentences; past it, one long sentence would pad all the others
-_MANY_NEIGHBOURS = 30_000  # in a batch; past it, a softmax for each would take gigabytes
 
 
 class NodeEmbeddings(NamedTuple):
@@ -90,14 +89,14 @@ class LatticeLm(nn.Module):
         share = torch.from_numpy(mass / np.bincount(state, mass)[state]).to(top)
         rows, words = (torch.from_numpy(each).to(top.device) for each in (state, pairs % size))
         with torch.autocast(top.device.type, enabled=False):
-            if len(rows) > _MANY_NEIGHBOURS:
-                logp = self._shared_logp(top, rows, words)
-            else:
-                logp = self.output(top.index_select(0, rows), words).output
+            logp = self._logp(top, rows, words)
         return (torch.xlogy(share, share) - share * logp).sum(), len(np.unique(state))
 
-    def _shared_logp(self, top: Tensor, rows: Tensor, words: Tensor) -> Tensor:
-        """The log probability of each word after its row of `top`, with each row's softmax taken once."""
+    def _logp(self, top: Tensor, rows: Tensor, words: Tensor) -> Tensor:
+        """The log probability of each word after its row of `top`.
+
+        `self.output` itself would take a softmax for each word, and so gigabytes on a wide lattice.
+        """
         cutoffs = self.output.cutoffs
         cluster = torch.bucketize(words, words.new_tensor(cutoffs), right=True)
         in_head = torch.where(cluster == 0, words, cutoffs[0] + cluster - 1)

@@ -9,7 +9,6 @@ import torch
 from plm.errors import InputError
 from plm.lattice.build import sentence_lattice
 from plm.lattice.nodes import word_graph
-from plm.lm.lattice import model
 from plm.lm.lattice.batch import make_batch, shuffled_batches
 from plm.lm.lattice.model import LatticeLm
 from plm.lm.lattice.options import LatticeLmOptions
@@ -32,9 +31,9 @@ def predictions(lm, lattice):
     return lm.output.log_prob(top).detach().exp().view(-1, 2, len(lm.vocabulary))
 
 
-def test_the_loss_is_the_mean_kl_to_the_neighbours_words(lm):
+def mean_kl(lm, lattices):
     terms = []
-    for lattice in LATTICES:
+    for lattice in lattices:
         graph, predicted = word_graph(lattice), predictions(lm, lattice)
         ids = lm.vocabulary.ids(graph.words)
         for direction, (own, other) in enumerate([graph[2:4], graph[3:1:-1]]):
@@ -45,7 +44,11 @@ def test_the_loss_is_the_mean_kl_to_the_neighbours_words(lm):
                 terms.append(
                     sum(q * math.log(q / predicted[node, direction, word]) for word, q in target.items())
                 )
-    assert lm.loss(LATTICES) == pytest.approx(np.mean(terms), rel=1e-5)
+    return np.mean(terms)
+
+
+def test_the_loss_is_the_mean_kl_to_the_neighbours_words(lm):
+    assert lm.loss(LATTICES) == pytest.approx(mean_kl(lm, LATTICES), rel=1e-5)
 
 
 def test_a_direction_does_not_see_what_it_predicts(lm):
@@ -107,21 +110,15 @@ def test_batches_hold_each_graph_once_and_stay_small(lengths):
     assert all(0 < len(batch) <= 65 and np.array(lengths)[batch].sum() <= 28_000 for batch in batches)
 
 
-def test_a_wide_lattice_takes_one_softmax_for_each_node(monkeypatch):
-    words = [f"w{number}" for number in range(2400)]
+def test_a_wide_lattice_takes_one_softmax_for_each_node():
+    words = [f"w{number}" for number in range(2400)]  # the adaptive softmax has two tails
     lm = LatticeLm(Vocabulary(words, "w"), 8, 1).eval()
-    arcs = [(at, at + 1, word, -len(word)) for at in range(3) for word in words[at::20]]
-    batch, rows = make_batch([word_graph(from_arcs(arcs))], lm.device), []
-    lm.output.head.register_forward_hook(lambda _, inputs, __: rows.append(len(inputs[0])))
-
-    def loss_and_gradients():
-        total, count = lm.divergence(batch)
-        return total / count, torch.autograd.grad(total / count, [*lm.parameters()])
-
-    shared = loss_and_gradients()
-    assert rows == [2 * len(batch.word)]
-    monkeypatch.setattr(model, "_MANY_NEIGHBOURS", math.inf)
-    torch.testing.assert_close(shared, loss_and_gradients(), atol=1e-4, rtol=1e-4)
+    lattice = from_arcs([(at, at + 1, word, -len(word)) for at in range(2) for word in words[at::40]])
+    rows = []
+    with lm.output.head.register_forward_hook(lambda _, inputs, __: rows.append(len(inputs[0]))):
+        loss = lm.loss([lattice])
+    assert rows == [2 * len(word_graph(lattice).words)]
+    assert loss == pytest.approx(mean_kl(lm, [lattice]), rel=1e-5)
 
 
 def test_one_long_sentence_does_not_pad_its_batch_mates(lm):
