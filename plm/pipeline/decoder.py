@@ -42,6 +42,18 @@ def _last_marks(tokens: Tokens) -> int:
     return len(tokens) - 1 - max(tokens.blank, tokens.boundary or 0, *tokens.units.values())
 
 
+def _for_graph(scores: np.ndarray, tokens: Tokens) -> np.ndarray:
+    """A graph reads no marks, and no boundary outside the words, so the blank stands in for those."""
+    logp, units = log_softmax(scores), list(tokens.units.values())
+    silent = np.setdiff1d(range(len(tokens)), units)
+    spoken = np.flatnonzero(np.isin(logp.argmax(axis=1), units))
+    first, last = spoken.min(initial=len(logp)), spoken.max(initial=0)
+    blank = logp[:, silent].max(axis=1)
+    blank[first:last] = logp[first:last, silent[silent != tokens.boundary]].max(axis=1)
+    logp[:, tokens.blank] = blank
+    return logp
+
+
 def _frame_counts(lengths: Iterable[Any], scores: Any) -> list[int]:
     try:
         counts = [float(length) for length in lengths]
@@ -178,7 +190,7 @@ class Decoder:
             min(settings.search.lattice_beam, _GRAPH_LATTICE_BEAM),
         )
         return lambda arrays: graph.decode(
-            list(map(log_softmax, arrays)),
+            [_for_graph(array, self.tokens) for array in arrays],
             settings.weights,
             beam=settings.graph_beam,
             lattice_beam=lattice_beam,

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from plm import Decoder
 from plm.errors import InputError
 from plm.graph.decoder import GraphDecoder
 from plm.graph.targeted import build_targeted
@@ -17,6 +18,7 @@ from plm.ngram.estimate import model_from_ids
 from plm.ngram.model import SPECIAL_WORDS
 from plm.text.symbols import read_symbols
 from plm.text.tokens import Tokens
+from tests.search.toys import frames, spelled, word_model
 
 pytestmark = pytest.mark.usefixtures("k2_python")
 
@@ -63,6 +65,15 @@ def test_words_have_the_times_of_their_phones(decoder):
     ]
     assert lattice.begin[arcs] == pytest.approx([0.2, 0.4, 0.52])
     assert lattice.end[arcs] == pytest.approx([0.3, 0.48, 0.52])
+
+
+def test_marks_and_outer_boundaries_are_blanks_to_the_decoder(one_k2):
+    tokens, model = ["<blk>", "<unk>", *"|ago"], word_model(["a go a", "go a go"], 2)
+    paths = ["_go_|__", "__|_go", ["g", "<unk>", "o"], "_|a|go|_", "_|_", ""]
+    with Decoder(tokens, spelled("a", "go"), model, method="wfst") as decoder:
+        found = decoder.decode_batch([frames(path, tokens) for path in paths])
+    assert [each.text for each in found] == ["go", "go", "go", "a go", "", ""]
+    assert [each.nbest(1)[0].parts["acoustic"] for each in found] == pytest.approx([0] * 6, abs=1e-3)
 
 
 def test_a_hopeless_utterance_is_partial_and_harms_no_other(decoder):
