@@ -31,7 +31,11 @@ def units(exp: Experiment) -> Iterator[Unit]:
         partial(_make_manifests, exp),
         [*exp.corpus_files, *recipe.more_speech],
         [exp.text(TRANSCRIPTS), *(p for s in SPLITS for p in (*exp.manifests(s), exp.reference(s)))],
-        {"corpus": recipe.corpus, "language": recipe.language, "place": exp.corpus_dir},
+        {
+            "corpus": recipe.corpus,
+            "language": recipe.language,
+            "place": [exp.corpus_dir, *recipe.more_speech],
+        },
         ["plm.corpora.prepare"],
     )
     if recipe.little_text:

@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from plm.files.lines import read_text
 from plm.pipeline.recipe.slurm import _asks_for_gpus
 from tests.faults import hidden, kill_at_rename, room_for
 
@@ -49,6 +50,16 @@ def test_a_full_disk_costs_no_finished_work(plm, stages, toy_recipe, tmp_path):
     assert f"{tmp_path / 'features/train'}: File too large; make room" in err.splitlines()[-1]
     assert contents(tmp_path / "features") == whole and not hidden(tmp_path)
     assert "ran 0," in stages(tmp_path, "data")
+
+
+def test_more_speech_may_be_moved(stages, toy_recipe, tmp_path):
+    (more := tmp_path / "more").mkdir()
+    shutil.copy(toy_recipe / "speech files/0.wav", more / "extra.wav")
+    (more / "extra.txt").write_text("kaka mimi")
+    stages(tmp_path / "exp", "data", more=["--set", f"more_speech=['{more}']"])
+    moved = more.rename(tmp_path / "moved")
+    stages(tmp_path / "exp", "data", more=["--set", f"more_speech=['{moved}']"])
+    assert str(moved / "extra.wav") in read_text(tmp_path / "exp/data/train/recordings.jsonl.gz")
 
 
 def test_deleted_lattices_cost_only_the_report(plm, stages, toy_recipe, tmp_path):
