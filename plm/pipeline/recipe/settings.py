@@ -189,8 +189,9 @@ def read_recipe(path: Path, changes: Sequence[tuple[str, Any]] = ()) -> Recipe:
         acoustic = table.pop("acoustic", {})
         preset = acoustic_options(str(acoustic.pop("preset", "laptop"))) if type(acoustic) is dict else None
         options = from_table(AcousticOptions, acoustic, "acoustic", preset)
-        if options.encoder and (folder := path.parent / options.encoder).is_dir():  # or else a hub name
-            options = replace(options, encoder=str(folder.resolve()))
+        base = Path.cwd() if "acoustic.encoder" in dict(changes) else path.parent
+        if options.encoder and Path(folder := _absolute(options.encoder, base)).is_dir():  # or a hub name
+            options = replace(options, encoder=folder)
         return replace(from_table(Recipe, table), acoustic=options)
 
 
@@ -207,8 +208,12 @@ def _anchored(value: Any, base: Path, paths: re.Pattern[str], key: str = "", dep
     if isinstance(value, list):
         return [_anchored(item, base, paths, key, depth + 1) for item in value]
     if isinstance(value, str) and value and paths.fullmatch(key):
-        return os.path.realpath(base / os.path.expanduser(value))  # noqa: PTH111  (Path's may raise)
+        return _absolute(value, base)
     return value
+
+
+def _absolute(path: str, base: Path) -> str:
+    return os.path.realpath(base / os.path.expanduser(path))  # noqa: PTH111  (Path's may raise)
 
 
 def _change(table: dict[str, Any], key: str, value: Any) -> None:

@@ -38,6 +38,21 @@ def test_paths_start_where_they_were_written(tmp_path, monkeypatch):
     assert recipe.texts == {"news": tmp_path / "a b.txt", "web": tmp_path / "elsewhere" / "c=d.txt"}
 
 
+def test_so_does_an_encoders_folder(tmp_path, monkeypatch):
+    for folder in ("enc", "working/enc", "home/enc"):
+        (tmp_path / folder).mkdir(parents=True)
+    monkeypatch.chdir(tmp_path / "working")
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    text = LEAST + '[acoustic]\nencoder = "enc"'
+    assert read(tmp_path, text).acoustic.encoder == str(tmp_path / "enc")
+    for given, found in {
+        "enc": tmp_path / "working/enc",
+        "~/enc": tmp_path / "home/enc",
+        "a/b": "a/b",
+    }.items():
+        assert read(tmp_path, text, f"acoustic.encoder={given}").acoustic.encoder == str(found)
+
+
 def test_changes_go_over_the_file_and_the_file_over_its_preset(tmp_path):
     text = "\ufeff" + (LEAST + '[acoustic]\npreset = "gpu"\nhours = 2\nseed = 1').replace("\n", "\r\n")
     options = read(tmp_path, text, "acoustic.seed=5").acoustic
