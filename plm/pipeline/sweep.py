@@ -98,26 +98,32 @@ def _find_words(folder: Path) -> Path | None:
 
 
 def _job(
-    paths: Sequence[Path], models: Mapping[str, Any], words: Path | None, points: list[Point], out: Path
-) -> tuple[list[Hypotheses], list[str]]:
+    paths: Sequence[Path],
+    models: Mapping[str, Any],
+    words: Path | None,
+    points: list[Point],
+    out: Path,
+    among_others: bool,
+) -> tuple[list[tuple[str, list[list[str]]]], list[str]]:
+    """Each id with its best words at each point, and the faults. A file that is refused gives no words."""
     rescorer = Rescorer(**models)
+
+    def rescored(inputs: Inputs) -> list[tuple[str, list[list[str]]]]:
+        check_old_lm(inputs, models.get("old_lm"))
+        weights, rows = scaled(inputs.weights or Weights(), inputs.acoustic_scale), []
+
+        def visit(key: str, lattice: Lattice) -> None:
+            rows.append((key, list(_best_words_at(lattice, weights, points))))
+
+        rescore_all(inputs, rescorer, weights, lattices_out=out / inputs.path.name, visit=visit)
+        return rows
+
+    found = []
     faults: list[str] = []
-    found: list[Hypotheses] = [{} for _ in points]
-
-    def visit(stored: Weights, key: str, lattice: Lattice) -> None:
-        if key in found[0]:
-            raise InputError(f"{path}: utterance id {key!r} is in another file too")
-        for hypotheses, best in zip(found, _best_words_at(lattice, stored, points), strict=True):
-            hypotheses[key] = best
-
     for path in paths:
         with passing(faults):
-            inputs = Inputs([path], words=words)
-            check_old_lm(inputs, models.get("old_lm"))
-            weights = scaled(inputs.weights or Weights(), inputs.acoustic_scale)
-            rescore_all(
-                inputs, rescorer, weights, lattices_out=out / path.name, visit=partial(visit, weights)
-            )
+            inputs = Inputs([path], words=words, among_others=among_others)
+            found += rescored(inputs)
             faults += inputs.faults
     return found, faults
 
@@ -149,19 +155,17 @@ def sweep(
         raise InputError(f"{reference}: has no line for utterance {key!r}; give the text of the decoded set")
     points, jobs = grid.points(kaldi=first.is_kaldi), min(jobs, len(paths))
     with atomic_folder(out, marker=_MARKER) as aside:
-        job = partial(_job, models=models, words=words, points=points, out=aside)
+        job = partial(_job, models=models, words=words, points=points, out=aside, among_others=len(paths) > 1)
         if jobs == 1:
             results = [job(paths)]
         else:
             with ProcessPoolExecutor(jobs) as pool:
                 results = list(pool.map(job, [paths[n::jobs] for n in range(jobs)]))
         faults = [fault for _, some in results for fault in some]
-        found = [
-            {key: text for some, _ in results for key, text in some[n].items()} for n in range(len(points))
-        ]
+        found = [{key: texts[n] for some, _ in results for key, texts in some} for n in range(len(points))]
         if not found[0]:
             raise InputError(faults[0])
-        if len(found[0]) < sum(len(some[0]) for some, _ in results):
+        if len(found[0]) < sum(len(some) for some, _ in results):
             raise InputError(f"{folder}: an utterance id is in two files; keep one decode in a directory")
         if missing := len(references.keys() - found[0].keys()):
             log.warning("%d utterances have no lattice, and count as deleted", missing)

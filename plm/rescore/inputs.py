@@ -18,14 +18,21 @@ class Inputs:
     """One pass over (id, lattice) pairs. What could not be used is described in `faults`.
 
     The first file gives the format and weights. Where `mixed_lm`, GRAPH holds the LM's score and more.
+    PLF's line numbers follow the file's name if there are several files, here or `among_others`.
     """
 
     def __init__(
-        self, paths: Sequence[str | Path], *, words: str | Path | None = None, format: str | None = None
+        self,
+        paths: Sequence[str | Path],
+        *,
+        words: str | Path | None = None,
+        format: str | None = None,
+        among_others: bool = False,
     ) -> None:
         self.words, self._format = words, format
         self.faults: list[str] = []
         self._paths = lattice_files(paths)
+        self._several = among_others or len(self._paths) > 1
         for path in self._paths:
             if str(path) != "-":
                 path.stat()
@@ -49,7 +56,7 @@ class Inputs:
     def __iter__(self) -> Iterator[tuple[str, Lattice]]:
         seen: set[str] = set()
         for path, source in chain([self._first], self._sources):
-            prefix = f"{path.name}-" if source.format == "plf" and len(self._paths) > 1 else ""
+            prefix = f"{path.name}-" if source.format == "plf" and self._several else ""
             with passing(self.faults):
                 for name, lattice in source:
                     if lattice.num_arcs and _holds_graph(source) != self.mixed_lm:
