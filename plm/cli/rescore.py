@@ -40,12 +40,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from plm.lattice.formats.files import lattice_files
     from plm.rescore.files import check_old_lm, rescore_all
     from plm.rescore.inputs import Inputs
     from plm.rescore.rescorer import Rescorer
     from plm.text.transcripts import write_transcripts
 
-    check_outputs([args.out, args.lattices, args.mini_lm], [*args.inputs, args.lm, args.old_lm, args.words])
+    given = [*lattice_files(args.inputs), args.lm, args.old_lm, args.words]
+    check_outputs([args.out, args.lattices, args.mini_lm], given)
     if args.mini_lm and args.only == "phones":
         raise InputError("--mini-lm needs a word model; omit --only phones")
     inputs = Inputs(args.inputs, words=args.words, format=args.format)

@@ -76,6 +76,12 @@ def test_bad_input_gets_one_line_and_no_output(rescore, tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["in.lat", "lm.arpa"]
 
 
+def test_the_files_of_a_folder_are_not_replaced(rescore, plm, tmp_path):
+    stored = (tmp_path / "in.lat").rename(tmp_path / "lat.1.gz")
+    status, _, err = plm("rescore", tmp_path, "--lm", tmp_path / "lm.arpa", "--out", stored)
+    assert status == 1 and "already an input" in err
+
+
 def test_a_bad_file_does_not_lose_the_others(rescore, plm, tmp_path):
     (tmp_path / "bad.lat").write_bytes((tmp_path / "in.lat").read_bytes()[:-9])
     (tmp_path / "more.nbest").write_text("u2 -1 cap\nu2 one cat\nu3 -1 cat\n")
@@ -134,6 +140,33 @@ def test_a_sweep_of_our_own_lattices(rescore, plm, tmp_path):
     assert "1 del, 1 sub" in (tmp_path / "out/wer_0.4_0.0").read_text()
     assert "2 del" in (tmp_path / "out/wer_0.5_20.0").read_text()
     assert list(dict(read_lattices(tmp_path / "out/in.lat"))) == ["u1"]
+
+
+@pytest.fixture
+def sweep(plm, tmp_path):
+    def run(files, text):
+        (tmp_path / "decode").mkdir()
+        for name, content in files.items():
+            (tmp_path / "decode" / name).write_text(content)
+        (tmp_path / "text").write_text(text)
+        (tmp_path / "lm.arpa").write_text(ARPA)
+        models = "--lm", tmp_path / "lm.arpa", "--old-lm", tmp_path / "lm.arpa"
+        return plm(
+            "sweep", tmp_path / "decode", *models, "--text", tmp_path / "text", "--out", tmp_path / "out"
+        )
+
+    return run
+
+
+def test_a_sweep_scores_no_file_that_it_refuses(sweep, tmp_path):
+    status, out, err = sweep({"lat.1": "u1\n0 1 1 1,1,\n1\n\n"}, "u1 cat\n")
+    assert (status, out) == (1, "") and "--words" in err
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_sweep_of_several_plf_files(sweep):
+    files = {"a.plf": "((('cat',-1,1),),)\n", "b.plf": "((('cap',-1,1),),)\n"}
+    assert sweep(files, "a.plf-1 cat\nb.plf-1 cap\n")[1].startswith("%WER 0.00 [ 0 / 2,")
 
 
 def test_a_bad_lattice_does_not_lose_the_rest_of_its_file(rescore, plm, tmp_path):
