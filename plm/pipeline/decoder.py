@@ -162,7 +162,8 @@ class Decoder:
 
     def _planned(self, hot_words: HotWords | None, new_words: LexiconSource | None) -> Plan:
         assert self.searcher
-        hot, words = bonuses(hot_words) if hot_words else {}, as_lexicon(new_words) if new_words else {}
+        hot = {} if hot_words is None else bonuses(hot_words)
+        words = as_lexicon(new_words) if new_words else {}
         key, last = (self.settings, hot, words), self._plan
         if last and last[0] == key:
             return last[1]

@@ -88,7 +88,8 @@ class Settings:
         return replace(self, **groups, **values)
 
     def write(self, path: str | Path) -> None:
-        FORMAT.write(path, **asdict(self))
+        plain = asdict(self, dict_factory=lambda pairs: {name: np.asarray(x).item() for name, x in pairs})
+        FORMAT.write(path, **plain)
 
     @classmethod
     def read(cls, path: str | Path) -> "Settings":

@@ -166,6 +166,7 @@ def test_hot_words_hold_for_one_call(decoder):
     scores = frames([*"a|ca", {"t": 0.9, "p": 0.05, "b": 0.05}])
     texts = [decoder(scores, hot_words=words).text for words in (["cap"], None, {"cab": 20})]
     assert texts == ["a cap", "a cat", "a cab"]
+    assert decoder(scores, hot_words=np.array(["cap", "go"])).text == "a cap"
     best = decoder(scores, hot_words={"cap": 7}).nbest(1)[0]
     plain = next(hypothesis for hypothesis in decoder(scores).nbest(5) if hypothesis.text == "a cap")
     assert (best.score - plain.score, best.parts["other"]) == pytest.approx((7, 7), abs=1e-3)
@@ -348,7 +349,9 @@ def test_the_tokens_may_be_many_more_than_the_lstm_knows(decoder, model):
 def test_settings_file(tmp_path):
     path, settings = (
         tmp_path / "settings.json",
-        Settings().with_values(beam=7, lm_weight=2, split_cost=math.inf),
+        Settings().with_values(
+            beam=np.int64(7), lm_weight=2, word_bonus=np.float32(0.5), split_cost=math.inf
+        ),
     )
     settings.write(path)
     assert Settings.read(path) == settings
