@@ -5,6 +5,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 import regex
@@ -31,7 +32,10 @@ _EPITRAN_LANGUAGE = {  # other codes for the languages that it has
     "lvs": "lav", "nep": "npi", "ory": "ori", "pes": "fas", "swh": "swa", "uzn": "uzb", "zlm": "msa",
     "zsm": "msa",
 }  # fmt: skip
-_LOAN_LETTERS = {  # common in names and loans, but not in Epitran's tables
+_ADDED_RULES = {  # mostly letters that are common in names and loans, but not in Epitran's tables
+    # Epitran rewrites a word's first alif before its table is read, and so parts it from a hamza or madda.
+    "ara-Arab": {"a\u0654": "ʔa", "a\u0655": "ʔi", "a\u0653": "ʔaː"},
+    "ckb-Arab": {"i\u0654": "a", "i\u0655": "i", "i\u0653": "a"},
     "ceb-Latn": {"f": "p", "v": "b", "z": "s", "qu": "k", "q": "k", "x": "ks", "ñ": "nj"},
     "ces-Latn": {"w": "v"},
     "jav-Latn": {"é": "e", "è": "ɛ"},
@@ -145,7 +149,8 @@ def _rule_speller(words: Collection[str], normaliser: Normaliser, options: G2pOp
     table = None if options.method == "letters" else _choose_table(words, normaliser.lang, options.method)
     if table:
         log.info("pronouncing %d words by Epitran's %s rules", len(words), table)
-        return _epitran_speller(table, _LOAN_LETTERS.get(table, {}) | rules, silent)
+        rules = _ADDED_RULES.get(table, {}) | rules
+        return _epitran_speller(table, tuple(rules.items()), frozenset(silent))
     if rules:
         raise InputError("G2P rules add to Epitran's, which has none here; put every rule in a rule table")
     return letter_speller(normaliser, silent)
@@ -171,11 +176,13 @@ def _choose_table(words: Collection[str], lang: str, method: str) -> str | None:
     return None
 
 
-def _epitran_speller(table: str, rules: Mapping[str, str], silent: set[str]) -> Speller:
+@cache  # an aligner asks again for every segment
+def _epitran_speller(table: str, rules: tuple[tuple[str, str], ...], silent: frozenset[str]) -> Speller:
     epitran = load_epitran(table)
-    for spelling in list(epitran.g2p):  # normalised words have one apostrophe, and tables have several
-        epitran.g2p.setdefault(regex.sub("[’ʼ]", "'", spelling), epitran.g2p[spelling])
-    for spelling, ipa in rules.items():
+    for spelling in list(epitran.g2p):  # tables have other apostrophes, stray spaces and direction marks
+        plain = regex.sub(r"[\s\p{Bidi_Control}]", "", regex.sub("[’ʼ]", "'", spelling))
+        epitran.g2p.setdefault(plain, epitran.g2p[spelling])
+    for spelling, ipa in rules:
         epitran.g2p[unicodedata.normalize("NFD", spelling.lower())] = [unicodedata.normalize("NFD", ipa)]
     spellings = sorted(filter(None, epitran.g2p), key=len, reverse=True)
     epitran.regexp = regex.compile("|".join(map(regex.escape, spellings)))

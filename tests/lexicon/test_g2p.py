@@ -54,3 +54,25 @@ def test_command_merges_lexicons_with_texts_and_word_lists(plm, tmp_path):
     assert (tmp_path / "out").read_text() == "a a\nchai t͡ʃ a j\nchai ʃ a i\nna n a\n"
     assert plm("lexicon", *files, "--lang", "mdw", "--out", files[1])[0] == 1
     assert files[1].read_text() == "Na chai, na 2.\n"
+
+
+@pytest.mark.parametrize(
+    ("lang", "word", "phones"),
+    [
+        ("ara", "أب", "ʔ a b"),
+        ("ara", "إن", "ʔ i n"),
+        ("ara", "آمن", "ʔ aː m n"),
+        ("ckb", "آب", "a b"),
+        ("fas", "پشت", "p ʃ t"),
+    ],
+)
+def test_letters_that_epitran_lists_but_never_matches(lang, word, phones):
+    assert pronounce([word], Normaliser(lang)) == {word: [tuple(phones.split())]}
+
+
+def test_rules_are_loaded_once_and_stay_with_their_own_call(monkeypatch):
+    swahili = Normaliser("swa")
+    assert pronounce(["na"], swahili, G2pOptions(rules={"a": "ə"})) == {"na": [("n", "ə")]}
+    assert pronounce(["na"], swahili) == {"na": [("n", "a")]}
+    monkeypatch.delattr("plm.lexicon.g2p.load_epitran")
+    assert pronounce(["ni"], swahili) == {"ni": [("n", "i")]}
