@@ -11,6 +11,7 @@ _BOUND_TYPE = regex.compile(
     r"(af|pre|suf|in|circum|simul|supra|inter)fix|clitic|\bbound\b|\b(aff|pref|suff?|[ps]fx)\b", regex.I
 )
 _BOUND_FORM = regex.compile(r"^[-‐‑–=~*]|[-‐‑–=~]\d*$")
+_MORPHEME_BREAK = regex.compile("[-‐‑–=]")
 _NOT_SPELLING = regex.compile(r"\([^()]*\)|(?<=[\p{L}\p{M}])[0-9₀-₉]$")  # a remark, or a homograph's number
 
 
@@ -30,7 +31,7 @@ def add_entry(lexicon: Lexicon, forms: str, ipa: Iterable[str] = (), *, spaced: 
                 variants = lexicon.setdefault(word, [])
                 if len(words) == 1 and not place:
                     parts = (
-                        part.strip("[]" if spaced else " []")
+                        part.strip("[]") if spaced else _MORPHEME_BREAK.sub("", part).strip(" []")
                         for text in ipa
                         for part in regex.split("[,;/~]", text)
                     )

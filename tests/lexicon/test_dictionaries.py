@@ -139,3 +139,8 @@ def test_a_babel_lexicon_without_its_tabs_is_refused(tmp_path, separator):
     (path := tmp_path / "lexicon.txt").write_text("".join(f"{separator.join(row)}\n" for row in entries))
     with pytest.raises(InputError, match="a tab after each word"):
         read_dictionaries([path], Normaliser("ceb"))
+
+
+def test_a_morpheme_break_is_not_a_phone(tmp_path):
+    (path := tmp_path / "a.db").write_text("\\lx kakani\n\\ph [ka-ka=ni]\n")
+    assert read_dictionaries([path], Normaliser("mis")) == {"kakani": [tuple("kakani")]}
