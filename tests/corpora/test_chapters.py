@@ -50,6 +50,8 @@ def test_names_of_recordings(tmp_path):
         "1John 2": "1JN 2",
         "B04___01_Yohana______SWHSUVN2DA": "JHN 1",
         "SWHSUVN2DA_B23_1JN_002": "1JN 2",
+        "mar_JHN_002": "JHN 2",
+        "JHN_002_mar": "JHN 2",
         "65 Jude": "JUD 1",
         "matendo-ya-mitume-2": "matendoyamitume 2",
     }.items():
@@ -57,3 +59,8 @@ def test_names_of_recordings(tmp_path):
     for name, message in (("intro", "names no book"), ("John 9", "has no JHN 9")):
         with pytest.raises(InputError, match=message):
             chapters.named(name)
+
+
+def test_joined_verses_in_a_right_to_left_script(tmp_path):
+    (path := tmp_path / "b.usfm").write_text("\\id MRK\n\\c 5\n\\v 1\u200f-2 اب\n\\v 3 ام\n")
+    assert Chapters(path).named("MRK_5") == [("اب", "MRK 5:1-2"), ("ام", "MRK 5:3")]

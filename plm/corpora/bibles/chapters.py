@@ -87,7 +87,9 @@ class Chapters:
             return _book(str(int(match[2]) + _OLD_TESTAMENT_BOOKS * (match[1] == "B"))), int(match[3])
         for parts in (_parts(stem), _parts(name)):
             for size in range(_MOST_PARTS, 0, -1):
-                for at in range(len(parts) - size + 1):
+                # A name before a number comes first, since a language's code may be a book's: mar_LUK_05.
+                places = range(len(parts) - size + 1)
+                for at in sorted(places, key=lambda at: not "".join(parts[at + size :])[:1].isdecimal()):
                     key = "".join(parts[at : at + size])
                     if not key.isdecimal() and (key in self._books or key in _english()):
                         after, before = parts[at + size :], parts[:at]

@@ -61,7 +61,8 @@ def read_verses(path: Path) -> Iterator[Verse]:
         role = role_of(name)
         if name in ("id", "c", "v") and ending != "*":
             yield Verse(_joined(verse), "{id} {c}:{v}".format_map(place))
-            place[name] = text.lstrip()[:3] if name == "id" else _NUMBER.findall(text[:20])[0].strip()
+            number = _NUMBER.findall(text[:20])[0].strip().replace("\u200f", "")
+            place[name] = text.lstrip()[:3] if name == "id" else number
             if name == "id":
                 place["c"] = "1"
                 peripheral = bool(PERIPHERAL_BOOKS.match(text.lstrip()))
