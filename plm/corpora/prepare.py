@@ -75,7 +75,8 @@ def split_corpus(
     by_speaker = options.keep_speakers_apart or has_enough_speakers(splits["train"], words=words)
     for name in ("test", "dev"):
         if name not in splits and by_speaker:
-            splits["train"], splits[name] = hold_out_speakers(splits["train"], words=words)
+            splits["train"], held = hold_out_speakers(splits["train"], words=words)
+            splits[name] = [record for record in held if record["text"] not in guessed]
             if not splits[name]:
                 raise InputError(f"{corpus_dir}: too few named speakers for a {name} set; add recordings")
         elif name not in splits:
@@ -168,9 +169,7 @@ def _spell_numbers(corpus: Corpus, lang: str) -> set[str]:
             record["text"] = text
             guessed.append(text)
     if guessed:
-        log.info(
-            "%s: spelt out the numbers of %d utterances, which stay in train", corpus.source, len(guessed)
-        )
+        log.info("%s: spelt out the numbers of %d utterances, for train alone", corpus.source, len(guessed))
     return set(guessed)
 
 

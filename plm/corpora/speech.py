@@ -1,7 +1,6 @@
 """Reading a speech corpus of any kind, and normalising its transcripts."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 
 from plm.corpora import annotated, audio_folder, babel, common_voice, kaldi, manifests
@@ -46,7 +45,7 @@ def read_corpus(source: Path, options: ReadOptions, normaliser: Normaliser | Non
         raise InputError(f"{source}: no such file or folder")
     read = next((read for recognises, read in READERS if recognises(source)), _read_recordings)
     corpus = read(source, options)
-    plain = replace(normaliser, replacements={}, respellings={}) if normaliser else None
+    plain = normaliser.for_source(None) if normaliser else None
     for key, supervision in list(corpus.supervisions.items()):
         supervision.setdefault("custom", {}).setdefault("raw_text", supervision["text"])
         spoken = without_tags(supervision["text"])

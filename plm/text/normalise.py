@@ -24,7 +24,7 @@ _INVISIBLE = regex.compile(r"[\p{Cf}\ufe00-\ufe0f--\u200b-\u200d]", regex.V1)
 _TYPOGRAPHIC = regex.compile(r"[\ufb00-\ufdff\ufe70-\ufefc\uff01-\uff5e]+")  # ligatures, wide forms
 _INNER_APOSTROPHE = regex.compile(r"(?<=[\p{L}\p{M}])ʼ(?=\p{L})")
 _ACCENTS = regex.compile(r"(?<=[\p{Latin}\p{Greek}])[\u0300-\u036f]+|(?<=\p{Cyrillic})[\u0300\u0301]")
-_TAGS = regex.compile(r"\[[^\[\]]*\]|<[^<>]*>|^\([^()]*\)$")
+_TAGS = regex.compile(r"\[[^\[\]]*\]|<[^<>]*>(?!>)|^\([^()]*\)$")  # not <<quoted speech>>
 _DIGIT = regex.compile(r"\p{N}")
 _LETTER_OR_DIGIT = regex.compile(r"[\p{L}\p{N}]")
 _CYRILLIC = regex.compile(r"\p{Cyrillic}")
@@ -82,8 +82,10 @@ class Normaliser:
         for source in self.sources:
             self.for_source(source)
 
-    def for_source(self, source: str) -> "Normaliser":
-        """With that source's own replacements, if it has any, and no other's."""
+    def for_source(self, source: str | None) -> "Normaliser":
+        """With that source's own replacements and no other's. None is text that has had them all already."""
+        if source is None:
+            return replace(self, replacements={}, respellings={}, sources={})
         own = self.sources.get(source, Spellings())
         return replace(
             self,

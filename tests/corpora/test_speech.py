@@ -164,3 +164,19 @@ def test_a_kaldi_segment_may_name_its_channel(kaldi):
     corpus = read_corpus(kaldi, ReadOptions())
     assert {key: s["channel"] for key, s in corpus.supervisions.items()} == {"u1": 1, "u2": [0, 1]}
     assert corpus.dropped["the recording has no such channel"] == ["u3"]
+
+
+def test_guessed_numbers_are_not_held_out_with_their_speaker(tmp_path):
+    for speaker in "abcdefghij":
+        for number, text in enumerate([f"neno {speaker}", f"{speaker} 13"]):
+            record(tmp_path / f"{speaker}_{number}.wav", 0.1)
+            (tmp_path / f"{speaker}_{number}.txt").write_text(text)
+    splits = split_corpus(tmp_path, CorpusOptions(speaker="^."), SWAHILI)
+    held = splits["dev"][1] + splits["test"][1]
+    assert {s["text"].split()[0] for s in held} == {"neno"}
+    assert {s["speaker"] for s in held}.isdisjoint(s["speaker"] for s in splits["train"][1])
+
+
+def test_speech_in_angle_quotes_is_not_a_tag(kaldi):
+    (kaldi / "text").write_text("u1 Alisema <<njoo hapa>> <laugh>")
+    assert read_corpus(kaldi, ReadOptions(), SWAHILI).supervisions["u1"]["text"] == "alisema njoo hapa"
