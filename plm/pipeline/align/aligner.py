@@ -60,25 +60,30 @@ class Aligner:
         rate: int | None = None,
         *,
         offset: float = 0.0,
-        source: str = TRANSCRIPTS,
+        source: str | None = TRANSCRIPTS,
     ) -> Alignment:
         """Of a file, or of mono samples at `rate`; `offset` is added to every time.
 
-        text: one string, or its sentences or verses. source: whose replacements in the orthography apply.
+        text: one string, or its sentences or verses. source: whose replacements in the orthography apply;
+        None if the text has had them.
         """
         blocks = sample_blocks(audio, rate, self.acoustic.sample_rate)
         return self._align(partial(self._listen, blocks), text, offset, source)
 
-    def from_posteriors(self, posteriors: Any, text: Text, *, source: str = TRANSCRIPTS) -> Alignment:
+    def from_posteriors(self, posteriors: Any, text: Text, *, source: str | None = TRANSCRIPTS) -> Alignment:
         """The same from the acoustic model's (frames, tokens) output."""
         scores = as_log_scores(posteriors, len(self.acoustic.tokens))
         duration = len(scores) * self.acoustic.frame_seconds
         return self._align(lambda graph: (self._costs(scores, graph), duration), text, 0.0, source)
 
     def _align(
-        self, hear: Callable[[TextGraph], tuple[np.ndarray, float]], text: Text, offset: float, source: str
+        self,
+        hear: Callable[[TextGraph], tuple[np.ndarray, float]],
+        text: Text,
+        offset: float,
+        source: str | None,
     ) -> Alignment:
-        sentences = read_aloud(as_passages(text), self.normaliser.for_source(source))
+        sentences = read_aloud(as_passages(text), self.normaliser, source)
         words = [word for sentence in sentences for word in sentence.words]
         if not words:
             raise InputError("the text holds no words")

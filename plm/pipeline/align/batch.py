@@ -30,7 +30,7 @@ DROPPED, TIMES = "dropped.tsv", "times"
 
 _COLUMNS = ("id", "recording", "verse", "begin", "end", "doubt", "reason", "text")
 _NOT_IN_FILE_NAMES = re.compile(r'[\0-\x1f/\\:*?"<>|]|^\.')
-_LONGEST_FILE_NAME = 60  # characters, of up to four bytes
+_FILE_NAME_BYTES = 200
 
 
 @dataclass
@@ -75,9 +75,12 @@ def align_all(
                     _add(outcome, record, parts, aligner.normaliser.for_source(material.source))
             if not utterances:
                 continue
-            whole = Alignment(utterances, given.recordings[key]["duration"])
+            # Decoded and resampled, a recording may be a little longer than its header says.
+            duration = max(given.recordings[key]["duration"], *(one.end for one in utterances))
+            whole = Alignment(utterances, duration)
             log.info("%s: kept %d of %d utterances", key, len(whole.kept), len(utterances))
-            name = _NOT_IN_FILE_NAMES.sub("_", readable(key))[:_LONGEST_FILE_NAME]
+            name = _NOT_IN_FILE_NAMES.sub("_", readable(key))
+            name = name.encode()[:_FILE_NAME_BYTES].decode(errors="ignore")
             names[name.casefold()] += 1  # some file systems ignore case
             name += f" ({count})" if (count := names[name.casefold()]) > 1 else ""
             audio, ctm_key = audio_path(given, records[0]), "_".join(readable(key).split())
@@ -93,13 +96,18 @@ def align_all(
     return outcome
 
 
+def _is_respelt(record: Record) -> bool:
+    return bool(record.get("custom", {}).get(RESPELT))
+
+
 def _align(aligner: Aligner, material: Material, record: Record) -> Alignment:
     text, recording = material.text_of(record), material.corpus.recordings[record["recording_id"]]
     path, start, channels = audio_path(material.corpus, record), record["start"], np.ravel(record["channel"])
+    source = None if _is_respelt(record) else material.source
     is_whole = record["duration"] > recording["duration"] - 1e-3 and len(recording["sources"]) == 1
     try:
         if is_whole and len(channels) == len(recording["channel_ids"]):
-            return aligner(path, text, source=material.source)
+            return aligner(path, text, source=source)
         rate, end = recording["sampling_rate"], start + record["duration"]
         tracks = [
             track
@@ -109,7 +117,7 @@ def _align(aligner: Aligner, material: Material, record: Record) -> Alignment:
             )
             if channel in channels
         ]
-        return aligner(np.mean(tracks, axis=0), text, rate, offset=start, source=material.source)
+        return aligner(np.mean(tracks, axis=0), text, rate, offset=start, source=source)
     except InputError as error:
         if str(error).startswith(str(path)):
             raise
@@ -118,7 +126,8 @@ def _align(aligner: Aligner, material: Material, record: Record) -> Alignment:
 
 def _add(outcome: Outcome, record: Record, utterances: Sequence[Utterance], normaliser: Normaliser) -> None:
     recording, lang = record["recording_id"], normaliser.lang
-    respelt = {RESPELT: True} if normaliser.replacements or normaliser.respellings else {}
+    changes = normaliser.replacements or normaliser.respellings
+    respelt = {RESPELT: True} if changes or _is_respelt(record) else {}
     for number, one in enumerate(utterances, 1):
         key = record["id"] if len(utterances) == 1 else f"{record['id']}-{number:04}"
         if one.fault:

@@ -36,7 +36,8 @@ def render(kind: str, alignment: Alignment, key: str, audio: Path, folder: Path)
 
 
 def _ctm(key: str, rows: Iterable[tuple[str, float, float, float]]) -> str:
-    return "".join(f"{ctm_line(key, Word(Label(name), *numbers))}\n" for name, *numbers in rows)
+    in_order = sorted(rows, key=lambda row: row[1])  # a corpus may list one speaker after another
+    return "".join(f"{ctm_line(key, Word(Label(name), *numbers))}\n" for name, *numbers in in_order)
 
 
 def _describe(utterance: Utterance) -> dict[str, object]:

@@ -7,14 +7,14 @@ from typing import NamedTuple
 import regex
 
 from plm.corpora.bibles.references import count_like_verses
-from plm.text.normalise import Normaliser
+from plm.text.normalise import BIBLE, Normaliser
 from plm.text.numbers import spell_numbers
 
 _SENTENCE_END = regex.compile(r"(?<=\p{Sentence_Terminal}[\p{Pf}\p{Pe}\"']{0,3})\s+(?![\s\p{Ll}])")
 _CLAUSE_END = regex.compile(r"(?<=\p{Terminal_Punctuation}[\p{Pf}\p{Pe}\"']{0,3})\s+")
 _LINE_NUMBER = regex.compile(r"(\d{1,3})[.)]?\s+(?=\S)")
-# Such as [noise]; Bibles put whole verses that are read in brackets.
-_TAG = regex.compile(r"\[\S{1,60}?\]|<\S{1,60}?>")
+# Such as [noise], but no phrase in brackets and no <<quotation>>.
+_TAG = regex.compile(r"\[\S{1,60}?\]|<[^\s<>]{1,60}>(?!>)")
 
 
 class Passage(NamedTuple):
@@ -35,7 +35,7 @@ def split_passages(text: str) -> list[Passage]:
     lines = [line.strip() for line in text.splitlines()]
     numbers = [int(match[1]) for line in lines if (match := _LINE_NUMBER.match(line))]
     numbered = len(numbers) > 2 and count_like_verses(numbers)
-    has_capitals = any(line[:1].isupper() for line in lines) or numbered
+    has_capitals = numbered or (any(line[:1].isupper() for line in lines) and not text.lstrip()[:1].islower())
     paragraphs: list[list[str]] = []
     for before, line in pairwise(["", *lines]):
         if numbered and (match := _LINE_NUMBER.match(line)):
@@ -53,13 +53,14 @@ def as_passages(text: str | Iterable[str | Passage]) -> list[Passage]:
     return [Passage(one) if isinstance(one, str) else one for one in text]
 
 
-def read_aloud(passages: Sequence[Passage], normaliser: Normaliser) -> list[Sentence]:
+def read_aloud(passages: Sequence[Passage], normaliser: Normaliser, source: str | None) -> list[Sentence]:
     """Those that have words, normalised, with numbers spelt out where the language's are known."""
-    sentences = []
+    normaliser, sentences = normaliser.for_source(source), []
     for passage in passages:
         words: list[str] = []
         starts = set()
-        for clause in _CLAUSE_END.split(_TAG.sub(" ", passage.text)):
+        spoken = passage.text if source == BIBLE else _TAG.sub(" ", passage.text)  # a Bible has no tags
+        for clause in _CLAUSE_END.split(spoken):
             starts.add(len(words))
             words += spell_numbers(" ".join(normaliser(clause)), normaliser.lang).split()
         if words:

@@ -11,6 +11,7 @@ from pympi.Elan import Eaf
 
 from plm import Aligner, AlignOptions, InputError
 from plm.corpora.corpus import ReadOptions
+from plm.corpora.manifests import write_manifests
 from plm.corpora.speech import read_corpus
 from plm.pipeline.align import aligner as aligner_module
 from plm.pipeline.align.alignment import DOUBTFUL, NOT_SAID, SCRAP, UNPRONOUNCEABLE
@@ -229,3 +230,44 @@ def test_a_corpus_keeps_its_places_and_speakers(plm, record, tmp_path):
     assert plm("align", folder, "--model", "m", "--out", tmp_path / "out")[0] == 0
     (kept,) = read_corpus(tmp_path / "out", ReadOptions()).supervisions.values()
     assert (kept["id"], kept["speaker"], kept["alignment"]["word"][0][:3]) == ("u", "ali", ["wote", 3.2, 0.4])
+
+
+def test_imported_text_is_not_respelt_again_for_aligning(record, tmp_path):
+    folder = record("r.wav", "shule ni nzuri").parent
+    (folder / "wav.scp").write_text("u r.wav")
+    (folder / "text").write_text("u Sule ni nzuri")
+    normaliser = Normaliser("swa", respellings={"s": "sh"})
+    write_manifests(tmp_path / "imported", read_corpus(folder, ReadOptions(), normaliser))
+    align_all(Aligner(Planted(), normaliser=normaliser), read_material(tmp_path / "imported"), folder / "out")
+    (kept,) = read_corpus(folder / "out", ReadOptions(), normaliser).supervisions.values()
+    assert kept["text"] == "shule ni nzuri"
+
+
+def test_a_long_name_and_speech_up_to_the_last_sample(record, tmp_path):
+    audio = record(f"{'long_' * 20}1.wav", ONE)
+    audio.with_suffix(".txt").write_text(ONE)
+    material = read_material(audio)
+    material.corpus.recordings[audio.stem]["duration"] -= 1 / 44100  # resampling rounds the length up
+    align_all(Aligner(Planted()), material, tmp_path / "out", ["textgrid"])
+    grid = textgrid.openTextgrid(tmp_path / "out/times" / f"{audio.stem}.TextGrid", False)
+    assert list(map(tuple, grid.getTier("utterances").entries)) == [(0, 2.2, ONE)]
+
+
+def test_a_ctm_is_in_the_order_of_time(record, tmp_path):
+    folder = record("r.wav", ONE + PAUSE + TWO).parent
+    (folder / "wav.scp").write_text("r r.wav")
+    (folder / "segments").write_text("ali r 3.0 5.4\nana r 0 2.5")
+    (folder / "text").write_text(f"ali {TWO}\nana {ONE}")
+    align_all(Aligner(Planted()), read_material(folder), tmp_path / "out", ["ctm"])
+    assert (tmp_path / "out/times/r.ctm").read_text().split()[4::6] == f"{ONE} {TWO}".split()
+
+
+def test_quoted_and_supplied_words_are_not_tags():
+    model, text = Planted(), "<<Mtu>> alikuja [akaona] <mji>"
+    assert faults(Aligner(model).from_posteriors(model.frames(ONE), text, source="bible")) == [(ONE, "")]
+    assert faults(align("mtu alikuja", text)) == [("mtu alikuja", "")]
+
+
+def test_a_name_does_not_join_the_lines_of_a_text_in_lower_case():
+    lines = [ONE, "Juma alisema", TWO]
+    assert [passage.text for passage in split_passages("\n".join(lines))] == lines
