@@ -21,7 +21,6 @@ MAX_UTTERANCE_BYTES = 1 << 33
 
 _BLOCK_BYTES = 1 << 20
 _HEADERS = np.lib.format.read_array_header_1_0, np.lib.format.read_array_header_2_0
-_PADDING = -100  # what transformers fills the rows after an utterance's end with
 
 
 def write_posteriors(
@@ -123,7 +122,7 @@ def read_posteriors(path: str | Path) -> Posteriors:
 def as_log_scores(scores: Any, num_tokens: int, spare: int = 0) -> np.ndarray:
     """Probabilities, their logs or logits, as float32 logs that may be off by a constant in each row.
 
-    `scores` is a (frames, tokens) array or tensor. Rows of padding at its end are dropped.
+    `scores` is a (frames, tokens) array or tensor. Last rows of one value each are padding, and are dropped.
     It may lack up to `spare` of the last tokens, which then have a probability of 0.
     """
     try:
@@ -148,10 +147,8 @@ def as_log_scores(scores: Any, num_tokens: int, spare: int = 0) -> np.ndarray:
     if not top < np.inf:
         raise InputError(f"frame {np.argmin((array < np.inf).all(axis=1))} holds NaN or +inf")
     if len(array) and array[-1, 0] == array[-1, -1]:
-        is_padding = (array == 0).all(axis=1) | (array <= _PADDING).all(axis=1) & (array == array[:, :1]).all(
-            axis=1
-        )
-        array = array[: np.flatnonzero(~is_padding).max(initial=-1) + 1]
+        telling = (array != array[:, :1]).any(axis=1)
+        array = array[: np.flatnonzero(telling).max(initial=-1) + 1]
     low = array.min(initial=np.inf)
     if low == -np.inf and (dead := np.flatnonzero(array.max(axis=1) == -np.inf)).size:
         raise InputError(f"frame {dead[0]} gives every token a probability of 0")

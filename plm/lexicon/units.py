@@ -29,7 +29,7 @@ class Units:
         self.split_pieces = split_pieces and tokens.marks_word_starts
         parts = {index: self._parts([symbol]) for symbol, index in tokens.units.items()}
         names = list(dict.fromkeys(chain.from_iterable(parts.values())))
-        recase = _closest_case(names, set(self._parts(list(sample))))
+        self.recase = recase = _closest_case(names, set(self._parts(list(sample))))
         self.names = [recase(name) for name in names]
         self.ids = {name: unit for unit, name in enumerate(self.names)}
         self.of_token = [[self.ids[recase(part)] for part in parts.get(t, ())] for t in range(len(tokens))]

@@ -255,7 +255,7 @@ class Decoder:
         self, scores: Any, lengths: Iterable[int] | None = None, *, jobs: int = 1, **words: Any
     ) -> list[Transcript]:
         """Decode a padded (utterances, frames, tokens) batch, or a list of arrays. Lengths count frames."""
-        if scores is None or getattr(scores, "ndim", 3) not in (1, 3):
+        if not (isinstance(scores, Sequence) or getattr(scores, "ndim", None) in (1, 3)):
             raise InputError("expected a list of arrays, or one in the shape (utterances, frames, tokens)")
         ends = [None] * len(scores) if lengths is None else _frame_counts(lengths, scores)
         arrays = {str(i): scores[i][:end] for i, end in enumerate(ends)}

@@ -135,6 +135,7 @@ class Searcher:
 
     def extra_words(self, words: Lexicon, hot_words: Mapping[str, float]) -> WordList:
         """Words beyond the lexicon, and words that get a bonus in nats. Nothing else is rebuilt."""
+        words = {word: [tuple(map(self.units.recase, x)) for x in each] for word, each in words.items()}
         for word, variants in words.items():
             for phones in variants:
                 if not self.units.can_spell(phones):

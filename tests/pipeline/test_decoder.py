@@ -79,12 +79,18 @@ def test_a_lexicon_in_other_phones_is_refused():
         Decoder(LETTERS, {"she": "ʃ iː"})
 
 
-@pytest.mark.parametrize(("fill", "lengths"), [(0, None), (-100, None), (-3, [5, 50])])
+@pytest.mark.parametrize(("fill", "lengths"), [(0, None), (-100, None), (-3, None), (np.nan, [5, 50])])
 def test_padding(decoder, fill, lengths):
     short, long = frames("a|cat", doubt=1e-3), frames("go|home___" * 5)
     batch = np.stack([np.pad(short, ((0, 45), (0, 0)), constant_values=fill), long])
     first = decoder.decode_batch(batch, lengths)[0]
     assert (first.text, first.score) == ("a cat", decoder(short).score)
+
+
+@pytest.mark.parametrize("batch", [None, {"a": frames("go")}, iter([frames("go")]), frames("go")])
+def test_a_batch_is_a_list_or_one_array(decoder, batch):
+    with pytest.raises(InputError, match="expected a list of arrays"):
+        decoder.decode_batch(batch)
 
 
 @pytest.mark.parametrize("lengths", [[3200, 1600], [1.0, 0.5], [-1, 2], np.ones((2, 9))])
@@ -172,6 +178,12 @@ def test_hot_words_hold_for_one_call(decoder):
     assert (best.score - plain.score, best.parts["other"]) == pytest.approx((7, 7), abs=1e-3)
     with pytest.raises(InputError, match="'cя' cannot be spelled"):
         decoder(scores, hot_words=["cя"])
+
+
+@pytest.mark.parametrize("phones", ["N I Z", "n i z"])
+def test_new_words_take_the_letter_case_of_the_tokens_or_of_the_lm(model, phones):
+    capitals = [label.upper() if len(label) == 1 else label for label in LETTERS]
+    assert Decoder(capitals, lm=model)(frames("go|niz"), new_words={"Nice": phones}).text == "go Nice"
 
 
 def test_new_words_at_call_time(model):
