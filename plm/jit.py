@@ -1,6 +1,7 @@
 """Compiling with numba, with a disk cache that cannot go stale."""
 
 import hashlib
+import inspect
 from collections.abc import Callable
 from functools import cache, cached_property
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any
 import numba
 import numba.extending
 import numpy as np
+from numba.core.extending import _Intrinsic
 from numba.core.registry import CPUDispatcher
 
 from plm.jit_cache import CodeCache
@@ -33,7 +35,9 @@ class _Compiled(CPUDispatcher):
     The twin lacks the code that unpacks Python's arguments, which for large tuples is slow to compile.
     """
 
-    sources: frozenset[str] = frozenset()  # its file, and those of the compiled functions that it sees
+    sources: frozenset[str] = (
+        frozenset()
+    )  # digests of its file and of the compiled code and numbers that it sees
 
     @property
     def _numba_type_(self) -> Any:
@@ -54,13 +58,17 @@ def _cached(function: Any, options: dict[str, Any]) -> Any:
 
 
 def _compile(function: Callable[..., Any], **options: Any) -> Any:
-    # numba renews a cached function when its own file changes, but not when a function that it
-    # imported does. The cache is filed by name, so the name carries a digest of those files.
-    sources = {function.__code__.co_filename}
-    for value in list(function.__globals__.values()):
+    # numba renews a cached function when its own file changes, but not when a function or a number that it
+    # imported does. The cache is filed by name, so the name carries a digest of those.
+    sources = {_file_digest(function.__code__.co_filename)}
+    for name, value in list(function.__globals__.items()):
         if isinstance(value, _Compiled):
             sources |= value.sources
-    digest = hashlib.sha256("".join(sorted(map(_file_digest, sources))).encode()).hexdigest()
+        elif isinstance(value, _Intrinsic):
+            sources.add(_file_digest(inspect.getfile(inspect.unwrap(value))))
+        elif isinstance(value, int | float) and name in function.__code__.co_names:
+            sources.add(f"{name}={value}")
+    digest = hashlib.sha256(" ".join(sorted(sources)).encode()).hexdigest()
     function.__qualname__ += f"_{digest[:8]}"
     compiled = _cached(function, _OPTIONS | options)
     compiled.sources = frozenset(sources)
