@@ -19,6 +19,7 @@ from plm.text.words import split_words
 log = logging.getLogger(__name__)
 
 _ARPABET = regex.compile(r"[A-Z]{2}[012]?|(?i:a[aehowy]|e[hry]|i[hy]|o[wy]|u[hw]|[cdhjstz]h)[012]?")
+_LAST_DIGIT = regex.compile(r"(?<=^\D*[\p{L}\p{M}])[0-9]$")
 _NOT_A_WORD = regex.compile(r"<.*>|\[.*\]|!SIL|#\d+|-.*|.*-")
 
 
@@ -68,10 +69,12 @@ def read_dictionaries(paths: list[Path], normaliser: Normaliser) -> Lexicon:
     for path in paths:
         own: Lexicon = {}
         skipped = []
-        for headword, given in (_reader(path, normaliser.writing_system) or _read_kaldi_lexicon)(
-            path
-        ).items():
+        read = _reader(path, normaliser.writing_system) or _read_kaldi_lexicon
+        for headword, given in read(path).items():
             words = normaliser(headword)
+            # A last digit that the orthography has not taken for a tone numbers a homograph.
+            if read not in (babel.read, _read_kaldi_lexicon) and words and words[-1][-1].isdigit():
+                words = normaliser(_LAST_DIGIT.sub("", headword))
             if _NOT_A_WORD.fullmatch(headword) or (given and len(words) != 1):
                 skipped.append(headword)
             else:

@@ -12,7 +12,7 @@ _BOUND_TYPE = regex.compile(
 )
 _BOUND_FORM = regex.compile(r"^[-‐‑–=~*]|[-‐‑–=~]\d*$")
 _MORPHEME_BREAK = regex.compile("[-‐‑–=]")
-_NOT_SPELLING = regex.compile(r"\([^()]*\)|(?<=[\p{L}\p{M}])[0-9₀-₉]$")  # a remark, or a homograph's number
+_NOT_SPELLING = regex.compile(r"\([^()]*\)|(?<=[\p{L}\p{M}])[₀-₉]$")  # a remark, or a homograph's number
 
 
 def is_bound(morph_type: str) -> bool:

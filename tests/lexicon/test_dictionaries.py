@@ -72,6 +72,14 @@ def test_whole_words_and_variants_but_no_affixes(tmp_path, name, untidy):
     assert is_dictionary(tmp_path / name)
 
 
+def test_a_last_digit_numbers_a_homograph_unless_it_is_a_tone(tmp_path):
+    text = "\\lx ma1\n\\lx ma2\n\\lx ta₂\n\\lx ma2ta1\n"
+    assert list(read(tmp_path / "a.db", text)) == ["ma", "ta", "ma2ta1"]
+    tones = {"a1": "á", "a2": "à"}
+    assert list(read(tmp_path / "a.db", text, respellings=tones)) == ["má", "mà", "ta", "màtá"]
+    assert list(read(tmp_path / "lexicon.txt", "mp3 m p i\n")) == ["mp3"]
+
+
 def test_one_writing_system(tmp_path):
     assert list(read(tmp_path / "a.lift", LIFT, writing_system="mdw-Cyrl")) == ["ча"]
     with pytest.raises(InputError, match="mdw or mdw-Cyrl"):
