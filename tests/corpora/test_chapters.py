@@ -48,6 +48,9 @@ def test_names_of_recordings(tmp_path):
         "John/02": "JHN 2",
         "John chapter 2": "JHN 2",
         "1John 2": "1JN 2",
+        "1st John 2": "1JN 2",
+        "First_John_02": "1JN 2",
+        "43-Juan-02": "JHN 2",
         "B04___01_Yohana______SWHSUVN2DA": "JHN 1",
         "SWHSUVN2DA_B23_1JN_002": "1JN 2",
         "mar_JHN_002": "JHN 2",
@@ -56,8 +59,10 @@ def test_names_of_recordings(tmp_path):
         "matendo-ya-mitume-2": "matendoyamitume 2",
     }.items():
         assert chapters.named(name)[0].reference == f"{expected}:1", name
-    for name, message in (("intro", "names no book"), ("John 9", "has no JHN 9")):
-        with pytest.raises(InputError, match=message):
+    with pytest.raises(InputError, match="has no JHN 9"):
+        chapters.named("John 9")
+    for name in ("intro", "04-Juan-02", "1_Juan_2"):
+        with pytest.raises(InputError, match="names no book"):
             chapters.named(name)
 
 

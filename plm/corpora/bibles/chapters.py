@@ -22,11 +22,15 @@ _OTHER_NAMES = {
     "mar": "MRK", "joh": "JHN", "phi": "PHP", "jam": "JAS", "1jo": "1JN", "2jo": "2JN", "3jo": "3JN",
     "revelation": "REV",
 }  # fmt: skip
-_OLD_TESTAMENT_BOOKS = 39
+_OLD_TESTAMENT_BOOKS, _NEW_TESTAMENT_BOOKS = 39, 27
 _ONE_CHAPTER = ("OBA", "PHM", "2JN", "3JN", "JUD")
 _MOST_PARTS = 6  # of a book's name
 
 _PART = regex.compile(r"[\p{L}\p{M}]+|\d+")
+# The first letters that follow are those of the numbered books.
+_ORDINAL = regex.compile(
+    r"(?<![\p{L}\d])(?:(1st|first)|(2nd|second)|(3rd|third))(?=[\W_]*(?:sa|k|c|th|ti|pe|j))"
+)
 _REFERENCE = regex.compile(
     r"\W*(?P<book>\d\d?)(?P<chapter>\d{3})(?P<verse>\d{3})\W*"
     r"|\W*(?:b\.)?(?P<book>.*?)\W*(?<!\d)(?P<chapter>\d+)\W+(?P<verse>\d+[a-f]?(?:[-–,]\d+[a-f]?)*)\W*"
@@ -45,7 +49,8 @@ def _english() -> dict[str, str]:
 
 
 def _parts(name: str) -> list[str]:
-    return _PART.findall(unicodedata.normalize("NFC", name).casefold())
+    folded = unicodedata.normalize("NFC", name).casefold()
+    return _PART.findall(_ORDINAL.sub(lambda ordinal: str(ordinal.lastindex), folded))
 
 
 def _book(name: str) -> str:
@@ -96,7 +101,14 @@ class Chapters:
                         number = next(filter(str.isdecimal, [*after[:2], *before[-1:], *after]), "1")
                         book = _book(key)
                         return book, 1 if book in _ONE_CHAPTER else int(number)
-        numbers = list(filter(str.isdecimal, _parts(name)))
-        if numbers and len(self._books) == 1:
-            return next(iter(self._books)), int(numbers[-1])
-        return (_book(numbers[-2]), int(numbers[-1])) if len(numbers) > 1 else None
+        parts = _parts(name)
+        numbered = [at for at, part in enumerate(parts) if part.isdecimal()]
+        if numbered and len(self._books) == 1:
+            return next(iter(self._books)), int(parts[numbered[-1]])
+        if len(numbered) < 2:
+            return None
+        first, last = numbered[-2:]
+        # Before a name, a low number may count the New Testament alone, or be part of the name: 1_Juan_3.
+        if last > first + 1 and int(parts[first]) <= _NEW_TESTAMENT_BOOKS:
+            return None
+        return _book(parts[first]), int(parts[last])
