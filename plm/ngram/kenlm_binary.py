@@ -3,6 +3,7 @@
 import math
 import mmap
 import threading
+import unicodedata
 from pathlib import Path
 
 import numpy as np
@@ -45,22 +46,27 @@ class KenlmBinary:
             self._model = kenlm.Model(str(path), config)
         except OSError as error:
             raise InputError(f"{path}: KenLM cannot read it: {' '.join(str(error).split())}") from error
-        self.words = list(dict.fromkeys([*SPECIAL_WORDS, *_stored_words(Path(path))]))
-        self.ids = {word: i for i, word in enumerate(self.words)}
         self._new_state = kenlm.State
         empty, start = kenlm.State(), kenlm.State()
         self._model.NullContextWrite(empty)
         self._model.BeginSentenceWrite(start)
         self._states, self._numbers, self._lock = [empty, start], {empty: 0, start: 1}, threading.Lock()
         self.start = 1
-        spare = kenlm.State()
-        log10 = [self._model.BaseScore(empty, word, spare) for word in self.words]
-        self.unigrams = np.array(log10, np.float32) * math.log(10)
+        spare, stored = kenlm.State(), [*SPECIAL_WORDS, *_stored_words(Path(path))]
+        log10 = {word: self._model.BaseScore(empty, word, spare) for word in stored}
+        spellings: dict[str, str] = {}  # of each word in NFC, the likeliest that the file has
+        for word in log10:
+            composed = unicodedata.normalize("NFC", word)
+            if log10[word] > log10[spellings.setdefault(composed, word)]:
+                spellings[composed] = word
+        self.words, self._spellings = list(spellings), list(spellings.values())
+        self.ids = {word: i for i, word in enumerate(self.words)}
+        self.unigrams = np.array([log10[word] for word in self._spellings], np.float32) * math.log(10)
 
     def step(self, state: int, word: int) -> tuple[float, int]:
         """The natural-log probability of `word` in `state`, and the state after it."""
         following = self._new_state()
-        log10 = self._model.BaseScore(self._states[state], self.words[word], following)
+        log10 = self._model.BaseScore(self._states[state], self._spellings[word], following)
         with self._lock:
             number = self._numbers.setdefault(following, len(self._states))
             if number == len(self._states):

@@ -8,7 +8,8 @@ import pytest
 from plm import Decoder, InputError
 from plm.ngram.arpa_write import write_arpa
 from plm.ngram.count import count_sentences
-from plm.ngram.load import load_trie
+from plm.ngram.kenlm_binary import KenlmBinary
+from plm.ngram.load import load_model, load_trie
 from tests.search.toys import LETTERS, noisy_speech
 
 WORDS = ["go", "home", "to", "a", "cat", "cap", "cart", "car", "the"]
@@ -41,15 +42,29 @@ def test_a_language_model_folder_with_an_arpa_file(folder):
     assert_decodes_like_the_arpa_file(folder, folder)
 
 
-@pytest.mark.parametrize("layout", ["probing", "trie"])
-def test_a_binary(folder, layout):
+def build_binary(*arguments):
     pytest.importorskip("kenlm")
     if not shutil.which("build_binary"):
         pytest.skip("KenLM's build_binary is not on the path")
-    subprocess.run(
-        ["build_binary", layout, folder / "lm.arpa", folder / "language_model/3gram.bin"], check=True
-    )
+    subprocess.run(["build_binary", *arguments], check=True)
+
+
+@pytest.mark.parametrize("layout", ["probing", "trie"])
+def test_a_binary(folder, layout):
+    build_binary(layout, folder / "lm.arpa", folder / "language_model/3gram.bin")
     assert_decodes_like_the_arpa_file(folder, folder / "language_model")
+
+
+@pytest.mark.parametrize("rival", ["cap", "càt"])
+def test_a_binarys_words_are_composed_as_the_arpa_files_are(folder, rival):
+    arpa = folder / "lm.arpa"
+    text = arpa.read_text(encoding="utf-8").replace("cat", "ca\u0300t").replace("cap", rival)
+    arpa.write_text(text, encoding="utf-8")
+    build_binary(arpa, folder / "lm.bin")
+    binary, model = KenlmBinary(folder / "lm.bin"), load_model(arpa)
+    assert binary.words == model.words
+    assert binary.unigrams[3:] == pytest.approx(model.unigrams[3:])
+    assert binary.step(0, binary.ids["càt"])[0] == pytest.approx(model.unigrams[model.ids["càt"]])
 
 
 def test_a_binary_without_the_module_names_the_install_command(tmp_path, monkeypatch):
