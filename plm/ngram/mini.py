@@ -12,6 +12,7 @@ from plm.ngram.model import BOS, EOS, SPECIAL_WORDS, UNK, BackoffModel
 from plm.ngram.options import ModelOptions
 from plm.ngram.store import CountStore, is_store
 from plm.ngram.trie import Trie, compile_trie, renumbered, trie_of_parts
+from plm.text.words import split_words
 
 PAD = -1
 
@@ -22,7 +23,7 @@ def text_ngrams(sentences: Sequence[Sequence[str]], order: int) -> tuple[list[st
     opening, stream = [*[PAD] * (order - 1), BOS], [PAD] * order
     for sentence in sentences:
         stream += opening
-        for word in sentence:
+        for word in split_words(sentence) if isinstance(sentence, str) else sentence:
             stream.append(ids.setdefault(word, len(ids)))
             if stream[-1] == EOS:  # scoring starts afresh after it
                 stream += opening

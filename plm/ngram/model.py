@@ -239,9 +239,9 @@ class BackoffModel:
     def score(self, sentences: Iterable[Sequence[str]]) -> np.ndarray:
         """Each sentence's natural-log probability, </s> included. Unknown words count as <unk>.
 
-        The sentences are all lists of words, or all lines of text.
+        The sentences are all lists of words in NFC, or all lines of text.
         """
-        scores, remaining = [np.zeros(0)], iter(sentences)
+        scores, remaining = [np.zeros(0)], iter([sentences] if isinstance(sentences, str) else sentences)
         while batch := list(islice(remaining, _SCORE_BATCH)):
             _, logp, _, starts = self._walk(batch)
             scores.append(np.add.reduceat(logp, starts))

@@ -9,8 +9,11 @@ import pytest
 
 from plm.errors import InputError
 from plm.ngram.count import count_sentences
+from plm.ngram.evaluate import score_words
 from plm.ngram.load import load_model
+from plm.ngram.mini import Source
 from plm.ngram.model import step
+from plm.ngram.options import ModelOptions
 from plm.text.words import split_words
 from tests.ngram import reference
 
@@ -61,6 +64,14 @@ def test_a_batch_of_lines_gets_what_step_gives_word_by_word(model, count):
             expected.append(logp)
     assert model.score_tokens(lines)[0].tolist() == expected
     assert model.score_tokens([*map(split_words, lines)])[0].tolist() == expected
+
+
+def test_a_line_is_never_taken_letter_by_letter(model, tmp_path):
+    words = reference.random_text(1, lines=200)[0]
+    line, source = " ".join(words), Source(tmp_path / "store", ModelOptions(cutoffs=(0, 0, 1)))
+    expected = pytest.approx(model.score([words]))
+    assert model.score(line) == expected
+    assert score_words(source, [line]).by_sentence() == expected
 
 
 def test_states_are_the_contexts_that_matter(model):
