@@ -11,10 +11,11 @@ import numpy as np
 from plm.errors import InputError
 from plm.files.lines import read_lines
 from plm.ngram.mini import Source, text_ngrams
-from plm.ngram.model import BackoffModel
+from plm.ngram.model import BOS, EOS, SPECIAL_WORDS, BackoffModel
 from plm.text.words import split_words
 
 _BATCH_TOKENS = 1 << 19
+_MARKERS = SPECIAL_WORDS[BOS], SPECIAL_WORDS[EOS]  # scoring adds its own
 _EM_ROUNDS = 1000
 _EM_TOLERANCE = 1e-7  # of a weight
 _LEAST_WEIGHT = 1e-6  # so that a word which one model alone knows stays possible
@@ -40,7 +41,7 @@ def sentence_batches(path: str | Path) -> Iterator[list[list[str]]]:
         if tokens >= _BATCH_TOKENS:
             yield batch
             batch, tokens = [], 0
-        batch.append(split_words(line))
+        batch.append([word for word in split_words(line) if word not in _MARKERS])
         tokens += len(batch[-1]) + 1
     if not batch:
         raise InputError(f"{path}: holds no lines to score")

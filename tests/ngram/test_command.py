@@ -51,3 +51,11 @@ def test_utterance_ids_are_noticed(plm, tmp_path):
         (tmp_path / "text").write_text("".join(f"{first.format(n)} cat sat\n" for n in range(30)))
         err = plm("ngram", "count", tmp_path / "text", "--out", tmp_path / "counts")[2]
         assert ("utterance ids" in err) == noticed
+
+
+def test_sentence_markers_in_a_text_to_score_are_not_words(plm, tmp_path):
+    (tmp_path / "plain").write_text("a b\nb <unk> a\n")
+    (tmp_path / "marked").write_text("<s> a b </s>\n<s> b <unk> a </s>\n")
+    plm("ngram", "count", tmp_path / "marked", "--skip-symbols", "--out", tmp_path / "store")
+    plain, marked = (plm("ngram", "score", tmp_path / "store", tmp_path / n) for n in ("plain", "marked"))
+    assert marked == plain and "5 words, 1 unknown" in marked[2]
