@@ -49,6 +49,7 @@ class Encoder(nn.Module):
             name,
             config=config,
             use_safetensors=True,
+            use_kernels=False,  # or training on a GPU would fetch programs from the hub
             dtype=torch.float32,
             output_loading_info=True,
             **options,

@@ -95,6 +95,10 @@ def test_a_model_on_an_encoder_needs_only_its_own_folder(tones, encoders, cuts, 
     assert all(np.allclose(np.exp(output).sum(1), 1, atol=1e-4) for output in outputs.values())
 
 
+def test_fine_tuning_fetches_no_gpu_kernels(encoders):
+    assert not Encoder(encoders / "whisper").train().model.use_kernels
+
+
 def test_a_wrong_encoder_gets_a_clear_message(encoders, tmp_path):
     with pytest.raises(InputError, match="has 2 layers"):
         Encoder(encoders / "whisper", 3)
