@@ -17,7 +17,7 @@ from lhotse.utils import fastcopy
 
 from plm.acoustic.options import FeatureOptions
 from plm.corpora.audio import read_audio
-from plm.errors import InputError
+from plm.errors import InputError, passing
 from plm.progress import Progress
 
 log = logging.getLogger(__name__)
@@ -32,9 +32,16 @@ def utterance_audio(
     supervisions: Iterable[SupervisionSegment],
     sample_rate: int,
     jobs: int = 1,
+    faults: list[str] | None = None,
 ) -> Iterator[tuple[str, np.ndarray]]:
-    """Yield each supervision's id and mono float32 samples."""
-    work = partial(play, options=FeatureOptions(sample_rate))
+    """Yield each supervision's id and mono float32 samples. With `faults`, what cannot be read goes there."""
+    options = FeatureOptions(sample_rate)
+
+    def work(span: Span) -> list[tuple[MonoCut, np.ndarray]]:
+        with passing(faults):
+            return play(span, options)
+        return []
+
     return ((cut.id, samples) for cut, samples in by_span(work, recordings, supervisions, jobs, "audio"))
 
 
