@@ -28,8 +28,8 @@ def read_sources(paths: Sequence[Path], normaliser: Normaliser | None = None) ->
             log.warning("%s: %s", path, line)
         for key, supervision in corpus.supervisions.items():
             recording = corpus.recordings[supervision["recording_id"]]
-            if split_words(key) != [key]:
-                supervision["id"] = key = "_".join(split_words(key))
+            name = key.encode(errors="backslashreplace").decode()  # a file's name need not be valid Unicode
+            supervision["id"] = key = "_".join(split_words(name))
             if (
                 key in merged.supervisions
                 or merged.recordings.setdefault(recording["id"], recording) != recording

@@ -1,5 +1,6 @@
 import json
 import shutil
+import sys
 from itertools import groupby
 from pathlib import Path
 
@@ -75,6 +76,13 @@ def test_a_file_that_is_cut_short_is_left_out_with_its_reference(plm, tmp_path, 
         assert status == 1 and "b.flac: cannot read" in error + caplog.text
         assert list(read_posteriors(tmp_path / "out/posteriors.npz")) == ["a", "c"]
         assert (tmp_path / "out/reference.txt").read_text() == "a ia\nc ia\n"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_a_name_in_latin_1_gets_the_id_that_transcribe_gives(plm, tmp_path):
+    soundfile.write(bytes(tmp_path) + b"/caf\xe9 1.wav", np.zeros(800), 8000)
+    assert plm("posteriors", tmp_path, "--model", MODEL, "--out", tmp_path / "out")[0] == 0
+    assert list(read_posteriors(tmp_path / "out/posteriors.npz")) == ["caf\\udce9_1"]
 
 
 def edit(**fields):
