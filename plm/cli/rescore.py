@@ -55,11 +55,7 @@ def run(args: argparse.Namespace) -> int:
     weights = _weights(inputs, args)
     rescorer = Rescorer(**rescorer_options(args), keep_ngrams=bool(args.mini_lm))
     hypotheses = rescore_all(inputs, rescorer, weights, lattices_out=args.lattices, format=args.out_format)
-    if args.out == "-":
-        for key, words in hypotheses.items():
-            print(key, *words)
-    else:
-        write_transcripts(args.out, hypotheses)
+    write_transcripts(args.out, hypotheses)
     if args.mini_lm and rescorer.words:
         rescorer.words.write_mini_lm(args.mini_lm)
     for fault in inputs.faults:

@@ -3,6 +3,8 @@
 import errno
 import os
 import shutil
+import sys
+import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -57,7 +59,7 @@ def _naming(path: str | Path, aside: Path) -> Iterator[None]:
 
 def check_outputs(outputs: Iterable[str | Path | None], inputs: Iterable[str | Path | None]) -> None:
     """Refuse, before any work, an output that would replace an input or another output."""
-    taken = {Path(path).resolve() for path in inputs if path}
+    taken = {Path(path).resolve() for path in inputs if path and str(path) != "-"}
     for path in filter(None, outputs):
         target = Path(path).resolve()
         if target in taken and (target.is_file() or not target.exists()):
@@ -67,7 +69,14 @@ def check_outputs(outputs: Iterable[str | Path | None], inputs: Iterable[str | P
 
 @contextmanager
 def atomic_path(path: str | Path) -> Iterator[Path]:
-    """Yield a path to write; it replaces `path` if the block ends without an error."""
+    """Yield a path to write; it replaces `path`, or for `-` is printed, if the block ends without an error."""
+    if str(path) == "-":
+        with tempfile.TemporaryDirectory(prefix="plm-") as folder:
+            yield (aside := Path(folder, "out"))
+            sys.stdout.flush()
+            with aside.open("rb") as file:
+                shutil.copyfileobj(file, sys.stdout.buffer)
+        return
     path = Path(path)
     if path.is_dir():
         raise InputError(f"{path}: is a folder; name a file to write")

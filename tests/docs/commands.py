@@ -34,7 +34,8 @@ OPENING = """# Commands
 
 <!-- Written from the parsers by `python -m tests.docs.commands`. -->
 
-Every command has `--help`, with an example. Progress goes to standard error. Bad input gets one line there,
+Every command has `--help`, with an example. Progress goes to standard error, and an output file named `-`
+to standard output. Bad input gets one line there,
 with the file, the cause and the way out, and exit status 1; a wrong option gets status 2. `./run.sh` and the
 scripts in `steps/` have [options of their own](recipes.md#options).
 

@@ -1,7 +1,7 @@
 import pytest
 
 from plm.errors import InputError
-from plm.files.atomic import atomic_folder, atomic_write
+from plm.files.atomic import atomic_folder, atomic_write, check_outputs
 from plm.files.formats import Format
 from plm.files.sheets import write_sheet
 
@@ -12,6 +12,14 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
         file.write("new")
         raise KeyboardInterrupt
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_a_dash_is_standard_output(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    check_outputs(["-"], ["-"])
+    with atomic_write("-") as file:
+        file.write("ŋombe\n")
+    assert (capsys.readouterr().out, [*tmp_path.iterdir()]) == ("ŋombe\n", [])
 
 
 def test_only_an_earlier_output_is_replaced(tmp_path):
