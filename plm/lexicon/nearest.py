@@ -16,6 +16,7 @@ from plm.text.tokens import WORD_START
 log = logging.getLogger(__name__)
 
 _SAME = 0.25  # a distance this small, one minor feature, hardly tells two phones apart
+_AFFRICATE = regex.compile("(?<=^t)(?=[sʃɕɬ])|(?<=^d)(?=[zʒʑɮ])")  # where its tie bar is often left out
 
 
 def fit_to_tokens(lexicon: Lexicon, tokens: Collection[str]) -> Lexicon:
@@ -101,6 +102,7 @@ def _without_tone(phone: str) -> str:
 def _segments(phone: str) -> list[np.ndarray]:
     """PanPhon's features of each segment; none unless it knows every letter. It skips strange marks."""
     ipa = unicodedata.normalize("NFD", _without_tone(phone)).replace("g", "ɡ").replace(":", "ː")
+    ipa = _AFFRICATE.sub("\u0361", ipa)
     known = "".join(feature_table().ipa_segs(ipa))
     if any(letter not in known for letter in regex.findall(r"[\p{Ll}\p{Lu}\p{Lo}]", ipa)):
         return []

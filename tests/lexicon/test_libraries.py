@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 from plm.lexicon.g2p import G2pOptions, pronounce
+from plm.lexicon.nearest import nearest_phones
 from plm.text.normalise import Normaliser
 
 CODE = """
@@ -25,3 +26,8 @@ def test_babels_kazakh_table_has_the_cyrillic_i():
     normaliser = Normaliser("kaz")
     lexicon = pronounce(normaliser("бiл"), normaliser, G2pOptions("kaz-Cyrl-bab"))
     assert lexicon == {"б\u0456л": [("b", "ɘ", "l")]}
+
+
+def test_an_affricate_needs_no_tie_bar():
+    assert nearest_phones(["tʃ", "dz"], ["t", "d", "z", "ʃ", "t͡ʃ", "d͡z"]) == {"tʃ": ("t͡ʃ",), "dz": ("d͡z",)}
+    assert nearest_phones(["t͡ʃ"], ["t", "ʃ", "tʃ"]) == {"t͡ʃ": ("tʃ",)}
