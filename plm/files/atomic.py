@@ -69,7 +69,7 @@ def check_outputs(outputs: Iterable[str | Path | None], inputs: Iterable[str | P
 
 @contextmanager
 def atomic_path(path: str | Path) -> Iterator[Path]:
-    """Yield a path to write; it replaces `path`, or for `-` is printed, if the block ends without an error."""
+    """Yield a path to write. If the block ends well, it replaces `path`, or for `-` is printed."""
     if str(path) == "-":
         with tempfile.TemporaryDirectory(prefix="plm-") as folder:
             yield (aside := Path(folder, "out"))
