@@ -163,6 +163,8 @@ def _task(loss: CtcLoss, examples: list[Example], dev: list[Example], tokens: To
             concatenate_cuts=True,  # counts no padding
             shuffle=True,
             seed=options.seed,
+            world_size=1,  # the loop splits each batch; Lhotse would also deal them out by RANK
+            rank=0,
         )
         sampler.set_epoch(epoch)
         return [[examples[int(cut.id)] for cut in batch] for batch in sampler]

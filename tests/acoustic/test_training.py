@@ -145,3 +145,16 @@ def test_an_interrupted_run_ends_like_a_whole_one(tones, tmp_path, monkeypatch, 
     with caplog.at_level("INFO", "plm"):
         assert run("broken") == run("whole")
     assert "resuming after epoch 2" in caplog.text
+
+
+def test_every_process_draws_every_batch(tones, tmp_path, monkeypatch):
+    def run(name):
+        options = replace(SMALL, max_epochs=1)
+        return train_acoustic_model(
+            tones.train.cuts, tones.dev.cuts, tones.lexicon, tones.tokens, tmp_path / name, options
+        )
+
+    alone = run("alone")
+    monkeypatch.setenv("RANK", "1")
+    monkeypatch.setenv("WORLD_SIZE", "4")
+    assert run("ranked") == alone
