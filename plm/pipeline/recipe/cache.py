@@ -72,9 +72,11 @@ class StageCache:
 
     def run(self, unit: Unit) -> None:
         """The earlier stamp stays until the end, so that it still vouches for outputs that a failure left."""
-        causes = self._causes(unit)
+        causes, known = self._causes(unit), unit.more_inputs()
         self._digest.save()
         unit.make()
+        if unit.more_inputs() != known:  # its own outputs list them
+            causes = self._causes(unit)
         outputs = [self._digest(path) for path in unit.outputs]
         if None in outputs:
             raise RuntimeError(f"{unit.outputs[outputs.index(None)]} was not written")

@@ -13,6 +13,7 @@ from plm.corpora.corpus import Corpus, Record
 from plm.corpora.manifests import write_manifests
 from plm.corpora.prepare import SPLITS, split_corpus
 from plm.corpora.texts import read_sentences, write_sentences
+from plm.errors import InputError
 from plm.files.lines import read_lines
 from plm.pipeline.recipe.cache import Unit
 from plm.pipeline.recipe.experiment import HELD_OUT, Experiment
@@ -37,6 +38,7 @@ def units(exp: Experiment) -> Iterator[Unit]:
             "place": [exp.corpus_dir, *recipe.more_speech],
         },
         ["plm.corpora.prepare"],
+        more_inputs=lambda: [path for split in SPLITS for path in audio_files(exp, split)],
     )
     if recipe.little_text:
         make = partial(_make_little_text, exp.text(TRANSCRIPTS), exp.text(LITTLE), recipe.little_text)
@@ -71,9 +73,11 @@ def read_records(manifest: Path) -> list[Record]:
 
 
 def audio_files(exp: Experiment, split: str) -> list[Path]:
-    recordings = exp.manifests(split)[0]
-    records = read_records(recordings) if recordings.exists() else []
-    return [Path(source["source"]) for record in records for source in record["sources"]]
+    try:
+        records = read_records(exp.manifests(split)[0])
+        return [Path(source["source"]) for record in records for source in record["sources"]]
+    except (FileNotFoundError, InputError, ValueError):  # stage 1 will write the manifest, or write it again
+        return []
 
 
 def _make_manifests(exp: Experiment) -> None:

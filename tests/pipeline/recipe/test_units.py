@@ -3,7 +3,12 @@
 import re
 import shutil
 
+import numpy as np
+import soundfile
+
 from plm.lexicon.entries import read_lexicon
+from plm.pipeline.recipe.cache import CACHE, StageCache
+from plm.pipeline.recipe.data import read_records, units
 from plm.pipeline.recipe.experiment import make_experiment
 from plm.pipeline.recipe.runner import run_stage
 from plm.pipeline.recipe.settings import read_recipe
@@ -38,6 +43,23 @@ def test_sentencepiece_units(toy_recipe, tmp_path):
     rates = dict(re.findall(r"^\| transcripts *\| (\w+) *\| *([\d.]+)", exp.results.read_text("utf-8"), re.M))
     assert len(rates) == (4 if exp.why_no_k2 else 7)
     assert all(float(rate) < 30 for rate in rates.values()), rates
+
+
+def test_replaced_audio_outside_the_corpus_renews_its_manifest(toy_recipe, tmp_path):
+    audio = sorted(shutil.copytree(toy_recipe / "speech files", tmp_path / "audio").glob("*.wav"))
+    (kaldi := tmp_path / "kaldi").mkdir()
+    (kaldi / "wav.scp").write_text("".join(f"{x.stem} {x}\n" for x in audio))
+    (kaldi / "text").write_text("".join(f"{x.stem} {x.with_suffix('.txt').read_text()}\n" for x in audio))
+    exp = run(toy_recipe, tmp_path / "exp", ["data"], {"corpus_dir": str(kaldi)})
+    assert not any(map(StageCache(exp.folder / CACHE).why_stale, units(exp)))
+    recordings, supervisions = exp.manifests("train")
+    soundfile.write(read_records(recordings)[0]["sources"][0]["source"], np.zeros(40000), 8000)
+    run(toy_recipe, exp.folder, ["data"], {"corpus_dir": str(kaldi)})
+    assert read_records(supervisions)[0]["duration"] == 5
+    whole = read_records(recordings)
+    recordings.write_bytes(recordings.read_bytes()[:40])
+    run(toy_recipe, exp.folder, ["data"], {"corpus_dir": str(kaldi)})
+    assert read_records(recordings) == whole
 
 
 def test_a_given_model_gets_its_nearest_phones(toy_recipe, tmp_path):
