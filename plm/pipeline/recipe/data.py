@@ -61,7 +61,7 @@ def units(exp: Experiment) -> Iterator[Unit]:
             partial(_make_features, exp, split),
             [*exp.manifests(split), *given],
             [exp.features(split)],
-            {"features": None if given else _feature_options(exp, split), "place": exp.folder},
+            {"features": _feature_options(exp, split), "place": exp.folder},
             ["plm.acoustic.features"],
             more_inputs=partial(audio_files, exp, split),
             heavy=True,
@@ -139,8 +139,9 @@ def _make_features(exp: Experiment, split: str) -> None:
     from plm.acoustic.model import load_model
 
     torch.set_num_threads(1)  # the jobs are threads already
-    given = exp.recipe.acoustic_model
-    options = load_model(given).features if given else _feature_options(exp, split)
+    options = _feature_options(exp, split)
+    if given := exp.recipe.acoustic_model:
+        options = replace(load_model(given).features, speeds=options.speeds)
     recordings, supervisions = map(read_records, exp.manifests(split))
     manifests = RecordingSet.from_dicts(recordings), SupervisionSet.from_dicts(supervisions)
     compute_features(*manifests, exp.features(split), options, exp.jobs)
