@@ -38,7 +38,8 @@ def results_page(study: Study, results: Results) -> str:
 
 
 def results_blocks(study: Study, results: Results) -> list[Block]:
-    return [study.description, *_comparison(results), *_authors(study, results), *_lattices(study, results)]
+    tables = [*_comparison(results), *_few_labels(study, results), *_authors(study, results)]
+    return [study.description, *tables, *_lattices(study, results)]
 
 
 def _group(results: Results, name: str) -> list[dict[str, Any]]:
@@ -76,19 +77,36 @@ def _comparison(results: Results) -> Iterator[Block]:
         for name, (title, published) in _SYSTEMS.items()
     ]
     yield Table(["System", "Runs", "Valid", "Test", "Published"], rows)
-    rows = []
-    for pair in _PAIRS:
-        if all(runs := [_runs(results, f"systems/{name}", "test") for name in pair]):
-            value, low, high = gain(*runs)
-            rows.append(
-                [*(_SYSTEMS[name][0] for name in pair), f"{value:+.2f}", f"{low:+.2f} to {high:+.2f}"]
-            )
-    if rows:
+    if gains := _gains(results, "systems"):
         yield "Each interval is a paired bootstrap over the test utterances, of the seeds' mean accuracy."
-        yield Table(["System", "Against", "Gain", "95% interval"], rows, names=2)
+        yield gains
     if losses := _group(results, "lm/stage2"):
         before, after = (_spread([each[when] for each in losses]) for when in ("before", "after"))
         yield (f"Stage 2 takes the LM's loss on the valid lattices from {before} to {after} nats a node.")
+
+
+def _gains(results: Results, group: str) -> Table | None:
+    rows = []
+    for pair in _PAIRS:
+        if all(runs := [_runs(results, f"{group}/{name}", "test") for name in pair]):
+            value, low, high = gain(*runs)
+            titles = (_SYSTEMS[name][0] for name in pair)
+            rows.append([*titles, f"{value:+.2f}", f"{low:+.2f} to {high:+.2f}"])
+    return Table(["System", "Against", "Gain", "95% interval"], rows, names=2) if rows else None
+
+
+def _few_labels(study: Study, results: Results) -> Iterator[Block]:
+    if not _group(results, "few"):
+        return
+    yield Heading("With few labels")
+    yield (
+        f"The same systems and LMs, with {study.few_labels} labelled utterances of each intent, which each "
+        "seed draws anew. The classifiers keep their last epoch, so valid chose only the SVM's C."
+    )
+    rows = [[title, *_cells(results, f"few/{name}")] for name, (title, _) in _SYSTEMS.items()]
+    yield Table(["System", "Runs", "Valid", "Test"], rows)
+    if gains := _gains(results, "few"):
+        yield gains
 
 
 def _authors(study: Study, results: Results) -> Iterator[Block]:

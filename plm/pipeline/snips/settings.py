@@ -39,6 +39,7 @@ class Study:
     corpus_dir: Path | None = None
     seeds: tuple[int, ...] = (0,)
     bert: str = "google-bert/bert-base-uncased"  # if empty, that system is left out
+    few_labels: int = 0  # if set, the comparison is repeated with so many labelled utterances of each intent
     text: TextOptions = field(default_factory=TextOptions)
     speech: SpeechOptions = field(default_factory=SpeechOptions)
     decoding: DecodingOptions = field(default_factory=DecodingOptions)
@@ -48,6 +49,8 @@ class Study:
     def __post_init__(self) -> None:
         if not self.seeds or len(set(self.seeds)) < len(self.seeds):
             raise InputError("seeds must be one or more different numbers")
+        if self.few_labels < 0:
+            raise InputError("few_labels must be 0 or more")
         for options in (self.intent, self.authors.intent):
             if options.seed or not options.lm or options.lm.seed:
                 raise InputError("the networks' seeds are set by `seeds`, not under `intent`")

@@ -1,4 +1,4 @@
-"""The jobs that pre-train the lattice LM, and that train and score each system of the two tables."""
+"""The jobs that pre-train the lattice LM, and that train and score each system of the tables."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from plm.files.lines import read_lines
-from plm.intent.example import Example
 from plm.intent.options import IntentOptions
-from plm.intent.rows import read_examples, read_labels
+from plm.intent.rows import read_examples
 from plm.lattice.archive import read_lattices
 from plm.lattice.build import sentence_lattice
 from plm.lm.lattice.options import LatticeLmOptions
 from plm.pipeline.jobs import Job
+from plm.pipeline.snips.examples import Data
 from plm.pipeline.snips.lattices import best_file, lattice_file
 from plm.pipeline.snips.scores import SCORED, Splits, score
 from plm.pipeline.snips.settings import Study, with_seed
@@ -24,6 +24,7 @@ from plm.text.transcripts import read_transcripts
 
 if TYPE_CHECKING:
     from plm.intent.model import IntentModel
+    from plm.intent.network import Embedder
 
 Result = dict[str, Any]
 
@@ -46,41 +47,52 @@ SYSTEMS = {
 
 
 def system_jobs(study: Study, text: TextFolder, exp: Path) -> Iterator[Job]:
+    train, valid = lattice_file(exp, "train"), lattice_file(exp, "valid")
+    for seed in study.seeds:
+        options, first, second = with_seed(study.intent, seed).lm, _lm(exp, 1, seed), _lm(exp, 2, seed)
+        assert options
+        work = partial(_stage_1, text.plain, train, first, options)
+        yield Job(f"lm/stage1/{seed}", work, [text.plain, train], [first], {"lm": options}, cost=30)
+        work = partial(_stage_2, first, train, valid, second, options)
+        yield Job(f"lm/stage2/{seed}", work, [first, train, valid], [second], {"lm": options}, cost=100)
+    yield from _comparison_jobs(study, text, exp, 0)
+    if study.few_labels:
+        longer = replace(study, intent=replace(study.intent, epochs=None))
+        yield from _comparison_jobs(longer, text, exp, study.few_labels)
+
+
+def _lm(exp: Path, stage: int, seed: int) -> Path:
+    return exp / "lm" / f"stage{stage}" / str(seed)
+
+
+def _comparison_jobs(study: Study, text: TextFolder, exp: Path, few: int) -> Iterator[Job]:
     """A system's result holds `runs`: for each seed, its score on valid and on test."""
     paths: dict[str, Callable[[str], Path]] = {
         "manual": text.transcripts,
         "best": partial(best_file, exp),
         "lattice": partial(lattice_file, exp),
     }
-    files = {reads: {split: path(split) for split in SPLITS} for reads, path in paths.items()}
-    train, valid = files["lattice"]["train"], files["lattice"]["valid"]
+    data = {reads: Data({x: path(x) for x in SPLITS}, text.labels, few) for reads, path in paths.items()}
+    group, models, drawn = ("few", "models/few", {"few": few}) if few else ("systems", "models", {})
     for seed in study.seeds:
-        options, lms = (
-            with_seed(study.intent, seed),
-            [exp / "lm" / f"stage{stage}" / str(seed) for stage in (1, 2)],
-        )
-        assert options.lm
-        work = partial(_stage_1, text.plain, train, lms[0], options.lm)
-        yield Job(f"lm/stage1/{seed}", work, [text.plain, train], lms[:1], {"lm": options.lm}, cost=30)
-        work = partial(_stage_2, lms[0], train, valid, lms[1], options.lm)
-        yield Job(f"lm/stage2/{seed}", work, [lms[0], train, valid], lms[1:], {"lm": options.lm}, cost=100)
+        options = with_seed(study.intent, seed)
         for name, (reads, stages, additions) in SYSTEMS.items():
-            lm, out = lms[stages - 1] if stages else None, exp / "models" / name / str(seed)
+            lm, out = _lm(exp, stages, seed) if stages else None, exp / models / name / str(seed)
             own = replace(options, lm=None) if additions else _as_published(options)
             yield Job(
-                f"systems/{name}/{seed}",
-                partial(_classify, files[reads], text.labels, lm, out, own),
-                [*files[reads].values(), text.labels, *filter(None, [lm])],
+                f"{group}/{name}/{seed}",
+                partial(_classify, data[reads], lm, out, own),
+                [*data[reads].inputs, *filter(None, [lm])],
                 [out],
-                {"classifier": own},
-                cost=100 if reads == "lattice" else 40,
+                {"classifier": own, **drawn},
+                cost=20 if few else 100 if reads == "lattice" else 40,
             )
-    inputs = [*files["best"].values(), text.labels]
-    yield Job("systems/svm", partial(_svm, files["best"], text.labels), inputs, cost=10)
+    best, seeds = data["best"], study.seeds if few else study.seeds[:1]  # its seed only draws the few
+    yield Job(f"{group}/svm", partial(_svm, best, seeds), best.inputs, (), {"seeds": seeds, **drawn}, cost=10)
     if study.bert:
         seeded = {str(seed): _as_published(with_seed(study.intent, seed)) for seed in study.seeds}
-        work = partial(_bert, files["best"], text.labels, study.bert, list(seeded.values()))
-        yield Job("systems/bert", work, inputs, (), {"bert": study.bert, **seeded}, cost=300)
+        work = partial(_bert, best, study.bert, list(seeded.values()))
+        yield Job(f"{group}/bert", work, best.inputs, (), {"bert": study.bert, **seeded, **drawn}, cost=300)
 
 
 def authors_jobs(study: Study, corpus: Path, exp: Path) -> Iterator[Job]:
@@ -103,18 +115,6 @@ def authors_jobs(study: Study, corpus: Path, exp: Path) -> Iterator[Job]:
 
 def _as_published(options: IntentOptions) -> IntentOptions:
     return replace(options, lm=None, mishearing=False, counts=False)
-
-
-def _examples(files: Mapping[str, Path], labels: Path) -> Splits:
-    """Each file holds lattices or transcripts. One with no word still counts, so it is kept."""
-    label, splits = read_labels(labels), {}
-    for split, path in files.items():
-        if path.suffix == ".txt":
-            lattices = {key: sentence_lattice(words) for key, words in read_transcripts(path).items()}
-        else:
-            lattices = dict(read_lattices(path))
-        splits[split] = [Example(key, lattice, label[key]) for key, lattice in lattices.items()]
-    return splits
 
 
 def _checkpoint(out: Path) -> Path:
@@ -154,33 +154,40 @@ def _stage_2(start: Path, train: Path, valid: Path, out: Path, options: LatticeL
     return {"before": before, "after": lm.loss(held_out)}
 
 
-def _classify(
-    files: Mapping[str, Path], labels: Path, lm: Path | None, out: Path, options: IntentOptions
-) -> Result:
-    from plm.intent.train import train_classifier
+def _classify(data: Data, lm: Path | None, out: Path, options: IntentOptions) -> Result:
     from plm.lm.lattice.model import LatticeLm
     from plm.training.device import best_device
 
-    splits, frozen = _examples(files, labels), LatticeLm.load(lm).to(best_device()) if lm else None
-    model = train_classifier(splits["train"], splits["valid"], frozen, options, checkpoint=_checkpoint(out))
+    frozen = LatticeLm.load(lm).to(best_device()) if lm else None
+    model, run = _run(data, frozen, options, _checkpoint(out))
     model.save(out)
     _checkpoint(out).unlink(missing_ok=True)
-    return {"runs": [_scores(model, splits)]}
+    return {"runs": [run]}
 
 
-def _bert(files: Mapping[str, Path], labels: Path, name: str, seeded: Sequence[IntentOptions]) -> Result:
-    """One job for all seeds, since BERT's states are large to store."""
+def _run(
+    data: Data, lm: "Embedder | None", options: IntentOptions, checkpoint: Path | None = None
+) -> tuple["IntentModel", Result]:
+    """With few labels, valid's many must not help, so the last epoch is kept."""
     from plm.intent.train import train_classifier
+
+    splits = data.read(options.seed)
+    valid = () if data.few else splits["valid"]
+    model = train_classifier(splits["train"], valid, lm, options, keep_last=not valid, checkpoint=checkpoint)
+    return model, _scores(model, splits)
+
+
+def _bert(data: Data, name: str, seeded: Sequence[IntentOptions]) -> Result:
+    """One job for all seeds, since BERT's states are large to store."""
     from plm.pipeline.snips.bert import FrozenBert
 
-    splits = _examples(files, labels)
-    bert = FrozenBert(name, (words for path in files.values() for words in read_transcripts(path).values()))
-    models = (train_classifier(splits["train"], splits["valid"], bert, x) for x in seeded)
-    return {"runs": [_scores(model, splits) for model in models]}
+    sentences = (words for path in data.files.values() for words in read_transcripts(path).values())
+    bert = FrozenBert(name, sentences)
+    return {"runs": [_run(data, bert, options)[1] for options in seeded]}
 
 
-def _svm(files: Mapping[str, Path], labels: Path) -> Result:
-    return {"runs": [svm_run(_examples(files, labels))]}
+def _svm(data: Data, seeds: Sequence[int]) -> Result:
+    return {"runs": [svm_run(data.read(seed)) for seed in seeds]}
 
 
 def _authors(files: Mapping[str, Sequence[Path]], out: Path, options: IntentOptions) -> Result:

@@ -12,6 +12,8 @@ import torch
 
 from plm.acoustic.hub import transformers
 from plm.errors import InputError
+from plm.intent.model import IntentModel
+from plm.lattice.archive import write_lattices
 from plm.lattice.build import sentence_lattice
 from plm.lattice.formats import plf
 from plm.lattice.nodes import word_graph
@@ -19,6 +21,7 @@ from plm.lattice.posteriors import arc_posteriors
 from plm.lm.lattice.batch import make_batch
 from plm.pipeline.jobs import read_result
 from plm.pipeline.snips.bert import FrozenBert
+from plm.pipeline.snips.examples import Data
 from plm.pipeline.snips.lattices import DecodingOptions, calibrated
 from plm.pipeline.snips.results import results_page
 from plm.pipeline.snips.settings import SIZES, Study, read_study
@@ -29,6 +32,7 @@ ROOT = Path(__file__).parents[3]
 LETTERS = "abcdefghijklmnopqrstuvwxyz"
 SETTINGS = """
 corpus_dir = "my corpus"
+few_labels = 3
 speech.speed = [400, 450]
 decoding.lm = { units = 64, passes = 1 }
 intent = { units = 16, layers = 1, epochs = 12, lm = { units = 16, text_epochs = 1, lattice_epochs = 1 } }
@@ -74,12 +78,13 @@ def test_from_the_corpus_to_the_page(plm, bert, tmp_path):
     status, page, log = plm("snips", *options)
     assert status == 0 and "text: starting" not in log, log
     # The acoustic model is random, so only the systems that read true words can learn.
-    for name in ("systems/manual/0", "authors/model/0", "authors/svm"):
+    for name in ("systems/manual/0", "authors/model/0", "authors/svm", "few/manual/0"):
         assert read_result(exp, name)["runs"][0]["test"] == {"utterances": 6, "wrong": []}
+    assert IntentModel.load(exp / "models/few/stage2/0").training["examples"] == 6
     train = read_result(exp, "lattices/train")
     assert train["utterances"] == 24 and train["oracle_errors"] <= train["errors"]
     rows = [[cell.strip() for cell in line.split("|")[1:3]] for line in page.splitlines()]
-    assert sum(row[1:] == ["1"] for row in rows) == 11 and page == (exp / "RESULTS.md").read_text()
+    assert sum(row[1:] == ["1"] for row in rows) == 20 and page == (exp / "RESULTS.md").read_text()
 
     assert (exp / "report.html").read_text("utf-8").count('"remark":') == 6
 
@@ -98,6 +103,20 @@ def test_an_utterance_depends_on_its_id_and_the_seed_alone():
     assert not np.array_equal(first, other) and not np.array_equal(first, reseeded)
     with pytest.raises(InputError, match="in the voice nonesuch"):
         say("a", voices=("nonesuch",))
+
+
+def test_every_system_of_a_seed_gets_the_same_few_utterances(tmp_path):
+    keys = [f"u{number}" for number in range(60)]
+    (tmp_path / "labels").write_text("".join(f"{key} {int(key[1:]) % 3}\n" for key in keys))
+    (tmp_path / "best.txt").write_text("".join(f"{key} a\n" for key in keys))
+    write_lattices(tmp_path / "all.lat", [(key, sentence_lattice(["a"])) for key in reversed(keys)])
+
+    def drawn(name, seed):
+        splits = Data(dict.fromkeys(["train", "test"], tmp_path / name), tmp_path / "labels", 2).read(seed)
+        assert sorted(each.label for each in splits["train"]) == [*"001122"] and len(splits["test"]) == 60
+        return [each.id for each in splits["train"]]
+
+    assert drawn("best.txt", 0) == drawn("all.lat", 0) != drawn("all.lat", 1)
 
 
 def test_noise_is_at_the_stated_level():
