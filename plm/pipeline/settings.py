@@ -23,6 +23,7 @@ _WHOLE: Any = int | np.integer
 _NUMBERS: Any = _WHOLE | float | np.floating
 _LARGEST = 1e30  # short of infinity; the search holds some costs as float32
 _PYCTCDECODE = {"alpha": "lm_weight", "beta": "word_bonus", "beam_width": "beam"}
+_FLAGS = ("merge", "consensus")
 _LIMITS = {
     "lm_weight": (0, 20),
     "word_bonus": (-50, 50),
@@ -54,6 +55,8 @@ class Settings:
     def __post_init__(self) -> None:
         for part in (self.weights, self.search, self):
             for name, value in vars(part).items():
+                if name in _FLAGS and not isinstance(value, bool | np.bool_):
+                    raise InputError(f"{name} must be True or False, not {value!r}")
                 if name not in _LIMITS:
                     continue
                 low, high = _LIMITS[name]
@@ -75,7 +78,7 @@ class Settings:
 
     def with_values(self, **values: Any) -> "Settings":
         """A copy with other values, each named without its group: `with_values(beam=8, lm_weight=2)`."""
-        names = [*_LIMITS, "merge", "consensus"]
+        names = [*_LIMITS, *_FLAGS]
         for name in values.keys() - {*names, *vars(self), *vars(self.weights)}:
             hint = f"the nearest is {_PYCTCDECODE[name]}" if name in _PYCTCDECODE else ""
             raise InputError(f"unknown setting {name!r}; {hint or 'the choices are ' + ', '.join(names)}")

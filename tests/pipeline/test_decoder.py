@@ -99,6 +99,11 @@ def test_lengths_must_count_frames(decoder, lengths):
         decoder.decode_batch(np.stack([frames("go|home")] * 2), lengths)
 
 
+def test_a_flag_is_not_any_true_value():
+    with pytest.raises(InputError, match="consensus must be True or False"):
+        Settings().with_values(consensus="false")
+
+
 def test_settings_by_name_and_a_copy_for_another_process(model):
     decoder = Decoder(LETTERS, spelled(*WORDS), model, settings={"beam": 3}, frame_seconds=0.04)
     assert decoder.settings == Settings.untuned(len(WORDS)).with_values(beam=3)
