@@ -9,10 +9,10 @@ import numpy as np
 
 from plm.acoustic.activity import Piece, SpeechOptions, find_speech
 from plm.acoustic.interface import Acoustic
+from plm.acoustic.volume import audible
 from plm.corpora.audio_stream import resample, stream_audio
 from plm.errors import InputError
 
-_LOWEST_PEAK = 0.03  # fainter speech is amplified, since log-mel features have a floor
 _BLOCK = 1 << 16  # samples
 
 
@@ -42,8 +42,7 @@ def speech_posteriors(
     def utterances() -> Iterator[tuple[str, np.ndarray]]:
         for piece in find_speech(blocks, acoustic.sample_rate, speech):
             waiting.append(piece)
-            peak = float(abs(piece.samples).max(initial=1e-9))
-            yield str(piece.begin), piece.samples * max(_LOWEST_PEAK / peak, 1)
+            yield str(piece.begin), audible(piece.samples)
 
     for _, frames in acoustic.posteriors(utterances()):
         piece = waiting.popleft()

@@ -16,6 +16,7 @@ from plm.acoustic.forward import Utterance, log_posteriors
 from plm.acoustic.network import STRIDE, Network, level, output_frames
 from plm.acoustic.options import FeatureOptions, NetworkOptions
 from plm.acoustic.utterances import cut_audio
+from plm.acoustic.volume import audible
 from plm.errors import InputError
 from plm.files.atomic import atomic_folder
 from plm.files.formats import Format
@@ -53,7 +54,7 @@ class AcousticModel:
         return log_posteriors(self.network, ((cut.id, level(cut.load_features()), None) for cut in cuts))
 
     def _inputs(self, key: str, samples: np.ndarray) -> Utterance:
-        features = level(fbank(samples, self.features))
+        features = level(fbank(audible(samples), self.features))
         return (
             key,
             features,

@@ -27,6 +27,14 @@ def test_features_equal_lhotses_however_long_the_utterance(tmp_path):
         np.testing.assert_allclose(cut.load_features(), Fbank().extract(cut.load_audio(), 16000), atol=0.01)
 
 
+def test_very_faint_audio_is_lifted_off_the_floor(tmp_path):
+    noise = np.random.default_rng(0).normal(0, 1, 16000).astype("f")
+    soundfile.write(tmp_path / "r.wav", 1e-6 * noise, 16000, "FLOAT")
+    recording = Recording.from_file(tmp_path / "r.wav", "r")
+    [(_, features)] = extract([recording], [SupervisionSegment("u", "r", 0, 1)], FeatureOptions())
+    np.testing.assert_allclose(features, Fbank().extract(0.03 * noise / abs(noise).max(), 16000), atol=0.01)
+
+
 @pytest.mark.parametrize("rate", [8000, 16000, 44100, 22051])
 def test_rate_and_speed_move_a_tone_as_they_should(tmp_path, rate):
     recording = record(tmp_path / "r.wav", tone(1000, rate), rate)

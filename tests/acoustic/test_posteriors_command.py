@@ -56,6 +56,14 @@ def test_sound_files_of_any_rate_volume_and_length(plm, tones, tmp_path):
     assert not (tmp_path / "out/reference.txt").exists()
 
 
+def test_very_faint_audio_is_heard(plm, tones, tmp_path):
+    segment = tones.dev.supervisions[0]
+    [samples] = tones.dev.recordings[0].load_audio(duration=segment.duration)
+    soundfile.write(tmp_path / "faint.wav", samples * 1e-5, 8000, "FLOAT")
+    assert plm("posteriors", tmp_path / "faint.wav", "--model", MODEL, "--out", tmp_path / "out")[0] == 0
+    assert heard(read_posteriors(tmp_path / "out/posteriors.npz")["faint"]) == segment.text
+
+
 def test_an_unreadable_file_in_a_folder_fails_the_command_but_not_the_others(plm, tmp_path):
     (tmp_path / "in").mkdir()
     soundfile.write(tmp_path / "in/good.wav", np.zeros(8000), 8000)
