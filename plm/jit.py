@@ -35,9 +35,7 @@ class _Compiled(CPUDispatcher):
     The twin lacks the code that unpacks Python's arguments, which for large tuples is slow to compile.
     """
 
-    sources: frozenset[str] = (
-        frozenset()
-    )  # digests of its file and of the compiled code and numbers that it sees
+    sources: frozenset[str] = frozenset()  # digests of its file, and the compiled code and numbers it sees
 
     @property
     def _numba_type_(self) -> Any:

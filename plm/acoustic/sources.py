@@ -8,6 +8,7 @@ from plm.corpora.audio import is_audio
 from plm.corpora.corpus import Corpus, ReadOptions
 from plm.corpora.speech import read_corpus
 from plm.errors import InputError
+from plm.files.names import readable
 from plm.text.normalise import Normaliser
 from plm.text.words import split_words
 
@@ -28,8 +29,7 @@ def read_sources(paths: Sequence[Path], normaliser: Normaliser | None = None) ->
             log.warning("%s: %s", path, line)
         for key, supervision in corpus.supervisions.items():
             recording = corpus.recordings[supervision["recording_id"]]
-            name = key.encode(errors="backslashreplace").decode()  # a file's name need not be valid Unicode
-            supervision["id"] = key = "_".join(split_words(name))
+            supervision["id"] = key = "_".join(split_words(readable(key)))
             if (
                 key in merged.supervisions
                 or merged.recordings.setdefault(recording["id"], recording) != recording

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from plm.corpora import annotated, audio_folder, babel, common_voice, kaldi, manifests
 from plm.corpora.audio import find_files, is_audio
-from plm.corpora.corpus import Corpus, ReadOptions
+from plm.corpora.corpus import Corpus, ReadOptions, Record
 from plm.errors import InputError
 from plm.text.normalise import Normaliser, without_tags
 from plm.text.words import split_words
@@ -36,6 +36,10 @@ def _read_recordings(source: Path, options: ReadOptions) -> Corpus:
     return audio_folder.read(source, options)
 
 
+def is_respelt(supervision: Record) -> bool:
+    return bool(supervision.get("custom", {}).get(RESPELT))
+
+
 def read_corpus(source: Path, options: ReadOptions, normaliser: Normaliser | None = None) -> Corpus:
     """Each supervision keeps its transcript as written in `custom["raw_text"]`.
 
@@ -49,7 +53,7 @@ def read_corpus(source: Path, options: ReadOptions, normaliser: Normaliser | Non
     for key, supervision in list(corpus.supervisions.items()):
         supervision.setdefault("custom", {}).setdefault("raw_text", supervision["text"])
         spoken = without_tags(supervision["text"])
-        fitting = plain if supervision["custom"].get(RESPELT) else normaliser
+        fitting = plain if is_respelt(supervision) else normaliser
         words = fitting(spoken) if fitting else split_words(supervision["text"])
         if options.needs_text and not (words and any(map(str.isalnum, spoken))):
             corpus.drop(key, "the transcript holds only tags or punctuation")

@@ -41,7 +41,8 @@ def sentence_batches(path: str | Path) -> Iterator[list[list[str]]]:
         if tokens >= _BATCH_TOKENS:
             yield batch
             batch, tokens = [], 0
-        batch.append([word for word in split_words(line) if word not in _MARKERS])
+        words = split_words(line)
+        batch.append([word for word in words if word not in _MARKERS] if "<" in line else words)
         tokens += len(batch[-1]) + 1
     if not batch:
         raise InputError(f"{path}: holds no lines to score")

@@ -9,6 +9,7 @@ from pathlib import Path
 from praatio.utilities.textgrid_io import getTextgridAsStr
 
 from plm.corpora import elan_edit
+from plm.files.names import readable
 from plm.lattice.consensus import Word
 from plm.pipeline.outputs import ctm_line, describe_word
 from plm.pipeline.transcriber import Transcription
@@ -33,11 +34,6 @@ def as_json(transcription: Transcription, key: str, audio: Path) -> str:
     ]
     head = {"id": key, "audio": readable(str(audio)), "duration": round(transcription.duration, 3)}
     return json.dumps(head | {"text": transcription.text, "segments": segments}, ensure_ascii=False) + "\n"
-
-
-def readable(name: str) -> str:
-    """A file's name need not be valid Unicode."""
-    return name.encode(errors="backslashreplace").decode()
 
 
 def as_ctm(transcription: Transcription, key: str) -> str:

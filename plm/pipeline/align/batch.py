@@ -12,16 +12,16 @@ import numpy as np
 from plm.corpora.audio import read_audio
 from plm.corpora.corpus import Corpus, Record, describe
 from plm.corpora.manifests import write_manifests
-from plm.corpora.speech import RESPELT
+from plm.corpora.speech import RESPELT, is_respelt
 from plm.errors import InputError, passing
 from plm.files.atomic import atomic_folder, check_replaceable
+from plm.files.names import readable
 from plm.files.sheets import write_sheet
 from plm.pipeline.align.aligner import Aligner
 from plm.pipeline.align.alignment import Alignment, Utterance
 from plm.pipeline.align.documents import SUFFIXES, render
 from plm.pipeline.align.inputs import Material, audio_path
 from plm.pipeline.align.spellings import UNKNOWN_LANGUAGE
-from plm.pipeline.documents import readable
 from plm.text.normalise import Normaliser
 
 log = logging.getLogger(__name__)
@@ -96,14 +96,10 @@ def align_all(
     return outcome
 
 
-def _is_respelt(record: Record) -> bool:
-    return bool(record.get("custom", {}).get(RESPELT))
-
-
 def _align(aligner: Aligner, material: Material, record: Record) -> Alignment:
     text, recording = material.text_of(record), material.corpus.recordings[record["recording_id"]]
     path, start, channels = audio_path(material.corpus, record), record["start"], np.ravel(record["channel"])
-    source = None if _is_respelt(record) else material.source
+    source = None if is_respelt(record) else material.source
     is_whole = record["duration"] > recording["duration"] - 1e-3 and len(recording["sources"]) == 1
     try:
         if is_whole and len(channels) == len(recording["channel_ids"]):
@@ -127,7 +123,7 @@ def _align(aligner: Aligner, material: Material, record: Record) -> Alignment:
 def _add(outcome: Outcome, record: Record, utterances: Sequence[Utterance], normaliser: Normaliser) -> None:
     recording, lang = record["recording_id"], normaliser.lang
     changes = normaliser.replacements or normaliser.respellings
-    respelt = {RESPELT: True} if changes or _is_respelt(record) else {}
+    respelt = {RESPELT: True} if changes or is_respelt(record) else {}
     for number, one in enumerate(utterances, 1):
         key = record["id"] if len(utterances) == 1 else f"{record['id']}-{number:04}"
         if one.fault:

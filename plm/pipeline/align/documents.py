@@ -5,10 +5,11 @@ from pathlib import Path
 
 from plm.corpora import elan_edit
 from plm.files.formats import Format
+from plm.files.names import readable
 from plm.lattice.consensus import Word
 from plm.lattice.lattice import Label
 from plm.pipeline.align.alignment import Alignment, Utterance
-from plm.pipeline.documents import readable, textgrid_of
+from plm.pipeline.documents import textgrid_of
 from plm.pipeline.outputs import ctm_line
 
 FORMAT = Format("alignment", 1)

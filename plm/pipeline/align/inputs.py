@@ -11,7 +11,7 @@ from plm.corpora.audio import is_audio
 from plm.corpora.bibles.chapters import Chapters
 from plm.corpora.bibles.sources import is_bible, read_verses
 from plm.corpora.corpus import Corpus, ReadOptions, Record
-from plm.corpora.speech import RESPELT, read_corpus
+from plm.corpora.speech import is_respelt, read_corpus
 from plm.errors import InputError
 from plm.files.cells import read_rows
 from plm.files.lines import read_text
@@ -87,7 +87,7 @@ def _own_text(supervision: Record, audio: Path, suffix: str) -> list[Passage]:
     """A text file beside the recording is read again, for its lines, unless an import has respelt it."""
     raw, beside = supervision["custom"]["raw_text"], audio.with_name(audio.stem + suffix)
     whole = supervision["id"] == supervision["recording_id"] and beside.is_file()
-    whole = whole and not supervision["custom"].get(RESPELT)
+    whole = whole and not is_respelt(supervision)
     if whole and unicodedata.normalize("NFC", read_text(beside)).split() == raw.split():
         return _read_passages(beside)
     return [Passage(without_tags(supervision["text"]))]

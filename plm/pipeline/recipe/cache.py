@@ -61,7 +61,7 @@ class StageCache:
         except (InputError, FileNotFoundError):
             return "not done yet"
         try:
-            for part, digest in self._causes(unit).items():
+            for part, digest in self._causes(unit, unit.more_inputs()).items():
                 if stamp.get(part) != digest:
                     return f"its {part} changed"
             if stamp.get("outputs") != [self._digest(path) for path in unit.outputs]:
@@ -72,11 +72,12 @@ class StageCache:
 
     def run(self, unit: Unit) -> None:
         """The earlier stamp stays until the end, so that it still vouches for outputs that a failure left."""
-        causes, known = self._causes(unit), unit.more_inputs()
+        known = unit.more_inputs()
+        causes = self._causes(unit, known)
         self._digest.save()
         unit.make()
-        if unit.more_inputs() != known:  # its own outputs list them
-            causes = self._causes(unit)
+        if (listed := unit.more_inputs()) != known:  # its own outputs list them
+            causes = self._causes(unit, listed)
         outputs = [self._digest(path) for path in unit.outputs]
         if None in outputs:
             raise RuntimeError(f"{unit.outputs[outputs.index(None)]} was not written")
@@ -85,14 +86,14 @@ class StageCache:
     def _stamp(self, unit: Unit) -> Path:
         return self._folder / "stamps" / f"{unit.name}.json"
 
-    def _causes(self, unit: Unit) -> dict[str, Any]:
+    def _causes(self, unit: Unit, more_inputs: Sequence[Path]) -> dict[str, Any]:
         options = {
             name: asdict(value) if is_dataclass(value) and not isinstance(value, type) else value
             for name, value in unit.options.items()
         }
         return {
             "options": digest_of(options),
-            "inputs": digest_of([self._digest(path) for path in (*unit.inputs, *unit.more_inputs())]),
+            "inputs": digest_of([self._digest(path) for path in (*unit.inputs, *more_inputs)]),
             "code": digest_of(
                 [inspect.getsource(getattr(unit.make, "func", unit.make)), code_digest(unit.code)]
             ),
