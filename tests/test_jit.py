@@ -5,11 +5,11 @@ import sys
 import pytest
 
 INTRINSIC = """
-from numba import int64
+from numba import float64
 from plm.jit import intrinsic
 @intrinsic
 def one(_):
-    return int64(), lambda context, *_: context.get_constant(int64, {})
+    return float64(), lambda context, *_: context.get_constant(float64, {})
 """
 
 
@@ -26,10 +26,10 @@ def test_a_cached_function_follows_a_change_in_a_file_that_it_imports(tmp_path, 
     (tmp_path / "outer.py").write_text(
         f"from inner import one\nfrom plm.jit import jit\nprint(jit(lambda: {use} + 10)())\n"
     )
-    for value in (1, 25):
+    for value in (1, 2.5):
         (tmp_path / "inner.py").write_text(inner.format(value))
         result = subprocess.run([sys.executable, tmp_path / "outer.py"], capture_output=True, check=True)
-        assert int(result.stdout) == value + 10
+        assert float(result.stdout) == value + 10
 
 
 # Prints a result and the number of cache hits. numba's own folders are made unusable by being files.

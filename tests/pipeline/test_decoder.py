@@ -79,7 +79,9 @@ def test_a_lexicon_in_other_phones_is_refused():
         Decoder(LETTERS, {"she": "ʃ iː"})
 
 
-@pytest.mark.parametrize(("fill", "lengths"), [(0, None), (-100, None), (-3, None), (np.nan, [5, 50])])
+@pytest.mark.parametrize(
+    ("fill", "lengths"), [(0, None), (-100, None), (-3, None), (-3, [5, 50]), (np.nan, [5, 50])]
+)
 def test_padding(decoder, fill, lengths):
     short, long = frames("a|cat", doubt=1e-3), frames("go|home___" * 5)
     batch = np.stack([np.pad(short, ((0, 45), (0, 0)), constant_values=fill), long])

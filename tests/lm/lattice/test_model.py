@@ -121,6 +121,21 @@ def test_a_wide_lattice_takes_one_softmax_for_each_node():
     assert loss == pytest.approx(mean_kl(lm, [lattice]), rel=1e-5)
 
 
+def test_the_shared_softmax_has_the_loss_and_gradients_of_torchs_own(monkeypatch):
+    words = [f"w{number}" for number in range(2400)]
+    lm = LatticeLm(Vocabulary(words, "w"), 8, 1).eval()
+    arcs = [(at, at + 1, word, -len(word)) for at in range(3) for word in words[at::20]]
+    batch = make_batch([word_graph(from_arcs(arcs))], lm.device)
+
+    def loss_and_gradients():
+        total, count = lm.divergence(batch)
+        return total / count, torch.autograd.grad(total / count, [*lm.parameters()])
+
+    shared = loss_and_gradients()
+    monkeypatch.setattr(lm, "_logp", lambda top, rows, ids: lm.output(top[rows], ids).output)
+    torch.testing.assert_close(shared, loss_and_gradients(), atol=1e-4, rtol=1e-4)
+
+
 def test_one_long_sentence_does_not_pad_its_batch_mates(lm):
     graphs, padded = [word_graph(sentence_lattice(["a"] * size)) for size in [400] + [1] * 60], []
     with lm.directions[0][0].lstm.register_forward_hook(lambda _, inputs, __: padded.append(len(inputs[0]))):
