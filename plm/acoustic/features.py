@@ -12,7 +12,7 @@ import numpy as np
 from lhotse import CutSet, Fbank, FbankConfig, Features, MonoCut, Recording, SupervisionSegment
 from lhotse.utils import compute_num_frames
 
-from plm.acoustic.options import FeatureOptions
+from plm.acoustic.options import CUTS, FeatureOptions
 from plm.acoustic.utterances import Span, by_span, play
 from plm.acoustic.volume import audible
 from plm.errors import InputError
@@ -20,7 +20,6 @@ from plm.files.atomic import atomic_folder, atomic_write
 
 log = logging.getLogger(__name__)
 
-CUTS = "cuts.jsonl.gz"
 FRAME_SECONDS = 0.01
 
 _PIECE_FRAMES = 6000  # of a long utterance at a time, since spectra are many times the size of the audio

@@ -6,6 +6,8 @@ from typing import Any
 
 from plm.errors import InputError
 
+CUTS = "cuts.jsonl.gz"  # the manifest in a folder of features
+
 
 def _require(options: object, low: float, high: float, *names: str, whole: bool = False) -> None:
     for name in names:

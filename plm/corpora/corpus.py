@@ -17,6 +17,8 @@ from plm.errors import InputError
 
 Record = dict[str, Any]
 
+FOUND_CHANNEL = "found_channel"  # in a supervision's `custom`: plm chose its channel, and not the user
+
 END_TOLERANCE = 0.5  # seconds by which a segment may overrun its recording and be cut, as in Kaldi
 
 

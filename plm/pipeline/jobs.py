@@ -18,7 +18,7 @@ from typing import Any
 from plm.errors import InputError
 from plm.files.formats import Format
 from plm.files.locks import locked
-from plm.pipeline.recipe.cache import CACHE, StageCache, Unit, Work, cause_of
+from plm.pipeline.recipe.cache import CACHE, StageCache, Unit, Work, cause_of, module_of
 from plm.pipeline.workspace import logged
 from plm.training.distributed import world_size
 
@@ -32,7 +32,7 @@ _POLL_SECONDS = 1.0  # between looks at the jobs that another run holds
 
 @dataclass(frozen=True, eq=False)
 class Job(Work):
-    """It is redone when its inputs, options or `code` change, or its result or outputs do."""
+    """It is redone when its inputs, options or revision change, or its result or outputs do."""
 
     name: str  # such as "large/swa"; the first part is its group
     work: Callable[[], Mapping[str, Any]]  # must pickle; what it returns is stored as the job's result
@@ -40,7 +40,7 @@ class Job(Work):
     outputs: Sequence[Path] = ()  # besides the result
     options: Mapping[str, Any] = field(default_factory=dict)  # dataclasses, or what JSON can hold
     cost: float = 0.0  # roughly in seconds; only orders the jobs
-    code: Sequence[str] = ()  # modules whose edits redo it; none for jobs that train for long
+    revision: int | None = 1  # None for a short job, which is redone when its code changes
 
 
 def result_path(exp: Path, name: str) -> Path:
@@ -141,7 +141,8 @@ def _store(job: Job, path: Path) -> None:
 def _unit(job: Job, exp: Path) -> Unit:
     result = result_path(exp, job.name)
     make = partial(_store, job, result)
-    return Unit(job.name, make, job.inputs, [result, *job.outputs], job.options, job.code)
+    outputs = [result, *job.outputs]
+    return Unit(job.name, make, job.inputs, outputs, job.options, job.revision, module=module_of(job.work))
 
 
 def _log_file(job: Job, exp: Path) -> Path:

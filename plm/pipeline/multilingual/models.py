@@ -43,11 +43,8 @@ def _shared_passes(
 ) -> dict[str, float]:
     """A model of one language passes over its text as often as a multilingual one would."""
     inputs = [path for text in texts.values() for path in (text.part("train"), text.lexicon)]
-    stamped, code = (
-        {"lm": options, "languages": [*texts]},
-        [read_corpus.__module__, plan_languages.__module__],
-    )
-    job = Job(f"plans/{group}", partial(_plan_passes, texts, options), inputs, [], stamped, code=code)
+    stamped = {"lm": options, "languages": [*texts]}
+    job = Job(f"plans/{group}", partial(_plan_passes, texts, options), inputs, [], stamped, revision=None)
     return finished_result(job, exp)["passes"]
 
 
@@ -101,7 +98,7 @@ def _cost(texts: Sequence[Path], options: LmOptions) -> float:
 def _ngram_job(name: str, train: Path, text: TextFolder) -> Job:
     work = partial(tuned_ngram, train, text)
     cost = train.stat().st_size / 1e5
-    return Job(name, work, [train, *text.files], cost=cost, code=[tuned_ngram.__module__])
+    return Job(name, work, [train, *text.files], cost=cost, revision=None)
 
 
 def _single_job(

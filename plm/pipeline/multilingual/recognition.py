@@ -128,7 +128,7 @@ def recognition_jobs(task: RecognitionTask, base: Path, exp: Path, options: LmOp
         name = _name(task, size, "text")
         text = exp / f"{name}.txt"
         work = partial(recognisers.write_subset, task.text, size, text)
-        jobs.append(Job(name, work, [task.text], [text], cost=1, code=["plm.pipeline.multilingual.text"]))
+        jobs.append(Job(name, work, [task.text], [text], cost=1, revision=None))
         for name, system in {system.lm_name(task, size): system for system in systems}.items():
             lexicon, init = system.lexicon(task), base if system.start == _ADAPTED else None
             ipa = task.ipa if init and (system.characters or task.in_letters) else None
@@ -150,7 +150,7 @@ def _decoding_job(task: RecognitionTask, system: _System, size: int | None, exp:
         [*(speech / file for file in SPEECH_FILES), *filter(None, (lexicon, used))],
         [exp / name / file for file in (HYPOTHESES, *[SETTINGS] * bool(lm))],
         cost=10 if system.on_k2 else 5,
-        code=["plm.pipeline.batch", "plm.pipeline.tune"],
+        revision=None,
     )
 
 

@@ -94,7 +94,7 @@ def text_jobs(study: Study, sources: dict[str, Source], exp: Path) -> Iterator[J
             [*source.files, *filter(None, (language.g2p.rule_table, language.g2p.piece_model))],
             [*out.files, *map(out.subset, sizes)],
             {"language": language, "text": study.text, "sizes": sizes, "kind": source.kind},
-            code=["plm.corpora.babel", "plm.pipeline.multilingual.text"],
+            revision=None,
         )
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from plm.acoustic.options import CUTS
 from plm.errors import InputError
 from plm.files.atomic import atomic_write
 from plm.lexicon.entries import read_lexicon
@@ -14,18 +15,18 @@ from plm.pipeline.recipe.settings import TRANSCRIPTS
 from plm.text.tokens import read_tokens
 from plm.training.distributed import share_of_cores
 
+ENCODER_FOLDER = "a folder"  # stands for an encoder's path in a stamp, since only its content counts
+
 
 def units(exp: Experiment) -> Iterator[Unit]:
     model = exp.acoustic_model
     if not exp.recipe.acoustic_model:
-        lexicons = exp.text_lexicon(TRANSCRIPTS), exp.reference_lexicon("dev")
-        inputs = [exp.features("train"), exp.features("dev"), *lexicons, exp.tokens]
-        inputs += [path for other in _pooled(exp) for path in _speech(other)]
-        if (encoder := exp.recipe.acoustic.encoder) and Path(encoder).is_dir():
-            inputs.append(Path(encoder))
-        options = {"acoustic": exp.recipe.acoustic}
-        code = ["plm.acoustic.training"]
-        yield Unit("acoustic/model", partial(_train, exp), inputs, [model], options, code, together=True)
+        for other in pooled_experiments(exp):
+            if not all(map(Path.exists, _speech(other))):
+                raise InputError(
+                    f"pooled: {other.folder} holds no prepared speech; run its recipe up to stage 2"
+                )
+        yield training_unit(exp)
     yield Unit("acoustic/summary", partial(_summarise, exp), [model], [exp.acoustic_summary])
     for split in HELD_OUT:
         yield Unit(
@@ -33,27 +34,40 @@ def units(exp: Experiment) -> Iterator[Unit]:
             partial(_make_posteriors, exp, split),
             [model, exp.features(split)],
             [exp.posteriors(split)],
-            code=["plm.acoustic.inference"],
             heavy=True,
         )
 
 
-def _speech(exp: Experiment) -> tuple[Path, Path]:
-    return exp.features("train"), exp.text_lexicon(TRANSCRIPTS)
+def training_unit(exp: Experiment) -> Unit:
+    options, others = exp.recipe.acoustic, pooled_experiments(exp)
+    inputs = [exp.speech_digest("train"), exp.speech_digest("dev")]
+    inputs += [exp.text_lexicon(TRANSCRIPTS), exp.reference_lexicon("dev"), exp.tokens]
+    inputs += [path for other in others for path in _speech(other)]
+    if options.encoder and Path(options.encoder).is_dir():
+        inputs.append(Path(options.encoder))
+        options = replace(options, encoder=ENCODER_FOLDER)
+    return Unit(
+        "acoustic/model",
+        partial(_train, exp),
+        inputs,
+        [exp.acoustic_model],
+        {"acoustic": options},
+        revision=1,
+        derived=[exp.features("train"), exp.features("dev")],
+        together=True,
+    )
 
 
-def _pooled(exp: Experiment) -> list[Experiment]:
+def pooled_experiments(exp: Experiment) -> list[Experiment]:
     """The character baseline has none, since the others' units are phones."""
-    others = [] if exp.parent else [replace(exp, folder=folder) for folder in exp.recipe.pooled]
-    for other in others:
-        if not all(map(Path.exists, _speech(other))):
-            raise InputError(f"pooled: {other.folder} holds no prepared speech; run its recipe up to stage 2")
-    return others
+    return [] if exp.parent else [replace(exp, folder=folder) for folder in exp.recipe.pooled]
+
+
+def _speech(exp: Experiment) -> tuple[Path, Path]:
+    return exp.speech_digest("train"), exp.text_lexicon(TRANSCRIPTS)
 
 
 def _cuts(exp: Experiment, split: str) -> Path:
-    from plm.acoustic.features import CUTS
-
     return exp.features(split) / CUTS
 
 
@@ -69,7 +83,7 @@ def _train(exp: Experiment) -> None:
     lexicon = {word: variants for word, variants in dev.items() if set(variants[0]) <= tokens.units.keys()}
     lexicon |= read_lexicon(exp.text_lexicon(TRANSCRIPTS))
     cuts = _cuts(exp, "train"), _cuts(exp, "dev")
-    pooled = [(_cuts(other, "train"), read_lexicon(_speech(other)[1])) for other in _pooled(exp)]
+    pooled = [(_cuts(other, "train"), read_lexicon(_speech(other)[1])) for other in pooled_experiments(exp)]
     train_acoustic_model(*cuts, lexicon, tokens, exp.acoustic_model, exp.recipe.acoustic, pooled=pooled)
 
 

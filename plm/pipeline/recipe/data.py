@@ -15,9 +15,10 @@ from plm.corpora.prepare import SPLITS, split_corpus
 from plm.corpora.texts import read_sentences, write_sentences
 from plm.errors import InputError
 from plm.files.lines import read_lines
-from plm.pipeline.recipe.cache import Unit
+from plm.pipeline.recipe.cache import CACHE, StageCache, Unit
 from plm.pipeline.recipe.experiment import HELD_OUT, Experiment
 from plm.pipeline.recipe.settings import LITTLE, TRANSCRIPTS
+from plm.pipeline.recipe.speech_digest import write_speech_digest
 from plm.text.transcripts import read_transcripts, write_transcripts
 
 log = logging.getLogger(__name__)
@@ -37,7 +38,6 @@ def units(exp: Experiment) -> Iterator[Unit]:
             "language": recipe.language,
             "place": [exp.corpus_dir, *recipe.more_speech],
         },
-        ["plm.corpora.prepare"],
         more_inputs=lambda: [path for split in SPLITS for path in audio_files(exp, split)],
     )
     if recipe.little_text:
@@ -48,7 +48,7 @@ def units(exp: Experiment) -> Iterator[Unit]:
     for name, source in exp.text_sources.items():
         make = partial(_make_text, exp, name)
         options = {"language": recipe.language}
-        yield Unit(f"text/{name}", make, [source], [exp.text(name)], options, ["plm.corpora.texts"])
+        yield Unit(f"text/{name}", make, [source], [exp.text(name)], options)
     if exp.joined_text:
         texts, joined = [*map(exp.text, exp.texts)], exp.text(exp.joined_text)
         held_out = [*map(exp.reference, HELD_OUT)]
@@ -60,9 +60,8 @@ def units(exp: Experiment) -> Iterator[Unit]:
             f"features/{split}",
             partial(_make_features, exp, split),
             [*exp.manifests(split), *given],
-            [exp.features(split)],
+            [exp.features(split), exp.speech_digest(split)],
             {"features": _feature_options(exp, split), "place": exp.folder},
-            ["plm.acoustic.features"],
             more_inputs=partial(audio_files, exp, split),
             heavy=True,
         )
@@ -144,4 +143,5 @@ def _make_features(exp: Experiment, split: str) -> None:
         options = replace(load_model(given).features, speeds=options.speeds)
     recordings, supervisions = map(read_records, exp.manifests(split))
     manifests = RecordingSet.from_dicts(recordings), SupervisionSet.from_dicts(supervisions)
-    compute_features(*manifests, exp.features(split), options, exp.jobs)
+    cuts = compute_features(*manifests, exp.features(split), options, exp.jobs)
+    write_speech_digest(cuts, exp.speech_digest(split), StageCache(exp.folder / CACHE).digest)

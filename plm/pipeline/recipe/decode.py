@@ -24,10 +24,7 @@ def units(exp: Experiment) -> Iterator[Unit]:
             ]
             outputs += [system.settings, *map(system.lattices, HELD_OUT)]
         options = {} if system.method == "greedy" else {"decoder": exp.recipe.decoder}
-        code = ["plm.pipeline.batch", "plm.pipeline.decoder", "plm.pipeline.tune"]
-        yield Unit(
-            f"decode/{system.name}", partial(_decode, system), inputs, outputs, options, code, heavy=True
-        )
+        yield Unit(f"decode/{system.name}", partial(_decode, system), inputs, outputs, options, heavy=True)
 
 
 def _decode(system: System) -> None:

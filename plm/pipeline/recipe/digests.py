@@ -1,47 +1,59 @@
-"""Digests of content: of files and folders, and of the code that a piece of work runs."""
+"""Digests of the content of values, files and folders."""
 
 import hashlib
 import json
 import os
-import re
 import time
-from collections.abc import Iterable
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from typing import Any
 
-import plm
 from plm.files.atomic import atomic_write
 
-_IMPORT = re.compile(r"^\s*from (plm[\w.]*) import ([\w, ]*)", re.MULTILINE)
-# These move data about without deciding what it is.
-_PLUMBING = (
-    *("plm.errors", "plm.extras", "plm.files", "plm.jit", "plm.memory", "plm.progress"),
-    *("plm.pipeline.jobs", "plm.pipeline.recipe", "plm.training.distributed"),
-)
 _CLOCK_TICK_NS = 2 * 10**9  # of the coarsest file systems
 
 
 def digest_of(value: Any) -> str:
-    """Of anything that JSON can hold; paths count as their text."""
+    """The digest of anything that JSON can hold. A path counts as its text."""
     return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()
 
 
-class FileDigests:
-    """Reads a file again only when its size, times or inode have changed."""
+class Memo:
+    """Lists by name, kept in a JSON file between runs. Losing the file costs only time."""
 
-    def __init__(self, memo: Path) -> None:
-        self._memo = memo
-        self._known: dict[str, list[Any]] = {}
-        self._changed = False
-        with suppress(FileNotFoundError, ValueError, RecursionError, AttributeError):  # it is only a memo
-            self._known = {
-                name: row for name, row in json.loads(memo.read_bytes()).items() if type(row) is list
+    def __init__(self, path: Path) -> None:
+        self._path, self._changed = path, False
+        self._rows: dict[str, list[Any]] = {}
+        with suppress(FileNotFoundError, ValueError, RecursionError, AttributeError):
+            self._rows = {
+                name: row for name, row in json.loads(path.read_bytes()).items() if type(row) is list
             }
 
+    def get(self, name: str) -> list[Any]:
+        return self._rows.get(name, [])
+
+    def put(self, name: str, row: list[Any]) -> None:
+        self._rows[name], self._changed = row, True
+
+    def save(self) -> None:
+        if self._changed:
+            with suppress(OSError), atomic_write(self._path) as file:
+                json.dump(self._rows, file)
+            self._changed = False
+
+
+class FileDigests:
+    """Digests of files. A file is read again only when its size, times or inode have changed."""
+
+    def __init__(self, memo: Memo) -> None:
+        self._memo = memo
+
+    def last_known(self, path: Path) -> str | None:
+        """The digest of a file or, if it has since been moved away, the one that it had."""
+        return self(path) or next(iter(self._memo.get(str(path))), None)
+
     def __call__(self, path: Path) -> str | None:
-        """Of a file, or of the names and contents of a folder's visible files; None if there is neither."""
+        """The digest of a file, or of a folder's visible files with their names. None if neither is there."""
         if not path.is_dir():
             return self._file(path) if path.is_file() else None
         files, visited = {}, set()
@@ -58,47 +70,16 @@ class FileDigests:
     def _file(self, path: Path) -> str:
         status = path.stat()
         state = [status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino]
-        if (known := self._known.get(str(path))) and known[1:] == state:
+        if (known := self._memo.get(str(path)))[1:] == state:
             return known[0]
         # A file written this instant could be written again without its times changing.
         settled = time.time_ns() - max(status.st_mtime_ns, status.st_ctime_ns) > _CLOCK_TICK_NS
         with path.open("rb") as file:
             digest = hashlib.file_digest(file, "sha256").hexdigest()
         if settled:
-            self._known[str(path)] = [digest, *state]
-            self._changed = True
+            self._memo.put(str(path), [digest, *state])
         return digest
-
-    def save(self) -> None:
-        if self._changed:
-            with suppress(OSError), atomic_write(self._memo) as file:
-                json.dump(self._known, file)
-            self._changed = False
 
 
 def _is_visible(name: str) -> bool:
     return not name.startswith(".")
-
-
-@cache
-def _source(module: str) -> str:
-    path = Path(plm.__file__).parent.joinpath(*module.split(".")[1:]).with_suffix(".py")
-    return path.read_text(encoding="utf-8") if path.is_file() else ""
-
-
-@cache
-def _imports(module: str) -> set[str]:
-    found = set()
-    for package, names in _IMPORT.findall(_source(module)):
-        found |= {package, *(f"{package}.{name}" for name in re.findall(r"\w+", names))}
-    return {name for name in found if not name.startswith(_PLUMBING) and _source(name)}
-
-
-def code_digest(modules: Iterable[str]) -> str:
-    """Of these modules of plm and all that they import from it, found without importing any."""
-    reached: set[str] = set()
-    waiting = set(modules)
-    while waiting:
-        reached |= waiting
-        waiting = {name for module in waiting for name in _imports(module)} - reached
-    return digest_of({module: _source(module) for module in reached})

@@ -132,6 +132,9 @@ class Experiment:
     def features(self, split: str) -> Path:
         return self._shared / "features" / split
 
+    def speech_digest(self, split: str) -> Path:
+        return self._shared / "features" / f"{split}.digest"
+
     def text(self, text: str) -> Path:
         return self._shared / "text" / f"{text}.txt"
 

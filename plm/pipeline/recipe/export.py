@@ -15,8 +15,7 @@ def export_unit(exp: Experiment) -> Unit:
     inputs = [exp.acoustic_model, exp.lexicon, exp.reference("dev")]
     inputs += [path for one in systems for path in (exp.lm(one.text), one.settings, one.hypotheses("dev"))]
     options = {"systems": [one.name for one in systems], "language": exp.recipe.language}
-    code = [__name__, "plm.pipeline.bundle"]
-    return Unit("model", partial(_export, exp), inputs, [exp.model], options, code)
+    return Unit("model", partial(_export, exp), inputs, [exp.model], options)
 
 
 def error_rate(system: System, split: str) -> float:

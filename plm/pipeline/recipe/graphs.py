@@ -27,7 +27,6 @@ def units(exp: Experiment) -> Iterator[Unit]:
             [exp.tokens, exp.lexicon, lm],
             [system.graph],
             {"order": exp.recipe.decoding.graph_order} if targeted else {},
-            ["plm.graph.targeted" if targeted else "plm.graph.wfst", "plm.ngram.load"],
             heavy=True,
         )
 

@@ -29,7 +29,6 @@ from plm.text.transcripts import read_transcripts
 log = logging.getLogger(__name__)
 
 _LANG_FILES = ("lexicon.txt", "lexicon_disambig.txt", "tokens.txt", "words.txt")
-_G2P_CODE = ("plm.lexicon.g2p", "plm.lexicon.dictionaries")
 
 
 def units(exp: Experiment) -> Iterator[Unit]:
@@ -42,9 +41,8 @@ def units(exp: Experiment) -> Iterator[Unit]:
     ]
     if not exp.parent:
         inputs = [*map(exp.text, exp.texts), *lexicon.dictionaries]
-        code = ["plm.text.differences", "plm.lexicon.dictionaries"]
         report = partial(_report_spellings, exp)
-        yield Unit("pronunciations/spellings", report, inputs, [exp.spelling_report], options, code)
+        yield Unit("pronunciations/spellings", report, inputs, [exp.spelling_report], options)
     if exp.piece_model and not lexicon.piece_model:
         text, model, size = exp.text(TRANSCRIPTS), exp.piece_model, lexicon.pieces
         yield Unit(
@@ -53,13 +51,13 @@ def units(exp: Experiment) -> Iterator[Unit]:
             [text],
             [model],
             {"pieces": size},
-            ["plm.lexicon.pieces"],
+            revision=1,
         )
     jobs = [(f"texts/{name}", _text_words, exp.text(name), exp.text_lexicon(name)) for name in exp.texts]
     jobs += [(s, _reference_words, exp.reference(s), exp.reference_lexicon(s)) for s in HELD_OUT]
     for name, words, source, out in jobs:
         make = partial(_make_pronunciations, exp, words, source, out)
-        yield Unit(f"pronunciations/{name}", make, [source, *dictionaries], [out], options, _G2P_CODE)
+        yield Unit(f"pronunciations/{name}", make, [source, *dictionaries], [out], options)
     given = [exp.recipe.acoustic_model] if exp.recipe.acoustic_model else []
     files = [exp.lang / name for name in _LANG_FILES]
     yield Unit(
@@ -68,11 +66,10 @@ def units(exp: Experiment) -> Iterator[Unit]:
         [*map(exp.text_lexicon, exp.texts), *lexicon.word_lists, *dictionaries, *given],
         [exp.tokens, *files],
         options,
-        ["plm.lexicon.lang_dir", "plm.lexicon.nearest", "plm.corpora.texts", *_G2P_CODE],
     )
     if not (exp.parent or exp.model_only or exp.why_no_k2):
         fsts = [exp.lang / name for name in FILES]
-        yield Unit("lang/L", partial(write_lexicon_fsts, exp.lang), files, fsts, code=["plm.graph.lang"])
+        yield Unit("lang/L", partial(write_lexicon_fsts, exp.lang), files, fsts)
 
 
 def pronunciations(exp: Experiment, words: Iterable[str]) -> Lexicon:

@@ -21,7 +21,7 @@ def units(exp: Experiment) -> Iterator[Unit]:
             [exp.text(text), exp.lexicon],
             [exp.counts(text)],
             {"orders": [options.word_order, options.phone_order], "seed": options.seed},
-            ["plm.lm.train"],
+            revision=1,
             heavy=True,
         )
         yield Unit(
@@ -30,7 +30,7 @@ def units(exp: Experiment) -> Iterator[Unit]:
             [exp.text(text), exp.lexicon, exp.counts(text)],
             [exp.lm(text)],
             {"lm": options},
-            ["plm.lm.train"],
+            revision=1,
             together=True,
         )
         if exp.model_only:
@@ -41,7 +41,6 @@ def units(exp: Experiment) -> Iterator[Unit]:
             [exp.lm(text) / WORD_COUNTS],
             [exp.first_pass_lm(text)],
             {"first_pass": exp.recipe.first_pass},
-            ["plm.ngram.load", "plm.ngram.arpa_write"],
             heavy=True,
         )
 

@@ -50,7 +50,6 @@ def report_unit(
         inputs,
         [exp.folder / REPORT, exp.folder / NEW_WORDS],
         {**table.options, "report": exp.recipe.report, "templates": templates()},
-        [*table.code, __name__],
         # The stage does not ask for these before it starts, since its other units can do without them.
         more_inputs=lambda: [*lattices, *map(exp.first_pass_lm, exp.lm_texts), *audio_files(exp, "test")],
     )

@@ -34,7 +34,6 @@ def units(exp: Experiment) -> Iterator[Unit]:
                 *map(system.hypotheses, HELD_OUT),
                 *map(system.lattices, HELD_OUT),
             ],
-            code=["plm.rescore.rescorer", "plm.pipeline.transcript", "plm.pipeline.tune"],
             heavy=True,
         )
 

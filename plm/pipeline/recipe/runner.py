@@ -13,6 +13,7 @@ from plm.pipeline.recipe.download import download
 from plm.pipeline.recipe.experiment import LETTERS, Experiment
 from plm.pipeline.recipe.slurm import Slurm, find_slurm
 from plm.pipeline.recipe.stages import STAGES, stage_units
+from plm.pipeline.recipe.upgrade import upgrade_stamps
 from plm.pipeline.report.options import NEW_WORDS, REPORT
 from plm.pipeline.workspace import claim_names, logged
 from plm.training.distributed import is_main, on_main
@@ -63,6 +64,7 @@ def _run_units(exp: Experiment, stage: str, alone: bool) -> None:
     if slurm := find_slurm(exp):
         slurm.await_earlier_jobs()
     tidy_tree(exp.folder, alone=alone)
+    upgrade_stamps(exp)
     cache, units = StageCache(exp.folder / CACHE), stage_units(exp, stage)
     if notice := {"data": exp.bible_notice, "graphs": exp.k2_notice}.get(stage):
         log.warning("%s", notice)
@@ -110,7 +112,7 @@ def _run_in_waves(stage: str, units: list[Unit], cache: StageCache, slurm: Slurm
 
 def _check_earlier_stages(exp: Experiment, stage: str, units: list[Unit], cache: StageCache) -> None:
     """A run may start at any stage, on files edited by hand too, but not on files that are missing."""
-    needed = {path for unit in units for path in unit.inputs}
+    needed = {path for unit in units for path in (*unit.inputs, *unit.derived)}
     warned = False
     for number, earlier in enumerate(STAGES[1 : STAGES.index(stage)], 1):
         for unit in stage_units(exp, earlier):

@@ -31,7 +31,6 @@ def units(exp: Experiment) -> Iterator[Unit]:
             [*references, *(system.hypotheses(split) for system in group for split in HELD_OUT)],
             [exp.folder / label],
             {"texts": [system.text for system in group]},
-            ["plm.scoring.icefall"],
         )
     inputs = [*references, exp.lexicon, exp.reference_lexicon("test"), exp.acoustic_summary]
     inputs += [*map(exp.text, exp.lm_texts), *(exp.manifests(split)[1] for split in SPLITS)]
@@ -43,7 +42,6 @@ def units(exp: Experiment) -> Iterator[Unit]:
         inputs,
         [exp.results],
         {"rows": [(one.text, one.label) for one in systems], "title": exp.name, "notes": notes(exp)},
-        [__name__, "plm.pipeline.recipe.results"],
     )
     yield from (table, export_unit(exp), report_unit(exp, systems, table, results))
 

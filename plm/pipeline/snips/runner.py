@@ -48,9 +48,7 @@ def run_study(
     corpus, text = study.corpus_dir or downloads / "corpus", TextFolder(exp / "text")
     files = {split: corpus_file(corpus, f"text/{split}") for split in SPLITS}
     work = partial(prepare_text, files, text, study.text)
-    first = Job(
-        "text", work, [*files.values()], [text.path], {"text": study.text}, code=[prepare_text.__module__]
-    )
+    first = Job("text", work, [*files.values()], [text.path], {"text": study.text}, revision=None)
     if TEXT in stages:
         log.info("== Stage 1 (text)")
         run_jobs([first], exp)

@@ -3,7 +3,7 @@ from dataclasses import dataclass, replace
 
 import pytest
 
-from plm.pipeline.recipe import digests
+from plm.pipeline.recipe import code, digests
 from plm.pipeline.recipe.cache import StageCache, Unit
 
 
@@ -21,7 +21,9 @@ def unit(tmp_path):
         target.parent.mkdir(exist_ok=True)
         target.write_text(source.read_text() * 2)
 
-    return Unit("toy/double", make, [source], [target.parent], {"repeat": Options()}, ["plm.text.tokens"])
+    return Unit(
+        "toy/double", make, [source], [target.parent], {"repeat": Options()}, module="plm.text.tokens"
+    )
 
 
 @pytest.fixture
@@ -46,14 +48,46 @@ def test_content_counts_and_times_do_not(cache, unit):
 
 
 def test_changed_option(cache, unit):
-    assert cache.why_stale(replace(unit, options={"repeat": Options(3)})) == "its options changed"
+    assert (
+        cache.why_stale(replace(unit, options={"repeat": Options(3)})) == "its options changed: repeat.times"
+    )
 
 
-@pytest.mark.parametrize(("edited", "reason"), [("plm.text.words", "its code changed"), ("plm.jit", None)])
-def test_only_code_that_the_unit_reaches_counts(cache, unit, monkeypatch, edited, reason):
-    source = digests._source
-    monkeypatch.setattr(digests, "_source", lambda name: source(name) + "pass" * (name == edited))
+def test_an_option_that_a_later_release_adds_counts_only_once_it_is_set(cache, unit):
+    @dataclass(frozen=True)
+    class Later(Options):
+        backwards: bool = False
+
+    assert cache.why_stale(replace(unit, options={"repeat": Later()})) is None
+    assert "repeat.backwards" in cache.why_stale(replace(unit, options={"repeat": Later(backwards=True)}))
+
+
+def edit(monkeypatch, module, change):
+    source = code._source
+    monkeypatch.setattr(
+        code, "_source", lambda name: change(source(name)) if name == module else source(name)
+    )
+
+
+@pytest.mark.parametrize(
+    ("module", "change", "reason"),
+    [
+        ("plm.text.tokens", lambda text: text + b"x = 1", "its code changed"),
+        ("plm.text.words", lambda text: text + b"x = 1", "its code changed"),
+        ("plm.text.words", lambda text: b"# A comment\n\n" + text.replace(b'"""', b'"""More. ', 1), None),
+        ("plm.ngram.model", lambda text: text + b"x = 1", None),
+    ],
+)
+def test_only_code_that_the_unit_reaches_counts(cache, unit, monkeypatch, module, change, reason):
+    edit(monkeypatch, module, change)
     assert cache.why_stale(unit) == reason
+
+
+def test_a_stated_revision_takes_the_place_of_the_code(cache, unit, monkeypatch):
+    cache.run(training := replace(unit, revision=1))
+    edit(monkeypatch, "plm.text.tokens", lambda text: text + b"x = 1")
+    assert cache.why_stale(training) is None
+    assert cache.why_stale(replace(unit, revision=2))
 
 
 @pytest.mark.parametrize("damage", [lambda path: path.unlink(), lambda path: path.write_text("abca")])
