@@ -7,12 +7,18 @@ import numpy as np
 from plm.jit import inline, int64, kernel
 from plm.lm.quantized import advance
 from plm.lm.weights import BOUNDARY_ID, END_ID
-from plm.search.frames import BETWEEN, LISTED
-from plm.search.nodes import MAX_TOKENS, NEW_ENTRY, NONE, Space, at, find_child, root_code
+from plm.search.frames import BETWEEN, CLOSING_TIME, LISTED
+from plm.search.nodes import INACTIVE, MAX_TOKENS, NEW_ENTRY, NONE, Space, at, find_child, root_code
 from plm.search.scores import NO_UNITS, Knobs, add_root, close, entry_range, extend
 from plm.search.vocabulary import CONTINUES, STARTS, UNUSED, Models, Words
 
 TINY = 1e-250  # keeps every probability a normal number, however wide the beam
+
+# After a frame that filled the beam, the next tries nothing below this share of the worst survivor.
+_FLOOR_SHARE = 0.05
+_FLOOR_DECAY = 0.05  # after any other frame the floor sinks by this factor, down to the user's threshold
+_STILL_ARRIVING = 2  # a root is not merged while its parent could bring it this many times what it has
+_LEAST_BEST = 1e-4  # a frame's best probability is taken to be this or more when its tokens are chosen
 
 
 @kernel
@@ -163,7 +169,10 @@ def _split_words(models: Models, extra: Words, knobs: Knobs, space: Space, least
 
 @inline
 def _stay(models: Models, space: Space, frame: np.ndarray) -> float:
-    """Blanks and repeats. Between words, a boundary token is one more kind of blank."""
+    """Follow each hypothesis with a blank or a repeat; returns the best probability.
+
+    Between words, a boundary token is one more kind of blank.
+    """
     unlisted, listed, between = frame[models.blank], frame[LISTED], frame[BETWEEN]
     best = 0.0
     for i in range(space.status[0].active):
@@ -182,37 +191,50 @@ def _expand(
     models: Models, extra: Words, knobs: Knobs, space: Space, frame: np.ndarray, time: int,
     index: int, tokens: int, best: float, floor: float,
 ) -> float:  # fmt: skip
-    """Follow a node with each token that could survive; returns the best probability so far."""
+    """Follow node `index` with each of the first `tokens` of `space.tokens` that could survive.
+
+    `best` is the frame's best probability so far, and the new one is returned. Nothing is tried below the
+    share `floor` of it. Blanks and repeats are left to `_stay`.
+    """
     node = at(space.nodes, index)
     is_root, is_word = node.root == index, _is_word(space, index)
     for rank in range(tokens):
         token = int64(at(space.tokens, rank))
         chance = np.float64(at(frame, token))
         least = max(best * floor, TINY)
+
+        # 1. No LM score could lift this token over the floor, and the later ones are less likely still.
         if (node.blank + node.label) * chance * knobs.headroom < least:
             break
+
+        # 2. The boundary ends the word, if one has begun.
         if token == models.boundary:
             if is_word:
                 mass = (node.blank + node.label) * chance
                 best = max(best, _end_word(models, extra, knobs, space, index, mass, False, least))
             continue
+
+        # 3. A word piece cannot stand here: it starts a word inside one, or continues one that has ended.
+        #    Node 0 takes any piece, since an utterance may begin in the middle of a word.
         role = at(models.roles, token)
-        if (role == STARTS and is_word) or (role == CONTINUES and is_root and index):
+        if (role == STARTS and is_word) or (role == CONTINUES and is_root and index != 0):
             continue
+
+        # 4. The token makes the word longer. If it equals the last one, CTC needs a blank between the two.
         mass = (node.blank if token == node.token else node.blank + node.label) * chance
         if mass * knobs.headroom < least:
             continue
         target = find_child(space.nodes, index, token)
         if target == NONE:
             target = extend(models, extra, knobs, space, index, token, least / mass)
-            if target == NONE:
+            if target == NONE:  # the lexicon or the LMs rule it out
                 continue
         child = at(space.nodes, target)
         mass *= child.gain
-        if mass < least and child.frame != space.status[0].frame:
+        if mass < least and child.frame != space.status[0].frame:  # an active child takes any amount
             continue
         _activate(space, target)
-        if mass > child.next_blank + child.next_label:
+        if mass > child.next_blank + child.next_label:  # the likeliest alignment gives the word's times
             child.begin, child.end = time if is_root else node.begin, time + 1
         child.next_label += mass
         child.entered = mass
@@ -230,9 +252,8 @@ def _merge_roots(space: Space) -> None:
         if node.root != index or index == 0:
             continue
         parent = at(space.nodes, node.parent)
-        if parent.frame == status.frame and (parent.blank + parent.label) * node.gain > 2 * (
-            node.blank + node.label
-        ):
+        to_come = (parent.blank + parent.label) * node.gain if parent.frame == status.frame else 0.0
+        if to_come > _STILL_ARRIVING * (node.blank + node.label):
             continue  # most of the word's probability has yet to arrive
         row = (node.key >> 32) & mask
         while space.seen[row, 0] == status.frame and at(space.nodes, space.seen[row, 1]).key != node.key:
@@ -253,12 +274,12 @@ def _merge_roots(space: Space) -> None:
                 lost,
                 max(winner.latest, loser.latest),
             )
-        space.seen[row, 1], loser.frame = won, -2
+        space.seen[row, 1], loser.frame = won, INACTIVE
 
 
 @kernel
 def _kth_largest(values: np.ndarray, count: int, k: int) -> float:
-    """Hoare's selection, in place."""
+    """Return the value of rank `k`, from 0, among the first `count`. This is Hoare's selection, in place."""
     low, high = 0, count - 1
     while low < high:
         pivot, i, j = values[k], low, high
@@ -284,10 +305,10 @@ def _prune(knobs: Knobs, space: Space, time: int, best: float) -> None:
         space.masses[np.uint64(count)] = node.next_blank + node.next_label
         count += node.next_blank + node.next_label >= least
     ties = knobs.beam
-    status.floor = max(knobs.floor, status.floor * 0.05)
+    status.floor = max(knobs.floor, status.floor * _FLOOR_DECAY)
     if count > knobs.beam:
         least = _kth_largest(space.masses, count, knobs.beam - 1)
-        status.floor = max(knobs.floor, 0.05 * least / best)  # spares the next frame most doomed nodes
+        status.floor = max(knobs.floor, _FLOOR_SHARE * least / best)
         for i in range(knobs.beam):
             ties -= at(space.masses, i) > least
     scale, kept = 1 / best, 0
@@ -297,7 +318,7 @@ def _prune(knobs: Knobs, space: Space, time: int, best: float) -> None:
         mass = node.next_blank + node.next_label
         ties -= mass == least
         if mass < least or (mass == least and ties < 0):
-            node.frame = -2
+            node.frame = INACTIVE
             continue
         node.blank, node.label, node.entered = (
             node.next_blank * scale,
@@ -345,20 +366,20 @@ def search(
 ) -> int:
     """Read frames until there are `limit` nodes; returns how many were read.
 
-    A frame with a negative time ends the utterance: it only closes words, however unlikely they are.
+    The frame at CLOSING_TIME ends the utterance: it only closes words, however unlikely they are.
     """
     status = space.status[0]
     for t in range(len(frames)):
         if status.nodes >= limit:
             return t
-        frame, last = frames[t], times[t] < 0
+        frame, last = frames[t], times[t] == CLOSING_TIME
         if knobs.split:
             _split_words(models, extra, knobs, space, TINY if last else status.floor)
         best = _stay(models, space, frame)
         before, floor = status.active, status.floor
-        # The best hypothesis goes first, since it sets the bar that spares the others an LSTM step.
-        tokens = _rank_tokens(models, space, frame, max(best, 1e-4) * floor / knobs.headroom)
+        tokens = _rank_tokens(models, space, frame, max(best, _LEAST_BEST) * floor / knobs.headroom)
         top = np.float64(frame[space.tokens[0]]) * knobs.headroom if tokens else 0.0
+        # The best hypothesis goes first, since it sets the bar that spares the others an LSTM step.
         for low, high in ((0, 1), (1, before)):
             count = 0
             for i in range(low, high):

@@ -1,6 +1,11 @@
-"""From an acoustic model's scores to the rows of probabilities that the search reads."""
+"""Turning an acoustic model's scores into the rows of probabilities that the search reads.
+
+A row has a column for each token, and two more. It stands for one frame, or for a *run*: frames in a row
+that are almost surely blank, which the search then reads in one step.
+"""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,85 +14,161 @@ from plm.lm.simd import quick_exp
 from plm.search.options import SearchOptions
 from plm.search.vocabulary import UNUSED, Models
 
-# After a row's tokens come two more chances that the frame is blank, for which a boundary counts too: in
-# part inside a prefix of the lexicon, where acoustic models often split a long word, and fully between words.
+# The last two columns are the probability of a blank once the boundary token counts as one too. It counts
+# in part inside a prefix of the lexicon, where acoustic models often split a long word, and fully between
+# words.
 LISTED, BETWEEN, EXTRA_COLUMNS = -2, -1, 2
+
+CLOSING_TIME = -1  # the time of the row that is added after the utterance's last frame
 
 _LONGEST_RUN = 50  # frames
 
+# What one piece of an utterance leaves for the next, beside the row of the open run.
+_STATE = np.dtype(
+    [
+        ("frames_read", "i8"),
+        ("run_length", "i8"),  # in frames; 0 while no run is open
+        ("run_begin", "i8"),  # the open run's first frame
+    ]
+)
+
+
+class _Settings(NamedTuple):
+    blank: int
+    boundary: int  # -1 if there is none
+    token_bonus: float  # multiplies the other tokens' probabilities, which is how blanks pay `blank_cost`
+    join_share: float  # the share of the boundary's probability that counts towards LISTED
+    run_ratio: float  # a frame belongs in a run if its best token has less than this times the blank's
+
+
+@jit
+def _exponentiate(scores: np.ndarray) -> np.ndarray:
+    """Return each frame's probabilities, scaled so that the frame's largest is 1."""
+    frames, tokens = scores.shape
+    masses = np.empty((frames, tokens), np.float32)
+    for t in range(frames):
+        top = scores[t, 0]
+        for token in range(tokens):
+            top = max(top, scores[t, token])
+        for token in range(tokens):
+            masses[t, token] = scores[t, token] - top
+    flat = masses.reshape(-1)
+    for i in range(len(flat)):  # one long loop, which the compiler vectorises
+        flat[i] = quick_exp(flat[i])
+    return masses
+
 
 @inline
-def _end_run(run: np.ndarray, state: np.ndarray, rows: np.ndarray, times: np.ndarray, count: int) -> int:
-    if not state[1]:
+def _weigh(frame: np.ndarray, roles: np.ndarray) -> tuple[np.float32, np.float32, np.float32]:
+    """Return the masses of the blank, of the whole frame and of its best other token.
+
+    Marks that spell nothing, such as <unk>, count as the blank.
+    """
+    blank, spoken, best = np.float32(0), np.float32(0), np.float32(0)
+    for token in range(len(frame)):
+        if roles[token] == UNUSED:
+            blank += frame[token]
+        else:
+            spoken += frame[token]
+            best = max(best, frame[token])
+    return blank, blank + spoken, best
+
+
+@inline
+def _fill_row(
+    row: np.ndarray, frame: np.ndarray, blank_mass: np.float32, total_mass: np.float32, settings: _Settings
+) -> None:
+    """Normalise one frame into `row`, and fill in its three columns for the blank."""
+    scale = np.float32(settings.token_bonus / total_mass)
+    for token in range(len(frame)):
+        row[token] = frame[token] * scale
+    blank = blank_mass / total_mass
+    boundary = row[settings.boundary] if settings.boundary >= 0 else np.float32(0)
+    row[settings.blank] = blank
+    row[LISTED] = blank + boundary * settings.join_share
+    row[BETWEEN] = blank + boundary
+
+
+@inline
+def _copy(source: np.ndarray, target: np.ndarray) -> None:
+    for column in range(len(source)):  # `target[:] = source` would check for overlap, and compiles slowly
+        target[column] = source[column]
+
+
+@inline
+def _add_to_run(run: np.ndarray, state: np.void, row: np.ndarray, blank: int) -> None:
+    """Add a frame's row to the open run, or open a run with it.
+
+    A run is blank if all its frames are, and it holds a token if one frame does and the others are blank.
+    """
+    if state["run_length"] == 0:
+        _copy(row, run)
+        state["run_begin"] = state["frames_read"]
+    else:
+        run_blank, row_blank = run[blank], row[blank]
+        for token in range(len(run) - EXTRA_COLUMNS):
+            run[token] = run[token] * row_blank + run_blank * row[token]
+        run[blank] = run_blank * row_blank
+        run[LISTED] *= row[LISTED]
+        run[BETWEEN] *= row[BETWEEN]
+    state["run_length"] += 1
+
+
+@inline
+def _end_run(run: np.ndarray, state: np.void, rows: np.ndarray, times: np.ndarray, count: int) -> int:
+    """Put the open run, if there is one, after the first `count` rows. Returns the new count."""
+    if state["run_length"] == 0:
         return count
-    for column in range(len(run)):
-        rows[count, column] = run[column]
-    times[count], state[1] = state[2], 0
+    _copy(run, rows[count])
+    times[count] = state["run_begin"]
+    state["run_length"] = 0
     return count + 1
+
+
+@inline
+def _fill_closing_row(row: np.ndarray, boundary: int) -> None:
+    """Make `row` a certain boundary, which ends any unfinished word and changes nothing between words."""
+    for column in range(len(row)):
+        row[column] = 1 if column == boundary else 0
+    row[BETWEEN] = 1
 
 
 @jit
 def _prepare(
-    scores: np.ndarray, roles: np.ndarray, blank: int, boundary: int, bonus: float, join: float, quiet: float,
-    run: np.ndarray, state: np.ndarray, last: bool,
-) -> tuple[np.ndarray, np.ndarray]:  # fmt: skip
-    """`state` holds the frames read so far, the length of the open run of blanks, and its first frame."""
-    frames, width = scores.shape
-    chances = np.empty((frames, width), np.float32)
-    for t in range(frames):
-        top = scores[t, 0]
-        for token in range(width):
-            top = max(top, scores[t, token])
-        for token in range(width):
-            chances[t, token] = scores[t, token] - top
-    flat = chances.reshape(-1)
-    for i in range(len(flat)):
-        flat[i] = quick_exp(flat[i])
+    scores: np.ndarray,
+    roles: np.ndarray,
+    settings: _Settings,
+    run: np.ndarray,
+    states: np.ndarray,
+    last: bool,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Do the work of `Frames.prepare`. `run` and the one record in `states` are updated in place."""
+    state = states[0]
+    frames, tokens = scores.shape
+    masses = _exponentiate(scores)
 
-    rows, times = np.empty((frames + 2, width + EXTRA_COLUMNS), np.float32), np.empty(frames + 2, np.int32)
+    most_rows = frames + 2  # with a run that the last piece left open, and the closing row
+    rows = np.empty((most_rows, tokens + EXTRA_COLUMNS), np.float32)
+    times = np.empty(most_rows, np.int32)
     count = 0
     for t in range(frames):
-        row = chances[t]
-        silent, spoken, top = np.float32(0), np.float32(0), np.float32(0)
-        for token in range(width):
-            if roles[token] == UNUSED:  # marks such as <unk> count as blanks
-                silent += row[token]
-            else:
-                spoken += row[token]
-                top = max(top, row[token])
-        is_quiet = top * bonus < silent * quiet
-        if not is_quiet or state[1] == _LONGEST_RUN:
+        frame = masses[t]
+        blank_mass, total_mass, best_mass = _weigh(frame, roles)
+        belongs_in_run = best_mass * settings.token_bonus < blank_mass * settings.run_ratio
+        if not belongs_in_run or state["run_length"] == _LONGEST_RUN:
             count = _end_run(run, state, rows, times, count)
-        scale, stay = np.float32(bonus / (silent + spoken)), silent / (silent + spoken)
-        out = rows[count]
-        for token in range(width):
-            out[token] = row[token] * scale
-        pause = out[boundary] if boundary >= 0 else np.float32(0)
-        out[blank], out[LISTED], out[BETWEEN] = stay, stay + pause * join, stay + pause
-        if not is_quiet:
-            times[count] = state[0]
-            count += 1
-        elif state[1]:  # a run is one frame, in which a token may stand in for any one of its blanks
-            before = run[blank]
-            for token in range(width):
-                run[token] = run[token] * stay + before * out[token]
-            run[blank], run[LISTED], run[BETWEEN] = (
-                before * stay,
-                run[LISTED] * out[LISTED],
-                run[BETWEEN] * out[BETWEEN],
-            )
-            state[1] += 1
+        row = rows[count]
+        _fill_row(row, frame, blank_mass, total_mass, settings)
+        if belongs_in_run:
+            _add_to_run(run, state, row, settings.blank)  # the next frame writes over `row`
         else:
-            for column in range(len(run)):
-                run[column] = out[column]
-            state[1], state[2] = 1, state[0]
-        state[0] += 1
+            times[count] = state["frames_read"]
+            count += 1
+        state["frames_read"] += 1
     if last:
         count = _end_run(run, state, rows, times, count)
-        for column in range(len(run)):
-            rows[count, column] = column == boundary
-        rows[count, BETWEEN] = 1
-        times[count] = -1
+        _fill_closing_row(rows[count], settings.boundary)
+        times[count] = CLOSING_TIME
         count += 1
     return rows[:count], times[:count]
 
@@ -96,14 +177,20 @@ class Frames:
     """Prepares one utterance, piece by piece; how it is cut into pieces makes no difference."""
 
     def __init__(self, models: Models, options: SearchOptions) -> None:
-        factors = math.exp(options.blank_cost), math.exp(-options.join_cost), math.exp(-options.blank_run)
-        self._state = np.zeros(3, np.int64)
-        run = np.empty(len(models.roles) + EXTRA_COLUMNS, np.float32)
-        self._arguments = models.roles, models.blank, models.boundary, *factors, run, self._state
+        self._roles = models.roles
+        self._settings = _Settings(
+            blank=models.blank,
+            boundary=models.boundary,
+            token_bonus=math.exp(options.blank_cost),
+            join_share=math.exp(-options.join_cost),
+            run_ratio=math.exp(-options.blank_run),
+        )
+        self._run = np.empty(len(models.roles) + EXTRA_COLUMNS, np.float32)
+        self._states = np.zeros(1, _STATE)
 
     def __len__(self) -> int:
-        return int(self._state[0])
+        return int(self._states["frames_read"][0])
 
     def prepare(self, log_scores: np.ndarray, *, last: bool) -> tuple[np.ndarray, np.ndarray]:
-        """The rows, and the frame at which each begins. The last piece ends in a row that closes words."""
-        return _prepare(log_scores, *self._arguments, last)
+        """Return the rows, and the frame at which each begins. The last piece ends in the closing row."""
+        return _prepare(log_scores, self._roles, self._settings, self._run, self._states, last)

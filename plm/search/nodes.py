@@ -12,6 +12,7 @@ from plm.jit import inline
 from plm.lm.quantized import Lstm, States, new_states
 
 NONE = -1
+INACTIVE = -2  # the `frame` of a node that is not among the hypotheses
 NEW_ENTRY = -1  # the `entry` of a word outside the lexicon
 MAX_TOKENS = 48  # tried in one frame, likeliest first
 
@@ -26,7 +27,7 @@ NODE = np.dtype(
         ("gain", "f8"),  # what the LMs multiply a probability by on the way from the parent
         ("codes", "i8"),  # bit `code & 63` is set for each child
         ("key", "i8"),  # a hash of the word's units; in a root, of its n-gram state too
-        ("frame", "i4"),  # the last frame in which the node was active
+        ("frame", "i4"),  # the frame in which the node is active, or INACTIVE
         ("token", "i4"),  # the last one, which may repeat
         ("code", "i4"),  # which child of its parent this is: the token, or `root_code(entry)`
         ("parent", "i4"),
@@ -40,9 +41,9 @@ NODE = np.dtype(
         ("slot", "i4"),  # of the LSTM's state after this node, or NONE
         ("begin", "i4"),  # frames of the word so far; in a root, of the word that ended
         ("end", "i4"),
-        ("phone_lm", "f4"),  # likewise
+        ("phone_lm", "f4"),  # this and the next two are log-scores of that same word
         ("prior", "f4"),
-        ("score", "f4"),  # likewise: the weighted LM score, with look-ahead while the word is unfinished
+        ("score", "f4"),  # the weighted LM score, with look-ahead while the word is unfinished
         # The rest is for roots.
         ("serial", "i4"),  # its number among all the utterance's roots, which names its lattice state
         ("entry", "i4"),
@@ -73,13 +74,15 @@ STATUS = np.dtype(
 
 
 class Space(NamedTuple):
+    """All the arrays that the search writes to."""
+
     nodes: np.ndarray
     status: np.ndarray  # one STATUS record
     active: np.ndarray  # node numbers, the best first
     masses: np.ndarray  # scratch space, one per active node
-    chosen: np.ndarray
-    steps: np.ndarray
-    tokens: np.ndarray
+    chosen: np.ndarray  # scratch space for the nodes that are about to be expanded
+    steps: np.ndarray  # the LSTM's next batch: (slot before, symbol, slot after)
+    tokens: np.ndarray  # the frame's tokens that are worth trying, likeliest first
     seen: np.ndarray  # a hash table of this frame's roots: (frame, node)
     slots: np.ndarray  # for each LSTM state: (the node that owns it, the last frame that needed it)
     states: States
@@ -91,7 +94,7 @@ def most_active(beam: int, tokens: int, homophones: int) -> int:
 
 
 def new_space(lstm: Lstm, beam: int, tokens: int, homophones: int) -> Space:
-    """Its pages are touched only as they are used, so a space made for the worst case costs little."""
+    """Allocate for the worst case. That costs little, since pages are touched only as they are used."""
     expanded = beam * (1 + homophones)
     most, slots = most_active(beam, tokens, homophones), 2 * expanded + 256
     return Space(
@@ -116,6 +119,7 @@ def at(array: np.ndarray, index: int) -> np.void:
 
 @inline
 def root_code(entry: int) -> int:
+    """Return the `code` of the root that ends a word as `entry`. It is negative, unlike a token's."""
     return -3 - entry
 
 
@@ -139,12 +143,12 @@ def adopt(nodes: np.ndarray, parent: int, child: int) -> None:
 
 @inline
 def add_node(space: Space, parent: int, code: int) -> int:
-    """A new child with no probability; the caller fills in its scores."""
+    """Add a child with no probability, and return its number. The caller fills in its scores."""
     status = space.status[0]
     index = status.nodes
     status.nodes += 1
     node = at(space.nodes, index)
-    node.code, node.codes, node.child, node.slot, node.frame = code, 0, NONE, NONE, -2
+    node.code, node.codes, node.child, node.slot, node.frame = code, 0, NONE, NONE, INACTIVE
     if parent != NONE:
         adopt(space.nodes, parent, index)
     return index
