@@ -1,49 +1,47 @@
-"""Cutting a table's lines into cells, as spreadsheets quote them, where a stray quote spoils no other row."""
+"""Cutting a table's lines into cells.
 
+Python's `csv` parses each row. It is given one row at a time, so that a stray quote spoils no other.
+"""
+
+import csv
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from copy import copy
-from functools import cache
 from itertools import islice, tee
 from pathlib import Path
 
-from plm.files.lines import read_lines
+from plm.files.lines import MAX_LINE_CHARACTERS, read_lines
 
 MAX_ROW_LINES = 50  # a quoted cell may hold line breaks
 
 _SAMPLE_LINES = 1000
+
+csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))  # a cell may hold a whole lattice
 
 NumberedLines = Iterable[tuple[int, str]]
 NumberedCells = tuple[int, list[str]]
 IsOneRow = Callable[[list[str], list[str]], bool]  # from some lines, and the cells that they make together
 
 
-@cache
-def _cell(separator: str) -> re.Pattern[str]:
-    mark, quoted = re.escape(separator), r'"((?:[^"]++|"")*+)"'
-    if separator == "\t":  # such files are mostly written with no quoting, so an unpaired quote is only text
-        return re.compile(rf"(?: *+{quoted} *+|([^\t\n]*+))(\t|\Z)")
-    return re.compile(rf'(?:[ \t]*+{quoted}[ \t]*+|(?![ \t]*+")([^{mark}\n]*+))({mark}|\Z)')
-
-
 def split_cells(text: str, separator: str) -> list[str] | None:
-    """The cells without their quotes, but with any spaces. None if a quote is out of place."""
-    if '"' not in text:
-        return text.split(separator)
-    cells, position, pattern = [], 0, _cell(separator)
-    while cell := pattern.match(text, position):
-        quoted, plain, more = cell.groups()
-        cells.append(plain if quoted is None else quoted.replace('""', '"'))
-        if not more:
-            return cells
-        position = cell.end()
-    return None
+    """Return the cells of one row without their quotes, or None if a quote is out of place."""
+    try:
+        return next(csv.reader([text], delimiter=separator, skipinitialspace=True, strict=True)) or [""]
+    except csv.Error:
+        unpadded = re.sub(rf'" ++(?={re.escape(separator)}|\Z)', '"', text)
+        if unpadded != text:  # csv allows spaces before a quoted cell, but not after it
+            return split_cells(unpadded, separator)
+        # Tab-separated files are mostly written with no quoting, so there such a quote is only text.
+        return text.split("\t") if separator == "\t" and "\n" not in text else None
 
 
 def has_width(width: int, separator: str) -> IsOneRow:
-    """For a table of known width. Two stray quotes would make one cell of all the rows between them."""
+    """Make the test of whether several lines are one row, for a table of known width.
+
+    It fails if two of the lines could each be a row, since two stray quotes would swallow all between them.
+    """
     return lambda lines, cells: (
         len(cells) == width and sum(line.count(separator) == width - 1 for line in lines) <= 1
     )
@@ -52,7 +50,10 @@ def has_width(width: int, separator: str) -> IsOneRow:
 def split_rows(
     lines: NumberedLines, separator: str, is_one_row: IsOneRow
 ) -> Iterator[tuple[int, str, list[str] | None]]:
-    """Each row's first line after its number, and its cells as `split_cells` gives them."""
+    """Yield each row's first line number, its text, and its cells as `split_cells` gives them.
+
+    A line with an open quote is joined to those up to the closing one only if `is_one_row` agrees.
+    """
     (rest,) = tee(lines, 1)  # which can be copied, to look ahead
     for number, line in rest:
         cells = None
@@ -62,17 +63,19 @@ def split_rows(
                 parts.append(following)
                 if following.count('"') % 2:
                     break
-            if (joined := split_cells("\n".join(parts), separator)) and is_one_row(parts, joined):
-                cells = joined
+            whole = "\n".join(parts)
+            if (joined := split_cells(whole, separator)) and is_one_row(parts, joined):
+                line, cells = whole, joined
                 for _ in parts[1:]:
                     next(rest)
         yield number, line, cells or split_cells(line, separator)
 
 
 def guess_rows(lines: NumberedLines) -> list[NumberedCells]:
-    """The rows of a list that a person keeps, without comments, spaces round cells or empty cells at the end.
+    """Read a list that a person keeps. Comments, spaces round cells and empty cells at the end are dropped.
 
-    The separator is the one in most lines; with none in half of them, the first run of spaces is.
+    The separator is whichever of tab, semicolon and comma is in most lines. If none is in half of them,
+    each line is cut at its first spaces.
     """
     numbered = [
         (n, unicodedata.normalize("NFC", line)) for n, line in lines if not line.startswith(("#", "```"))

@@ -30,7 +30,7 @@ class Table:
     lines: _Lines  # those under the header
 
     def rows(self, faults: list[str] | None = None, *, optional: Collection[str] = ()) -> Iterator[Row]:
-        """One pass. With `faults`, a bad row is described there and passed.
+        """Yield the rows; they can be read only once. With `faults`, a bad row is noted there and skipped.
 
         A row may end before its `optional` columns.
         """
@@ -44,9 +44,7 @@ class Table:
                 yield self._row(number, line, cells, least)
 
     def _row(self, number: int, line: str, cells: list[str] | None, least: int) -> Row:
-        place, known = f"{self.path}:{number}", cells or line.split(self.separator, len(self.header))
-        if key := known[self.columns.get("id", len(known)) :][:1]:
-            place += f": id {name[:60]!r}" if (name := key[0].strip('" ')) else ""
+        place = self._place(number, cells or line.split(self.separator, len(self.header)))
         if cells is None:
             raise InputError(f'{place}: a quote is unclosed or out of place; inside quotes, write " as ""')
         if len(cells) < least or any(cells[len(self.header) :]):
@@ -56,11 +54,16 @@ class Table:
             )
         return Row(place, number, {name: cells[i] for name, i in self.columns.items() if i < len(cells)})
 
+    def _place(self, number: int, cells: list[str]) -> str:
+        column = self.columns.get("id", len(cells))
+        key = cells[column].strip('" ') if column < len(cells) else ""
+        return f"{self.path}:{number}: id {key[:60]!r}" if key else f"{self.path}:{number}"
+
 
 def find_table(
     path: str | Path, lines: _Lines, names: Mapping[str, Sequence[str]], needed: Collection[str]
 ) -> Table | None:
-    """The table in a file's numbered lines, or None if no header names one of the `needed` columns.
+    """Find the table in a file's numbered lines. Returns None if no header names a `needed` column.
 
     `names` gives each column's possible headings, best first, in lower case and with `_` between words.
     """

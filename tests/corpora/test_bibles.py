@@ -138,6 +138,8 @@ def test_speech_across_verses_is_not_one_field(tmp_path):
 def test_unquoted_commas_in_every_verse(tmp_path):
     path = written(tmp_path, "Mk,1,1,Na, akaenda mjini\nMk,1,2,Kisha, akarudi, akalala\n")
     assert verses(path) == ["Na, akaenda mjini", "Kisha, akarudi, akalala"]
+    path = written(tmp_path, 'Mk,1,1,Na, akaenda mjini\nMk,1,2,Kisha, akasema, "Njoo, hapa"\n')
+    assert verses(path)[1] == 'Kisha, akasema, "Njoo, hapa"'
 
 
 def test_a_danda_and_quotes_are_not_markup(tmp_path):

@@ -20,6 +20,10 @@ def rows_of(letters):
     return st.lists(st.lists(st.text(letters, max_size=5), min_size=3, max_size=3), max_size=5)
 
 
+def is_bare(cell, separator, quoting):
+    return quoting == csv.QUOTE_MINIMAL and set(cell).isdisjoint(f'"\n{separator}')
+
+
 def written(rows, separator, quoting):
     csv.writer(text := io.StringIO(), delimiter=separator, quoting=quoting, lineterminator="\n").writerows(
         rows
@@ -29,8 +33,16 @@ def written(rows, separator, quoting):
 
 @given(rows_of('a" ,;|\t\n'), st.sampled_from(",;|\t"), QUOTING)
 def test_every_cell_comes_back(rows, separator, quoting):
+    """Only the spaces before an unquoted cell are taken for padding."""
     lines = written(rows, separator, quoting)
-    assert [cells for _, _, cells in split_rows(lines, separator, lambda *_: True)] == rows
+    expected = [[cell.lstrip(" ") if is_bare(cell, separator, quoting) else cell for cell in r] for r in rows]
+    assert [cells for _, _, cells in split_rows(lines, separator, lambda *_: True)] == expected
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+def test_quoted_cells_may_be_padded(separator):
+    line = f" {separator} ".join(['"chai"', f'"tea{separator} leaf"', '"t a i" '])
+    assert guess_rows([(1, line)]) == [(1, ["chai", f"tea{separator} leaf", "t a i"])]
 
 
 @settings(max_examples=50)

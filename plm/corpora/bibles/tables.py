@@ -33,12 +33,12 @@ class _Layout:
     place: tuple[int, ...] = ()  # the columns of book and chapter, if a header names them
 
 
-def _rows(lines: list[str], separator: str) -> list[list[str]]:
-    """Quotes that break CSV's rules are the text's own."""
+def _rows(lines: list[str], separator: str) -> list[tuple[str, list[str]]]:
+    """Return each row's text and its cells. Quotes that break CSV's rules are the text's own."""
     # Speech that opens in one verse and closes in a later one looks like a single quoted field.
     verse_start = re.compile(rf".{{0,40}}\d{re.escape(separator)}")
     rows = split_rows(enumerate(lines), separator, lambda row, _: not any(map(verse_start.match, row[1:])))
-    return [cells or line.split(separator) for _, line, cells in rows]
+    return [(line, cells or line.split(separator)) for _, line, cells in rows]
 
 
 def _verse_number(field: str) -> int | None:
@@ -60,7 +60,7 @@ def _from_header(rows: list[list[str]], separator: str) -> _Layout | None:
 
 
 def _from_content(rows: list[list[str]], separator: str) -> _Layout | None:
-    """Wants a column that counts like verses: references, or numbers after those of chapters."""
+    """Look for a column that counts like verses: references, or numbers after those of chapters."""
     for verse in reversed(range(min(8, max(map(len, rows), default=0) - 1))):
         body = [row for row in rows if len(row) > verse + 1 and _verse_number(row[verse]) is not None]
         numbers = [_verse_number(row[verse]) or 0 for row in body]
@@ -83,7 +83,7 @@ def _from_content(rows: list[list[str]], separator: str) -> _Layout | None:
 
 def _layout(head: str) -> _Layout | None:
     lines = sample(head)
-    tables = {separator: _rows(lines, separator) for separator in "\t|;,"}
+    tables = {separator: [row for _, row in _rows(lines, separator)] for separator in "\t|;,"}
     layouts = (find(rows, key) for find in (_from_header, _from_content) for key, rows in tables.items())
     return next(filter(None, layouts), None)
 
@@ -97,10 +97,11 @@ def read_verses(path: Path) -> Iterator[Verse]:
     layout = _layout(source[:_SAMPLE_CHARACTERS])
     if layout is None:
         raise InputError(f"{path}: no column of verses found; add a header such as book,chapter,verse,text")
-    for row in _rows(source.split("\n"), layout.separator):
+    for line, row in _rows(source.split("\n"), layout.separator):
         if len(row) > max(layout.verse, layout.text) and _verse_number(row[layout.verse]) is not None:
-            last = layout.text >= layout.width - 1  # then a separator that was never quoted is text
-            text = layout.separator.join(row[layout.text :]) if last else row[layout.text]
+            text = row[layout.text]
+            if layout.text >= layout.width - 1 and any(row[layout.text + 1 :]):  # the text was never quoted
+                text = line.split(layout.separator, layout.text)[-1]
             yield Verse(strip_markup(text), _reference(row, layout))
 
 
