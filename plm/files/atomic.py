@@ -6,7 +6,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
@@ -18,42 +18,37 @@ from plm.files.locks import sole_writer
 
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
-_LAST_BYTES = 1 << 20  # a disk with less than this free is full
-
 
 def _sync(path: Path) -> None:
     with path.open("rb+") as file:
         os.fsync(file.fileno())
 
 
-def _system_error(error: BaseException | None, aside: Path) -> OSError | None:
-    """What lies behind a failed write. torch, k2 and libsndfile report one in words of their own."""
-    while error:
-        if isinstance(error, OSError) and error.errno:
-            return error
+def _system_error(error: BaseException | None) -> OSError | None:
+    """Find the OSError behind an exception. torch, for one, raises a RuntimeError on top of it."""
+    while error and not (isinstance(error, OSError) and error.errno):
         error = error.__context__
-    with suppress(OSError):
-        disk = shutil.disk_usage(aside.parent)  # some file systems state no size, and a pipe takes no room
-        if disk.total and disk.free < _LAST_BYTES and not (aside.is_fifo() or aside.is_char_device()):
-            return OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-    return None
+    return error
 
 
 @contextmanager
 def _naming(path: str | Path, aside: Path) -> Iterator[None]:
-    """A failure to write `aside` becomes an OSError that names `path`, which is what the user knows."""
+    """Turn a failure to write `aside` into an OSError that names `path`, which is what the user knows."""
     try:
         yield
     except (OSError, RuntimeError, InputError) as error:
-        cause = _system_error(error, aside)
-        if not (cause and cause.errno) or (isinstance(error, InputError) and cause.errno not in NO_ROOM):
+        cause = _system_error(error)
+        if not (cause and cause.errno):
             raise
+        no_room = cause.errno in NO_ROOM
         names = [
             os.fsdecode(name) for name in (cause.filename, cause.filename2) if isinstance(name, str | Path)
         ]
-        if not any(str(aside) in name for name in names) and (names or cause.errno not in NO_ROOM):
+        # An error in writing to an open file carries no name.
+        concerns_aside = any(str(aside) in name for name in names) if names else no_room
+        if not concerns_aside or (isinstance(error, InputError) and not no_room):
             raise
-        advice = "; make room, or write to another disk" * (cause.errno in NO_ROOM)
+        advice = "; make room, or write to another disk" if no_room else ""
         raise OSError(cause.errno, os.strerror(cause.errno) + advice, str(path)) from error
 
 
@@ -147,7 +142,7 @@ def atomic_folder(path: str | Path, *, marker: str) -> Iterator[Path]:
 
 
 def link_or_copy(source: str | Path, target: str | Path) -> None:
-    """A second name for one of plm's files takes no room, and is safe since none is changed in place."""
+    """Make a hard link if possible, which takes no room. That is safe, since plm changes no file in place."""
     try:
         os.link(source, target)
     except OSError:  # another disk, or one without hard links

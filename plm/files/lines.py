@@ -4,8 +4,8 @@ import json
 import re
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
-from io import TextIOWrapper
+from contextlib import ExitStack, contextmanager
+from io import BufferedReader, RawIOBase, TextIOWrapper
 from pathlib import Path
 from typing import IO, Any
 
@@ -17,30 +17,36 @@ MAX_LINE_CHARACTERS = 1 << 26
 MAX_WHOLE_BYTES = 1 << 28  # of a file that is read in one piece, uncompressed
 
 _BLOCK_CHARACTERS = 1 << 16
-_DECOMPRESSOR = re.compile("lzma|zlib|gzip|isal|zstd")
 _NOT_UTF8 = re.compile("[\0\udc80-\udcff]")  # what `surrogateescape` makes of bad bytes; NUL means UTF-16
 
 
-def _is_damage(error: Exception) -> bool:
-    """xopen picks among several libraries, each with its own errors. gzip and bz2 raise a bare OSError."""
-    if isinstance(error, OSError):
-        return error.errno is None
-    return isinstance(error, EOFError) or bool(_DECOMPRESSOR.search(repr(type(error))))
+class _Decompressed(RawIOBase):
+    """Reports damage as an InputError. xopen picks among several libraries, whose errors share no base."""
+
+    def __init__(self, file: IO[bytes], path: str | Path) -> None:
+        self._file, self._path = file, path
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            return self._file.readinto1(buffer)  # type: ignore[attr-defined]
+        except Exception as error:
+            if isinstance(error, MemoryError) or getattr(error, "errno", None):  # the system's fault
+                raise
+            raise InputError(
+                f"{self._path}: the compressed data is cut short or damaged ({error})"
+            ) from error
 
 
 @contextmanager
 def open_bytes(path: str | Path) -> Iterator[IO[bytes]]:
     """Open a file, or standard input for `-`, undoing gzip, bzip2 or xz compression."""
-    try:
-        if str(path) == "-":
-            yield xopen(sys.stdin.buffer, "rb", threads=0)
-        else:
-            with Path(path).open("rb") as raw, xopen(raw, "rb", threads=0) as file:
-                yield file
-    except Exception as error:
-        if not _is_damage(error):
-            raise
-        raise InputError(f"{path}: the compressed data is cut short or damaged ({error})") from error
+    with ExitStack() as stack:
+        raw = sys.stdin.buffer if str(path) == "-" else stack.enter_context(Path(path).open("rb"))
+        file = xopen(raw, "rb", threads=0)
+        yield file if file is raw else BufferedReader(_Decompressed(stack.enter_context(file), path))
 
 
 def read_blocks(path: str | Path) -> Iterator[tuple[int, str]]:
@@ -72,7 +78,7 @@ def _check_size(path: str | Path, size: int) -> None:
 
 
 def read_bytes(path: str | Path) -> bytes:
-    """The whole file."""
+    """Read a whole file, uncompressed."""
     blocks, size = [], 0
     with open_bytes(path) as file:
         while block := file.read(_BLOCK_CHARACTERS):
@@ -82,7 +88,7 @@ def read_bytes(path: str | Path) -> bytes:
 
 
 def read_text(path: str | Path) -> str:
-    """The whole file, with `\\n` between lines."""
+    """Read a whole file, with `\\n` between lines."""
     blocks, size = [], 0
     for _, block in read_blocks(path):
         blocks.append(block[:-1])

@@ -36,7 +36,7 @@ def find_k2_python() -> str:
 
 
 def why_no_k2() -> str:
-    """Empty where k2 is at hand."""
+    """Say why k2 cannot be used, or return an empty text if it can."""
     try:
         find_k2_python()
     except InputError as error:
@@ -62,12 +62,15 @@ class K2Process:
                 worker.receive(self._process.stdout)
                 self._ready = True
             worker.send(self._process.stdin, {"call": name, **arguments})
-            return worker.receive(self._process.stdout)
+            reply = worker.receive(self._process.stdout)
         except (EOFError, BrokenPipeError, ValueError) as error:
             cause = self._cause_of_death()
             if not self._ready:
                 raise InputError(f"{self._python} cannot run k2 ({cause}); {_HOW_TO_GET_K2}") from error
             raise InputError(f"k2 stopped while {doing} ({cause}); {advice}") from error
+        if number := reply.get("errno"):  # the worker could not write a file
+            raise OSError(number, os.strerror(number), reply["path"])
+        return reply
 
     def _cause_of_death(self) -> str:
         try:

@@ -4,10 +4,12 @@ k2 often lives in an older environment than plm. So this file is run as a script
 3.10, NumPy, torch and k2, and imports nothing from plm.
 """
 
+import io
 import json
 import os
 import sys
 import warnings
+from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
@@ -64,8 +66,11 @@ class _Server:
         return {name: tensor.cpu().numpy() for name, tensor in tensors.items()}
 
     def _save(self, graph: Any, path: str) -> Message:
-        with open(path, "wb") as file:  # noqa: PTH123  (torch's own opening mishandles some names)
-            self.torch.save(graph.as_dict(), file)
+        self.torch.save(graph.as_dict(), data := io.BytesIO())  # given a file, torch hides why a write failed
+        try:
+            Path(path).write_bytes(data.getbuffer())
+        except OSError as error:
+            return {"errno": error.errno, "path": path}
         return {"states": graph.shape[0], "arcs": graph.num_arcs}
 
     def _device(self) -> str:
@@ -98,7 +103,7 @@ class _Server:
         return self._save(self._fsa(arcs, **attributes), path)
 
     def load(self, path: str, num_tokens: int, num_entries: int) -> Message:
-        with open(path, "rb") as file:  # noqa: PTH123
+        with Path(path).open("rb") as file:
             graph = self.k2.Fsa.from_dict(self.torch.load(file, map_location="cpu", weights_only=True))
         if graph.labels.max() >= num_tokens or graph.entries.max() > num_entries:  # k2 does not check
             raise ValueError("the graph does not match the files beside it")

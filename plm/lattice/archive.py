@@ -77,7 +77,10 @@ def _read_records(path: str | Path) -> Iterator[bytes]:
             raise InputError(f"{path}: not a plm lattice file; `plm decode --lattices` writes one")
         while size := int.from_bytes(take(4), "little"):
             inflater = zlib.decompressobj()
-            record = inflater.decompress(take(size), MAX_RECORD_BYTES)
+            try:
+                record = inflater.decompress(take(size), MAX_RECORD_BYTES)
+            except zlib.error as error:
+                raise InputError(f"{path}: a record is damaged ({error}); write the file again") from error
             if not inflater.eof:
                 raise InputError(f"{path}: a record is damaged, or larger than {MAX_RECORD_BYTES:,} bytes")
             yield record

@@ -1,4 +1,6 @@
+import bz2
 import gzip
+import lzma
 
 import pytest
 from hypothesis import given
@@ -6,7 +8,7 @@ from hypothesis import strategies as st
 
 from plm.errors import InputError
 from plm.files import lines
-from plm.files.lines import read_lines
+from plm.files.lines import open_bytes, read_lines
 
 
 @given(
@@ -35,3 +37,21 @@ def test_bad_files_are_named(tmp_path, monkeypatch, data, message):
     (tmp_path / "text").write_bytes(data)
     with pytest.raises(InputError, match=message):
         list(read_lines(tmp_path / "text"))
+
+
+@pytest.mark.parametrize("library", [gzip, bz2, lzma])
+def test_damage_to_compressed_data_is_named_wherever_it_is(tmp_path, library):
+    whole = library.compress(b"some words\n" * 99)
+    (path := tmp_path / "text").write_bytes(whole)
+    assert len(list(read_lines(path))) == 99
+    for place in range(10, len(whole) - 4):
+        for data in (whole[:place], whole[:place] + b"\x55" * 8 + whole[place + 8 :]):
+            path.write_bytes(data)
+            with pytest.raises(InputError):
+                list(read_lines(path))
+
+
+def test_a_callers_error_is_not_taken_for_damage(tmp_path):
+    (path := tmp_path / "text").write_bytes(gzip.compress(b"a\n"))
+    with pytest.raises(EOFError), open_bytes(path):
+        raise EOFError

@@ -1,11 +1,10 @@
 import json
 import subprocess
+from pathlib import Path
 
 import pytest
 
-from plm.errors import InputError
 from plm.graph.lang import write_lexicon_fsts
-from plm.graph.process import find_k2_python
 from plm.lexicon.lang_dir import write_lang_dir
 
 # As icefall loads them; prints the word sequences that each token sequence can be read as.
@@ -26,15 +25,20 @@ print(json.dumps(answers))
 """
 
 
-def test_k2_reads_words_from_the_lexicon_transducers(tmp_path):
-    try:
-        python = find_k2_python()
-    except InputError as error:
-        pytest.skip(str(error))
+def test_k2_reads_words_from_the_lexicon_transducers(tmp_path, k2_python):
     write_lang_dir(tmp_path, {"to": [("t", "u")], "two": [("t", "u")], "a": [("a",)]})
     write_lexicon_fsts(tmp_path)
     questions = [("L", "t u | a"), ("L", "a a |"), ("L_disambig", "t u #2 | #0 a")]
     done = subprocess.run(
-        [python, "-c", READ, tmp_path, json.dumps(questions)], capture_output=True, check=True
+        [k2_python, "-c", READ, tmp_path, json.dumps(questions)], capture_output=True, check=True
     )
     assert json.loads(done.stdout) == [["to a", "two a"], ["a a"], ["two #0 a"]]
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="this system has no /dev/full")
+def test_a_full_disk_in_k2s_process_names_the_file(tmp_path, k2_python):
+    write_lang_dir(tmp_path, {"a": [("a",)]})
+    (tmp_path / "L.pt").symlink_to("/dev/full")
+    with pytest.raises(OSError, match="No space left on device; make room") as caught:
+        write_lexicon_fsts(tmp_path)
+    assert caught.value.filename == str(tmp_path / "L.pt")
