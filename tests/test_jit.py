@@ -45,9 +45,8 @@ print(double(21), len(double.stats.cache_hits))
 @pytest.fixture
 def run(tmp_path):
     (tmp_path / "script.py").write_text(SCRIPT)
-    (tmp_path / "temporary").mkdir(mode=0o700)
     environment = {k: v for k, v in os.environ.items() if k not in ("NUMBA_CACHE_DIR", "XDG_CACHE_HOME")}
-    environment |= {"HOME": str(tmp_path / "home"), "TMPDIR": str(tmp_path / "temporary")}
+    environment |= {"HOME": str(tmp_path / "home")}
 
     def run():
         command = [sys.executable, tmp_path / "script.py"]
@@ -62,13 +61,12 @@ def test_an_install_that_cannot_be_written_to_caches_in_the_home_folder_and_surv
     (code,) = (tmp_path / "home").rglob("*.nbc")
     code.write_bytes(code.read_bytes()[:100])
     assert [run(), run()] == ["42 0\n", "42 1\n"]
+    (index,) = (tmp_path / "home").rglob("*.nbi")
+    index.write_bytes(index.read_bytes().replace(b"numba.core", b"numba.gone"))  # as if a module had moved
+    assert [run(), run()] == ["42 0\n", "42 1\n"]
 
 
-def test_with_no_home_either_the_cache_is_used_only_while_it_is_private(run, tmp_path):
+def test_with_no_home_either_every_run_compiles(run, tmp_path):
     (tmp_path / "__pycache__").touch()
     (tmp_path / "home").touch()
-    assert [run(), run()] == ["42 0\n", "42 1\n"]
-    (folder,) = (tmp_path / "temporary").iterdir()
-    assert folder.stat().st_mode & 0o777 == 0o700
-    folder.chmod(0o777)
-    assert run() == "42 0\n"
+    assert [run(), run()] == ["42 0\n", "42 0\n"]
