@@ -2,14 +2,11 @@
 
 import argparse
 import atexit
-import codecs
 import gc
 import importlib
 import io
-import locale
 import logging
 import os
-import signal
 import sys
 from collections.abc import Sequence
 
@@ -65,20 +62,8 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
     return parser.parse_args(argv)
 
 
-def _restart_in_utf8() -> int:
-    """Arguments, and the files that Lhotse and others open, are otherwise read in the locale's encoding."""
-    import subprocess
-
-    command = [sys.executable, "-X", "utf8", *sys.orig_argv[1:]]
-    if os.name == "posix":
-        os.execv(sys.executable, command)
-    with subprocess.Popen(command) as child:
-        signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the child too
-        return child.wait()
-
-
 def _spare_the_collector() -> None:
-    """It would scan all the objects of torch and numba many times as they load, and again at the end."""
+    """Keep Python's cycle collector from scanning torch's and numba's objects as they load, and at exit."""
     gc.set_threshold(20_000)
     atexit.register(gc.freeze)
 
@@ -86,8 +71,6 @@ def _spare_the_collector() -> None:
 def main(argv: Sequence[str] | None = None) -> int:
     from plm.extras import left_out
 
-    if argv is None and not sys.flags.utf8_mode and codecs.lookup(locale.getencoding()).name != "utf-8":
-        return _restart_in_utf8()
     if argv is None:  # the process is ours
         _spare_the_collector()
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -110,6 +93,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         message = left_out(error)
     except OSError as error:
         message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+    except UnicodeEncodeError as error:  # a file name or an argument that the locale has no letters for
+        if (encoding := sys.getfilesystemencoding()) == "utf-8":
+            raise
+        message = f"{error.object[:200]!r} cannot be written in this locale ({encoding}); set PYTHONUTF8=1"
     finally:
         log.handlers = []
         log.propagate = True

@@ -24,7 +24,7 @@ class _Utf8Path(type(Path())):  # type: ignore[misc]
 
 
 def _panphon() -> Any:
-    """PanPhon opens its IPA tables in the locale's encoding, which on Windows is seldom UTF-8."""
+    """Import PanPhon, and have it read its IPA tables as UTF-8. It would use the locale's encoding."""
     from panphon import featuretable
 
     featuretable.files = lambda package: _Utf8Path(data_folder(package).parent)

@@ -91,3 +91,20 @@ def test_output_is_utf8_in_any_locale():
     command = [sys.executable, "-m", "plm", "text", "-", "--lang", "mdw"]
     result = subprocess.run(command, input="Sωndώ\n".encode(), capture_output=True, env=environment)
     assert result.stdout.decode() == "sωndώ\n"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems name files in Unicode in any locale")
+def test_a_name_that_the_locale_cannot_write_gets_one_line(tmp_path):
+    environment = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    (tmp_path / "ŋ.txt").write_text("ŋa\n", encoding="utf-8")
+
+    def run(*command, **more):
+        command = [sys.executable, *command]
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, env=environment | more)
+
+    assert run("-m", "plm", "text", "ŋ.txt", "--lang", "mdw").stdout.decode() == "ŋa\n"
+    arguments = ["text", "ŋ.txt", "--lang", "mdw"]  # as a name does that was read from a UTF-8 file
+    code = f"from plm.cli.main import main; raise SystemExit(main({arguments!a}))"
+    [line] = run("-c", code).stderr.decode().splitlines()
+    assert line.endswith("set PYTHONUTF8=1")
+    assert run("-c", code, PYTHONUTF8="1").returncode == 0
