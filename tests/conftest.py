@@ -5,6 +5,7 @@ import pytest
 from hypothesis import settings
 
 from plm.cli.main import main
+from tests.skips import excuse, pytest_make_collect_report, pytest_runtest_makereport  # noqa: F401
 
 settings.register_profile("plm", derandomize=True, deadline=None, database=None)
 settings.load_profile("plm")
@@ -16,7 +17,7 @@ def shared():
     """The folder of real speech, text and format samples beside the checkout."""
     folder = Path(__file__).resolve().parents[2] / "shared"
     if not (folder / "data").is_dir():
-        pytest.skip("no folder of real data beside the checkout")
+        excuse("no folder of real data beside the checkout")
     return folder
 
 

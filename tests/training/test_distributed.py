@@ -18,6 +18,7 @@ from plm.lm.folder import LmFolder
 from plm.training.distributed import is_main, on_main, rank, world_size
 from plm.training.loop import LoopOptions, Task, seeded, train
 from tests.pipeline.recipe.conftest import toy_recipe  # noqa: F401  (a fixture)
+from tests.skips import excuse
 
 OPTIONS = LoopOptions(epochs=4, mixed_precision=False, clip_norm=0.5)
 
@@ -135,8 +136,9 @@ def test_a_stage_trains_together_and_does_the_rest_once(two):
         assert log.count(line) == 1
 
 
-@pytest.mark.skipif(torch.cuda.is_available(), reason="the two processes ran on the CPU")
 def test_language_models_come_out_as_from_one_process(two, tmp_path):
+    if torch.cuda.is_available():
+        excuse("the two processes ran on the CPU")
     folder, _ = two
     run_in_float32(lm_commands(folder / "exp", tmp_path))
     for name in ("one", "several/b"):
