@@ -4,10 +4,11 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from safetensors.torch import save as serialise
 from torch import Tensor, nn
 from torch.nn import functional
 
-from plm.acoustic.hub import load_pretrained, transformers
+from plm.acoustic.hub import WEIGHTS, load_pretrained, transformers
 from plm.errors import InputError
 from plm.training.device import has_fast_bfloat16
 
@@ -70,11 +71,13 @@ class Encoder(nn.Module):
         return self
 
     def save(self, folder: Path) -> None:
-        weights = {name: values.half() for name, values in self.model.state_dict().items()}
-        self.model.save_pretrained(folder, state_dict=weights, save_original_format=False)
+        """Write a Hugging Face folder in float16. `save_pretrained` would hide why a write failed."""
+        weights = {name: values.half().contiguous() for name, values in self.model.state_dict().items()}
+        self.model.config.save_pretrained(folder)
+        (folder / WEIGHTS).write_bytes(serialise(weights, metadata={"format": "pt"}))
 
     def forward(self, samples: np.ndarray, frames: int) -> Tensor:
-        """(frames, size), each standardised, from 16 kHz samples of any length and volume."""
+        """Encode 16 kHz samples of any length and volume. Returns (frames, size), each frame standardised."""
         samples = (samples - samples.mean()) / max(samples.std(), 1e-7) if len(samples) else samples
         pieces, step = [], _WINDOW if frames <= _WINDOW else _WINDOW - 2 * _MARGIN
         for first in range(0, max(frames, 1), step):
@@ -88,7 +91,7 @@ class Encoder(nn.Module):
 
     @torch.no_grad()
     def frozen(self, samples: np.ndarray, frames: int) -> Tensor:
-        """Likewise, with no gradient, as bfloat16 on the CPU."""
+        """Encode as `forward` does but with no gradient, and return bfloat16 frames on the CPU."""
         device = self.model.device
         with torch.autocast(device.type, torch.bfloat16, enabled=has_fast_bfloat16(device)):
             return self(samples, frames).bfloat16().cpu()

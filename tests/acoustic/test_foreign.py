@@ -23,6 +23,7 @@ from plm.acoustic.posteriors import read_posteriors
 from plm.errors import InputError
 from plm.text.tokens import Tokens, read_tokens
 from plm.training.device import best_device, has_fast_bfloat16
+from tests.skips import excuse
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
 
@@ -162,6 +163,7 @@ def test_pickles_remote_code_and_missing_heads_are_refused(tmp_path):
     torch.save(network.state_dict(), tmp_path / "pytorch_model.bin")
     with pytest.raises(InputError, match="a pickle is never read"):
         open_acoustic(tmp_path)
+    weights.touch()
     (tmp_path / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
     (tmp_path / "config.json").write_text('{"model_type": "own", "auto_map": {"AutoConfig": "own.Config"}}')
     with pytest.raises(InputError, match="custom code"):
@@ -326,7 +328,7 @@ def test_wav2vec2_hears_real_speech_through_a_lower_case_lexicon(tmp_path):
     except InputError as error:
         if "did not supply" not in str(error):
             raise
-        pytest.skip(str(error))
+        excuse(str(error))
     samples, rate = soundfile.read(next(tmp_path.rglob("conf-extended.wav")), dtype="float32")
     scores = run(model, resample_poly(samples, model.sample_rate, rate))
     words = ["the", "conference", "has", "been", "extended"]

@@ -1,6 +1,3 @@
-import os
-from types import SimpleNamespace
-
 import huggingface_hub
 import pytest
 
@@ -8,31 +5,36 @@ from plm.acoustic.hub import load_pretrained
 from plm.errors import InputError
 
 
-class Pickled:
-    """A model whose main branch has no safetensors."""
-
+class Model:
     @staticmethod
-    def from_pretrained(name, revision="main", **_):
-        assert os.environ["DISABLE_SAFETENSORS_CONVERSION"] == "1"
-        if revision == "main":
-            raise OSError(f"{name} does not appear to have a file named model.safetensors")
-        return revision
+    def from_pretrained(name, **_):
+        return name
 
 
-@pytest.mark.parametrize("parent", ["latest", "older"])
-def test_only_an_existing_conversion_of_the_present_weights_is_used(monkeypatch, parent):
-    class Hub:
-        def list_repo_commits(self, name, revision=None):
-            return [SimpleNamespace(commit_id=x) for x in (["converted", parent] if revision else ["latest"])]
+@pytest.fixture
+def hub(monkeypatch, tmp_path):
+    """The names of the files of every model on a mock hub."""
+    files = set()
 
-        def get_repo_discussions(self, name, author, discussion_type):
-            return [SimpleNamespace(git_reference="refs/pr/3")] * (author == "SFconvertbot")
+    def download(name, file):
+        if file not in files:
+            raise huggingface_hub.errors.RemoteEntryNotFoundError.__new__(
+                huggingface_hub.errors.RemoteEntryNotFoundError
+            )
+        return str(tmp_path / file)
 
-    monkeypatch.setattr(huggingface_hub, "HfApi", Hub)
-    monkeypatch.delenv("DISABLE_SAFETENSORS_CONVERSION", raising=False)
-    if parent == "latest":
-        assert load_pretrained(Pickled, "owner/model") == "refs/pr/3"
-    else:
-        with pytest.raises(InputError, match="a pickle is never read"):
-            load_pretrained(Pickled, "owner/model")
-    assert "DISABLE_SAFETENSORS_CONVERSION" not in os.environ
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_: None)
+    return files
+
+
+@pytest.mark.parametrize("weights", ["model.safetensors", "model.safetensors.index.json"])
+def test_safetensors_may_be_whole_or_in_shards(hub, weights):
+    hub.add(weights)
+    assert load_pretrained(Model, "owner/model", use_safetensors=True) == "owner/model"
+
+
+def test_a_pickled_model_is_refused_before_transformers_can_ask_the_hub_to_convert_it(hub):
+    hub.add("pytorch_model.bin")
+    with pytest.raises(InputError, match="a pickle is never read"):
+        load_pretrained(Model, "owner/model", use_safetensors=True)
