@@ -5,8 +5,8 @@ from typing import Any
 
 # Imported on first use, so that `import plm` and `plm --help` stay quick.
 _PUBLIC = {
-    "AlignOptions": "plm.pipeline.align.options",
-    "Aligner": "plm.pipeline.align.aligner",
+    "AlignOptions": "plm.aligning.options",
+    "Aligner": "plm.aligning.aligner",
     "Decoder": "plm.pipeline.decoder",
     "InputError": "plm.errors",
     "IntentModel": "plm.intent.model",

@@ -141,7 +141,7 @@ def test_train_an_lm():
 def test_train_a_language_and_transcribe():
     import soundfile
 
-    from tests.pipeline.recipe.conftest import RATE, SETTINGS, speak
+    from tests.recipe.conftest import RATE, SETTINGS, speak
 
     run("train --new tones")
     assert "[language]" in Path("tones/settings.toml").read_text()

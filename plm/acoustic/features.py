@@ -14,7 +14,7 @@ from lhotse.utils import compute_num_frames
 
 from plm.acoustic.options import CUTS, FeatureOptions
 from plm.acoustic.utterances import Span, by_span, play
-from plm.acoustic.volume import audible
+from plm.audio.volume import audible
 from plm.errors import InputError
 from plm.files.atomic import atomic_folder, atomic_write
 

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from safetensors import SafetensorError
 
-from plm.acoustic.foreign import ForeignModel, measure
+from plm.acoustic.external import ForeignModel, measure
 from plm.acoustic.hub import load_pretrained, transformers
 from plm.acoustic.vocabulary import read_vocabulary
 from plm.errors import InputError

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from plm.acoustic.foreign import ForeignModel, measure, plain_tokens
+from plm.acoustic.external import ForeignModel, measure, plain_tokens
 from plm.errors import InputError
 from plm.extras import require
 from plm.text.symbols import BOUNDARY

@@ -16,7 +16,7 @@ from plm.acoustic.forward import Utterance, log_posteriors
 from plm.acoustic.network import STRIDE, Network, level, output_frames
 from plm.acoustic.options import FeatureOptions, NetworkOptions
 from plm.acoustic.utterances import cut_audio
-from plm.acoustic.volume import audible
+from plm.audio.volume import audible
 from plm.errors import InputError
 from plm.files.atomic import atomic_folder
 from plm.files.formats import Format

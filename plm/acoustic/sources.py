@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from plm.corpora.audio import is_audio
+from plm.audio.files import is_audio
 from plm.corpora.corpus import Corpus, ReadOptions
 from plm.corpora.speech import read_corpus
 from plm.errors import InputError

@@ -16,7 +16,7 @@ from lhotse.augmentation.resample import resample
 from lhotse.utils import fastcopy
 
 from plm.acoustic.options import FeatureOptions
-from plm.corpora.audio import read_audio
+from plm.audio.files import read_audio
 from plm.errors import InputError, passing
 from plm.progress import Progress
 

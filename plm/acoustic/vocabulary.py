@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from plm.acoustic.foreign import plain_tokens
+from plm.acoustic.external import plain_tokens
 from plm.acoustic.hub import is_hub_name, model_file
 from plm.errors import InputError
 from plm.files.lines import read_json

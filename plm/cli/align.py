@@ -13,8 +13,8 @@ import argparse
 import sys
 from pathlib import Path
 
+from plm.aligning.options import AlignOptions
 from plm.cli.orthography import add_orthography, normaliser_from
-from plm.pipeline.align.options import AlignOptions
 
 _OPTIONS = {
     "max_seconds": "the longest utterance",
@@ -52,10 +52,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from plm.aligning.aligner import Aligner
+    from plm.aligning.batch import align_all, check_output
+    from plm.aligning.inputs import read_material
     from plm.corpora.corpus import ReadOptions
-    from plm.pipeline.align.aligner import Aligner
-    from plm.pipeline.align.batch import align_all, check_output
-    from plm.pipeline.align.inputs import read_material
 
     options = AlignOptions(**{name: getattr(args, name) for name in _OPTIONS})
     files = {name: getattr(args, name) for name in ("text", "bible", "chapters")}

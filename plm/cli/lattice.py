@@ -53,9 +53,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from plm.lattice.editing import WeightChanges, oracle, pruned, weighted
     from plm.lattice.formats.files import lattice_files, open_lattices, save_lattices
     from plm.lattice.paths import best_path, nbest, path_words
-    from plm.pipeline.lattice_files import WeightChanges, oracle, pruned, weighted
 
     check_outputs([vars(args).get("out")], [*lattice_files(args.inputs), args.words])
     source = open_lattices(

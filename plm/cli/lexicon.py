@@ -41,9 +41,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from plm.corpora.text_sources import count_words
+    from plm.lexicon.builder import make_lexicon, trained_pieces
     from plm.lexicon.coverage import describe_coverage
-    from plm.pipeline.make_lexicon import make_lexicon, trained_pieces
-    from plm.pipeline.text_sources import count_words
 
     if not args.files and not args.dictionary:
         raise InputError("name at least one text, word list or lexicon")

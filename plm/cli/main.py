@@ -11,7 +11,7 @@ import sys
 from collections.abc import Sequence
 
 from plm.errors import InputError
-from plm.training.distributed import is_main
+from plm.tasks.torchrun import is_main
 
 # Each is a module here with `configure(parser)` and `run(args)`; its docstring is its help.
 COMMANDS = {

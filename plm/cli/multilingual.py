@@ -31,11 +31,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from plm.pipeline.multilingual.results import PAGE
-    from plm.pipeline.multilingual.runner import RESULTS, STAGES, run_study
-    from plm.pipeline.multilingual.settings import DEFAULT_SETTINGS, read_study
-    from plm.pipeline.recipe.experiment import home_folder
-    from plm.pipeline.recipe.settings import parse_change
+    from plm.recipe.experiment import home_folder
+    from plm.recipe.settings import parse_change
+    from plm.studies.multilingual.results import PAGE
+    from plm.studies.multilingual.runner import RESULTS, STAGES, run_study
+    from plm.studies.multilingual.settings import DEFAULT_SETTINGS, read_study
 
     stages = chosen_stages(args, STAGES)
     changes = [parse_change(text) for text in args.set]

@@ -29,7 +29,7 @@ def add_orthography(parser: argparse.ArgumentParser) -> None:
 
 
 def normaliser_from(args: argparse.Namespace) -> "Normaliser":
-    from plm.pipeline.orthography import make_normaliser
+    from plm.text.orthography import make_normaliser
 
     if not (args.lang or args.orthography):
         raise InputError("text is normalised only for a language; add --lang or --orthography")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from plm.errors import InputError
 
 if TYPE_CHECKING:
-    from plm.pipeline.recipe.experiment import Experiment
+    from plm.recipe.experiment import Experiment
 
 
 def usable_cores() -> int:
@@ -37,8 +37,8 @@ def as_typed(path: Path) -> str:
 
 
 def describe_model(exp: "Experiment") -> str:
-    from plm.pipeline.recipe.export import best_system, error_rate
-    from plm.pipeline.report.options import REPORT
+    from plm.recipe.stages.export import best_system, error_rate
+    from plm.report.options import REPORT
 
     best = best_system(exp)
     return (

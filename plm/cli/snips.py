@@ -23,10 +23,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from plm.pipeline.recipe.experiment import home_folder
-    from plm.pipeline.recipe.settings import parse_change
-    from plm.pipeline.snips.runner import PAGE, RESULTS, STAGES, run_study
-    from plm.pipeline.snips.settings import SIZES, read_study
+    from plm.recipe.experiment import home_folder
+    from plm.recipe.settings import parse_change
+    from plm.studies.snips.runner import PAGE, RESULTS, STAGES, run_study
+    from plm.studies.snips.settings import SIZES, read_study
 
     stages, changes = chosen_stages(args, STAGES), [parse_change(text) for text in args.set]
     if args.corpus_dir:

@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 
 from plm.cli.recipe import add_run_options, checked_cores, describe_model
-from plm.pipeline.recipe.stages import STAGES
+from plm.recipe.stages import STAGES
 
 _PATH_OPTIONS = {
     "corpus_dir": "a speech corpus already on disk, in place of the download",
@@ -30,9 +30,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from plm.pipeline.recipe.experiment import make_experiment
-    from plm.pipeline.recipe.runner import claim_folder, run_stage
-    from plm.pipeline.recipe.settings import find_settings, parse_change, read_recipe
+    from plm.recipe.experiment import make_experiment
+    from plm.recipe.runner import claim_folder, run_stage
+    from plm.recipe.settings import find_settings, parse_change, read_recipe
 
     cores = checked_cores(args)
     changes = [parse_change(text) for text in args.set]

@@ -31,7 +31,7 @@ def _numbers(text: str) -> list[float]:
 
 
 def run(args: argparse.Namespace) -> int:
-    from plm.pipeline.sweep import Grid, sweep
+    from plm.rescore.sweep import Grid, sweep
 
     grid, words = Grid(args.lm_weights, args.penalties), args.words and Path(args.words)
     models = rescorer_options(args)

@@ -22,8 +22,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from plm.corpora.text_sources import source_of
     from plm.corpora.texts import read_sentences
-    from plm.pipeline.text_sources import source_of
 
     normaliser = normaliser_from(args)
     if args.source and args.source not in normaliser.sources:

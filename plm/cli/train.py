@@ -13,7 +13,7 @@ import os
 from pathlib import Path
 
 from plm.cli.recipe import add_run_options, as_typed, checked_cores, describe_model
-from plm.training.distributed import is_main
+from plm.tasks.torchrun import is_main
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -28,8 +28,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from plm.pipeline.recipe.settings import find_settings, parse_change, read_recipe
-    from plm.pipeline.recipe.train import model_experiment, train, write_template
+    from plm.recipe.settings import find_settings, parse_change, read_recipe
+    from plm.recipe.train import model_experiment, train, write_template
 
     if args.new:
         path = as_typed(write_template(Path(args.settings)))

@@ -38,7 +38,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from plm.acoustic.activity import SpeechOptions
+    from plm.audio.speech_detection import SpeechOptions
     from plm.pipeline.recordings import Batch, OutputOptions
     from plm.pipeline.transcriber import Transcriber
 

@@ -6,10 +6,11 @@ from functools import cached_property
 from pathlib import Path
 from unicodedata import normalize
 
+from plm.audio.files import is_audio
 from plm.corpora import elan, textgrid
-from plm.corpora.audio import find_files, is_audio
 from plm.corpora.corpus import Corpus, ReadOptions
 from plm.corpora.tiers import Document, Media, Tier, choose_tiers
+from plm.files.folders import find_files
 
 _READERS = {".eaf": elan.read_document, ".textgrid": textgrid.read_document}
 

@@ -4,9 +4,10 @@ import unicodedata
 from collections import Counter
 from pathlib import Path
 
-from plm.corpora.audio import find_files, is_audio
+from plm.audio.files import is_audio
 from plm.corpora.corpus import Corpus, ReadOptions
 from plm.errors import InputError
+from plm.files.folders import find_files
 from plm.files.lines import read_lines, read_text
 
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import regex
 
-from plm.corpora.audio import AudioInfo, probe
+from plm.audio.files import AudioInfo, probe
 from plm.errors import InputError
 
 Record = dict[str, Any]

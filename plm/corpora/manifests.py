@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from plm.corpora.audio import probe
+from plm.audio.files import probe
 from plm.corpora.corpus import Corpus, ReadOptions, Record, locate_audio, recording_record
 from plm.errors import InputError
 from plm.files.atomic import atomic_write

@@ -7,8 +7,8 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from plm.audio.files import is_audio
 from plm.corpora import kaldi, manifests
-from plm.corpora.audio import is_audio
 from plm.corpora.corpus import Corpus, ReadOptions, Record, describe
 from plm.corpora.speech import read_corpus
 from plm.corpora.splits import has_enough_speakers, hold_out, hold_out_speakers

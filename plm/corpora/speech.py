@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from plm.audio.files import is_audio
 from plm.corpora import annotated, audio_folder, babel, common_voice, kaldi, manifests
-from plm.corpora.audio import find_files, is_audio
 from plm.corpora.corpus import Corpus, ReadOptions, Record
 from plm.errors import InputError
+from plm.files.folders import find_files
 from plm.text.normalise import Normaliser, without_tags
 from plm.text.words import split_words
 

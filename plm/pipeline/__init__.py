@@ -1,1 +1,1 @@
-"""What joins the parts: the decoder, tuning and the recipe stages."""
+"""Running trained models: the decoder and its tuning, the transcriber, the model folder, and intents."""

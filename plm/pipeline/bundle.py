@@ -9,17 +9,17 @@ from pathlib import Path
 from plm.acoustic.hub import model_file
 from plm.acoustic.interface import Acoustic
 from plm.acoustic.loading import open_acoustic
-from plm.corpora.audio import find_files
 from plm.errors import InputError
 from plm.files.atomic import atomic_folder
+from plm.files.folders import find_files
 from plm.files.formats import Format
 from plm.lexicon.entries import read_lexicon, write_lexicon
 from plm.lm.folder import PHONE_COUNTS, WORD_COUNTS, LmFolder, is_lm_folder
 from plm.ngram.kenlm_binary import is_kenlm_binary
 from plm.ngram.load import load_model
+from plm.options import from_table
 from plm.pipeline.decoder import Decoder
 from plm.pipeline.language_models import resolve
-from plm.pipeline.recipe.tables import from_table
 from plm.pipeline.settings import K2_METHODS, METHODS, Settings
 from plm.text.normalise import Normaliser
 

@@ -10,10 +10,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from unicodedata import normalize
 
-from plm.corpora.audio import find_files, is_audio
+from plm.audio.files import is_audio
 from plm.corpora.elan_edit import open_document
 from plm.errors import InputError, passing
 from plm.files.atomic import atomic_path
+from plm.files.folders import find_files
 from plm.pipeline import documents
 from plm.pipeline.transcriber import Transcriber, Transcription
 

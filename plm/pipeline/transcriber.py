@@ -9,8 +9,8 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from plm.acoustic.activity import SpeechOptions
-from plm.acoustic.listening import sample_blocks, speech_posteriors
+from plm.acoustic.long_audio import sample_blocks, speech_posteriors
+from plm.audio.speech_detection import SpeechOptions
 from plm.errors import InputError
 from plm.lattice.consensus import Word
 from plm.pipeline.bundle import Model, open_model

@@ -14,7 +14,7 @@ from plm.lattice.lattice import Lattice
 from plm.lattice.paths import best_path, path_words
 from plm.lattice.weights import Weights
 from plm.pipeline.decoder import Decoder
-from plm.pipeline.risk import CAUTION, Candidates
+from plm.pipeline.expected_errors import CAUTION, Candidates
 from plm.pipeline.settings import Settings
 from plm.scoring.calibration import calibration, correct_words
 from plm.scoring.rates import word_errors

@@ -12,7 +12,7 @@ import torch
 
 from plm.files.atomic import atomic_path
 from plm.files.locks import sole_writer
-from plm.training.distributed import is_main
+from plm.tasks.torchrun import is_main
 
 log = logging.getLogger(__name__)
 

@@ -3,7 +3,7 @@
 import torch
 
 from plm.errors import InputError
-from plm.training.distributed import local_rank, world_size
+from plm.tasks.torchrun import local_rank, world_size
 
 
 def best_device() -> torch.device:

@@ -1,13 +1,13 @@
 """Several processes under torchrun. Without it there is one, and nothing here imports torch."""
 
 import atexit
-import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from plm.errors import InputError
+from plm.tasks.torchrun import is_main, rank, world_size
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -15,34 +15,6 @@ if TYPE_CHECKING:
 Result = TypeVar("Result")
 
 _PATIENCE = timedelta(days=1)  # the first process may work alone for long; torchrun ends all if one dies
-
-
-def _from_torchrun(name: str, alone: int) -> int:
-    """Clusters set RANK and the like for other purposes too, so only torchrun's count."""
-    return int(os.environ[name]) if "TORCHELASTIC_RUN_ID" in os.environ else alone
-
-
-def rank() -> int:
-    return _from_torchrun("RANK", 0)
-
-
-def local_rank() -> int:
-    """Among the processes of this machine."""
-    return _from_torchrun("LOCAL_RANK", 0)
-
-
-def world_size() -> int:
-    return _from_torchrun("WORLD_SIZE", 1)
-
-
-def is_main() -> bool:
-    """Whether this is the process that logs and writes."""
-    return rank() == 0
-
-
-def share_of_cores(cores: int) -> int:
-    """This process's part of a machine's cores."""
-    return max(cores // _from_torchrun("LOCAL_WORLD_SIZE", 1), 1)
 
 
 def on_main(work: Callable[[], Result]) -> Result:

@@ -17,9 +17,10 @@ from torch.optim import Optimizer
 from plm.errors import InputError
 from plm.memory import memory_reused
 from plm.progress import Progress
+from plm.tasks.torchrun import is_main, rank, world_size
 from plm.training.checkpoint import fingerprint, load_checkpoint, save_checkpoint, sole_run
 from plm.training.device import has_fast_bfloat16
-from plm.training.distributed import add_up, is_main, on_main, rank, world_size
+from plm.training.distributed import add_up, on_main
 from plm.training.schedules import Trapezoid
 
 log = logging.getLogger(__name__)

@@ -14,10 +14,10 @@ from pathlib import Path
 import numpy as np
 
 from plm import Aligner, AlignOptions
+from plm.aligning.inputs import audio_path
+from plm.aligning.script import Passage
 from plm.corpora.corpus import ReadOptions
 from plm.corpora.speech import read_corpus
-from plm.pipeline.align.inputs import audio_path
-from plm.pipeline.align.script import Passage
 
 KINDS = ("unread", "replaced", "reworded", "word changed", "word added", "word missing")
 THRESHOLDS = (6, 8, 10, 12, 14, 16, 20)

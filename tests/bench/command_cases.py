@@ -96,7 +96,7 @@ def lattices(f):
 
 
 def experiment(f, make):
-    from plm.pipeline.recipe.settings import read_recipe
+    from plm.recipe.settings import read_recipe
 
     return make(f.recipe / "settings.toml", read_recipe(f.recipe / "settings.toml", []), f.out, 1)
 
@@ -111,8 +111,8 @@ def _(f):
 
 @case("lexicon", "{word_list} --lang swa --out {out}/lexicon")
 def _(f):
+    from plm.lexicon.builder import make_lexicon
     from plm.lexicon.g2p import G2pOptions
-    from plm.pipeline.make_lexicon import make_lexicon
     from plm.text.normalise import Normaliser
 
     make_lexicon([f.word_list], f.out / "lexicon", Normaliser("swa"), G2pOptions())
@@ -293,7 +293,7 @@ def _(f):
 
 @case("lattice oracle", "{lattices}/1.lat --ref {lattices}/text")
 def _(f):
-    from plm.pipeline.lattice_files import oracle
+    from plm.lattice.editing import oracle
 
     oracle(lattices(f), f.lattices / "text")
 
@@ -323,7 +323,7 @@ rescoring("rescore --only phones", "model", "lm", "phones")
 
 @case("sweep", "{lattices} --lm {own_counts} --text {lattices}/text --out {out}")
 def _(f):
-    from plm.pipeline.sweep import Grid, sweep
+    from plm.rescore.sweep import Grid, sweep
 
     sweep(f.lattices, f.lattices / "text", f.out, {"lm": f.own_counts}, Grid())
 
@@ -358,7 +358,7 @@ def _(f):
 
 @case("train", "{recipe} --nj 1 --exp-dir {out}")
 def _(f):
-    from plm.pipeline.recipe.train import model_experiment, train
+    from plm.recipe.train import model_experiment, train
 
     train(experiment(f, model_experiment))
 
@@ -366,8 +366,8 @@ def _(f):
 def staging(stage):
     @case(f"stage {stage}", "--recipe {recipe} --nj 1 --exp-dir {out}", "stage")
     def _(f):
-        from plm.pipeline.recipe.experiment import make_experiment
-        from plm.pipeline.recipe.runner import run_stage
+        from plm.recipe.experiment import make_experiment
+        from plm.recipe.runner import run_stage
 
         run_stage(experiment(f, make_experiment), stage)
 
@@ -378,15 +378,15 @@ for each in ("data", "lexicon", "lm", "acoustic", "graphs", "decode", "rescore",
 
 @case("multilingual", "--settings {languages}/study.toml --stage 1 --jobs 1 --exp-dir {out}")
 def _(f):
-    from plm.pipeline.multilingual.runner import STAGES, run_study
-    from plm.pipeline.multilingual.settings import read_study
+    from plm.studies.multilingual.runner import STAGES, run_study
+    from plm.studies.multilingual.settings import read_study
 
     run_study(read_study(f.languages / "study.toml"), f.out, f.work / "download", STAGES[1:])
 
 
 @case("snips", "--settings {snips}/study.toml --stage 1 --only authors --jobs 1 --exp-dir {out}")
 def _(f):
-    from plm.pipeline.snips.runner import STAGES, run_study
-    from plm.pipeline.snips.settings import read_study
+    from plm.studies.snips.runner import STAGES, run_study
+    from plm.studies.snips.settings import read_study
 
     run_study(read_study(f.snips / "study.toml"), f.out, f.work / "download", STAGES[1:], only=["authors"])

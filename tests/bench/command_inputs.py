@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from plm.corpora.audio_stream import stream_audio
+from plm.audio.stream import stream_audio
 from plm.lattice.archive import read_lattices
 from plm.lattice.formats.files import save_lattices
 from plm.text.transcripts import read_transcripts, write_transcripts

@@ -14,9 +14,9 @@ import numpy as np
 import pytest
 import soundfile
 
+from plm.audio.files import probe, read_audio
+from plm.audio.stream import stream_audio
 from plm.corpora import elan, elan_edit
-from plm.corpora.audio import probe, read_audio
-from plm.corpora.audio_stream import stream_audio
 from plm.corpora.bibles.chapters import Chapters
 from plm.corpora.bibles.sources import read_verses
 from plm.corpora.corpus import ReadOptions, describe

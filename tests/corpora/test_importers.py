@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 import soundfile
 
+from plm.audio.files import read_audio
 from plm.corpora import elan, textgrid
-from plm.corpora.audio import read_audio
 from plm.corpora.corpus import ReadOptions
 from plm.corpora.prepare import CorpusOptions, split_corpus
 from plm.corpora.speech import read_corpus

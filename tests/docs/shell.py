@@ -12,9 +12,9 @@ from pathlib import Path
 import pytest
 
 from plm.cli import main as cli
-from plm.pipeline.multilingual import settings as multilingual
-from plm.pipeline.recipe.settings import find_settings, parse_change, read_recipe
-from plm.pipeline.snips import settings as snips
+from plm.recipe.settings import find_settings, parse_change, read_recipe
+from plm.studies.multilingual import settings as multilingual
+from plm.studies.snips import settings as snips
 from tests.docs.pages import ROOT, words
 
 _STUDIES = {

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from plm.cli.main import COMMANDS
-from plm.pipeline.orthography import make_normaliser
-from plm.pipeline.recipe.settings import read_recipe
+from plm.recipe.settings import read_recipe
+from plm.text.orthography import make_normaliser
 from tests.docs import shell, workspace
 from tests.docs.commands import command_module
 from tests.docs.pages import PAGES, examples, words
@@ -24,8 +24,8 @@ NOT_RUN = {
     ("*", "tests/bench/run.sh"): "a benchmark takes minutes, and data that is not in the repository",
     ("*", "pip install"): "it would change the environment under test",
     ("*", "lattice.as_dict()"): "it belongs in the reader's k2 script; tests/lattice opens such files",
-    ("docs/babel.md", "~/LDC"): "the packs are licensed; tests/pipeline/recipe runs synthetic ones",
-    ("docs/clusters.md", "export PLM_SLURM"): "it needs Slurm; tests/pipeline/recipe starts one",
+    ("docs/babel.md", "~/LDC"): "the packs are licensed; tests/recipe runs synthetic ones",
+    ("docs/clusters.md", "export PLM_SLURM"): "it needs Slurm; tests/recipe starts one",
     ("docs/clusters.md", "torchrun --standalone"): "it starts four processes; tests/training starts two",
     ("docs/install.md", "plm-env"): "it makes a new environment, as tests/install.sh does",
     ("docs/install.md", "plm --help"): "it tries that environment",

@@ -22,10 +22,10 @@ from plm.lexicon.entries import read_lexicon
 from plm.ngram.load import load_model
 from plm.text.tokens import Tokens
 from tests.acoustic.conftest import RATE
-from tests.acoustic.test_foreign import wav2vec2
-from tests.pipeline.recipe.conftest import speak
-from tests.pipeline.recipe.test_template import write_story
+from tests.acoustic.test_external import wav2vec2
 from tests.pipeline.transcribe.conftest import ACOUSTIC, PHRASE, STORED, phrases
+from tests.recipe.conftest import speak
+from tests.recipe.test_template import write_story
 
 WORDS = ["habari", "za", "ya", "leo", "jana", "njema", "karibu", "sana", "asante", "rafiki", "maji", "shule"]
 _LEXICON = [*WORDS, "ia"]  # the stored acoustic model can say the last

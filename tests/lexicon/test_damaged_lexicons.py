@@ -7,8 +7,8 @@ import pytest
 from plm.lexicon.dictionaries import is_dictionary, read_dictionaries
 from plm.lexicon.g2p import G2pOptions, pronounce
 from plm.lexicon.pieces import piece_speller, train_pieces
-from plm.pipeline.orthography import make_normaliser
 from plm.text.normalise import Normaliser
+from plm.text.orthography import make_normaliser
 from tests.damage import fuzz
 from tests.lexicon.test_dictionaries import FILES
 

@@ -15,9 +15,10 @@ import torch
 from plm.cli.main import main
 from plm.errors import InputError
 from plm.lm.folder import LmFolder
-from plm.training.distributed import is_main, on_main, rank, world_size
+from plm.tasks.torchrun import is_main, rank, world_size
+from plm.training.distributed import on_main
 from plm.training.loop import LoopOptions, Task, seeded, train
-from tests.pipeline.recipe.conftest import toy_recipe  # noqa: F401  (a fixture)
+from tests.recipe.conftest import toy_recipe  # noqa: F401  (a fixture)
 from tests.skips import excuse
 
 OPTIONS = LoopOptions(epochs=4, mixed_precision=False, clip_norm=0.5)

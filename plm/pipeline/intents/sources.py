@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from plm.corpora.audio import find_files, is_audio
+from plm.audio.files import is_audio
 from plm.errors import InputError, passing
+from plm.files.folders import find_files
 from plm.files.lines import read_lines
 from plm.files.table import Table, find_table
 from plm.intent import rows
@@ -187,8 +188,8 @@ class Sources:
                 yield Example(key, lattice, rows.row_label(row), str(table.path))
 
     def _recognise(self, path: Path) -> Lattice:
-        from plm.acoustic.activity import SpeechOptions
-        from plm.acoustic.listening import sample_blocks, speech_posteriors
+        from plm.acoustic.long_audio import sample_blocks, speech_posteriors
+        from plm.audio.speech_detection import SpeechOptions
 
         assert self._transcriber
         acoustic, decoder = self._transcriber.model.acoustic, self._transcriber.decoder

@@ -21,9 +21,9 @@ from plm.ngram.mini import Source, text_ngrams
 from plm.ngram.model import UNK, step
 from plm.ngram.options import SMOOTHINGS, ModelOptions
 from plm.ngram.store import CountStore
-from plm.pipeline.sweep import best_words
 from plm.pipeline.tune import tune_lattices
 from plm.rescore.rescorer import Rescorer
+from plm.rescore.sweep import best_words
 from plm.scoring.alignment import Errors, align
 from plm.scoring.bootstrap import RESAMPLES, difference_interval, rate_interval
 from plm.scoring.rates import utterance_errors

@@ -7,7 +7,7 @@ import soundfile
 from scipy.signal import lfilter, resample_poly
 
 from plm import InputError, Transcriber
-from plm.acoustic.activity import SpeechOptions, find_speech
+from plm.audio.speech_detection import SpeechOptions, find_speech
 from tests.pipeline.transcribe.conftest import PHRASE, RATE, phrases
 
 

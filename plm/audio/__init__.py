@@ -1,0 +1,1 @@
+"""Sound files and samples: one reader, one resampler, and speech detection."""

@@ -1,0 +1,229 @@
+"""One run of a recipe: where its sources are, and where each thing that it makes belongs."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from plm.corpora import babel
+from plm.corpora.texts import is_plain_text
+from plm.errors import InputError
+from plm.graph.process import why_no_k2
+from plm.pipeline.settings import K2_METHODS
+from plm.recipe.settings import (
+    BIBLE,
+    EGS,
+    LITTLE,
+    SETTINGS,
+    TRANSCRIPTS,
+    DecodingOptions,
+    LexiconOptions,
+    Recipe,
+)
+
+HELD_OUT = ("dev", "test")
+K2_SYSTEMS = (*K2_METHODS, "wfst_lexicon")  # the last is `wfst` on a graph with more words
+LETTERS = "letters"
+
+
+@dataclass(frozen=True)
+class Experiment:
+    name: str
+    recipe: Recipe
+    folder: Path
+    downloads: Path
+    cores: int = 1
+    parent: "Experiment | None" = None  # whose manifests, features and texts this one shares
+    model_only: bool = False  # make what the exported model needs, and nothing for comparison
+
+    @cached_property
+    def letters(self) -> "Experiment | None":
+        """The character baseline: the same LM and acoustic model over letters, with an open vocabulary."""
+        if not self.recipe.character_baseline:
+            return None
+        recipe = replace(
+            self.recipe,
+            character_baseline=False,
+            acoustic_model=None,
+            babel=self.recipe.babel and replace(self.recipe.babel, lexicon=False),
+            lexicon=LexiconOptions(method="letters"),
+            decoding=DecodingOptions(methods=("open",), rescore=(), graph_order=1),
+        )
+        return replace(self, recipe=recipe, folder=self.folder / LETTERS, parent=self)
+
+    @cached_property
+    def corpus_dir(self) -> Path:
+        if given := self.recipe.corpus_dir:
+            return self.recipe.babel.pack(given) if self.recipe.babel else given
+        assert self.recipe.download
+        return self.downloads / self.recipe.download.corpus
+
+    @property
+    def corpus_files(self) -> list[Path]:
+        """Most of a Babel pack is never read."""
+        if not self.recipe.babel:
+            return [self.corpus_dir]
+        return [self.corpus_dir / split for split in babel.TRANSCRIBED]
+
+    @property
+    def pack_lexicon(self) -> Path | None:
+        return self.corpus_dir / babel.LEXICON if self.recipe.babel and self.recipe.babel.lexicon else None
+
+    @cached_property
+    def bible(self) -> Path | None:
+        """With a corpus from disk nothing is downloaded, so a Bible is used only if it is at hand."""
+        recipe = self.recipe
+        if recipe.bible or not (recipe.download and recipe.download.bible):
+            return recipe.bible
+        if not recipe.corpus_dir:
+            return self.downloads / recipe.download.bible
+        if recipe.download.bible == recipe.download.corpus and not is_plain_text(recipe.corpus_dir):
+            return recipe.corpus_dir  # a copy of a download that holds both
+        downloaded = self.downloads / recipe.download.bible
+        return downloaded if downloaded.exists() else None
+
+    @property
+    def bible_notice(self) -> str:
+        if self.bible or not (self.recipe.babel or (self.recipe.download and self.recipe.download.bible)):
+            return ""
+        return (
+            "The Bible is left out: the corpus came from disk, and no Bible was found; `--bible` names one."
+        )
+
+    @cached_property
+    def why_no_k2(self) -> str:
+        return why_no_k2()
+
+    @property
+    def k2_notice(self) -> str:
+        wanted = any(method in K2_SYSTEMS for method in self.recipe.decoding.methods)
+        return f"The k2 decoders are left out: {self.why_no_k2}." if wanted and self.why_no_k2 else ""
+
+    @cached_property
+    def text_sources(self) -> dict[str, Path]:
+        """Of the LM texts other than the transcripts."""
+        return ({BIBLE: self.bible} if self.bible else {}) | dict(self.recipe.texts)
+
+    @property
+    def texts(self) -> list[str]:
+        return [TRANSCRIPTS, *[LITTLE] * bool(self.recipe.little_text), *self.text_sources]
+
+    @property
+    def joined_text(self) -> str | None:
+        """All the texts as one. No text of the user's can have such a name."""
+        if not (self.model_only and self.text_sources):
+            return None
+        return f"{TRANSCRIPTS}+{min(self.text_sources) if len(self.text_sources) == 1 else 'others'}"
+
+    @property
+    def lm_texts(self) -> list[str]:
+        """Those that get an LM. A Bible alone is only of interest for comparison."""
+        return [TRANSCRIPTS, self.joined_text] if self.joined_text else self.texts
+
+    @property
+    def _shared(self) -> Path:
+        return (self.parent or self).folder
+
+    def manifests(self, split: str) -> list[Path]:
+        return [self._shared / "data" / split / f"{kind}.jsonl.gz" for kind in ("recordings", "supervisions")]
+
+    def reference(self, split: str) -> Path:
+        return self._shared / "data" / split / "text"
+
+    def features(self, split: str) -> Path:
+        return self._shared / "features" / split
+
+    def speech_digest(self, split: str) -> Path:
+        return self._shared / "features" / f"{split}.digest"
+
+    def text(self, text: str) -> Path:
+        return self._shared / "text" / f"{text}.txt"
+
+    def text_lexicon(self, text: str) -> Path:
+        return self.folder / "pronunciations" / "texts" / f"{text}.txt"
+
+    @property
+    def piece_model(self) -> Path | None:
+        lexicon = self.recipe.lexicon
+        return lexicon.piece_model or (
+            self.folder / "pronunciations" / "pieces.model" if lexicon.in_pieces else None
+        )
+
+    @property
+    def spelling_report(self) -> Path:
+        return self.folder / "pronunciations" / "spellings.txt"
+
+    def reference_lexicon(self, split: str) -> Path:
+        """For error rates alone: no decoder or LM sees it."""
+        return self.folder / "pronunciations" / f"{split}.txt"
+
+    @property
+    def tokens(self) -> Path:
+        """The acoustic model's, in its order."""
+        return self.folder / "tokens.txt"
+
+    @property
+    def lang(self) -> Path:
+        return self.folder / "lang"
+
+    @property
+    def lexicon(self) -> Path:
+        return self.lang / "lexicon.txt"
+
+    def lm(self, text: str) -> Path:
+        return self.folder / "lm" / text
+
+    def counts(self, text: str) -> Path:
+        return self.folder / "lm" / f"{text}.counts"
+
+    def first_pass_lm(self, text: str) -> Path:
+        return self.folder / "lm" / f"{text}.first-pass.arpa"
+
+    @property
+    def acoustic_model(self) -> Path:
+        return self.recipe.acoustic_model or self.folder / "acoustic"
+
+    @property
+    def acoustic_summary(self) -> Path:
+        return self.folder / "posteriors" / "model.txt"
+
+    def posteriors(self, split: str) -> Path:
+        return self.folder / "posteriors" / f"{split}.npz"
+
+    @property
+    def results(self) -> Path:
+        return self.folder / "RESULTS.md"
+
+    @property
+    def model(self) -> Path:
+        """The folder for `plm transcribe`."""
+        return self.folder / "model"
+
+
+def home_folder() -> Path:
+    """exp/ and download/ are in the checkout or, for an installed plm, in the working folder."""
+    return EGS.parent if EGS.is_dir() else Path.cwd()
+
+
+def make_experiment(settings: Path, recipe: Recipe, folder: Path | None, cores: int) -> Experiment:
+    name = settings.parent.name if settings.name == SETTINGS else settings.stem
+    home = home_folder()
+    # Recipes that use one script share what it fetched.
+    download = recipe.download.script.stem.removeprefix("download_") if recipe.download else name
+    exp = Experiment(
+        name, recipe, (folder or home / "exp" / name).resolve(), home / "download" / download, cores
+    )
+    if recipe.babel and recipe.corpus_dir:
+        recipe.babel.pack(recipe.corpus_dir)  # a wrong folder stops the run before any work
+    lexicon = recipe.lexicon
+    sources = recipe.corpus_dir, recipe.bible, recipe.acoustic_model, *recipe.texts.values()
+    rules = lexicon.rule_table, lexicon.piece_model
+    for path in filter(
+        None, (*sources, *recipe.more_speech, *lexicon.word_lists, *lexicon.dictionaries, *rules)
+    ):
+        if not path.exists():
+            raise InputError(
+                f"{path}: no such file or folder; correct its name, or remove it from {settings.name}"
+            )
+        if exp.folder.is_relative_to(path):
+            raise InputError(f"{exp.folder}: lies inside its own input {path}; choose another --exp-dir")
+    return exp

@@ -1,0 +1,148 @@
+"""Stage 1: manifests and references, features, and the normalised LM texts."""
+
+import hashlib
+import json
+import logging
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from plm.acoustic.options import FeatureOptions
+from plm.corpora.corpus import Corpus, Record
+from plm.corpora.manifests import write_manifests
+from plm.corpora.prepare import SPLITS, split_corpus
+from plm.corpora.texts import read_sentences, write_sentences
+from plm.errors import InputError
+from plm.files.lines import read_lines
+from plm.recipe.experiment import HELD_OUT, Experiment
+from plm.recipe.settings import LITTLE, TRANSCRIPTS
+from plm.recipe.speech_digest import write_speech_digest
+from plm.tasks.stamps import CACHE, Stamps
+from plm.tasks.task import Task, task_cores
+from plm.text.transcripts import read_transcripts, write_transcripts
+
+log = logging.getLogger(__name__)
+
+_QUOTE = 5, 8  # words: a whole sentence of at least the first length, or any run of the second
+
+
+def tasks(exp: Experiment) -> Iterator[Task]:
+    recipe = exp.recipe
+    yield Task(
+        "data/manifests",
+        partial(_make_manifests, exp),
+        [*exp.corpus_files, *recipe.more_speech],
+        [exp.text(TRANSCRIPTS), *(p for s in SPLITS for p in (*exp.manifests(s), exp.reference(s)))],
+        {
+            "corpus": recipe.corpus,
+            "language": recipe.language,
+            "place": [exp.corpus_dir, *recipe.more_speech],
+        },
+        more_inputs=lambda: [path for split in SPLITS for path in audio_files(exp, split)],
+    )
+    if recipe.little_text:
+        make = partial(_make_little_text, exp.text(TRANSCRIPTS), exp.text(LITTLE), recipe.little_text)
+        yield Task(
+            f"text/{LITTLE}", make, [exp.text(TRANSCRIPTS)], [exp.text(LITTLE)], {"share": recipe.little_text}
+        )
+    for name, source in exp.text_sources.items():
+        make = partial(_make_text, exp, name)
+        options = {"language": recipe.language}
+        yield Task(f"text/{name}", make, [source], [exp.text(name)], options)
+    if exp.joined_text:
+        texts, joined = [*map(exp.text, exp.texts)], exp.text(exp.joined_text)
+        held_out = [*map(exp.reference, HELD_OUT)]
+        make = partial(join_texts, texts, held_out, joined)
+        yield Task(f"text/{exp.joined_text}", make, [*texts, *held_out], [joined])
+    given = [recipe.acoustic_model] if recipe.acoustic_model else []
+    for split in HELD_OUT if given and not exp.letters else SPLITS:
+        yield Task(
+            f"features/{split}",
+            partial(_make_features, exp, split),
+            [*exp.manifests(split), *given],
+            [exp.features(split), exp.speech_digest(split)],
+            {"features": _feature_options(exp, split), "place": exp.folder},
+            more_inputs=partial(audio_files, exp, split),
+            heavy=True,
+        )
+
+
+def read_records(manifest: Path) -> list[Record]:
+    return [json.loads(line) for _, line in read_lines(manifest) if line]
+
+
+def audio_files(exp: Experiment, split: str) -> list[Path]:
+    try:
+        records = read_records(exp.manifests(split)[0])
+        return [Path(source["source"]) for record in records for source in record["sources"]]
+    except (FileNotFoundError, InputError, ValueError):  # stage 1 will write the manifest, or write it again
+        return []
+
+
+def _make_manifests(exp: Experiment) -> None:
+    normaliser = exp.recipe.language.for_source(TRANSCRIPTS)
+    splits = split_corpus(exp.corpus_dir, exp.recipe.corpus, normaliser, exp.recipe.more_speech)
+    for split, manifests in splits.items():
+        recordings, supervisions = ({record["id"]: record for record in records} for records in manifests)
+        corpus = Corpus(exp.corpus_dir, recordings=recordings, supervisions=supervisions)
+        write_manifests(exp.reference(split).parent, corpus)
+        sentences = {key: record["text"].split() for key, record in supervisions.items()}
+        write_transcripts(exp.reference(split), sentences)
+        if split == "train":
+            write_sentences(exp.text(TRANSCRIPTS), sentences.values())
+
+
+def _make_text(exp: Experiment, name: str) -> None:
+    normaliser = exp.recipe.language.for_source(name)
+    write_sentences(exp.text(name), read_sentences(exp.text_sources[name], normaliser))
+
+
+def join_texts(texts: list[Path], held_out: list[Path], out: Path) -> None:
+    """The first whole; the others without lines that quote held-out speech, as a Bible read aloud does."""
+
+    def runs(words: list[str], length: int) -> Iterator[tuple[str, ...]]:
+        return zip(*(words[start:] for start in range(length)), strict=False)
+
+    spoken = (words for path in held_out for words in read_transcripts(path).values())
+    quotes = {run for words in spoken for run in runs(words, min(max(len(words), _QUOTE[0]), _QUOTE[1]))}
+    lengths = set(map(len, quotes))
+    first, *others = ([line.split() for _, line in read_lines(text) if line] for text in texts)
+    rest = [words for text in others for words in text]
+    kept = [words for words in rest if all(quotes.isdisjoint(runs(words, n)) for n in lengths)]
+    if len(kept) < len(rest):
+        log.info("left out %d sentences of the texts that quote held-out speech", len(rest) - len(kept))
+    write_sentences(out, first + kept)
+
+
+def _make_little_text(source: Path, out: Path, share: float) -> None:
+    """A fixed random sample of the sentences, so that a smaller share is part of a larger one."""
+    lines = [(number, line.split()) for number, line in read_lines(source) if line]
+    lines.sort(key=lambda line: hashlib.sha256(str(line[0]).encode()).digest())
+    wanted, sample = share * sum(len(words) for _, words in lines), []
+    for _, words in lines:
+        if wanted > 0:
+            sample.append(words)
+            wanted -= len(words)
+    write_sentences(out, sample)
+
+
+def _feature_options(exp: Experiment, split: str) -> FeatureOptions:
+    return exp.recipe.features if split == "train" else replace(exp.recipe.features, speeds=(1.0,))
+
+
+def _make_features(exp: Experiment, split: str) -> None:
+    import torch
+    from lhotse import RecordingSet, SupervisionSet
+
+    from plm.acoustic.features import compute_features
+    from plm.acoustic.model import load_model
+
+    torch.set_num_threads(1)  # the jobs are threads already
+    options = _feature_options(exp, split)
+    if given := exp.recipe.acoustic_model:
+        options = replace(load_model(given).features, speeds=options.speeds)
+    recordings, supervisions = map(read_records, exp.manifests(split))
+    manifests = RecordingSet.from_dicts(recordings), SupervisionSet.from_dicts(supervisions)
+    cuts = compute_features(*manifests, exp.features(split), options, task_cores())
+    write_speech_digest(cuts, exp.speech_digest(split), Stamps(exp.folder / CACHE).digest)

@@ -1,0 +1,152 @@
+"""Stage 2: pronunciations, the acoustic model's tokens, and the lang directory."""
+
+import logging
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from pathlib import Path
+
+from plm.corpora.texts import read_sentences
+from plm.errors import InputError
+from plm.files.atomic import atomic_write
+from plm.files.lines import read_lines
+from plm.graph.lang import FILES, write_lexicon_fsts
+from plm.lexicon.dictionaries import read_dictionaries
+from plm.lexicon.entries import Lexicon, read_lexicon, write_lexicon
+from plm.lexicon.g2p import G2pOptions, pronounce
+from plm.lexicon.lang_dir import phones_of, write_lang_dir
+from plm.lexicon.nearest import fit_to_tokens
+from plm.lexicon.pieces import read_pieces, train_pieces
+from plm.recipe.experiment import HELD_OUT, Experiment
+from plm.recipe.settings import TRANSCRIPTS
+from plm.tasks.task import Task
+from plm.text.differences import describe_differences
+from plm.text.normalise import DICTIONARY
+from plm.text.symbols import write_symbols
+from plm.text.tokens import read_tokens
+from plm.text.transcripts import read_transcripts
+
+log = logging.getLogger(__name__)
+
+_LANG_FILES = ("lexicon.txt", "lexicon_disambig.txt", "tokens.txt", "words.txt")
+
+
+def tasks(exp: Experiment) -> Iterator[Task]:
+    lexicon = exp.recipe.lexicon
+    options = {"language": exp.recipe.language, "g2p": G2pOptions(lexicon.method, lexicon.rules)}
+    dictionaries = [
+        *lexicon.dictionaries,
+        *filter(None, (lexicon.rule_table, exp.piece_model)),
+        *([exp.pack_lexicon, exp.text(TRANSCRIPTS)] if exp.pack_lexicon else []),
+    ]
+    if not exp.parent:
+        inputs = [*map(exp.text, exp.texts), *lexicon.dictionaries]
+        report = partial(_report_spellings, exp)
+        yield Task("pronunciations/spellings", report, inputs, [exp.spelling_report], options)
+    if exp.piece_model and not lexicon.piece_model:
+        text, model, size = exp.text(TRANSCRIPTS), exp.piece_model, lexicon.pieces
+        yield Task(
+            "pronunciations/pieces",
+            lambda: train_pieces(_word_counts(text), size, model),
+            [text],
+            [model],
+            {"pieces": size},
+            revision=1,
+        )
+    jobs = [(f"texts/{name}", _text_words, exp.text(name), exp.text_lexicon(name)) for name in exp.texts]
+    jobs += [(s, _reference_words, exp.reference(s), exp.reference_lexicon(s)) for s in HELD_OUT]
+    for name, words, source, out in jobs:
+        make = partial(_make_pronunciations, exp, words, source, out)
+        yield Task(f"pronunciations/{name}", make, [source, *dictionaries], [out], options)
+    given = [exp.recipe.acoustic_model] if exp.recipe.acoustic_model else []
+    files = [exp.lang / name for name in _LANG_FILES]
+    yield Task(
+        "lang/tables",
+        partial(_make_lang, exp),
+        [*map(exp.text_lexicon, exp.texts), *lexicon.word_lists, *dictionaries, *given],
+        [exp.tokens, *files],
+        options,
+    )
+    if not (exp.parent or exp.model_only or exp.why_no_k2):
+        fsts = [exp.lang / name for name in FILES]
+        yield Task("lang/L", partial(write_lexicon_fsts, exp.lang), files, fsts)
+
+
+def pronunciations(exp: Experiment, words: Iterable[str]) -> Lexicon:
+    """From the recipe's dictionaries, or else by G2P."""
+    lexicon = exp.recipe.lexicon
+    known = _pack_pronunciations(exp) | {word: given for word, given in _dictionary(exp).items() if given}
+    options = G2pOptions(lexicon.method, lexicon.rules, lexicon.rule_table, piece_model=exp.piece_model)
+    return pronounce(words, exp.recipe.language, options, known)
+
+
+def _dictionary(exp: Experiment) -> Lexicon:
+    return read_dictionaries(list(exp.recipe.lexicon.dictionaries), exp.recipe.language)
+
+
+def _report_spellings(exp: Experiment) -> None:
+    sources = {name: _word_counts(exp.text(name)) for name in (TRANSCRIPTS, *exp.text_sources)}
+    if dictionary := _dictionary(exp):
+        sources[DICTIONARY] = Counter(dictionary.keys())
+    with atomic_write(exp.spelling_report) as file:
+        for line in describe_differences(sources):
+            log.warning("%s", line)
+            print(line, file=file)
+
+
+def _word_counts(path: Path) -> Counter[str]:
+    return Counter(word for _, line in read_lines(path) for word in line.split())
+
+
+def _pack_pronunciations(exp: Experiment) -> Lexicon:
+    """Of the training words alone: a Babel pack's lexicon also lists every word of its dev set."""
+    if not exp.pack_lexicon:
+        return {}
+    trained = _text_words(exp.text(TRANSCRIPTS))
+    entries = read_dictionaries([exp.pack_lexicon], exp.recipe.language)
+    return {word: variants for word, variants in entries.items() if word in trained}
+
+
+def _text_words(path: Path) -> set[str]:
+    return set(_word_counts(path))
+
+
+def _reference_words(path: Path) -> set[str]:
+    return {word for words in read_transcripts(path).values() for word in words}
+
+
+def _make_pronunciations(exp: Experiment, words: Callable[[Path], set[str]], source: Path, out: Path) -> None:
+    if not (lexicon := pronunciations(exp, words(source))):
+        raise InputError(f"{source}: no word could be pronounced; check language.lang and lexicon.method")
+    write_lexicon(out, lexicon)
+
+
+def _make_lang(exp: Experiment) -> None:
+    recipe = exp.recipe
+    lists = (read_sentences(path, recipe.language) for path in recipe.lexicon.word_lists)
+    lexicon = pronunciations(
+        exp, {word for lines in lists for words in lines for word in words} | _dictionary(exp).keys()
+    )
+    for name in reversed(exp.texts):
+        lexicon |= read_lexicon(exp.text_lexicon(name))
+    spoken = phones_of(read_lexicon(exp.text_lexicon(TRANSCRIPTS)))
+    if recipe.acoustic_model:
+        from plm.acoustic.model import load_model
+
+        tokens = load_model(recipe.acoustic_model).tokens
+        lacking = spoken - tokens.units.keys()
+        if tokens.marks_word_starts != bool(exp.piece_model) or len(lacking) > (
+            0 if exp.piece_model else len(spoken) / 2
+        ):
+            raise InputError(
+                f"{recipe.acoustic_model}: lacks the phones {' '.join(sorted(lacking)[:40])}; "
+                "give a model that was trained with this recipe's lexicon settings"
+            )
+        write_lang_dir(exp.lang, fit_to_tokens(lexicon, tokens.units), phones=tokens.units)
+    else:
+        if exp.pack_lexicon:  # the other words are G2P's, whose phones are not the pack's
+            lexicon = fit_to_tokens(lexicon, spoken)
+        write_lang_dir(exp.lang, lexicon, phones=read_pieces(exp.piece_model) if exp.piece_model else spoken)
+        tokens = read_tokens(exp.lang / "tokens.txt")
+    # Without the disambiguation symbols, whose number changes with every text.
+    write_symbols(exp.tokens, tokens.symbols)

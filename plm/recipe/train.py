@@ -1,0 +1,42 @@
+"""The shortest way through a recipe to its model folder."""
+
+from dataclasses import replace
+from importlib.resources import files
+from pathlib import Path
+
+from plm.errors import InputError
+from plm.files.atomic import atomic_write
+from plm.recipe.experiment import Experiment, make_experiment
+from plm.recipe.runner import run_locked, run_stage
+from plm.recipe.settings import DEFAULT_METHOD, EGS, SETTINGS, Recipe
+
+_PREPARING = ("data", "lexicon")
+_TRAINING = ("lm", "acoustic", "decode", "score")
+
+
+def write_template(path: Path) -> Path:
+    """A commented settings file, at `path` or, if that does not end in .toml, in that folder."""
+    path = path if path.suffix == ".toml" else path / SETTINGS
+    if path.exists():
+        raise InputError(f"{path}: exists already; edit it, or choose another name")
+    with atomic_write(path) as file:
+        file.write(files(__package__).joinpath("template.toml").read_text(encoding="utf-8"))
+    return path
+
+
+def model_experiment(settings: Path, recipe: Recipe, folder: Path | None, cores: int) -> Experiment:
+    """The recipe without its comparisons. By default it works beside a settings file of the user's."""
+    decoding = replace(recipe.decoding, methods=(DEFAULT_METHOD,), rescore=())
+    recipe = replace(recipe, decoding=decoding, little_text=0.0, character_baseline=False)
+    if not (folder or settings.is_relative_to(EGS)):
+        folder = settings.with_name("exp" if settings.name == SETTINGS else f"exp-{settings.stem}")
+    return replace(make_experiment(settings, recipe, folder, cores), model_only=True)
+
+
+def train(exp: Experiment, *, prepare_only: bool = False) -> None:
+    stages = [*_PREPARING] if exp.recipe.corpus_dir else ["download", *_PREPARING]
+    if not prepare_only:
+        stages += _TRAINING
+    with run_locked(exp):
+        for stage in stages:
+            run_stage(exp, stage)

@@ -1,0 +1,60 @@
+"""Keeping the acoustic models of an experiment whose stamps are of version 1, as 0.3.0 wrote them.
+
+Those stamps count the feature files themselves. They are restated before any stage computes features anew.
+Other work that trains has the same inputs as it had then, so its stamps are read as they are.
+"""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+
+from plm.acoustic.options import CUTS
+from plm.recipe.experiment import LETTERS, Experiment
+from plm.recipe.speech_digest import write_speech_digest
+from plm.recipe.stages.acoustic import ENCODER_FOLDER, pooled_experiments, training_task
+from plm.recipe.stages.data import audio_files
+from plm.tasks.digests import digest_of
+from plm.tasks.stamps import CACHE, Stamps
+from plm.tasks.task import Task
+
+
+def upgrade_stamps(exp: Experiment) -> None:
+    for one in (exp, *pooled_experiments(exp)):
+        for split in ("train", "dev"):
+            if not one.speech_digest(split).exists() and one.features(split).is_dir():
+                _describe_features(one, split)
+    stamps = Stamps(exp.folder / CACHE)
+    for one in filter(None, (exp, exp.letters)):
+        task = training_task(one)
+        task = replace(task, name=f"{LETTERS}/{task.name}") if one.parent else task
+        if not one.recipe.acoustic_model and (stamps.read(task.name) or {}).get("version") == 1:
+            _restate(one, task, stamps)
+
+
+def _describe_features(exp: Experiment, split: str) -> None:
+    """Features are described only if their stamp shows that they were computed from this very audio."""
+    stamps = Stamps(exp.folder / CACHE)
+    stamp, digest = stamps.read(f"features/{split}") or {}, stamps.digest.last_known
+    inputs = digest_of([*map(digest, (*exp.manifests(split), *audio_files(exp, split)))])
+    if stamp.get("inputs") == inputs and stamp.get("outputs") == [digest(exp.features(split))]:
+        write_speech_digest(exp.features(split) / CUTS, exp.speech_digest(split), digest)
+
+
+def _restate(exp: Experiment, task: Task, stamps: Stamps) -> None:
+    """Stamp the model anew with the options that it was trained with, if its old stamp vouches for it."""
+    try:
+        options = json.loads((exp.acoustic_model / "model.json").read_bytes())["training"]["options"]
+    except (OSError, ValueError, LookupError, TypeError):
+        return
+    features = {
+        one.speech_digest(split): one.features(split)
+        for one in (exp, *pooled_experiments(exp))
+        for split in ("train", "dev")
+    }
+    old = replace(
+        task, inputs=[features.get(path, path) for path in task.inputs], options={"acoustic": options}
+    )
+    if all(map(Path.exists, task.inputs)) and not stamps.why_stale(old):
+        if Path(options["encoder"]).is_absolute():
+            options = options | {"encoder": ENCODER_FOLDER}
+        stamps.run(replace(task, make=lambda: None, options={"acoustic": options}))

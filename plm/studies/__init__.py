@@ -1,0 +1,1 @@
+"""The two reproductions of publications, `multilingual` and `snips`. Nothing else imports them."""

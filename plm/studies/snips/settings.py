@@ -1,0 +1,67 @@
+"""The SNIPS recipe's settings."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from plm.errors import InputError
+from plm.intent.options import IntentOptions
+from plm.options import from_table
+from plm.recipe.settings import EGS, settings_table
+from plm.studies.snips.lattices import DecodingOptions
+from plm.studies.snips.sources import PARTS
+from plm.studies.snips.speech import SpeechOptions
+from plm.studies.snips.text import TextOptions
+
+SIZES = {size: EGS / "snips" / f"{size}.toml" for size in ("full", "small")}
+
+_PATHS = re.compile(r"corpus_dir")
+
+
+@dataclass(frozen=True)
+class AuthorsOptions:
+    """What to learn from for the authors' test lattices. With no `train`, that table is left out."""
+
+    train: tuple[str, ...] = ()
+    intent: IntentOptions = field(default_factory=IntentOptions)
+
+    def __post_init__(self) -> None:
+        choices = [f"{part}/{split}" for part in PARTS for split in ("train", "valid")]
+        if unknown := [name for name in self.train if name not in choices]:
+            raise InputError(f"{unknown[0]!r} is not to be learnt from; the choices are {', '.join(choices)}")
+
+
+@dataclass(frozen=True)
+class Study:
+    description: str = ""  # opens RESULTS.md
+    corpus_dir: Path | None = None
+    seeds: tuple[int, ...] = (0,)
+    bert: str = "google-bert/bert-base-uncased"  # if empty, that system is left out
+    few_labels: int = 0  # if set, the comparison is repeated with so many labelled utterances of each intent
+    text: TextOptions = field(default_factory=TextOptions)
+    speech: SpeechOptions = field(default_factory=SpeechOptions)
+    decoding: DecodingOptions = field(default_factory=DecodingOptions)
+    intent: IntentOptions = field(default_factory=IntentOptions)
+    authors: AuthorsOptions = field(default_factory=AuthorsOptions)
+
+    def __post_init__(self) -> None:
+        if not self.seeds or len(set(self.seeds)) < len(self.seeds):
+            raise InputError("seeds must be one or more different numbers")
+        if self.few_labels < 0:
+            raise InputError("few_labels must be 0 or more")
+        for options in (self.intent, self.authors.intent):
+            if options.seed or not options.lm or options.lm.seed:
+                raise InputError("the networks' seeds are set by `seeds`, not under `intent`")
+        for seed in self.seeds:
+            with_seed(self.intent, seed)
+
+
+def with_seed(options: IntentOptions, seed: int) -> IntentOptions:
+    return replace(options, seed=seed, lm=options.lm and replace(options.lm, seed=seed))
+
+
+def read_study(path: Path, changes: Sequence[tuple[str, Any]] = ()) -> Study:
+    with settings_table(path, changes, _PATHS) as table:
+        return from_table(Study, table)

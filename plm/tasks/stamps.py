@@ -1,0 +1,109 @@
+"""Stamps. A task is finished when its stamp matches its inputs, its options, its code and its outputs."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import MISSING, asdict, fields, is_dataclass
+from pathlib import Path
+from typing import Any
+
+from plm.errors import InputError
+from plm.files.formats import Format, NewerVersionError
+from plm.tasks.code import code_digest
+from plm.tasks.digests import FileDigests, Memo, digest_of
+from plm.tasks.task import Task, module_of
+
+STAMP = Format("stage stamp", 2)  # version 1 has only a digest of the options, and no revision
+CACHE = ".cache"  # in an experiment's folder
+
+
+class Stamps:
+    """The stamps in one `.cache` folder."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._file_memo, self._code_memo = Memo(folder / "digests.json"), Memo(folder / "code.json")
+        self.digest = FileDigests(self._file_memo)
+
+    def why_stale(self, task: Task) -> str | None:
+        """Why the task has to run, or None if it is finished."""
+        if (stamp := self.read(task.name)) is None:
+            return "not done yet"
+        try:
+            if change := _changed_options(stamp, task.options):
+                return change
+            if stamp.get("inputs") != self._inputs(task, task.more_inputs()):
+                return "its inputs changed"
+            if task.revision and stamp.get("revision", 1) != task.revision:
+                return "this release of plm does it differently"
+            if not task.revision and stamp.get("code") != self._code(task):
+                return "its code changed"
+            if stamp.get("outputs") != [*map(self.digest, task.outputs)]:
+                return "its output is missing or altered"
+            return None
+        finally:
+            self._save_memos()
+
+    def run(self, task: Task) -> None:
+        """The earlier stamp stays until the end, so that it still vouches for outputs that a failure left."""
+        known = task.more_inputs()
+        inputs = self._inputs(task, known)
+        code = {"revision": task.revision} if task.revision else {"code": self._code(task)}
+        self._save_memos()
+        task.make()
+        if (listed := task.more_inputs()) != known:  # its own outputs list them
+            inputs = self._inputs(task, listed)
+        outputs = [*map(self.digest, task.outputs)]
+        if None in outputs:
+            raise RuntimeError(f"{task.outputs[outputs.index(None)]} was not written")
+        STAMP.write(
+            self._path(task.name), options=_plain(task.options), inputs=inputs, **code, outputs=outputs
+        )
+
+    def read(self, name: str) -> dict[str, Any] | None:
+        """The fields of a task's stamp, or None if it has no sound one."""
+        try:
+            return STAMP.read(self._path(name))
+        except NewerVersionError:  # or its finished work would be replaced
+            raise
+        except (InputError, FileNotFoundError):
+            return None
+
+    def _path(self, name: str) -> Path:
+        return self._folder / "stamps" / f"{name}.json"
+
+    def _inputs(self, task: Task, more_inputs: Sequence[Path]) -> str:
+        return digest_of([*map(self.digest, (*task.inputs, *more_inputs))])
+
+    def _code(self, task: Task) -> str:
+        return code_digest(task.module or module_of(task.make), self._code_memo)
+
+    def _save_memos(self) -> None:
+        self._file_memo.save()
+        self._code_memo.save()
+
+
+def _plain(value: Any) -> Any:
+    """The value as it comes back from JSON."""
+    return json.loads(json.dumps(value, default=lambda x: asdict(x) if is_dataclass(x) else str(x)))  # type: ignore[arg-type]
+
+
+def _changed_options(stamp: Mapping[str, Any], options: Mapping[str, Any]) -> str | None:
+    stamped = stamp.get("options")
+    if stamp["version"] == 1:
+        return None if stamped == digest_of(_plain(options)) else "its options changed"
+    if not isinstance(stamped, dict) or stamped.keys() != options.keys():
+        return "its options changed"
+    names = [name for key, value in options.items() for name in _differences(key, stamped[key], value)]
+    return f"its options changed: {', '.join(names)}" if names else None
+
+
+def _differences(name: str, stamped: Any, value: Any) -> list[str]:
+    """The dotted names of what differs. An option that a later release added counts only once it is set."""
+    if not (is_dataclass(value) and isinstance(stamped, dict)):
+        return [] if stamped == _plain(value) else [name]
+    names = []
+    for option in fields(value):
+        default = option.default if option.default_factory is MISSING else option.default_factory()
+        earlier = stamped.get(option.name, _plain(default))
+        names += _differences(f"{name}.{option.name}", earlier, getattr(value, option.name))
+    return names

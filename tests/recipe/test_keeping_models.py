@@ -1,0 +1,72 @@
+"""Training is redone when what the user gave changes, and not after an upgrade or a move."""
+
+import re
+import tarfile
+from pathlib import Path
+
+import pytest
+import soundfile
+
+from plm.tasks import code
+
+# `plm train` of release 0.3.0 made it in another folder. Only the files of stages 1 to 4 were kept.
+STORED = Path(__file__).with_name("experiment-0.3.0.tar.xz")
+TRAINING = {"acoustic/model", "lm/transcripts/models", "lm/transcripts/counts"}
+
+
+@pytest.fixture
+def project(tmp_path):
+    with tarfile.open(STORED) as archive:
+        archive.extractall(tmp_path / "project", filter="data")
+    return tmp_path / "project"
+
+
+@pytest.fixture
+def ran(plm, monkeypatch):
+    monkeypatch.setenv("K2_PYTHON", "none")
+
+    def run(project, *options):
+        names = set()
+        for stage in ("data", "lexicon", "lm", "acoustic"):
+            status, _, err = plm("stage", stage, "--recipe", project, "--exp-dir", project / "exp", *options)
+            assert status == 0, err
+            names |= set(re.findall(r"(\S+): starting", err))
+        return names
+
+    return run
+
+
+def weights(project):
+    return [path.read_bytes() for path in sorted((project / "exp").rglob("*.safetensors"))]
+
+
+def test_an_upgraded_and_moved_experiment_keeps_its_models(ran, plm, project):
+    before, names = weights(project), ran(project)
+    assert {"data/manifests", "features/train", "posteriors/dev"} <= names and not names & TRAINING
+    moved = project.rename(project.with_name("elsewhere"))
+    assert not ran(moved) & TRAINING
+    assert len(before) == 2 and weights(moved) == before
+    status, _, err = plm("train", moved)
+    assert status == 0 and not set(re.findall(r"(\S+): starting", err)) & TRAINING
+
+
+@pytest.mark.parametrize("upgraded", [False, True])
+@pytest.mark.parametrize("change", ["audio", "features.mel_bins=20", "acoustic.seed=1"])
+def test_a_real_change_trains_again(ran, project, change, upgraded):
+    if upgraded:
+        ran(project)
+    if change == "audio":
+        for path in (project / "speech").glob("*.wav"):
+            samples, rate = soundfile.read(path)
+            soundfile.write(path, samples / 2, rate)
+    assert ran(project, *([] if change == "audio" else ["--set", change])) & TRAINING == {"acoustic/model"}
+
+
+def test_changed_code_redoes_all_but_training(ran, project, monkeypatch):
+    ran(project)
+    source, edited = code._source, ("plm.recipe.stages.lexicon", "plm.acoustic.features", "plm.lm.train")
+    monkeypatch.setattr(
+        code, "_source", lambda name: source(name) + b"x = 1" if name in edited else source(name)
+    )
+    names = ran(project)
+    assert {"pronunciations/dev", "lang/tables", "features/train"} <= names and not names & TRAINING
