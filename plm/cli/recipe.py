@@ -6,26 +6,16 @@ import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from plm.errors import InputError
+from plm.tasks.cores import usable_cores
 
 if TYPE_CHECKING:
     from plm.recipe.experiment import Experiment
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def add_run_options(parser: argparse.ArgumentParser) -> None:
     cores = usable_cores()
     parser.add_argument("--nj", type=int, default=cores, metavar="N", help="cores to use (default: all)")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="change one setting")
-
-
-def checked_cores(args: argparse.Namespace) -> int:
-    if not 1 <= args.nj <= 1024:
-        raise InputError(f"--nj {args.nj}: give a number of cores from 1 to 1024")
-    return args.nj
 
 
 def as_typed(path: Path) -> str:

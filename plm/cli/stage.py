@@ -10,8 +10,9 @@ import argparse
 import sys
 from pathlib import Path
 
-from plm.cli.recipe import add_run_options, checked_cores, describe_model
+from plm.cli.recipe import add_run_options, describe_model
 from plm.recipe.stages import STAGES
+from plm.tasks.cores import check_jobs
 
 _PATH_OPTIONS = {
     "corpus_dir": "a speech corpus already on disk, in place of the download",
@@ -34,7 +35,7 @@ def run(args: argparse.Namespace) -> None:
     from plm.recipe.runner import claim_folder, run_stage
     from plm.recipe.settings import find_settings, parse_change, read_recipe
 
-    cores = checked_cores(args)
+    cores = check_jobs(args.nj)
     changes = [parse_change(text) for text in args.set]
     changes += [(name, getattr(args, name)) for name in _PATH_OPTIONS if getattr(args, name) is not None]
     settings = find_settings(args.recipe)

@@ -3,8 +3,8 @@
 import argparse
 from pathlib import Path
 
-from plm.cli.recipe import usable_cores
 from plm.errors import InputError
+from plm.tasks.cores import check_jobs, usable_cores
 
 
 def add_repeated(parser: argparse.ArgumentParser, name: str, metavar: str, summary: str) -> None:
@@ -27,8 +27,7 @@ def add_study_options(parser: argparse.ArgumentParser, jobs: str, exp: str) -> N
 
 
 def chosen_stages(args: argparse.Namespace, stages: range) -> range:
-    if not 1 <= args.jobs <= 1024:
-        raise InputError(f"--jobs {args.jobs}: give a number of cores from 1 to 1024")
+    check_jobs(args.jobs)
     if args.stage not in stages:
         raise InputError(f"--stage {args.stage}: the stages are {stages[0]} to {stages[-1]}")
     if args.stop_stage is None:

@@ -12,7 +12,8 @@ import argparse
 import os
 from pathlib import Path
 
-from plm.cli.recipe import add_run_options, as_typed, checked_cores, describe_model
+from plm.cli.recipe import add_run_options, as_typed, describe_model
+from plm.tasks.cores import check_jobs
 from plm.tasks.torchrun import is_main
 
 
@@ -36,7 +37,7 @@ def run(args: argparse.Namespace) -> None:
         print(f"Wrote {path}. Name your language and files in it.\nNext: plm train --check {path}")
         return
     os.environ.setdefault("GOMP_SPINCOUNT", "10000")  # or torch's idle threads slow a shared core to a crawl
-    cores, settings = checked_cores(args), find_settings(args.settings)
+    cores, settings = check_jobs(args.nj), find_settings(args.settings)
     recipe = read_recipe(settings, [parse_change(text) for text in args.set])
     exp = model_experiment(settings, recipe, args.exp_dir, cores)
     train(exp, prepare_only=args.check)

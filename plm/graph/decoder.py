@@ -18,6 +18,7 @@ from plm.graph.vocabulary import label_columns
 from plm.graph.words import FrameLattice, empty_lattice, word_lattice
 from plm.lattice.lattice import Lattice
 from plm.lattice.weights import Weights
+from plm.tasks.cores import check_jobs
 
 log = logging.getLogger(__name__)
 
@@ -44,8 +45,7 @@ class GraphDecoder:
     """Holds a graph in `jobs` k2 processes (one, on a GPU) until it is closed."""
 
     def __init__(self, graph_dir: str | Path, *, jobs: int = 1) -> None:
-        if jobs < 1:
-            raise InputError(f"the number of jobs must be at least 1, not {jobs}")
+        check_jobs(jobs)
         self._graph = read_graph(graph_dir)
         self.tokens = self._graph.tokens
         self._columns = label_columns(self.tokens)

@@ -19,6 +19,7 @@ from plm.ngram.store import DESCRIPTION_FILE, CountStore, write_store
 from plm.ngram.tokenise import Tokeniser, Vocabulary
 from plm.ngram.windows import COUNT, LEFT
 from plm.progress import Progress
+from plm.tasks.cores import check_jobs
 from plm.text.words import split_words
 
 log = logging.getLogger(__name__)
@@ -57,8 +58,7 @@ def _counting(
 ) -> Iterator[WindowSorter]:
     """Yield a sorter to fill; what it holds at the end becomes the store."""
     check_order(order)
-    if jobs < 1:
-        raise InputError(f"the number of jobs must be 1 or more, not {jobs}")
+    check_jobs(jobs)
     with (
         _explaining_full_disk(out, order),
         atomic_folder(out, marker=DESCRIPTION_FILE) as folder,

@@ -28,6 +28,7 @@ from plm.pipeline.transcript import Transcript
 from plm.search.greedy import Greedy
 from plm.search.run import Plan, Run
 from plm.search.searcher import Searcher
+from plm.tasks.cores import check_jobs
 from plm.text.symbols import BOUNDARY
 from plm.text.tokens import Tokens
 
@@ -219,8 +220,7 @@ class Decoder:
         new_words: LexiconSource | None = None,
     ) -> Iterator[tuple[str, Transcript | InputError]]:
         """Each id's transcript, in order. A bad utterance gives its error instead, and the rest go on."""
-        if jobs < 1:
-            raise InputError(f"the number of jobs must be at least 1, not {jobs}")
+        check_jobs(jobs)
         make, settings = self._lattice_maker(jobs, hot_words, new_words), self.settings
         keys = list(posteriors if keys is None else keys)
 

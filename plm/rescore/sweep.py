@@ -23,6 +23,7 @@ from plm.rescore.inputs import Inputs
 from plm.rescore.rescorer import Rescorer
 from plm.scoring.alignment import Errors, count_errors
 from plm.scoring.rates import utterance_errors
+from plm.tasks.cores import check_jobs
 from plm.text.transcripts import read_transcripts, write_transcripts
 
 log = logging.getLogger(__name__)
@@ -142,8 +143,7 @@ def sweep(
 
     Returns the line of best_wer, and the faults of the lattices that were left out.
     """
-    if not 1 <= jobs <= 1024:
-        raise InputError(f"the number of jobs must be from 1 to 1024, not {jobs}")
+    check_jobs(jobs)
     given = [folder, reference, words, models["lm"], models.get("old_lm")]
     if any(Path(path).resolve().is_relative_to(out.resolve()) for path in given if path):
         raise InputError(f"{out}: holds an input; choose another output directory")

@@ -82,7 +82,7 @@ def test_bad_utterances_are_named_and_the_rest_are_written(plm, files, tmp_path)
         (["in.npz", "--out", "hyp", "--beam", "0"], "--beam must be a positive number"),
         (["in.npz", "--out", "hyp", "--json", "j", "--nbest", "-1"], "--nbest must be 0 or more"),
         (["in.npz", "--out", "hyp", "--graph", "graph"], "fused uses no graph"),
-        (["in.npz", "--out", "hyp", "--jobs", "0"], "jobs must be at least 1"),
+        (["in.npz", "--out", "hyp", "--jobs", "0"], "jobs must be from 1 to 1024"),
         (["in.npz", "--out", "hyp", "--settings", "tokens.txt"], "not a plm settings file"),
     ],
 )
