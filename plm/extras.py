@@ -15,7 +15,7 @@ def require(module: str, extra: str, purpose: str) -> None:
 
 
 def left_out(error: ModuleNotFoundError) -> str:
-    """What to say of a package that the light install lacks. An error that pip cannot mend is raised."""
+    """Word the message for a package that the light install lacks. If pip cannot mend `error`, raise it."""
     if not error.name or "." in error.name or error.name in sys.stdlib_module_names:
         raise error
     return f"this needs {error.name}, which is not installed; {_INSTALL} ."

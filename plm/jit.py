@@ -79,10 +79,10 @@ def jit(function: Callable[..., Any]) -> Any:
 
 
 def kernel(function: Callable[..., Any]) -> Any:
-    """Like `jit`, for hot code that allocates and returns no array, and so needs no reference counts."""
+    """Compile hot code without reference counts. It may neither allocate nor return an array."""
     return _compile(function, _nrt=False)
 
 
 def inline(function: Callable[..., Any]) -> Any:
-    """Like `kernel`, for a small function that is always merged into its callers."""
+    """Compile as `kernel` does, for a small function that is always merged into its callers."""
     return _compile(function, _nrt=False, forceinline=True)

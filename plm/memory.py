@@ -11,7 +11,7 @@ _TRIM_THRESHOLD, _MMAP_THRESHOLD, _MMAP_MAX = -1, -3, -4  # as in malloc.h
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """Python's cycle collector would scan a growing lexicon again and again, and find nothing."""
+    """Turn off Python's cycle collector, which would scan a growing lexicon again and again for nothing."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
@@ -23,7 +23,11 @@ def collector_paused() -> Iterator[None]:
 
 @contextmanager
 def memory_reused() -> Iterator[None]:
-    """glibc returns each large array to the system, and a training step spends a third faulting them in."""
+    """Have glibc keep freed memory within the block.
+
+    It would return each large array to the system, and a training step would spend a third of its time on
+    page faults.
+    """
     if platform.libc_ver()[0] != "glibc":
         yield
         return

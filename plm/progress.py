@@ -1,4 +1,4 @@
-"""Telling of progress in long work, seldom enough for a log file."""
+"""Progress lines for long work, spaced widely enough for a log file."""
 
 import logging
 import time
@@ -11,7 +11,7 @@ class Progress:
         self._log, self._seconds, self._last = log, seconds, time.monotonic()
 
     def __call__(self, message: str, *values: object) -> None:
-        """Log the line if that many seconds have passed since the last. `values` are formatted only then."""
+        """Log the line if `seconds` have passed since the last one. `values` are formatted only then."""
         if time.monotonic() - self._last > self._seconds:
             self._log.info(message, *values)
             self._last = time.monotonic()

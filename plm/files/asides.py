@@ -1,4 +1,7 @@
-"""The hidden files and folders in which outputs are written, and clearing up after killed writers."""
+"""Temporary outputs: the hidden files and folders that are written and then renamed.
+
+Those that a killed process left behind are cleared up here.
+"""
 
 import os
 import platform
@@ -23,23 +26,29 @@ _NAME = re.compile(
 
 
 def aside_for(target: Path, *, replaced: bool = False) -> Path:
-    """A fresh name that tells who writes it. It ends as `target` does, since suffixes choose formats.
+    """Make a fresh temporary name that says which process writes it.
+
+    It ends as `target` does, since suffixes choose formats.
 
     `replaced` is for the earlier folder, during the instant in which the new one takes its place.
     """
     writer = f"{uuid.uuid4().hex[:8]}.{_machine()}.{os.getpid()}"
-    return target.with_name(f"{_PREFIX}{_REPLACED * replaced}{writer}-{short_name(target)}")
+    prefix = _PREFIX + _REPLACED if replaced else _PREFIX
+    return target.with_name(f"{prefix}{writer}-{short_name(target)}")
 
 
 def tidy(target: Path, *, alone: bool = False) -> None:
-    """Clear up after writers of `target`. If `alone`, no other is at work, on any machine."""
+    """Remove what dead writers of `target` left.
+
+    `alone` says that no other writer is at work on any machine.
+    """
     for aside, name in _listed(target.parent) if alone else _listed_in(target.parent, int(time.monotonic())):
         if name["target"] == short_name(target):
             _clear(aside, name, target, alone)
 
 
 def tidy_tree(folder: Path, *, alone: bool) -> None:
-    """The same for all that is under a folder."""
+    """Do as `tidy` does for every output under a folder."""
     for parent, folders, _ in os.walk(folder):
         for aside, name in _listed(Path(parent)):
             _clear(aside, name, Path(parent, name["target"]), alone)
@@ -64,7 +73,7 @@ def _listed(folder: Path) -> list[tuple[Path, re.Match[str]]]:
 
 @lru_cache
 def _listed_in(folder: Path, second: int) -> list[tuple[Path, re.Match[str]]]:
-    """Once a second, or filling a folder would take the square of its size."""
+    """List a folder at most once a second, or filling it would take time in the square of its size."""
     return _listed(folder)
 
 

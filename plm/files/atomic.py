@@ -26,9 +26,11 @@ def _sync(path: Path) -> None:
 
 def _system_error(error: BaseException | None) -> OSError | None:
     """Find the OSError behind an exception. torch, for one, raises a RuntimeError on top of it."""
-    while error and not (isinstance(error, OSError) and error.errno):
+    while error:
+        if isinstance(error, OSError) and error.errno:
+            return error
         error = error.__context__
-    return error
+    return None
 
 
 @contextmanager

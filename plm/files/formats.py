@@ -22,12 +22,12 @@ class Format:
     version: int  # the one that is written; every earlier one must still be read
 
     def describe(self, **fields: Any) -> str:
-        """The description as JSON, for a file of its own or a header."""
+        """Return the description as JSON, for a file of its own or a header."""
         header = {"format": f"plm {self.name}", "version": self.version}
         return json.dumps(header | fields, ensure_ascii=False, indent=1) + "\n"
 
     def parse(self, text: str, path: str | Path) -> dict[str, Any]:
-        """The fields of a description that came from `path`, `version` included."""
+        """Check a description that came from `path`, and return its fields, `version` included."""
         try:
             fields = json.loads(text)
         except (ValueError, RecursionError) as error:

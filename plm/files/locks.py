@@ -46,5 +46,5 @@ def sole_writer(path: Path) -> Iterator[bool]:
 
 
 def short_name(path: Path) -> str:
-    """The end of its name, which leaves room for a prefix within the 255 bytes that a name may have."""
+    """Return the end of the file's name, which leaves room for a prefix within a name's 255 bytes."""
     return path.name.encode(errors="surrogateescape")[-200:].decode(errors="ignore")

@@ -2,5 +2,5 @@
 
 
 def readable(name: str) -> str:
-    """A file's name need not be valid Unicode."""
+    """Make a file's name safe to print or store, by escaping what is not valid Unicode."""
     return name.encode(errors="backslashreplace").decode()

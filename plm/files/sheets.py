@@ -11,7 +11,7 @@ _FORMULA = re.compile(r"[\t\r\n]|\s*[-=+@－＝＋＠]")  # some spreadsheets tr
 
 
 def write_sheet(path: str | Path, header: Sequence[str], rows: Iterable[Sequence[str | float]]) -> None:
-    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+    """Write a table. Text that a spreadsheet would run as a formula gets an apostrophe in front."""
     with atomic_write(path) as file:
         writer = csv.writer(file, delimiter="\t", lineterminator="\n")
         writer.writerow(map(_cell, header))

@@ -10,7 +10,7 @@ from plm.files.lines import read_bytes
 
 
 def read_xml(path: Path, *, comments: bool = False) -> etree._Element:
-    """lxml refuses elements nested over 256 deep."""
+    """Return the file's root element. Entities are refused, and so are elements nested over 256 deep."""
     data = read_bytes(path)
     parser = etree.XMLParser(
         resolve_entities=False, no_network=True, remove_comments=not comments, remove_pis=not comments

@@ -110,7 +110,7 @@ class GraphDecoder:
         return [lattices.get(i) or empty_lattice(self._graph.lm_column) for i in range(len(posteriors))]
 
     def _batches(self, lengths: list[int]) -> Iterator[list[int]]:
-        """Utterances of like length, longest first, without those of no frames."""
+        """Group utterances of like length, longest first. Those with no frames are left out."""
         order = sorted(np.flatnonzero(lengths).tolist(), key=lambda i: -lengths[i])
         frames = min(_BATCH_FRAMES[self.device], sum(lengths) // len(self._processes))
         done = 0
@@ -120,7 +120,7 @@ class GraphDecoder:
             done += size
 
     def _search(self, batch: list[np.ndarray], search: _Search) -> list[Lattice | None]:
-        """None stands for an utterance that no path survived."""
+        """Decode one batch. An utterance in which no path survived gets None."""
         lengths = [len(logp) for logp in batch]
         padded = np.zeros((len(batch), max(lengths), len(self.tokens)), np.float32)
         for row, logp in zip(padded, batch, strict=True):

@@ -17,7 +17,10 @@ _LOOP, _AFTER_WORD = 0, 1
 
 
 def write_lexicon_fsts(lang: str | Path) -> None:
-    """A boundary token acts as icefall's silence: it follows each word with probability one half."""
+    """Write L.pt and L_disambig.pt into a lang directory.
+
+    A boundary token acts as icefall's silence: it follows each word with probability one half.
+    """
     lang = Path(lang)
     tokens, words = ({s: i for i, s in read_symbols(lang / f).items()} for f in ("tokens.txt", "words.txt"))
     with K2Process() as process:

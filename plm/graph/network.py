@@ -1,14 +1,16 @@
-"""What both graphs are before the CTC topology: words that lead from one LM state to another."""
+"""The WFST and the targeted graph before the CTC topology: words that lead from one LM state to another."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from plm.arrays import ranges, row_ids
+
 
 @dataclass(frozen=True)
 class WordNetwork:
-    """The first states are roots, one per LM state; a word is a path from a root to a root.
+    """A graph of words. Its first states are roots, one per LM state, and a word leads from root to root.
 
     The scores along a word add up to exactly that word's LM score, and one of its arcs names it.
     """
@@ -22,12 +24,6 @@ class WordNetwork:
     end_score: np.ndarray  # per root: of the sentence end; -inf where the root must back off for it
     backoff: np.ndarray  # per root: the root to back off to, or -1
     backoff_score: np.ndarray
-
-
-def ranges(first: np.ndarray, count: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Join `range(first[i], first[i] + count[i])` for all i. Returns each value's i, and the values."""
-    owner = np.repeat(np.arange(len(count), dtype=np.int32), count)
-    return owner, np.arange(len(owner)) + (first - np.cumsum(count) + count)[owner]
 
 
 def pack_arcs(*groups: tuple[Any, ...]) -> tuple[np.ndarray, ...]:
@@ -45,7 +41,7 @@ def pack_arcs(*groups: tuple[Any, ...]) -> tuple[np.ndarray, ...]:
 
 
 def _backoff_chains(network: WordNetwork) -> tuple[np.ndarray, ...]:
-    """(root, a root that it reaches by backing off zero or more times, the score of that), nearest first."""
+    """List each root with every root that it reaches by backing off, itself first, and the score of that."""
     root = reached = np.arange(len(network.backoff))
     score = np.zeros(len(root), np.float32)
     steps = []
@@ -75,7 +71,8 @@ def sentence_arcs(network: WordNetwork, boundary: int | None) -> tuple[np.ndarra
     first = np.searchsorted(network.source[leaving], np.arange(roots + 1))
 
     def first_phones(gap: np.ndarray, reached: np.ndarray, backoff: np.ndarray) -> tuple[Any, ...]:
-        owner, index = ranges(first[reached], np.diff(first)[reached])
+        counts = np.diff(first)[reached]
+        owner, index = row_ids(counts), ranges(first[reached], counts)
         arc, gap = leaving[index], gap[owner]
         return (
             gap,

@@ -21,7 +21,10 @@ log = logging.getLogger(__name__)
 
 
 def build_targeted(tokens: Tokens, lexicon: Lexicon, phone_model: BackoffModel, out: str | Path) -> None:
-    """`phone_model` was trained on sentences in which every word, the last too, ends in the boundary."""
+    """Write the targeted graph to `out`.
+
+    `phone_model` must be trained on sentences in which every word, the last too, ends in the boundary.
+    """
     if BOUNDARY not in phone_model.ids:
         raise InputError(f"the LM has no word boundary {BOUNDARY!r}; the targeted graph needs a phone LM")
     vocabulary = spell(tokens, lexicon)
@@ -41,7 +44,7 @@ def build_targeted(tokens: Tokens, lexicon: Lexicon, phone_model: BackoffModel, 
 
 
 def _tree_arcs(vocabulary: Vocabulary, word_end: int) -> tuple[np.ndarray, ...]:
-    """The prefix tree as a loop. A word's last phone names it, and leads to the one arc back to the root."""
+    """Make a loop of the prefix tree. A word's last phone names it, and leads to the one arc to the root."""
     tree = build_tree(vocabulary.labels, vocabulary.offsets)
     nodes = len(tree.phone)
     inner = 1 + np.flatnonzero(np.diff(tree.first_child)[1:])

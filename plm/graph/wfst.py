@@ -11,8 +11,9 @@ from pathlib import Path
 
 import numpy as np
 
+from plm.arrays import ranges, row_ids
 from plm.errors import InputError
-from plm.graph.network import WordNetwork, ranges
+from plm.graph.network import WordNetwork
 from plm.graph.process import K2Process
 from plm.graph.store import write_graph
 from plm.graph.vocabulary import Vocabulary, spell
@@ -68,12 +69,13 @@ def _network(vocabulary: Vocabulary, model: BackoffModel, ids: dict[str, int]) -
     entry_ids = word_ids[vocabulary.word]
     by_id = np.argsort(entry_ids, kind="stable")
     first = np.searchsorted(entry_ids[by_id], np.arange(len(model.unigrams) + 1))
-    arc, index = ranges(first[arcs.word], np.diff(first)[arcs.word] * ~(is_unknown & (arcs.source > 0)))
+    variants = np.where(is_unknown & (arcs.source > 0), 0, np.diff(first)[arcs.word])
+    arc, index = row_ids(variants), ranges(first[arcs.word], variants)
     entry, logp, next_state = by_id[index], logp[arc], arcs.next_state[arc]
     length = np.diff(vocabulary.offsets)
 
     # One tree holds them all: its first level is the LM state.
-    _, place = ranges(vocabulary.offsets[entry] - 1, length[entry] + 1)
+    place = ranges(vocabulary.offsets[entry] - 1, length[entry] + 1)
     spelled, offsets = vocabulary.labels[place], np.concatenate([[0], np.cumsum(length[entry] + 1)])
     spelled[offsets[:-1]] = arcs.source[arc]
     tree = build_tree(spelled, offsets)
@@ -94,7 +96,7 @@ def _network(vocabulary: Vocabulary, model: BackoffModel, ids: dict[str, int]) -
         target = np.where(position + 1 < tail_length[tail], tail_start[tail] + position, tail_next[tail])
         return target, vocabulary.labels[vocabulary.offsets[tail_entry[tail]] + position]
 
-    inner, position = ranges(np.ones_like(tail_length), tail_length - 1)
+    inner, position = row_ids(tail_length - 1), ranges(np.ones_like(tail_length), tail_length - 1)
     parents = tree.parent[stems]
     source, target, label, score, named = map(
         np.concatenate,

@@ -150,7 +150,7 @@ def word_lattice(
     beam: float,
     frame_seconds: float,
 ) -> Lattice:
-    """`logp` has one column per graph label. `frames` must hold a path."""
+    """Turn a frame lattice that holds a path into a word lattice. `logp` has one column per graph label."""
     frame = _state_frames(frames.source, frames.target)[frames.source]
     acoustic = np.where(frames.token < 0, 0, logp[np.minimum(frame, len(logp) - 1), frames.token])
     score = total_scores({ACOUSTIC: acoustic, graph.lm_column: frames.lm}, frames.entry > 0, weights)

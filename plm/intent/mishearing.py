@@ -28,7 +28,7 @@ def _matcher(said: list[str], heard: list[str]) -> SequenceMatcher[str]:
 
 
 def _pairs(examples: Sequence[Example], best: Sequence[list[str]]) -> list[tuple[int, int]]:
-    """Each sentence and a later example of its id and label, unless their files share ids only by chance.
+    """Pair each sentence with later examples of its id and label, unless their files share ids by chance.
 
     Sentences of one label are often alike. But in parallel files, what was heard is far more often nearer to
     its own sentence than to the one before it of that label; in others, it is as often further.
@@ -53,7 +53,7 @@ def _pairs(examples: Sequence[Example], best: Sequence[list[str]]) -> list[tuple
 
 
 class Mishearing:
-    """A word may be lost or gain a random rival.
+    """Adds recognition errors to examples. A word may be lost or gain a random rival.
 
     Where a sentence is followed by another example of its id and label, that is taken as what a recogniser
     made of it. Each word of such sentences then also turns into what it has been heard as.
@@ -82,7 +82,7 @@ class Mishearing:
         return True
 
     def _rivals(self, word: str, learnt: bool) -> dict[Phrase, float]:
-        """With weights in proportion to their probabilities."""
+        """Draw what a word is heard as: phrases, with weights in proportion to their probabilities."""
         if (chance := random.random()) < _LOST:
             return {(): 1.0}
         rivals: dict[Phrase, float] = defaultdict(float)
@@ -95,7 +95,7 @@ class Mishearing:
         return rivals
 
     def __call__(self, index: int) -> Lattice:
-        """That example with errors, drawn from Python's own generator."""
+        """Return the lattice of example `index` with errors, drawn from Python's own generator."""
         lattice = self.lattices[index]
         if not 0 < lattice.num_arcs <= _MOST_ARCS:
             return lattice

@@ -42,7 +42,7 @@ class IntentModel:
     training: dict[str, Any] = field(default_factory=dict)  # a record for the reader
 
     def predict(self, utterances: Iterable[Lattice | str]) -> Iterator[Prediction]:
-        """One for each lattice or sentence, in order. None depends on the others."""
+        """Yield a prediction for each lattice or sentence, in order. None depends on the others."""
         if isinstance(utterances, str | Lattice):
             utterances = [utterances]
         lattices = (sentence_lattice(sentence_words(x)) if isinstance(x, str) else x for x in utterances)
@@ -53,7 +53,7 @@ class IntentModel:
 
     @torch.no_grad()
     def scores(self, graphs: Sequence[WordGraph]) -> Tensor:
-        """[graphs, labels], whose softmax gives the probabilities."""
+        """Return calibrated scores of shape [graphs, labels], whose softmax gives the probabilities."""
         return (self.classifier.sharpness * self.logits(graphs).mean(0)).cpu()
 
     def logits(self, graphs: Sequence[WordGraph]) -> Tensor:

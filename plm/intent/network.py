@@ -22,7 +22,7 @@ class Embedder(Protocol):
     layers: int
 
     def __call__(self, batch: Batch) -> Tensor:
-        """[nodes, 1 + layers, 2 * units]."""
+        """Return the nodes' embeddings, of shape [nodes, 1 + layers, 2 * units]."""
 
     def parameters(self) -> Iterator[nn.Parameter]: ...
 
@@ -50,7 +50,7 @@ def _standard(rows: Tensor) -> Tensor:
 
 
 class Classifier(nn.Module):
-    """The LM is frozen and no part of this network; it only gives its shape."""
+    """The intent classifier. The LM is frozen and no part of it; `lm` only gives the input's shape."""
 
     def __init__(
         self, vocabulary: Vocabulary, labels: int, units: int, layers: int, lm: Embedder | None, counts: bool
@@ -68,7 +68,10 @@ class Classifier(nn.Module):
         self.sharpness = nn.Buffer(torch.ones(()))  # multiplies the members' mean, to calibrate it
 
     def forward(self, batch: Batch, embeddings: Tensor | None) -> Tensor:
-        """[members, graphs, labels] logits: the LSTMs', then any of the counts. Each learns by itself."""
+        """Return logits of shape [members, graphs, labels].
+
+        The members are the LSTMs and then, if there is one, the classifier of counts. Each learns by itself.
+        """
         nodes = self.encoder(batch.words).index_select(0, batch.word)
         if self.mix:
             nodes = nodes + self.mix(embeddings)

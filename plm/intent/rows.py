@@ -30,14 +30,14 @@ _PIECE = re.compile(r"""['"], *+-?\d[-\d.e]*+, *+-?\d[-\d.e]*+[,)]|\d\)\]\Z|\),\
 
 
 def read_examples(paths: str | Path | Sequence[str | Path], faults: list[str] | None = None) -> list[Example]:
-    """With `faults`, a bad row is described there and passed; without, it raises InputError."""
+    """Read the tables' examples. A bad row raises InputError, or with `faults` is noted there and skipped."""
     return list(stream_examples(paths, faults))
 
 
 def stream_examples(
     paths: str | Path | Sequence[str | Path], faults: list[str] | None = None
 ) -> Iterator[Example]:
-    """As `read_examples`, a row at a time."""
+    """Yield the examples of `read_examples` one at a time."""
     for path in [paths] if isinstance(paths, str | Path) else paths:
         if not (table := find_table(path, read_lines(path), COLUMNS, ["text"])):
             raise InputError(f"{path}: has no `text` column; start it with the header id,text,label")
@@ -52,7 +52,7 @@ def table_examples(table: Table, faults: list[str] | None = None) -> Iterator[Ex
 
 
 def read_labels(path: str | Path) -> dict[str, str]:
-    """From a table with `id` and `label` columns, or from `id label` lines."""
+    """Read each id's label from a table with `id` and `label` columns, or from `id label` lines."""
     table = find_table(path, read_lines(path), COLUMNS, ["label"])
     if not table or "id" not in table.columns:
         return {key: " ".join(words) for key, words in read_transcripts(path).items() if words}
@@ -64,7 +64,7 @@ def read_labels(path: str | Path) -> dict[str, str]:
 
 
 def row_id(row: Row) -> str:
-    """One word, as in a lattice file. In a table with no such column it is the line's number."""
+    """Return the row's id as one word, as in a lattice file. With no id column it is the line's number."""
     if key := "_".join(split_words(row.cells.get("id", str(row.line)))):
         return key
     raise InputError(f"{row.place}: the id is empty; give the row one")
@@ -86,7 +86,7 @@ def text_lattice(text: str, place: str) -> Lattice:
 
 
 def checked(lattice: Lattice, place: str) -> Lattice:
-    """The lattice, if the models can take it."""
+    """Return the lattice if the models can take it, or else raise an InputError that starts with `place`."""
     try:
         check_lattice(lattice)
     except InputError as error:

@@ -11,7 +11,10 @@ _SPLIT_CLITIC = re.compile(r"(?<=\w) +(?=(?:'(?:s|d|m|ll|re|ve)|n't)(?!\S))")  #
 
 
 def sentence_words(text: str) -> list[str]:
-    """In lower case and NFC, without punctuation. Digits stay, and so do tags such as `<unk>`."""
+    """Cut text into words in lower case and NFC, without punctuation.
+
+    Digits and tags such as `<unk>` stay.
+    """
     words = []
     for index, part in enumerate(_TAG.split(_SPLIT_CLITIC.sub("", _NORMALISE.fold(text)))):
         if index % 2 == 0:

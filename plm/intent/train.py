@@ -92,7 +92,7 @@ def train_classifier(
     keep_last: bool = False,
     checkpoint: Path | None = None,
 ) -> IntentModel:
-    """`lm` stays as it is. Without one, words have only the vectors that the classifier learns.
+    """Train a classifier on a frozen `lm`. Without one, words have only the classifier's own vectors.
 
     `valid` calibrates the probabilities, and chooses the epoch unless `keep_last` is set.
     """
@@ -174,7 +174,9 @@ def _labels(examples: Sequence[Example]) -> list[str]:
 
 
 def _hold_out(examples: Sequence[Example], seed: int) -> tuple[Sequence[Example], Sequence[Example]]:
-    """Examples of one id and label, such as a transcript and its lattice, stay together.
+    """Split the examples into those to train on and those to calibrate on.
+
+    Examples of one id and label, such as a transcript and its lattice, stay together.
 
     A rare label keeps all its examples. Too few held out would tell nothing, so then none are.
     """

@@ -89,7 +89,7 @@ def _read_records(path: str | Path) -> Iterator[bytes]:
 
 
 def _parse_weights(fields: Any, path: str | Path) -> Weights | None:
-    """Weights that are newer than the file take their defaults."""
+    """Read the stored weights. Any that the file is too old to hold take their defaults."""
     if fields is None:
         return None
     try:
@@ -164,7 +164,7 @@ def _unpack(record: bytes) -> tuple[str, Lattice]:
 
 
 def _fault(lattice: Lattice) -> str | None:
-    """Which promise of `Lattice` is broken. Compiled code relies on them and checks no index."""
+    """Say which promise of `Lattice` is broken, if any. Compiled code relies on them and checks no index."""
     source, target, final = lattice.source, lattice.target, lattice.num_states - 1
     if not lattice.labels or lattice.labels[0] != EPSILON:
         return "its first label is not epsilon"

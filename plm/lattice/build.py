@@ -85,7 +85,7 @@ def copy_arcs(
 
 @jit
 def _link(state: np.ndarray, num_states: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each state's first arc and each arc's next one at the same state; -1 ends a list."""
+    """Chain the arcs by `state`. Returns each state's first arc and each arc's next; -1 ends a list."""
     first = np.empty(num_states, np.int64)
     following = np.empty(len(state), np.int64)
     first[:] = -1
@@ -114,7 +114,9 @@ def _reachable(origin: int, source: np.ndarray, target: np.ndarray, num_states: 
 
 @jit
 def _trim_and_sort(ends: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, bool]:
-    """`ends` holds the sources, the targets, the start and the final state.
+    """Drop the arcs on no complete path, and sort the states topologically.
+
+    `ends` holds the sources, the targets, the start and the final state.
 
     Returns the useful arcs in order, their new sources and targets, and whether they have no cycle.
     """

@@ -32,7 +32,9 @@ class Word(NamedTuple):
 
 
 def consensus(lattice: Lattice, scale: float = 1.0, *, decode: bool = True) -> list[Word]:
-    """A path weighs `exp(scale * its total)`. With `decode=False` the words are the best path's.
+    """Return the words with the fewest expected errors, or with `decode=False` those of the best path.
+
+    A path weighs `exp(scale * its total)`.
 
     A word takes its pronunciation and times from one arc; where two words overlap, they meet halfway.
     """
@@ -64,7 +66,7 @@ def consensus(lattice: Lattice, scale: float = 1.0, *, decode: bool = True) -> l
 
 
 def _pieces(lattice: Lattice, position: np.ndarray) -> Iterator[tuple[int, int]]:
-    """Ranges of arcs that are lattices of their own."""
+    """Cut a long lattice at states that every path passes. Yields each piece's range of arcs."""
     cuts = [0]
     if position[-1] > PIECE_WORDS:
         reach = np.maximum.accumulate(lattice.target)
@@ -77,7 +79,7 @@ def _pieces(lattice: Lattice, position: np.ndarray) -> Iterator[tuple[int, int]]
 def _settle(
     piece: tuple[np.ndarray, ...], position: np.ndarray, arcs: np.ndarray, decode: bool
 ) -> tuple[np.ndarray, np.ndarray]:
-    """From the words of `arcs`, give each slot to its likeliest word until none changes."""
+    """Start from the words of `arcs`, and give each slot to its likeliest word until none changes."""
     source, target, word, share = piece
     for _ in range(MAX_ROUNDS):
         slots = np.zeros(2 * len(arcs) + 2, np.int64)
@@ -109,7 +111,7 @@ def _positions(
     total: np.ndarray,
     path: np.ndarray,
 ) -> np.ndarray:
-    """How many words of `path` lie before each state, never falling along an arc. It needs no times.
+    """Count the words of `path` that lie before each state. The count never falls along an arc.
 
     A state off the path is placed, in proportion, between where its likeliest detour leaves and returns.
     """

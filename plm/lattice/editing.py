@@ -78,6 +78,6 @@ def oracle(source: LatticeSource, reference_path: str | Path) -> Oracle:
         if (reference := references.pop(key, None)) is None:
             raise InputError(f"{reference_path}: has no line for utterance {key!r}")
         errors += oracle_errors(lattice, reference)
-        arcs += int((lattice.label > 0).sum())
+        arcs += lattice.num_word_arcs
     missing = list(map(len, references.values()))
     return Oracle(errors + sum(missing), words, arcs, missing)

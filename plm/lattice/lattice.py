@@ -49,5 +49,9 @@ class Lattice:
         return len(self.source)
 
     @property
+    def num_word_arcs(self) -> int:
+        return int(np.count_nonzero(self.label))
+
+    @property
     def num_states(self) -> int:
         return int(self.target.max(initial=0)) + 1

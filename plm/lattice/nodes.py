@@ -35,7 +35,10 @@ class WordGraph(NamedTuple):
 
 
 def word_graph(lattice: Lattice) -> WordGraph:
-    """A path weighs `exp(its total)`. Arcs of one word into one state become one node; epsilons go."""
+    """Move the words onto nodes.
+
+    Arcs of one word into one state become one node, and epsilons are removed. A path weighs `exp(its total)`.
+    """
     if lattice.num_arcs >= lattice.num_states:
         lattice = prune(lattice, BEAM)
     posterior = arc_posteriors(lattice)
@@ -56,7 +59,7 @@ def word_graph(lattice: Lattice) -> WordGraph:
 
 
 def check_lattice(lattice: Lattice) -> None:
-    """Refuse one that holds no word, or that `word_graph` would refuse."""
+    """Refuse a lattice that holds no word, or that `word_graph` would refuse."""
     if not lattice.label.any():
         raise InputError("the lattice is empty")
     word_graph(lattice)
@@ -66,7 +69,10 @@ def check_lattice(lattice: Lattice) -> None:
 def _connect(
     source: np.ndarray, target: np.ndarray, word: np.ndarray, posterior: np.ndarray, num_states: int
 ) -> tuple[np.ndarray, ...]:
-    """The arcs are sorted by target, then word. Past the limit, no edges are returned."""
+    """Make nodes and edges of arcs that are sorted by target, then word.
+
+    Past the limit it returns no edges.
+    """
     node_words, mass = [0 for _ in range(0)], [1.0]
     edges = [(0, 0, 0.0) for _ in range(0)]
     # For each state, the nodes that can be the last word before it, with the probability of both.

@@ -18,8 +18,7 @@ def oracle_errors(lattice: Lattice, reference: Sequence[str]) -> int:
 
 def density(lattices: Sequence[Lattice], references: Sequence[Sequence[str]]) -> float:
     """Word arcs per reference word."""
-    arcs = sum(int(np.count_nonzero(lattice.label)) for lattice in lattices)
-    return arcs / max(1, sum(map(len, references)))
+    return sum(lattice.num_word_arcs for lattice in lattices) / max(1, sum(map(len, references)))
 
 
 @jit

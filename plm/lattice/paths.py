@@ -65,7 +65,7 @@ def _best_path(source: np.ndarray, target: np.ndarray, total: np.ndarray) -> np.
 def _nbest(
     source: np.ndarray, target: np.ndarray, word: np.ndarray, total: np.ndarray, n: int
 ) -> list[np.ndarray]:
-    """A* with exact completions, so a state is reached by its prefixes in order of score.
+    """Find the `n` best word strings by A*, which reaches each state by its prefixes in order of score.
 
     Only the first `n` distinct prefixes at a state go on, since any later one has `n` better rivals
     for each ending. That bounds the work by `n` times the arcs, whatever paths share words or scores.

@@ -18,7 +18,7 @@ class Weights:
 
 
 def total_scores(scores: Mapping[str, np.ndarray], is_word: np.ndarray, weights: Weights) -> np.ndarray:
-    """One score per arc. A missing column counts as zero."""
+    """Add up the weighted columns into one score per arc. A missing column counts as zero."""
     lm: np.ndarray | float
     if WORD_LM in scores and PHONE_LM in scores:
         with np.errstate(divide="ignore"):

@@ -37,7 +37,10 @@ def recognises(path: Path) -> bool:
 
 
 def read(path: Path) -> Lexicon:
-    """Each X-SAMPA token becomes one IPA phone. One that is not X-SAMPA stays as it is, with a warning."""
+    """Read the lexicon.
+
+    Each X-SAMPA token becomes one IPA phone; any other stays as it is, with a warning.
+    """
     rows = list(_rows(path))
     first = 2 if _is_romanised([columns for _, columns in rows]) else 1
     lexicon: Lexicon = {}
@@ -65,14 +68,17 @@ def _rows(path: Path) -> Iterator[NumberedCells]:
 
 
 def _is_romanised(rows: list[list[str]]) -> bool:
-    """Variants are columns too, so their number does not tell. Packs in other scripts than Latin have one."""
+    """Whether the second column is a romanisation, as in packs of scripts other than Latin.
+
+    The number of columns does not tell, since variants are columns too.
+    """
     romanised = sum(len(row) > 1 and " " not in row[1] and not _LATIN.search(row[0]) for row in rows)
     return romanised > len(rows) / 2
 
 
 @cache
 def to_ipa(token: str) -> str | None:
-    """One X-SAMPA phone in IPA, or None if part of it is no symbol."""
+    """Convert one X-SAMPA phone to IPA, or return None if part of it is not X-SAMPA."""
     symbols, pattern = _symbols()
     pieces = pattern.findall(token)
     if "".join(pieces) != token:

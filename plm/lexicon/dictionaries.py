@@ -44,7 +44,7 @@ def _read_kaldi_lexicon(path: Path) -> Lexicon:
 
 
 def _reader(path: Path, writing_system: str = "") -> Callable[[Path], Lexicon] | None:
-    """The first format that fits."""
+    """Return the reader of the first format that fits the file, or None."""
     readers: tuple[tuple[Callable[[Path], bool], Callable[[Path], Lexicon]], ...] = (
         (lift.recognises, partial(lift.read, writing_system=writing_system)),
         (toolbox.recognises, toolbox.read),
@@ -63,7 +63,7 @@ def is_dictionary(path: Path) -> bool:
 
 
 def read_dictionaries(paths: list[Path], normaliser: Normaliser) -> Lexicon:
-    """The files' words, normalised. One that is only spelt there has an empty list of pronunciations."""
+    """Read and normalise the files' words. A word with no pronunciation there gets an empty list."""
     normaliser = normaliser.for_source(DICTIONARY)
     lexicon: Lexicon = {}
     for path in paths:

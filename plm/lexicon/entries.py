@@ -22,7 +22,7 @@ _VARIANT_NUMBER = re.compile(r"(?<=.)\(\d+\)$")
 
 @collector_paused()
 def read_lexicon(path: str | Path) -> Lexicon:
-    """Also Kaldi's lexiconp.txt, whose probabilities are passed over, and CMU's `word(2)` and comments."""
+    """Read a lexicon.txt, a CMU dictionary, or Kaldi's lexiconp.txt, whose probabilities are ignored."""
     lexicon: Lexicon = {}
     phones: dict[str, str] = {}  # one string object per phone keeps a large lexicon small
     all_weighted = True  # only then is a leading 1 a probability and not a phone
@@ -56,7 +56,10 @@ def read_lexicon(path: str | Path) -> Lexicon:
 
 
 def as_lexicon(lexicon: str | Path | Mapping[str, Any]) -> Lexicon:
-    """From a file, or from a mapping whose values are `"t u"`, or lists of such or of phone sequences."""
+    """Make a lexicon of a file or a mapping.
+
+    A mapping's value is a string such as `"t u"`, or a list of such strings or of phone sequences.
+    """
     if isinstance(lexicon, str | Path):
         return read_lexicon(lexicon)
     result: Lexicon = {}

@@ -157,7 +157,7 @@ def _rule_speller(words: Collection[str], normaliser: Normaliser, options: G2pOp
 
 
 def _choose_table(words: Collection[str], lang: str, method: str) -> str | None:
-    """The language's plainest table for the script that most of the letters are in."""
+    """Choose the language's plainest Epitran table for the script that most of the letters are in."""
     tables = [path.stem for path in data_folder("epitran").glob("map/*.csv")]
     if method in tables:
         return method

@@ -12,7 +12,7 @@ _PHONE = regex.compile(r"[ᵐⁿᵑᶬᶮ]?.(?:[\u0361\u035c].|[\p{M}\p{Sk}:]|(?
 
 
 def split_phones(ipa: str) -> Pronunciation:
-    """`tʰaːt͡ʃa` is four phones. Stress and syllable marks are not phones."""
+    """Cut running IPA into phones: `tʰaːt͡ʃa` gives four. Stress and syllable marks are dropped."""
     return tuple(unicodedata.normalize("NFC", phone) for phone in _PHONE.findall(_PROSODY.sub("", ipa)))
 
 

@@ -56,7 +56,7 @@ def write_lang_dir(path: str | Path, lexicon: Lexicon, *, phones: Iterable[str] 
 
 
 def _disambiguate(lexicon: Lexicon) -> tuple[Lexicon, int]:
-    """End each pronunciation that is repeated, or starts another, in #1, #2, …; and the highest number."""
+    """Add #1, #2, … to each pronunciation that is repeated or starts another. Returns the highest too."""
     ordered = sorted(pronunciation for variants in lexicon.values() for pronunciation in variants)
     ambiguous = {first for first, second in pairwise(ordered) if second[: len(first)] == first}
     used: Counter[Pronunciation] = Counter()

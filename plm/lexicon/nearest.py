@@ -1,4 +1,4 @@
-"""Phones that a model lacks, and its nearest to them in articulatory features."""
+"""Replacing phones that a model lacks by its nearest ones in articulatory features."""
 
 import logging
 import unicodedata
@@ -20,7 +20,10 @@ _AFFRICATE = regex.compile("(?<=^t)(?=[sʃɕɬ])|(?<=^d)(?=[zʒʑɮ])")  # where
 
 
 def fit_to_tokens(lexicon: Lexicon, tokens: Collection[str]) -> Lexicon:
-    """The lexicon in `tokens` alone. Each change is logged, and so is each word that has to go."""
+    """Rewrite the lexicon in `tokens` alone.
+
+    Each change is logged, and so is each phone that has no match.
+    """
     lacking = phones_of(lexicon) - set(tokens)
     if not lacking:
         log.info("the acoustic model has every phone of the lexicon")
@@ -45,7 +48,10 @@ def fit_to_tokens(lexicon: Lexicon, tokens: Collection[str]) -> Lexicon:
 
 
 def nearest_phones(phones: Collection[str], tokens: Collection[str]) -> dict[str, Pronunciation]:
-    """A diphthong or cluster becomes several tokens. Phones that are not IPA have no entry."""
+    """Map each IPA phone to its nearest token, or to several for a diphthong or cluster.
+
+    Phones that are not IPA have no entry.
+    """
     features = _features(tokens)
     nearest: dict[str, Pronunciation] = {}
     for phone in phones:
@@ -79,12 +85,12 @@ def _features(tokens: Collection[str]) -> dict[str, np.ndarray]:
 
 
 def _ranked(segment: np.ndarray, features: dict[str, np.ndarray], phone: str) -> list[tuple[float, str]]:
-    """Each token after its distance, the nearest first."""
+    """List (distance from `segment`, token) for every token, the nearest first."""
     weights = np.array(feature_table().weights[: len(segment)])
     weights = np.pad(weights, (0, len(segment) - len(weights)), constant_values=weights.min())
 
     def distance(token: str) -> tuple[float, bool, int]:
-        """Among equals, the token with the same base letter and then the plainest."""
+        """Give a token's sort key. Ties go to the token with the same base letter, and then the plainest."""
         letters = unicodedata.normalize("NFD", token)
         other_base = letters[0] != unicodedata.normalize("NFD", phone)[0]
         return float(np.abs(features[token] - segment) @ weights), other_base, len(letters)
@@ -100,7 +106,10 @@ def _without_tone(phone: str) -> str:
 
 
 def _segments(phone: str) -> list[np.ndarray]:
-    """PanPhon's features of each segment; none unless it knows every letter. It skips strange marks."""
+    """Return PanPhon's features of each segment of a phone, or none if it has an unknown letter.
+
+    Unknown diacritics are skipped.
+    """
     ipa = unicodedata.normalize("NFD", _without_tone(phone)).replace("g", "ɡ").replace(":", "ː")
     ipa = _AFFRICATE.sub("\u0361", ipa)
     known = "".join(feature_table().ipa_segs(ipa))

@@ -55,7 +55,7 @@ def _load(path: Path) -> Any:
 
 
 def read_pieces(path: Path) -> list[str]:
-    """Those that words are made of."""
+    """List a model's ordinary pieces, without <unk> and control symbols."""
     model = _load(path)
     ordinary = (i for i in range(len(model)) if not (model.is_unknown(i) or model.is_control(i)))
     return [model.id_to_piece(i) for i in ordinary]

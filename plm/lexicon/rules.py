@@ -24,7 +24,7 @@ _SILENT = ("∅", "-", "0")
 
 
 def read_rule_table(path: Path, normaliser: Normaliser) -> dict[str, str]:
-    """Letters, then phones, unless a header says the reverse; any further column is a note."""
+    """Read rows of letters and then phones, unless a header says the reverse. Further columns are notes."""
 
     def is_heading(row: NumberedCells) -> bool:
         return any(map(_HEADING.search, row[1][:2]))
@@ -48,7 +48,10 @@ def read_rule_table(path: Path, normaliser: Normaliser) -> dict[str, str]:
 
 
 def table_speller(rules: Mapping[str, str], silent: set[str], tone_marks: str) -> Speller:
-    """Longest match first. A tone mark that no rule takes stays on the phone before it."""
+    """Make a G2P that applies the longest rule first.
+
+    A tone mark that no rule takes stays on the phone before it.
+    """
     table = {unicodedata.normalize("NFD", letters): read_phones(ipa) for letters, ipa in rules.items()}
     pattern = regex.compile("|".join([*map(regex.escape, sorted(table, key=len, reverse=True)), "."]))
 
@@ -69,12 +72,15 @@ def table_speller(rules: Mapping[str, str], silent: set[str], tone_marks: str) -
 
 
 def split_letters(word: str) -> Pronunciation:
-    """Each character with the marks on it."""
+    """Cut a word into characters, each with its combining marks."""
     return tuple(regex.findall(r".\p{M}*", word))
 
 
 def letter_speller(normaliser: Normaliser, silent: set[str]) -> Speller:
-    """Each letter of the alphabet is a unit, with its tone marks. With no alphabet, any letter is."""
+    """Make a G2P whose units are the alphabet's letters with their tone marks.
+
+    With no alphabet, any letter is a unit, with the marks on it.
+    """
     if not normaliser.alphabet:
         return lambda word: (tuple(u for u in split_letters(word) if u not in silent), [])
     units = {letter: f"{letter} " for letter in (*normaliser.alphabet, *normaliser.letter_marks)}

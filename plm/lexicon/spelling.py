@@ -57,7 +57,7 @@ def _align(
 
 
 def _aligned(pairs: Sequence[tuple[Sequence[str], Sequence[str]]]) -> list[Symbols | None]:
-    """The output symbols of every input symbol, or None in a pair that cannot be aligned."""
+    """List the output symbols of every input symbol, or None in a pair that cannot be aligned."""
     sides = [[pair[side] for pair in pairs] for side in (0, 1)]
     input_ends, output_ends = (np.cumsum([0, *map(len, side)]) for side in sides)
     inputs = np.unique(list(chain.from_iterable(sides[0])), return_inverse=True)[1]
@@ -114,7 +114,7 @@ class Analogy:
         self._root = _Rule(text, found, list(found), 0)
 
     def __call__(self, symbols: Sequence[str]) -> Symbols:
-        """A symbol that no pair holds stands for itself."""
+        """Rewrite `symbols`. A symbol that no pair holds stands for itself."""
         text = [*[""] * _REACH, *symbols, *[""] * _REACH]
         result: list[str] = []
         for place, symbol in enumerate(symbols, _REACH):

@@ -21,7 +21,7 @@ _IPA_LETTER = regex.compile(r"[\u0250-\u02ffŋθðβ\u0361]|^[/\[]|^\S{1,2}( \S{
 
 
 def recognises(path: Path) -> bool:
-    """By its header, or else by its name if its first column holds single words."""
+    """Whether the file is a dictionary table: by its header, or else by a .csv name and a column of words."""
     rows = guess_rows(islice(read_lines(path), 200))
     suffixes = {suffix.lower() for suffix in path.suffixes}
     if header := _header(rows):
@@ -55,7 +55,10 @@ def read(path: Path) -> Lexicon:
 
 
 def _header(rows: list[NumberedCells]) -> tuple[int, dict[str, int]] | None:
-    """The place of the first row under it, and the first column of each kind. Titles may stand above it."""
+    """Find the header, which may be under titles.
+
+    Returns the index of the next row, and each kind's column.
+    """
     for place, (_, cells) in enumerate(rows[:10]):
         names = [regex.sub(r"\(.*\)|[\W_]+", " ", cell[:100].lower()).strip() for cell in cells[:1000]]
         columns = {

@@ -70,6 +70,9 @@ def _grow(phones: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, ...]:
 
 
 def build_tree(phones: np.ndarray, offsets: np.ndarray) -> PrefixTree:
-    """Entry i is `phones[offsets[i] : offsets[i + 1]]`; phones are not negative. Homophones are all kept."""
+    """Build the tree in which entry i is `phones[offsets[i] : offsets[i + 1]]`.
+
+    Phones may not be negative. Homophones are all kept.
+    """
     arrays = _grow(np.ascontiguousarray(phones, np.int32), np.ascontiguousarray(offsets, np.int64))
     return PrefixTree(*(array.copy() for array in arrays))

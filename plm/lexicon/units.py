@@ -47,7 +47,7 @@ class Units:
         if not self._marked and self._longest == 1 and all(map(self.ids.__contains__, word)):
             return tuple(word)
         for form in ("NFC", "NFD"):  # a model may have a token for an accent
-            rest, found = WORD_START * self._marked + unicodedata.normalize(form, word), []
+            rest, found = unicodedata.normalize(form, WORD_START + word if self._marked else word), []
             while size := next(
                 (n for n in range(min(self._longest, len(rest)), 0, -1) if rest[:n] in self.ids), 0
             ):
@@ -62,7 +62,10 @@ class Units:
         return max(map(len, self.names), default=1)
 
     def encode(self, lexicon: Lexicon) -> "Entries":
-        """The pronunciations that the units can spell."""
+        """Number the pronunciations by unit.
+
+        Those that the units cannot spell are left out, with a warning.
+        """
         words = [word for word, variants in lexicon.items() for _ in variants]
         pronunciations = list(chain.from_iterable(lexicon.values()))
         spelled = [self._parts(phones) for phones in pronunciations] if self.split_pieces else pronunciations

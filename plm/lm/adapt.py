@@ -22,7 +22,7 @@ _GATES_KEPT = 0.75
 
 
 def loosened(weights: LstmWeights, counts: np.ndarray) -> LstmWeights:
-    """A trained model is sure of its own languages, and slow to unlearn them. This one is less sure.
+    """Make a trained model less sure of its own languages, which it would be slow to unlearn.
 
     Its gates are further from saturation, and it predicts halfway to the new text's symbol `counts`.
     """
@@ -38,7 +38,7 @@ def loosened(weights: LstmWeights, counts: np.ndarray) -> LstmWeights:
 def start_from(
     source: LstmWeights, symbols: tuple[str, ...], counts: np.ndarray, ipa: str | Path | None = None
 ) -> LstmWeights:
-    """`source` over other symbols, which the new text holds `counts` times. `ipa` says how they sound."""
+    """Move `source` to other symbols, which the new text holds `counts` times. `ipa` says how they sound."""
     known = {symbol: index for index, symbol in enumerate(source.symbols)}
     phones = symbols[MARKS:]
     sounds = _sounds(phones, Path(ipa)) if ipa else {phone: phone for phone in phones}
@@ -75,6 +75,6 @@ def start_from(
 
 
 def _sounds(symbols: Sequence[str], table: Path) -> dict[str, str]:
-    """A symbol that the table lacks is taken to be IPA already."""
+    """Map each symbol to IPA by a rule table. A symbol that the table lacks is taken to be IPA already."""
     spell = table_speller(read_rule_table(table, Normaliser("und")), set(), _TONES)
     return {symbol: "".join(spell(symbol.lower())[0]) or symbol for symbol in symbols}

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from plm.arrays import ranges
 from plm.lm.options import PRESETS, Plan
-from plm.lm.text import END_WORD, PhoneText, ranges
+from plm.lm.text import END_WORD, PhoneText
 from plm.lm.weights import BOUNDARY_ID, END_ID
 
 ROWS = 32
@@ -22,7 +23,7 @@ class Batch(NamedTuple):
 
 
 class Batches:
-    """An epoch's batches depend on its index alone, so a run can resume at any epoch."""
+    """Makes each epoch's batches. They depend on its index alone, so a run can resume at any epoch."""
 
     def __init__(self, texts: Sequence[PhoneText], plans: Sequence[Plan], *, min_epochs: int = 1) -> None:
         self._sources = [_Source(text, plan) for text, plan in zip(texts, plans, strict=True)]
@@ -66,7 +67,7 @@ class _Source:
         return stream[1:].take(cuts + np.arange(-1, ROW_LENGTH)[:, None], mode="wrap")
 
     def _sentences(self, start: int, stop: int) -> np.ndarray:
-        """A part of a sequence of passes, each of which visits every sentence once."""
+        """Return the sentences of visits `start` to `stop`, in a series of shuffled passes over the text."""
         size = len(self._starts) - 1
         passes = [
             np.random.default_rng([self._plan.seed, 1, index]).permutation(size)

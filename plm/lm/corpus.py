@@ -30,7 +30,7 @@ def read_corpus(
     dev: str | Path | None = None,
     dev_lexicon: str | Path | None = None,
 ) -> Corpus:
-    """With no lexicon, each word is spelled by its letters."""
+    """Read and pronounce the texts. With no lexicon, each word is spelled by its letters."""
     entries = read_lexicon(lexicon) if lexicon else None
     words = read_word_text(texts)
     entries = entries or letter_lexicon(words.vocabulary)

@@ -49,7 +49,7 @@ def fit_multilingual(
     start: LstmWeights | None = None,
     devs: Mapping[str, PhoneText],
 ) -> tuple[Multilingual, list[Epoch]]:
-    """Each text is in its language's own symbols; `symbols` holds them all."""
+    """Train one LSTM on several languages. Each text is in its own symbols, and `symbols` holds them all."""
     plan = plans[0]
     shared = start or _random(symbols, plan)
     inventories = {name: text.symbols for name, text in texts.items()}
@@ -94,7 +94,7 @@ def _fit(
         return functional.cross_entropy(logits.flatten(0, 1), ids[1:].flatten())
 
     def evaluate() -> float:
-        """The geometric mean over languages, so that each counts alike."""
+        """Return the geometric mean of the languages' perplexities, so that each counts alike."""
         return float(np.exp(np.mean([np.log(text_perplexity(now(), dev).per_phone) for now, dev in devs])))
 
     batches = Batches(texts, plans, min_epochs=EVALUATIONS if devs else 1)

@@ -40,7 +40,7 @@ def train_multilingual(
     *,
     init: str | Path | None = None,
 ) -> dict[str, folder.LmFolder]:
-    """`out` can be adapted to a new language, and `out/NAME` serves every decoder."""
+    """Train one LSTM on all the languages. `out` can be adapted, and `out/NAME` serves every decoder."""
     _check_names([language.name for language in languages])
     checkpoint = check_output(out, [path for one in languages for path in (*one.texts, one.dev)])
     source, options = read_init(init, options or LmOptions())
@@ -81,7 +81,7 @@ def train_multilingual(
 
 
 def count_parameters(path: str | Path) -> int:
-    """Of the LSTM in a folder of one language or of several."""
+    """Count the parameters of the LSTM in a folder of one language or of several."""
     weights = folder.shared_weights(path)
     offsets = Offsets.zeros(weights, len(folder.languages(path)))
     arrays = [getattr(part, field.name) for part in (weights, offsets) for field in fields(part)]

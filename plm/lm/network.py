@@ -57,7 +57,7 @@ class PhoneLstm(nn.Module):
         return self._logits(outputs), state
 
     def training_logits(self, ids: Tensor, languages: Tensor) -> Tensor:
-        """Likewise from a zero state, with dropout. `languages` has one for each row."""
+        """Return logits as `forward` does, from a zero state and with dropout. `languages` is by row."""
         return self._logits(self._noisy_layer(functional.embedding(ids, self.arrays["embedding"])))
 
     def _logits(self, outputs: Tensor) -> Tensor:
@@ -65,12 +65,12 @@ class PhoneLstm(nn.Module):
 
     def _noisy_layer(self, inputs: Tensor) -> Tensor:
         arrays = self.arrays
-        recurrent = dropout(arrays["hidden_weight"], self.weight_drop * self.training)
+        recurrent = dropout(arrays["hidden_weight"], self.weight_drop if self.training else 0.0)
         if inputs.is_cpu and recurrent.shape[1] >= wide.MIN_UNITS:
             outputs = wide.wide_lstm(inputs, arrays["input_weight"], recurrent, arrays["bias"])
         else:
             outputs, _ = self._layer(inputs, recurrent, None)
-        return dropout(outputs, self.dropout * self.training)
+        return dropout(outputs, self.dropout if self.training else 0.0)
 
     def _layer(self, inputs: Tensor, recurrent: Tensor, state: State | None) -> tuple[Tensor, State]:
         if state is None:
@@ -100,7 +100,7 @@ class MultilingualLstm(PhoneLstm):
         return replace(self.start, shared=self.weights(), offsets=Offsets(**_arrays(self.offsets)))
 
     def training_logits(self, ids: Tensor, languages: Tensor) -> Tensor:
-        """A symbol outside a row's language gets no probability."""
+        """Return each row's logits in its own language. Symbols outside it get no probability."""
         own = {name: values.index_select(0, languages) for name, values in self.offsets.items()}
         marks = (ids[..., None] == torch.arange(MARKS, device=ids.device)).float()
         inputs = functional.embedding(ids, self.arrays["embedding"]) + own["embedding"]

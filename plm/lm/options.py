@@ -92,7 +92,10 @@ def _swap(text: "PhoneText", options: LmOptions) -> float:
 
 
 def _scarcity(text: "PhoneText", options: LmOptions) -> float:
-    """0 for a text of the usual size or more, 1 for a sixteenth of it or less. Swapped words count too."""
+    """Rate how scarce the text is: 0 at the usual size or more, 1 at a sixteenth of it or less.
+
+    Swapped words count too.
+    """
     size = float(text.num_symbols)
     size += min(text.lengths[text.unseen_words()].sum(), MAX_DEFAULT_PASSES * _swap(text, options) * size)
     narrowness = min((options.units or math.inf) / PRESETS["small"], 1) ** 2  # fewer weights need less text

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from plm.jit import inline, kernel
-from plm.lm.simd import BLOCK, aligned_zeros, multiply, pack, quick_exp
+from plm.lm.simd import BLOCK, aligned_zeros, copy_row, multiply, pack, quick_exp
 from plm.lm.weights import BOUNDARY_ID, LstmWeights
 
 UNSEEN_LOGP = -8.0  # of the last symbol, which stands for every phone that the model lacks
@@ -78,7 +78,10 @@ def new_states(lstm: Lstm, slots: int) -> States:
 
 @inline
 def _tanh(x: np.float32) -> np.float32:
-    """A continued fraction, good to 1e-4, which is well below the hidden values' rounding."""
+    """Approximate tanh by a continued fraction.
+
+    It is good to 1e-4, well below the hidden values' rounding.
+    """
     f = np.float32
     x = x if x > f(-4.97) else f(-4.97)
     x = x if x < f(4.97) else f(4.97)
@@ -134,12 +137,6 @@ def _log_softmax(
     logp[size] = UNSEEN_LOGP
 
 
-@inline
-def _copy(source: np.ndarray, target: np.ndarray) -> None:
-    for i in range(len(source)):
-        target[i] = source[i]
-
-
 @kernel
 def advance(lstm: Lstm, states: States, steps: np.ndarray) -> None:
     """For each row (from slot, symbol, to slot) of `steps`, feed the symbol and fill the new slot."""
@@ -147,7 +144,7 @@ def advance(lstm: Lstm, states: States, steps: np.ndarray) -> None:
     for first in range(0, len(steps), _BATCH):
         count = min(_BATCH, len(steps) - first)
         for row in range(count):
-            _copy(states.hidden[steps[first + row, 0]], states.inputs[row])
+            copy_row(states.hidden[steps[first + row, 0]], states.inputs[row])
         multiply(lstm.gates, states.inputs, count, states.sums)
         gates = states.spare
         for row in range(count):
@@ -165,7 +162,7 @@ def advance(lstm: Lstm, states: States, steps: np.ndarray) -> None:
             _update(
                 gates[0], gates[1], gates[2], gates[3], states.cell[old], states.cell[new], states.hidden[new]
             )
-            _copy(states.hidden[new], states.inputs[row])
+            copy_row(states.hidden[new], states.inputs[row])
         multiply(lstm.output, states.inputs, count, states.sums)
         for row in range(count):
             logp = states.logp[steps[first + row, 2]]
@@ -174,6 +171,6 @@ def advance(lstm: Lstm, states: States, steps: np.ndarray) -> None:
 
 @kernel
 def copy_state(states: States, source: int, target: int) -> None:
-    _copy(states.hidden[source], states.hidden[target])
-    _copy(states.cell[source], states.cell[target])
-    _copy(states.logp[source], states.logp[target])
+    copy_row(states.hidden[source], states.hidden[target])
+    copy_row(states.cell[source], states.cell[target])
+    copy_row(states.logp[source], states.logp[target])

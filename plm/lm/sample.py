@@ -17,7 +17,7 @@ _ROWS = 256
 def sample(
     weights: LstmWeights, count: int, *, temperature: float = 1.0, seed: int = 0
 ) -> list[list[Pronunciation]]:
-    """Each sentence as its words' phones. A temperature below 1 favours the likelier symbols."""
+    """Draw sentences, each as its words' phones. A temperature below 1 favours the likelier symbols."""
     if not 0 < count <= MAX_SENTENCES:
         raise InputError(f"the number of sentences must be from 1 to {MAX_SENTENCES:,}, not {count}")
     if not 0.001 <= temperature <= 1000:

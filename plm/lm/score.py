@@ -34,7 +34,7 @@ class Perplexity:
 
     @property
     def per_word(self) -> float:
-        """Sentence ends count as words, as they do for an n-gram."""
+        """The perplexity per word. Sentence ends count as words, as they do for an n-gram."""
         cost = -self.logp / (self.words + self.sentences)
         return math.exp(cost) if cost < 700 else math.inf
 
@@ -68,7 +68,7 @@ def text_perplexity(weights: LstmWeights, text: PhoneText) -> Perplexity:
 
 
 def perplexity(lm: LmFolder, path: str | Path, lexicon: str | Path | None = None) -> Perplexity:
-    """Each word takes its first pronunciation in `lexicon`, or else in the model's own."""
+    """Score a text. Each word takes its first pronunciation in `lexicon`, or else in the model's own."""
     weights = lm.lstm()
     lexicon = lexicon or (None if lm.letters else lm.lexicon)
     return text_perplexity(weights, read_held_out(path, lexicon, weights.symbols, lm.path))

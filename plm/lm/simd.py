@@ -134,3 +134,10 @@ def quick_exp(x: np.float32) -> np.float32:
     r = x - whole * f(0.693359375) + whole * f(2.1219444e-4)  # ln 2 in two parts keeps the digits
     series = f(1) + r * (f(1) + r * (f(0.49999) + r * (f(0.166665) + r * (f(0.041917) + r * f(0.008369)))))
     return series * _power_of_two(whole)
+
+
+@inline
+def copy_row(source: np.ndarray, target: np.ndarray) -> None:
+    """Copy by a plain loop. `target[:] = source` would check for overlap, and compiles slowly."""
+    for i in range(len(source)):
+        target[i] = source[i]

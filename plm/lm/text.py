@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from plm.arrays import ranges
 from plm.errors import InputError
 from plm.files.lines import read_lines
 from plm.lexicon.entries import Lexicon
@@ -21,11 +22,6 @@ log = logging.getLogger(__name__)
 
 MARKS = frozenset(SPECIAL_WORDS)  # other toolkits leave them in text; they are not words
 END_WORD = 0  # the word id that follows each sentence
-
-
-def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """`arange(start, start + length)` for each pair, joined."""
-    return np.repeat(starts - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())
 
 
 def _sentence_starts(words: np.ndarray) -> np.ndarray:
@@ -64,7 +60,7 @@ def read_word_text(paths: Sequence[str | Path]) -> WordText:
 
 
 def phone_symbols(lexicon: Lexicon, source: str | Path) -> tuple[str, ...]:
-    """What an LSTM for this lexicon predicts."""
+    """List the symbols that an LSTM for this lexicon predicts."""
     phones = {phone for variants in lexicon.values() for variant in variants for phone in variant}
     if reserved := phones & (MARKS | {BOUNDARY}):
         raise InputError(f"{source}: {min(reserved)!r} is reserved and cannot be a phone; rename it")
@@ -83,7 +79,7 @@ class PhoneText:
 
     @property
     def sentence_starts(self) -> np.ndarray:
-        """Places in `words`, and one past the last."""
+        """Where each sentence starts in `words`, and then the end of the last."""
         return _sentence_starts(self.words)
 
     @property
@@ -100,7 +96,7 @@ class PhoneText:
 
     @property
     def lengths(self) -> np.ndarray:
-        """The symbols in each word's first variant."""
+        """The number of symbols in each word's first variant."""
         return np.diff(self.first_symbol)[self.first_variant[:-1]].astype(np.int32)
 
     def unseen_words(self) -> np.ndarray:
@@ -141,7 +137,10 @@ class PhoneText:
 
 
 def pronounce(text: WordText, lexicon: Lexicon, symbols: tuple[str, ...]) -> PhoneText:
-    """Leave out, and report, the words that the lexicon lacks. Its phones must be among `symbols`."""
+    """Spell a text by the lexicon, whose phones must be among `symbols`.
+
+    Words that it lacks are left out and reported.
+    """
     ids = {word: index for index, word in enumerate(sorted(lexicon.keys() - MARKS), 1)}
     words = np.array([END_WORD, *(ids.get(word, -1) for word in text.vocabulary[1:])], np.int32)[text.words]
     _report_missing(text, text.words[words < 0])

@@ -37,7 +37,9 @@ def train_lm(
     dev_lexicon: str | Path | None = None,
     counts: Path | None = None,
 ) -> folder.LmFolder:
-    """`texts` hold a normalised sentence a line. With no lexicon, the model is of their letters.
+    """Train the LSTM and the n-grams into the folder `out`.
+
+    `texts` hold a normalised sentence a line. With no lexicon, the model is of their letters.
 
     `init` is a model to adapt, and `ipa` a table that says how the lexicon's symbols sound. With `dev`, a
     held-out text, training keeps its best weights and stops early. A killed run resumes from a checkpoint
@@ -85,7 +87,7 @@ def check_output(out: str | Path, inputs: Iterable[str | Path | None]) -> Path:
 
 
 def read_init(init: str | Path | None, options: LmOptions) -> tuple[LstmWeights | None, LmOptions]:
-    """The weights to adapt, if any, and the options with their size."""
+    """Return the weights to adapt, if any, and the options with those weights' number of units."""
     if not init:
         return None, options
     source = folder.shared_weights(init)
@@ -121,7 +123,7 @@ def write_models(
 
 
 def count_lm(texts: Sequence[str | Path], lexicon: str | Path | None, out: Path, options: LmOptions) -> None:
-    """The n-grams alone, for a machine other than the one that trains."""
+    """Count only the n-grams, so that this can run on another machine than the LSTM's training."""
     with atomic_folder(out, marker=f"{folder.WORD_COUNTS}/{WORDS_FILE}") as aside:
         _write_counts(aside, read_corpus(texts, lexicon), options)
 

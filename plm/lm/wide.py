@@ -31,7 +31,7 @@ def _activate(sums: np.ndarray, bias: np.ndarray, gain: np.float32) -> None:
 
 @kernel
 def _step(gates: np.ndarray, bias: np.ndarray, old: np.ndarray, cell: np.ndarray, hidden: np.ndarray) -> None:
-    """`gates`, [rows, 4, H], come as sums and leave activated."""
+    """Take one LSTM step. `gates`, of shape [rows, 4, H], hold sums before it and activations after."""
     for row in range(len(gates)):
         for gate in range(4):
             _activate(gates[row, gate], bias[gate], np.float32(2 if gate == 2 else 1))
@@ -47,7 +47,10 @@ def _step(gates: np.ndarray, bias: np.ndarray, old: np.ndarray, cell: np.ndarray
 def _step_back(
     gates: np.ndarray, old: np.ndarray, cell: np.ndarray, d_hidden: np.ndarray, d_cell: np.ndarray
 ) -> None:
-    """`gates` leave as the gradients of their sums, and `d_cell` as that of the old cell."""
+    """Take one step of the gradient.
+
+    `gates` become the gradients of their sums, and `d_cell` that of the old cell.
+    """
     one = np.float32(1)
     for row in range(len(gates)):
         i, f, g, o = gates[row, 0], gates[row, 1], gates[row, 2], gates[row, 3]
@@ -102,7 +105,7 @@ class _Layer(torch.autograd.Function):
 
 
 def wide_lstm(inputs: Tensor, input_weight: Tensor, hidden_weight: Tensor, bias: Tensor) -> Tensor:
-    """From [time, rows, E] to [time, rows, H], from a zero state, in the precision of autocast."""
+    """Run the layer from a zero state, [time, rows, E] to [time, rows, H], in the precision of autocast."""
     dtype = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else torch.float32
     weight = torch.cat([input_weight.to(dtype), hidden_weight.to(dtype)], 1)
     return _Layer.apply(inputs.to(dtype), weight, bias)

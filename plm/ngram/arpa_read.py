@@ -48,7 +48,7 @@ def _digits(text: np.ndarray, at: int, value: int) -> tuple[int, int]:
 
 @inline
 def _number(text: np.ndarray, at: int) -> tuple[float, int]:
-    """A plain decimal number, or else NaN; and the start of the next field."""
+    """Parse a plain decimal number. Returns it, or NaN for anything else, and the start of the next field."""
     negative = text[at] == _MINUS
     value, end = _digits(text, at + negative, 0)
     digits, decimals = end - at - negative, 0
@@ -139,7 +139,7 @@ class _Section:
 
 
 class _Lines:
-    """A file's lines, but for those that compiled code can put straight into the current section."""
+    """Yields a file's lines, except those that compiled code can put straight into the current section."""
 
     def __init__(self, path: str | Path, ids: dict[str, int]) -> None:
         self.section: _Section | None = None

@@ -44,7 +44,10 @@ def _put_lines(
     bounds: np.ndarray,
     text: np.ndarray,
 ) -> int:
-    """`backoff` is empty at the top order. Word w is spellings[bounds[w] : bounds[w + 1]]."""
+    """Write the n-grams' lines into `text`, and return their length in bytes.
+
+    `backoff` is empty at the top order. Word w is `spellings[bounds[w] : bounds[w + 1]]`.
+    """
     at = 0
     for row in range(len(logp)):
         at = _put_log10(text, at, logp[row])

@@ -33,7 +33,10 @@ def _mixed(digest: int, number: int) -> int:
 
 @kernel
 def _checksum(cells: np.ndarray, index: np.ndarray, sums: np.ndarray, part: int) -> int:
-    """Stored checksums depend on every step of this. -1 if the index points outside the cells."""
+    """Return a part's checksum, or -1 if the index points outside the cells.
+
+    Stored checksums depend on every step of this.
+    """
     first, last = min(part * PART_BLOCKS, len(index) - 1), min((part + 1) * PART_BLOCKS, len(index) - 1)
     low, high = index[first, 0] >> 6, index[last, 0] >> 6
     if not 0 <= low <= high < len(cells):

@@ -137,7 +137,7 @@ def count_files(
 def count_sentences(
     sentences: Iterable[Sequence[str]], out: str | Path, *, order: int, skip_symbols: bool = False
 ) -> CountStore:
-    """Like `count_files`, for sentences that are lists of words."""
+    """Count as `count_files` does, from sentences that are lists of words."""
     vocabulary = Vocabulary(skip_symbols=skip_symbols)
     source = f"the text for {out}"
     with _counting(out, vocabulary, source, order=order, memory=DEFAULT_MEMORY, jobs=DEFAULT_JOBS) as sorter:

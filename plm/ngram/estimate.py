@@ -182,7 +182,7 @@ def _estimate(
 
 
 def estimate(store: CountStore, options: ModelOptions) -> Trie:
-    """A store's whole model, if it fits in memory."""
+    """Estimate a store's whole model. One that would not fit in memory is refused."""
     levels = store.levels[: store.model_order(options.order)]
     pairs = zip(levels, options.thresholds(len(levels)), strict=True)
     fewest = sum(int(level.counts_of_counts(RAW)[cutoff + 1 :].sum()) for level, cutoff in pairs)

@@ -50,7 +50,10 @@ def sentence_batches(path: str | Path) -> Iterator[list[list[str]]]:
 
 
 def _side_by_side(sources: Sequence[Source], sentences: Sentences) -> WordScores:
-    """A row of scores per source, with the longest match of any."""
+    """Score the sentences with each source.
+
+    Returns a row of scores for each, and the longest match of any.
+    """
     needed = text_ngrams(sentences, max(source.order for source in sources))
     scores = [score_words(source.model(*needed), sentences) for source in sources]
     logp, matched = np.array([s.logp for s in scores]), np.array([s.matched for s in scores])
@@ -93,7 +96,7 @@ class Report:
 
     @property
     def perplexity(self) -> float:
-        """With unknown words, as <unk>."""
+        """The perplexity of all tokens, with unknown words scored as <unk>."""
         return math.exp(-self.logp / (self.words + self.lines))
 
     @property

@@ -67,7 +67,10 @@ class Extractor:
         return [kept, entries[kept, self._columns[k]], successors[kept]]
 
     def trie(self, words: Sequence[str], ngrams: np.ndarray) -> Trie:
-        """See `plm.ngram.mini.Source.model`."""
+        """Estimate the part of the model that these n-grams need.
+
+        `plm.ngram.mini.Source.model` has the details.
+        """
         wanted = [*SPECIAL_WORDS, *words]
         places = KeyTable(word_keys([wanted])).find(self._word_keys)
         ids = np.flatnonzero(places != ABSENT)

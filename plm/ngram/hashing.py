@@ -107,7 +107,7 @@ def _bytes(text: str) -> np.ndarray:
 
 
 def word_keys(sentences: Sequence[Sequence[str]]) -> np.ndarray:
-    """The keys of all their words."""
+    """Return the key of every word of the sentences, in order."""
     keys = np.empty(sum(map(len, sentences)), np.int64)
     if list_keys(_bytes("\n".join([*map("\n".join, filter(None, sentences)), ""])), keys) > len(keys):
         return word_keys([[word.replace("\n", " ") for word in sentence] for sentence in sentences])
@@ -116,7 +116,11 @@ def word_keys(sentences: Sequence[Sequence[str]]) -> np.ndarray:
 
 @kernel
 def _cut(text: np.ndarray, keys: np.ndarray, lengths: np.ndarray) -> tuple[int, int]:
-    """`keys` first holds where spaces may start, since listing those needs no branch at a word's end."""
+    """Fill in each word's key and each line's number of words. Returns the numbers of words and of lines.
+
+    `keys` first holds the places where a space may start, since listing those needs no branch at a word's
+    end.
+    """
     marks = 0
     for at in range(len(text)):
         keys[np.uint64(marks)] = at

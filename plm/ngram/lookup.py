@@ -17,7 +17,7 @@ _HELD, _FAILED = range(2)  # a buffer's last row: the block that its other rows 
 
 
 def new_buffer() -> np.ndarray:
-    """Room for one decoded block, for a block's first entry, and for notes."""
+    """Make a buffer with room for one decoded block, another block's first entry, and a row of flags."""
     buffer = np.zeros((BLOCK + 2, 4), np.int64)
     buffer[-1, _HELD] = -1
     return buffer
@@ -49,7 +49,10 @@ def _hold(level: Packed, block: int, buffer: np.ndarray) -> None:
 
 @kernel
 def _seek(level: Packed, start: int, stop: int, word: int, buffer: np.ndarray) -> int:
-    """The first entry of a span whose word is not below `word`, or `stop`. If it is `word`, it is held."""
+    """Find the first entry of a span whose word is not below `word`, or return `stop`.
+
+    If its word is `word`, the buffer holds its block.
+    """
     if start >= stop:
         return stop
     low, high = start // BLOCK, (stop - 1) // BLOCK
@@ -121,7 +124,10 @@ def _scan(
 def tally_span(
     level: Packed, start: int, stop: int, column: int, cutoff: int, buffer: np.ndarray, kept: np.ndarray
 ) -> tuple[int, int]:
-    """As `_scan`, from zero. Where the running sums tell what the cutoff drops, only the ends are read."""
+    """Zero `kept`, and tally as `_scan` does.
+
+    Where the running sums tell what the cutoff drops, only the span's ends are read.
+    """
     kept[:] = 0
     low, high = -(-start // SUMS_BLOCK), stop // SUMS_BLOCK
     if low >= high or cutoff >= (LARGE if column == RAW else 1):
@@ -174,7 +180,7 @@ def cover_spans(
     unigram_counts: np.ndarray,
     sums: np.ndarray,
 ) -> None:
-    """Fill in COVERED. `unigram_counts`, by word id, stands in for `lower` unless it is empty."""
+    """Fill in the COVERED column of `sums`. Unless it is empty, `unigram_counts` stands in for `lower`."""
     for i in range(len(spans)):
         at, stop = lower_spans[i, 0], lower_spans[i, 1]
         for entry in range(spans[i, 0], spans[i, 1]):

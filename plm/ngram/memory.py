@@ -1,4 +1,4 @@
-"""Two ways to reach memory that numba lacks."""
+"""Two memory operations that numba lacks: a prefetch and an unaligned load."""
 
 from typing import Any
 

@@ -21,7 +21,10 @@ def mix_models(
     weights: Sequence[float] | None = None,
     dev: str | Path | None = None,
 ) -> list[Component]:
-    """`options` are for the count stores among the models. Weights are fitted to `dev`, if given."""
+    """Write a mixture of models.
+
+    `options` are for the count stores among them. Weights are fitted to `dev`, if it is given.
+    """
     if not dev and not (weights and len(weights) == len(paths) and all(0 < w < math.inf for w in weights)):
         raise InputError(f"--weights needs {len(paths)} numbers above 0, one per model")
     for path in paths:

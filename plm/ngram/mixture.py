@@ -55,7 +55,7 @@ def _component(folder: Path, path: str, weight: float, **settings: object) -> Co
 
 
 def read_mixture(path: str | Path, options: ModelOptions) -> list[Component]:
-    """The components, with weights that sum to one. `options` are the caller's, and may ask for nothing."""
+    """Read the components, with weights that sum to one. The caller's `options` must be the defaults."""
     if options.smoothing != "kn" or options.order is not None or any(options.cutoffs or ()):
         raise InputError(
             f"{path}: a mixture fixes its smoothing, order and cutoffs; give them to `plm ngram mix`"

@@ -110,7 +110,7 @@ def _pick(flag: bool, chosen: int, other: int) -> int:
 def _score(
     tables: Tables, start: int, ids: np.ndarray, lanes: np.ndarray, logp: np.ndarray, listed_in: np.ndarray
 ) -> None:
-    """`step` along a text. Each lane is a stretch of whole sentences, and tries one slot in its turn.
+    """Apply `step` along a text. Each lane is a stretch of whole sentences, and tries one slot in its turn.
 
     So waits for memory overlap, and no branch depends on the text, where it would often be mispredicted.
     """
@@ -149,7 +149,10 @@ def _score(
 
 @kernel
 def _fill_lengths(tables: Tables, lengths: np.ndarray) -> None:
-    """The first arc into a state comes from its context without the last word."""
+    """Find the length of each state's context.
+
+    The first arc into a state comes from the context that is one word shorter.
+    """
     for state in range(len(lengths)):
         context = tables.states[state]
         for slot in tables.slots[context.first : context.first + context.size]:
@@ -165,7 +168,10 @@ def _fill_dense(tables: Tables, logp: np.ndarray, next_state: np.ndarray) -> Non
 
 
 class BackoffModel:
-    """States are minimal contexts, numbered from 0, the empty one. `start` is the state after <s>."""
+    """A back-off n-gram model.
+
+    Its states are minimal contexts; 0 is the empty one, and `start` follows <s>.
+    """
 
     def __init__(self, tables: Tables, words: Sequence[str] | Path, *, order: int, start: int) -> None:
         """`words` may be a stored word list, which is read when it is first needed."""
@@ -248,7 +254,7 @@ class BackoffModel:
         return np.concatenate(scores)
 
     def score_tokens(self, sentences: Sequence[Sequence[str]]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The fields of `plm.ngram.evaluate.WordScores`."""
+        """Score each token, and return the fields of `plm.ngram.evaluate.WordScores`."""
         ids, logp, listed_in, starts = self._walk(sentences)
         return logp, (self._context_lengths[listed_in] + 1) * (ids != UNK), starts
 

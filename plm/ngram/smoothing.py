@@ -38,7 +38,10 @@ def discount(by_count: np.ndarray, count: int) -> float:
 
 
 def _kneser_ney(t: list[int]) -> list[float] | None:
-    """For adjusted counts of 1, 2, and 3 or more; None if the counts are too irregular to give them."""
+    """Return the discounts of adjusted counts of 1, 2, and 3 or more, from the counts of counts `t`.
+
+    Returns None if those are too irregular.
+    """
     if not all(t[1:4]):
         return None
     y = t[1] / (t[1] + 2 * t[2])
@@ -47,7 +50,10 @@ def _kneser_ney(t: list[int]) -> list[float] | None:
 
 
 def _good_turing(n: list[int], top: int) -> list[float] | None:
-    """For counts from 1 up, ending with the 0 of all higher ones; None if no count can be discounted."""
+    """Return the discounts of counts from 1 up, and then a 0 for all higher ones.
+
+    `n` is the counts of counts. Returns None if no count can be discounted.
+    """
     while top and not n[top + 1]:
         top -= 1
     if not n[1] or (common := (top + 1) * n[top + 1] / n[1]) >= 1:

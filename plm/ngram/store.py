@@ -111,7 +111,7 @@ class Level:
         return None
 
     def sums(self, span: range) -> np.ndarray:
-        """For the raw, then the adjusted counts of a span: their total, and how many are 1, 2, ... 8.
+        """Sum the raw, then the adjusted counts of a span: their total, and how many are 1, 2, ... 8.
 
         The time it takes does not depend on the length of the span.
         """
@@ -158,7 +158,7 @@ class CountStore:
             self._check_version_1()
 
     def _check_version_1(self) -> None:
-        """Its checksums are of whole files, and its description has none."""
+        """Check a store of version 1, whose checksums are of whole files and whose description has none."""
         if sum(level.size for level in self.levels) > _SLOW_TO_VERIFY:
             log.info(
                 "%s: a store of this age is read whole to check it; `plm ngram count STORE --order %d "
@@ -189,7 +189,7 @@ class CountStore:
         return read_words(self.words_file, self.num_words)
 
     def model_order(self, order: int | None) -> int:
-        """The order asked for, once checked; or the store's."""
+        """Check the order that was asked for and return it, or return the store's own for None."""
         order = self.order if order is None else order
         check_order(order)
         if order > self.order:

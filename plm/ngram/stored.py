@@ -39,7 +39,7 @@ def write_description(format: Format, path: Path, **fields: Any) -> None:
 
 
 def read_description(format: Format, path: Path) -> dict[str, Any]:
-    """Those of version 1 have no checksum of their own."""
+    """Read a description and check its checksum. Those of version 1 have none."""
     fields = format.read(path)
     version, stated = fields.pop("version"), fields.pop("own_crc32", None)
     if version != 1 and stated != _fields_checksum(fields):
@@ -61,7 +61,7 @@ def map_array(path: Path, dtype: DTypeLike, shape: tuple[int, ...]) -> np.ndarra
 
 
 def write_words(path: Path, words: Iterable[str]) -> None:
-    """One word a line, by id."""
+    """Write one word a line, in order of id."""
     path.write_bytes("\n".join([*words, ""]).encode())
 
 

@@ -47,7 +47,10 @@ def _tally(
     filled: np.ndarray,
     orders: tuple[int, ...],
 ) -> None:
-    """`path` holds the entries under way, one per order; `seen_left[w]` is the last window with w left.
+    """Count sorted windows into the entries of every order.
+
+    `path` holds the entries under way, one per order. `seen_left[w]` is the number of the last window that
+    had w on its left.
 
     `orders` has an item per order. Its length is known when this is compiled, so the loops are unrolled.
     """

@@ -65,7 +65,10 @@ def linked_trie(words: Sequence[str], sizes: Sequence[int], parent: np.ndarray, 
 
 
 def _trie_of_keys(words: Sequence[str], keys: Sequence[np.ndarray]) -> Trie:
-    """Per order above the first, sorted keys: the history's place in its order * len(words) + the word."""
+    """Build a tree from the sorted keys of each order above the first.
+
+    A key is the history's place in its order times `len(words)`, plus the word.
+    """
     sizes = [len(words), *map(len, keys)]
     parent, word = [np.zeros(1 + len(words), np.int32)], [np.arange(-1, len(words), dtype=np.int32)]
     for k, listed in enumerate(keys):
@@ -92,7 +95,7 @@ def trie_of_ngrams(words: Sequence[str], ngrams: Sequence[np.ndarray]) -> tuple[
 
 
 def renumbered(ngrams: np.ndarray, words: Sequence[str], known: Sequence[str]) -> np.ndarray:
-    """Places in `words` as places in `known`, where a missing word is UNK. Padding stays -1."""
+    """Turn places in `words` into places in `known`. A missing word becomes UNK, and padding stays -1."""
     new_id = np.maximum(KeyTable(word_keys([known])).find(word_keys([words])), UNK)
     return np.append(new_id, np.int32(ABSENT))[ngrams]
 
@@ -125,7 +128,10 @@ def trie_of_parts(
 def _fill_states(
     nodes: np.ndarray, suffix: np.ndarray, backoff: np.ndarray, state_of: np.ndarray, states: np.ndarray
 ) -> None:
-    """`nodes` are those that are states. Any other node gets the state of its suffix."""
+    """Fill in `states` and `state_of`.
+
+    `nodes` lists the nodes that are states; any other gets the state of its suffix.
+    """
     state = 1
     for node in range(1, len(suffix)):
         shorter = state_of[suffix[node]]

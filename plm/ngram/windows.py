@@ -67,7 +67,10 @@ def _count_words(windows: np.ndarray, counts: np.ndarray) -> None:
 
 @kernel
 def _sort_by(column: int, source: np.ndarray, target: np.ndarray, places: np.ndarray) -> None:
-    """`places` comes in as each word's count in that column."""
+    """Do one pass of the radix sort.
+
+    `places` must hold each word's count in that column, and is overwritten.
+    """
     total = 0
     for word in range(len(places)):
         places[word], total = total, total + places[word]

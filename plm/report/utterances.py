@@ -5,8 +5,6 @@ import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from plm.lattice.consensus import Word
 from plm.lattice.lattice import Lattice
 from plm.lattice.oracle import oracle_errors
@@ -42,7 +40,7 @@ def entry(key: str, reference: Sequence[str], words: Sequence[Word], lattice: La
             [x.word, x.column, x.lane, _rounded(x.share), _rounded(x.begin), _rounded(x.end), x.following]
             for x in lay_out(lattice, scale)
         ],
-        "arcs": int(np.count_nonzero(lattice.label)),
+        "arcs": lattice.num_word_arcs,
         "oracle": int(oracle_errors(lattice, reference)),
     }
 

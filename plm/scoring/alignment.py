@@ -40,11 +40,11 @@ class Errors:
 
     @property
     def rate(self) -> float:
-        """In percent. An empty reference counts as one word."""
+        """The error rate in percent. An empty reference counts as one word."""
         return 100 * self.total / max(self.length, 1)
 
     def line(self, name: str = "WER") -> str:
-        """As Kaldi prints it."""
+        """Format the rate and the counts as Kaldi prints them."""
         kinds = f"{self.insertions} ins, {self.deletions} del, {self.substitutions} sub"
         return f"%{name} {self.rate:.2f} [ {self.total} / {self.length}, {kinds} ]"
 
@@ -91,7 +91,9 @@ def _compare(
 
 @jit
 def _cheapest(both: np.ndarray, length: int, gap: int, trace: bool) -> tuple[int, int, np.ndarray]:
-    """A gap costs `gap` and a substitution one more. Returns errors, substitutions and each cell's move.
+    """Align the first `length` of `both` with the rest. Returns errors, substitutions and each cell's move.
+
+    A gap costs `gap`, and a substitution one more.
 
     Ties go to a pair, then to an insertion, as in sclite.
     """

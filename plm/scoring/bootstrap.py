@@ -12,7 +12,7 @@ _DRAWS_AT_ONCE = 1 << 20
 
 
 class Interval(NamedTuple):
-    """In percent."""
+    """An error rate or a difference of rates, with its confidence interval, all in percent."""
 
     value: float
     low: float
@@ -20,7 +20,7 @@ class Interval(NamedTuple):
 
 
 def rate_interval(errors: Sequence[Errors], *, level: float = 0.95) -> Interval:
-    """The error rate, from one count per utterance."""
+    """Return the error rate and its interval, from one count per utterance."""
     return _interval([each.total for each in errors], [each.length for each in errors], level)
 
 

@@ -15,7 +15,7 @@ class Confusion(NamedTuple):
 
 
 def confusions(references: Transcripts, hypotheses: Transcripts) -> list[Confusion]:
-    """The commonest first."""
+    """Count each substitution, insertion and deletion, and list the commonest first."""
     pairs = Counter(pair for _, said, heard in paired(references, hypotheses) for pair in align(said, heard))
     spoken = Counter(word for words in references.values() for word in words)
     found = (Confusion(a, b, n, n / spoken[a] if a else None) for (a, b), n in pairs.items() if a != b)

@@ -16,7 +16,7 @@ class Recall(NamedTuple):
 
     @property
     def rate(self) -> float | None:
-        """In percent; None where there was nothing to find."""
+        """The recall in percent, or None where there was nothing to find."""
         return 100 * self.found / self.total if self.total else None
 
 
@@ -35,7 +35,7 @@ def paired(
 def utterance_errors(
     references: Transcripts, hypotheses: Transcripts, *, sclite: bool = False, source: str = "hypotheses"
 ) -> list[Errors]:
-    """In the order of `references`."""
+    """Count each utterance's errors, in the order of `references`."""
     pairs = paired(references, hypotheses, source=source)
     return [count_errors(reference, hypothesis, sclite=sclite) for _, reference, hypothesis in pairs]
 
@@ -57,7 +57,7 @@ def pronounced(transcripts: Transcripts, pronounce: Callable[[str], Sequence[str
 
 
 def unseen_recall(references: Transcripts, hypotheses: Transcripts, vocabulary: Container[str]) -> Recall:
-    """Of the running reference words that `vocabulary` lacks, those that the alignment has right."""
+    """Count the running reference words that `vocabulary` lacks, and how many of them were recognised."""
     right = [
         said == heard
         for _, reference, hypothesis in paired(references, hypotheses)

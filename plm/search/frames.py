@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from plm.jit import inline, jit
-from plm.lm.simd import quick_exp
+from plm.lm.simd import copy_row, quick_exp
 from plm.search.options import SearchOptions
 from plm.search.vocabulary import UNUSED, Models
 
@@ -90,19 +90,13 @@ def _fill_row(
 
 
 @inline
-def _copy(source: np.ndarray, target: np.ndarray) -> None:
-    for column in range(len(source)):  # `target[:] = source` would check for overlap, and compiles slowly
-        target[column] = source[column]
-
-
-@inline
 def _add_to_run(run: np.ndarray, state: np.void, row: np.ndarray, blank: int) -> None:
     """Add a frame's row to the open run, or open a run with it.
 
     A run is blank if all its frames are, and it holds a token if one frame does and the others are blank.
     """
     if state["run_length"] == 0:
-        _copy(row, run)
+        copy_row(row, run)
         state["run_begin"] = state["frames_read"]
     else:
         run_blank, row_blank = run[blank], row[blank]
@@ -119,7 +113,7 @@ def _end_run(run: np.ndarray, state: np.void, rows: np.ndarray, times: np.ndarra
     """Put the open run, if there is one, after the first `count` rows. Returns the new count."""
     if state["run_length"] == 0:
         return count
-    _copy(run, rows[count])
+    copy_row(run, rows[count])
     times[count] = state["run_begin"]
     state["run_length"] = 0
     return count + 1

@@ -10,7 +10,7 @@ from plm.text.tokens import WORD_START, Tokens
 
 
 class Greedy:
-    """A lexicon, if there is one, only spells the words: by its entries, or else by analogy with them."""
+    """A greedy decoder. A lexicon only spells the words: by its entries, or else by analogy with them."""
 
     def __init__(self, tokens: Tokens, lexicon: Lexicon | None) -> None:
         self._tokens = tokens

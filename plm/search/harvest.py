@@ -118,7 +118,10 @@ def _name_words(nodes: np.ndarray, arcs: list[Arc], labels: np.ndarray) -> np.nd
 
 @jit
 def _tabulate(space: Space, arcs: list[Arc], spare: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Whole numbers, scores and `_name_words`' array. `spare` columns of zeros follow the arcs'."""
+    """Return the arcs' whole numbers, their scores and their words, as `_name_words` describes them.
+
+    The first two arrays have a column for each arc, and then `spare` columns of zeros.
+    """
     nodes, size = space.nodes, len(arcs) + spare
     whole, scores = np.zeros((6, size), np.int32), np.zeros((5, size))
     for arc, (index, target, margin) in enumerate(arcs):
@@ -138,7 +141,7 @@ def _tabulate(space: Space, arcs: list[Arc], spare: int) -> tuple[np.ndarray, np
 
 @jit
 def take_settled(space: Space, beam: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The arcs that no later frame can add to, as `_tabulate` gives them. The tree then forgets them."""
+    """Return the arcs that no later frame can add to, as `_tabulate` does. The tree then forgets them."""
     arcs, oldest = live_arcs(space, beam)
     space.status[0].settled = max(space.status[0].settled, space.nodes[oldest].serial)
     return _tabulate(space, [arc for arc in arcs if arc[1] < oldest], 0)
@@ -148,7 +151,9 @@ def take_settled(space: Space, beam: float) -> tuple[np.ndarray, np.ndarray, np.
 def harvest(
     models: Models, knobs: Knobs, space: Space, beam: float, finished: bool
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, bool]:
-    """The other arcs, the last of which lead to the final state, and whether the lattice is partial.
+    """Return the arcs that `take_settled` has not taken, and whether the lattice is partial.
+
+    The last arcs lead to the final state.
 
     Before the utterance is `finished`, or if no hypothesis ends a word, it ends at the best one's last word.
     """

@@ -1,4 +1,4 @@
-"""One utterance's way through the compiled search, in one piece or in many."""
+"""Running the compiled search over one utterance, in one piece or in many."""
 
 import math
 import threading
@@ -63,7 +63,10 @@ class Plan:
 
 
 class Run:
-    """The settled start of the lattice is set aside as the search goes, so its own memory stays level."""
+    """The search of one utterance.
+
+    The settled start of the lattice is set aside as it goes, so the search's own memory stays level.
+    """
 
     def __init__(self, plan: Plan, frame_seconds: float) -> None:
         self._plan, self._frame_seconds, self._models = plan, frame_seconds, plan.searcher.models
@@ -146,7 +149,7 @@ class Run:
         return prune(lattice, beam) if finished and before else lattice
 
     def so_far(self) -> Lattice:
-        """The best hypothesis's whole words."""
+        """Return a lattice of the whole words of the best hypothesis so far."""
         return self._lattice(0.0, False)
 
     def finish(self, log_scores: np.ndarray) -> Lattice:

@@ -53,7 +53,7 @@ class WordList:
 
 
 class Searcher:
-    """Without a lexicon, the word LM's words are spelled letter by letter."""
+    """The models that a search reads. Without a lexicon, the word LM's words are spelled letter by letter."""
 
     def __init__(
         self, tokens: Tokens, lexicon: Lexicon | None, word_lm: WordLm | None, lstm: LstmWeights | None
@@ -134,7 +134,7 @@ class Searcher:
         raise InputError(f"the hot word {word!r} cannot be spelled with the tokens; give its pronunciation")
 
     def extra_words(self, words: Lexicon, hot_words: Mapping[str, float]) -> WordList:
-        """Words beyond the lexicon, and words that get a bonus in nats. Nothing else is rebuilt."""
+        """Index words beyond the lexicon, and hot words with their bonus in nats. Nothing else is rebuilt."""
         words = {word: [tuple(map(self.units.recase, x)) for x in each] for word, each in words.items()}
         for word, variants in words.items():
             for phones in variants:
@@ -159,7 +159,7 @@ class Searcher:
         return Label(self.speller(phones), phones)
 
     def labels(self, described: list[int], extra: WordList) -> list[Label]:
-        """The labels that `harvest` described."""
+        """Turn the words that `harvest` described by numbers into lattice labels."""
         labels, place = [], 0
         words, pronunciations = self.listed.entries.words, self.listed.entries.pronunciations
         while place < len(described):

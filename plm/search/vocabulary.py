@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from plm.arrays import ranges
 from plm.jit import kernel
 from plm.lexicon.tree import PrefixTree, build_tree
 from plm.lexicon.units import Entries
@@ -72,7 +73,7 @@ def _masses(lm_id: np.ndarray, unigrams: np.ndarray) -> np.ndarray:
 def index_words(
     units: np.ndarray, offsets: np.ndarray, lm_id: np.ndarray, unigrams: np.ndarray, bonus: np.ndarray
 ) -> Words:
-    """Entry i is `units[offsets[i] : offsets[i + 1]]`."""
+    """Build the prefix tree and its look-ahead scores. Entry i is `units[offsets[i] : offsets[i + 1]]`."""
     tree = build_tree(units, offsets)
     mass = _masses(lm_id, unigrams)
     below, bonus_ahead = np.zeros(len(tree.parent)), np.zeros(len(tree.parent), np.float32)
@@ -86,19 +87,22 @@ def _unit_model(entries: Entries, chosen: np.ndarray, names: Sequence[str], orde
     """An n-gram model of the chosen entries' units, each entry a sentence."""
     lengths = np.diff(entries.offsets)[chosen]
     ends = np.cumsum(lengths)
-    places = np.arange(lengths.sum()) + np.repeat(entries.offsets[chosen] - ends + lengths, lengths)
+    places = ranges(entries.offsets[chosen], lengths)
     ids = np.insert(entries.units[places] + FIRST_UNIT, ends if len(ends) else 0, EOS)
     return model_from_ids(ids, [*SPECIAL_WORDS, *names], order if len(ends) else 1)
 
 
 def spelling_model(entries: Entries, words: Words, names: Sequence[str]) -> BackoffModel:
-    """Samples here follow the tree's order, so that the order of a lexicon's lines makes no difference."""
+    """Estimate an n-gram model of the units within a word.
+
+    A large lexicon is sampled in the tree's order, so that the order of its lines makes no difference.
+    """
     chosen = words.tree.entries[:: len(entries.words) // _SPELLING_WORDS + 1]
     return _unit_model(entries, chosen, names, _SPELLING_ORDER)
 
 
 def prior_model(entries: Entries, words: Words, unigrams: np.ndarray, names: Sequence[str]) -> BackoffModel:
-    """What a CTC model has learned of its language, roughly: which units follow which, within a word.
+    """Estimate roughly what a CTC model has learned of its language: which units follow which in a word.
 
     Its training text is not at hand, so half the sample is lexicon entries and half is running words.
     """

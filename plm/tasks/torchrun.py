@@ -4,7 +4,10 @@ import os
 
 
 def _from_torchrun(name: str, alone: int) -> int:
-    """Clusters set RANK and the like for other purposes too, so only torchrun's count."""
+    """Read one of torchrun's variables, or return `alone`.
+
+    Clusters set RANK and the like for other uses too.
+    """
     return int(os.environ[name]) if "TORCHELASTIC_RUN_ID" in os.environ else alone
 
 
@@ -13,7 +16,7 @@ def rank() -> int:
 
 
 def local_rank() -> int:
-    """Among the processes of this machine."""
+    """This process's rank among those of its machine."""
     return _from_torchrun("LOCAL_RANK", 0)
 
 

@@ -20,7 +20,10 @@ Pair = tuple[str, str]
 
 
 def describe_differences(sources: Mapping[str, Counter[str]]) -> list[str]:
-    """Lines for a log, from each source's word counts. Suggestions follow the earlier source."""
+    """Describe how sources differ, in lines for a log, from each one's word counts.
+
+    Suggested spellings are those of the earlier source.
+    """
     if len(sources) < 2:
         return []
     words = {
@@ -32,7 +35,8 @@ def describe_differences(sources: Mapping[str, Counter[str]]) -> list[str]:
     for name, own in letters.items():
         others = {letter for other in letters if other != name for letter in letters[other]}
         if alone := [f"{letter} ({count})" for letter, count in own.most_common() if letter not in others]:
-            lines.append(f"letters only in {name}: {' '.join(alone[:20])}{' …' * (len(alone) > 20)}")
+            shown = [*alone[:20], "…"] if len(alone) > 20 else alone
+            lines.append(f"letters only in {name}: {' '.join(shown)}")
     for first, second in combinations(words, 2):
         if pairs := _near_pairs(words[second], words[first]):
             examples = ", ".join(f"{old}/{new}" for old, new in pairs[:_SHOWN])
@@ -49,14 +53,20 @@ def _skeleton(word: str) -> str:
 
 
 def _near_pairs(source: Counter[str], model: Counter[str]) -> list[Pair]:
-    """A source that has both spellings tells two words apart, so those are no pair."""
+    """Pair each word that only `source` has with a look-alike that only `model` has.
+
+    A source that has both spellings tells two words apart, so those are no pair.
+    """
     spelt = {_skeleton(word): word for word, _ in reversed(model.most_common()) if word not in source}
     own = (word for word, _ in source.most_common() if word not in model)
     return [(word, match) for word in own if (match := spelt.get(_skeleton(word)))]
 
 
 def _suggestions(pairs: list[Pair], name: str, own: Counter[str], model: Counter[str]) -> Iterator[str]:
-    """A letter can be respelt everywhere only if the other source never uses it."""
+    """Suggest settings that mend the pairs.
+
+    A letter is respelt everywhere only if the other source lacks it.
+    """
     changes: Counter[Pair] = Counter()
     for pair in pairs:
         old, new = map(_LETTER.findall, pair)

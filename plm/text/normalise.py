@@ -33,18 +33,18 @@ _LOOK_ALIKES = str.maketrans("aceiopxyəh", "асеіорхуәһ")
 
 
 def has_digits(word: str) -> bool:
-    """Such a word has no pronunciation: nobody can tell from the page how it was read."""
+    """Whether a word holds a digit. It then has no pronunciation, since nobody can tell how it was read."""
     return _DIGIT.search(word) is not None
 
 
 def without_tags(transcript: str) -> str:
-    """What was said, without `[noise]`, `<unk>` and the like."""
+    """Remove `[noise]`, `<unk>` and the like from a transcript."""
     return _TAGS.sub(" ", transcript)
 
 
 @dataclass(frozen=True)
 class Spellings:
-    """What one source needs, over and above the others."""
+    """The replacements that one source of text needs, beside those for all sources."""
 
     replacements: Mapping[str, str] = field(default_factory=dict)
     respellings: Mapping[str, str] = field(default_factory=dict)
@@ -83,7 +83,10 @@ class Normaliser:
             self.for_source(source)
 
     def for_source(self, source: str | None) -> "Normaliser":
-        """With that source's own replacements and no other's. None is text that has had them all already."""
+        """Return the normaliser for one source, with its own replacements and no other source's.
+
+        None stands for text that has had all its replacements already.
+        """
         if source is None:
             return replace(self, replacements={}, respellings={}, sources={})
         own = self.sources.get(source, Spellings())
@@ -131,7 +134,7 @@ class Normaliser:
         )
 
     def fold(self, text: str) -> str:
-        """Letters as normalised words spell them, before any replacement."""
+        """Spell the letters of `text` as normalised words do, without making any replacement."""
         if not text.isascii():
             text = _TYPOGRAPHIC.sub(lambda match: unicodedata.normalize("NFKC", match[0]), text)
             text = unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
@@ -181,6 +184,6 @@ class Normaliser:
 
 
 def _mend_cyrillic(word: str) -> str:
-    """Typists reach for a Latin `i` or `o` inside Cyrillic words."""
+    """Replace Latin look-alikes, such as `i` or `o`, that a typist put inside a Cyrillic word."""
     mended = word.translate(_LOOK_ALIKES)
     return mended if _CYRILLIC.search(word) and not _LATIN.search(mended) else word

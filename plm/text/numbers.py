@@ -1,4 +1,4 @@
-"""Whole numbers in words, for the languages whose readers are here."""
+"""Spelling whole numbers out in words. Swahili is the only language with rules."""
 
 from collections.abc import Callable
 
@@ -12,7 +12,7 @@ _SWAHILI_POWERS = {1_000_000: "milioni", 1000: "elfu", 100: "mia"}
 
 
 def _swahili(number: int) -> str:
-    """The counting forms, which agree with no noun class."""
+    """Spell a number in Swahili's counting forms, which agree with no noun class."""
     parts = []
     for power, name in _SWAHILI_POWERS.items():
         count, number = divmod(number, power)

@@ -14,7 +14,7 @@ _MAX_DIGITS = 18  # an id fits in 64 bits
 
 
 def read_symbols(path: str | Path) -> dict[int, str]:
-    """Each id's symbol."""
+    """Read a symbol table, as a mapping from id to symbol."""
     symbols: dict[int, str] = {}
     for number, line in read_lines(path):
         if not (fields := split_words(line)):

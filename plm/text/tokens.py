@@ -31,7 +31,7 @@ class Tokens:
     def from_symbols(
         cls, symbols: Sequence[str], *, blank: int | str | None = None, source: str = "tokens"
     ) -> "Tokens":
-        """The blank is given by index or symbol, or else known by one of its usual names."""
+        """Make tokens of the labels in order. The blank is an index or a symbol, or else has a usual name."""
         symbols = tuple(unicodedata.normalize("NFC", symbol) for symbol in symbols)
         if repeated := [symbol for symbol, count in Counter(symbols).items() if count > 1]:
             raise InputError(f"{source}: token {repeated[0]!r} appears twice")
@@ -76,7 +76,7 @@ def read_tokens(path: str | Path, *, blank: int | str | None = None) -> Tokens:
 def as_tokens(
     tokens: str | Path | Tokens | Sequence[str] | Mapping[str, int], *, blank: int | str | None = None
 ) -> Tokens:
-    """From a file, the labels in order, or a mapping from label to column."""
+    """Make tokens of a file, of the labels in order, or of a mapping from label to column."""
     if isinstance(tokens, Tokens):
         return tokens if blank is None else Tokens.from_symbols(tokens.symbols, blank=blank)
     if isinstance(tokens, str | Path):
@@ -101,7 +101,7 @@ def _from_table(table: dict[int, str], blank: int | str | None, path: str | Path
 
 
 def _added_tokens(folder: Path) -> dict[int, str]:
-    """transformers keeps marks such as <s> apart; the model's configuration says which are outputs."""
+    """Read those marks in transformers' added_tokens.json, such as <s>, that are outputs of the model."""
     added, config = folder / "added_tokens.json", folder / "config.json"
     if not (added.is_file() and config.is_file()):
         return {}

@@ -7,7 +7,7 @@ from plm.tasks.torchrun import local_rank, world_size
 
 
 def best_device() -> torch.device:
-    """A GPU where there is one; an empty CUDA_VISIBLE_DEVICES keeps work on the CPU."""
+    """Choose a GPU where there is one. An empty CUDA_VISIBLE_DEVICES keeps work on the CPU."""
     if not torch.cuda.is_available():
         return torch.device("cpu")
     if world_size() > 1:

@@ -47,7 +47,7 @@ def add_up(tensors: Sequence["Tensor"]) -> None:
 
 @contextmanager
 def _group() -> Iterator[Any]:
-    """`torch.distributed`, joined on first use."""
+    """Yield `torch.distributed`, joining the process group on first use."""
     from torch import distributed
 
     from plm.training.device import best_device

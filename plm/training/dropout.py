@@ -5,7 +5,10 @@ from torch import Tensor
 
 
 def dropout_mask(values: Tensor, share: float) -> tuple[Tensor, float]:
-    """Which of `values`, a multiple of eight, to keep, and the factor that restores their mean."""
+    """Choose which `values` to keep, and return the factor that restores their mean too.
+
+    Their number must be a multiple of eight.
+    """
     dropped = round(256 * share)
     bits = torch.empty(values.numel() // 8, dtype=torch.int64, device=values.device).random_(-(2**63), None)
     return bits.view(torch.uint8).view(values.shape) >= dropped, 256 / (256 - dropped)

@@ -8,7 +8,7 @@ class Trapezoid:
     """A linear rise, a plateau, and a linear fall to zero."""
 
     warmup: float = 0.05  # fraction of the run
-    decay: float = 0.6  # likewise
+    decay: float = 0.6  # fraction of the run
 
     def __call__(self, done: float) -> float:
         rise = done / self.warmup if self.warmup else 1.0

@@ -18,7 +18,10 @@ Network = TypeVar("Network", bound=nn.Module)
 
 
 def save_weights(folder: Path, network: nn.Module, matrices: torch.dtype = torch.float32) -> None:
-    """Only matrices take that precision: they are nearly all of the size, and statistics might overflow."""
+    """Write the weights, with the matrices in the precision `matrices`.
+
+    They are nearly all of the size, and other tensors, such as statistics, might overflow.
+    """
     weights = {
         name: (tensor.to(matrices) if tensor.dim() > 1 else tensor).cpu().contiguous().clone()
         for name, tensor in network.state_dict().items()
@@ -27,7 +30,10 @@ def save_weights(folder: Path, network: nn.Module, matrices: torch.dtype = torch
 
 
 def load_weights(folder: Path, build: Callable[[], Network], described_by: str) -> Network:
-    """What `build` makes, with the folder's weights, in eval mode and on a GPU if there is one."""
+    """Load the folder's weights into what `build` makes.
+
+    It is left in eval mode, on a GPU if there is one.
+    """
     damaged = f"{folder / WEIGHTS}: damaged, or not made with this {described_by}; copy it again"
     try:
         with torch.device("meta"), _Uninitialised():  # allocates nothing before the weights are known to fit
@@ -41,7 +47,7 @@ def load_weights(folder: Path, build: Callable[[], Network], described_by: str) 
 
 
 class _Uninitialised(torch.overrides.TorchFunctionMode):
-    """A normal draw on the meta device imports torch's compiler, which takes a second."""
+    """Skips `nn.init.normal_`, which on the meta device would spend a second importing torch's compiler."""
 
     def __torch_function__(self, function, types, args=(), kwargs=None):  # type: ignore[no-untyped-def]
         if function is nn.init.normal_:

@@ -13,6 +13,7 @@ from plm.acoustic.options import FeatureOptions, acoustic_options
 from plm.acoustic.training import train_acoustic_model
 from plm.acoustic.utterances import cut_audio
 from plm.errors import InputError
+from tests.faults import room_for
 
 
 @pytest.fixture(scope="module")
@@ -93,6 +94,13 @@ def test_a_model_on_an_encoder_needs_only_its_own_folder(tones, encoders, cuts, 
     outputs = dict(model.posteriors(clips.items()))
     assert [len(output) for output in outputs.values()] == [0, 0, 9, 50]
     assert all(np.allclose(np.exp(output).sum(1), 1, atol=1e-4) for output in outputs.values())
+
+
+def test_a_full_disk_is_reported_as_the_systems_error(encoders, tmp_path):
+    encoder = Encoder(encoders / "wav2vec2")
+    with pytest.raises(OSError, match="too large"), room_for(5000):
+        encoder.save(tmp_path)
+    assert (tmp_path / "model.safetensors").exists()
 
 
 def test_fine_tuning_fetches_no_gpu_kernels(encoders):

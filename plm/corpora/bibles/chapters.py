@@ -54,7 +54,7 @@ def _parts(name: str) -> list[str]:
 
 
 def _book(name: str) -> str:
-    """Its USFM code if the name is English, a code or a number; otherwise the name, folded."""
+    """Return a book's USFM code if its name is English, a code or a number, and otherwise the name folded."""
     key = "".join(_parts(name))
     if key.isdecimal() and len(key) < 4 and 1 <= int(key) <= len(_CODES):
         return _CODES[int(key) - 1]
@@ -89,7 +89,8 @@ class Chapters:
     def _place(self, name: str) -> tuple[str, int] | None:
         stem = name.rpartition("/")[2]
         if match := _BY_TESTAMENT.match(stem):
-            return _book(str(int(match[2]) + _OLD_TESTAMENT_BOOKS * (match[1] == "B"))), int(match[3])
+            books_before = _OLD_TESTAMENT_BOOKS if match[1] == "B" else 0
+            return _book(str(books_before + int(match[2]))), int(match[3])
         for parts in (_parts(stem), _parts(name)):
             for size in range(_MOST_PARTS, 0, -1):
                 # A name before a number comes first, since a language's code may be a book's: mar_LUK_05.

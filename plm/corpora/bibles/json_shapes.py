@@ -66,7 +66,10 @@ def _verse(text: str, place: Place) -> Verse:
 
 
 def _verses(value: Any, place: Place, *, listed: bool) -> Iterator[Verse]:
-    """`listed` says that the place of `value` shows it to be a verse, or to hold some."""
+    """Yield the verses in a JSON value.
+
+    `listed` says that its place shows it to be a verse, or to hold some.
+    """
     if isinstance(value, str):
         if listed:
             yield _verse(value, place)

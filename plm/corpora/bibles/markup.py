@@ -24,7 +24,7 @@ _ENTITY = re.compile(r"&#?\w{1,40};")
 
 
 def strip_markup(verse: str) -> str:
-    """For formats that hold a verse as a string, which may have tags of any of the others."""
+    """Remove notes and tags from a verse that is held as a string. The tags may be of any format."""
     verse = _STRONGS.sub(GAP, verse)
     if "<" in verse:
         verse = _TAG.sub("", _BREAK.sub(" ", _NOT_VERSE.sub(GAP, verse)))

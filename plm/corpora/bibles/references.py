@@ -21,7 +21,7 @@ _SAMPLE_LINES = 200
 
 
 def count_like_verses(numbers: Sequence[int]) -> bool:
-    """Whether they mostly go up by one or start again, which times, prices and scores do not."""
+    """Whether the numbers mostly go up by one or start again, which times, prices and scores do not."""
     steps = list(pairwise(numbers))
     rising = sum(after == before + 1 for before, after in steps)
     restarts = sum(after == 1 for _, after in steps)
@@ -42,7 +42,7 @@ def recognises(head: str) -> bool:
 
 
 def read_verses(path: Path) -> Iterator[Verse]:
-    """A line without a reference is a heading, unless it is indented under a verse."""
+    """Yield the verses. A line without a reference is a heading, unless it is indented under a verse."""
     verse = reference = ""
     for line in [*read_text(path).split("\n"), ""]:
         if match := REFERENCE.match(line):

@@ -67,7 +67,7 @@ def read_text_or_verses(path: Path) -> Iterator[str]:
 
 
 def read_verses(path: Path) -> Iterator[Verse]:
-    """The same with their references, which the lines of a plain text lack."""
+    """Yield the verses of a Bible with their references, or the lines of a plain text with none."""
     if path.is_dir():
         yield from _read_folder(path, path)
     elif not path.is_file():
@@ -90,7 +90,7 @@ def _is_xml(path: Path, head: str) -> bool:
 
 
 def _read_plain(path: Path) -> Iterator[Verse]:
-    """In eBible's corpus, `<range>` stands for a verse that was joined to the one before."""
+    """Yield a plain text's lines, without the `<range>` that marks a joined verse in eBible's corpus."""
     return (Verse(line) for _, line in read_lines(path) if line.strip() != "<range>")
 
 

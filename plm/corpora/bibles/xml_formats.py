@@ -72,7 +72,7 @@ def _ces(tag: str, element: Element) -> Role | Edge:
 
 
 def _nested(tag: str, element: Element) -> Role | Edge:
-    """Zefania, Beblia and their like: books hold chapters, which hold verses."""
+    """Classify an element of Zefania, Beblia or their like, where books hold chapters, which hold verses."""
     tag = tag.lower()
     if tag in ("vers", "verse", "v"):
         return Edge.WHOLE
@@ -144,7 +144,10 @@ def _name(element: Element) -> str:
 
 
 def _pieces(element: Element, classify: Classify) -> Iterator[str | Edge | Element]:
-    """The text that is no note or heading, and the edges of verses, each start with its element."""
+    """Yield the text outside notes and headings, and the edges of verses.
+
+    Each start is followed by its element.
+    """
     if element.text:
         yield element.text
     touching = False  # the last child was a tagged word with nothing after it

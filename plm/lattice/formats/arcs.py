@@ -27,7 +27,7 @@ class Entry(NamedTuple):
 
 
 class WordIds:
-    """A words.txt. Without one, a word is spelled as its id."""
+    """The word ids of a words.txt. Without such a file, a word is spelled as its id."""
 
     def __init__(self, path: str | Path | None) -> None:
         self._path = path
@@ -66,7 +66,7 @@ def check_size(count: int, place: str | Path) -> None:
 
 
 def unescaped(word: str) -> str:
-    """What stood between the quotes of a QUOTED_WORD."""
+    """Remove the backslash escapes from the inside of a QUOTED_WORD."""
     return re.sub(r"\\(.)", r"\1", word) if "\\" in word else word
 
 
@@ -89,7 +89,10 @@ def assemble(
     weights: Weights | None = None,
     alignment: np.ndarray | None = None,
 ) -> Lattice:
-    """A checked lattice. `arcs` is the sources, targets and labels; `times` has one entry per state."""
+    """Make and check a lattice.
+
+    `arcs` is the sources, targets and labels; `times` has one entry per state.
+    """
     source, target, label = (np.asarray(column, np.int64) for column in arcs)
     with np.errstate(over="ignore", invalid="ignore"):
         columns = {name: np.asarray(column, np.float32) for name, column in scores.items()}

@@ -75,7 +75,10 @@ def open_lattices(
 
 
 def lattice_files(paths: str | Path | Sequence[str | Path]) -> list[Path]:
-    """A folder stands for its lat.*.gz, or else for all its files; numbers in names sort as numbers."""
+    """List the files to read.
+
+    A folder stands for its lat.*.gz, or else for all its files, in numeric order.
+    """
 
     def order(path: Path) -> list[str]:
         return [part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", path.name)]

@@ -11,7 +11,7 @@ from plm.lattice.lattice import Lattice
 
 
 def with_times(lattice: Lattice, frames: np.ndarray, frame_seconds: float) -> Lattice:
-    """`frames` is each arc's length. If all are 0, the times stay unknown."""
+    """Give the arcs times, from their lengths in `frames`. If all are 0, the times stay unknown."""
     if not frames.any():
         return lattice
     elapsed = _elapsed(lattice.source, lattice.target, frames.astype(np.int64), lattice.num_states)

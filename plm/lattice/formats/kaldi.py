@@ -38,7 +38,7 @@ def from_rows(rows: list[Row], start: int, place: str, reading: Reading, *, comp
 
 
 def to_states(key: str, lattice: Lattice, words: WordIds, weights: Weights) -> list[list[Row]]:
-    """Each state's rows. A final weight, if it has one, is the last."""
+    """Return Kaldi's rows for each state. A state's final weight, if it has one, is its last row."""
     if key.split() != [key]:
         raise InputError(f"utterance id {key!r} is empty or holds a space, which Kaldi cannot read")
     if lattice.partial and not lattice.num_arcs:

@@ -78,7 +78,7 @@ def read(path: str | Path, reading: Reading) -> Iterator[Entry]:
 
 def _read_rows(stream: _Stream, states: int, cost: str, compact: bool) -> list[Row]:
     # A compact weight ends in its number of transition ids. A plain one is followed by the arc's target.
-    final, arc = Struct(f"<2{cost}{'i' * compact}"), Struct(f"<2i2{cost}i")
+    final, arc = Struct(f"<2{cost}i" if compact else f"<2{cost}"), Struct(f"<2i2{cost}i")
     take = stream.take
     rows: list[Row] = []
     for state in range(states):

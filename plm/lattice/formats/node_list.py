@@ -26,7 +26,7 @@ _PUNCTUATION = str.maketrans("(),", "   ")
 
 
 def parse(text: str, place: str) -> Lattice:
-    """Each node becomes one arc. `place` starts the message of any InputError."""
+    """Read one lattice, in which each node becomes an arc. `place` starts the message of any InputError."""
     words, forward, successors = _split(text, place)
     final = len(words) - 1
     # Nodes with the same successors end in one state, as they did in the recogniser's lattice.

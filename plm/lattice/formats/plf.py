@@ -36,7 +36,10 @@ class _Line(NamedTuple):
 
 
 def read(path: str | Path, faults: list[str] | None = None) -> Iterator[Entry]:
-    """The scores are logs if any in the file is negative or all are 0, and otherwise probabilities."""
+    """Yield a lattice for each line.
+
+    The scores are logs if any in the file is negative or all are 0, and otherwise probabilities.
+    """
     held: list[tuple[int, _Line]] = []
     logs = False
 
@@ -58,7 +61,7 @@ def read(path: str | Path, faults: list[str] | None = None) -> Iterator[Entry]:
 
 
 def parse(text: str, place: str) -> Lattice:
-    """One lattice, whose scores are told apart as a file's are. `place` starts any InputError's message."""
+    """Read one lattice, judging its scores as `read` does. `place` starts the message of any InputError."""
     line = _split(text.strip(), place)
     return _lattice(line, place, logs=min(line.scores, default=0) < 0 or not any(line.scores))
 

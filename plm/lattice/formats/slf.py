@@ -135,7 +135,10 @@ def _fields(line: str) -> dict[str, str]:
 
 
 def _entry(draft: _Draft, key: str, last_line: str, words_begin: bool) -> Entry:
-    """With `words_begin`, a node's word begins at the node, as in PocketSphinx; otherwise it ends there."""
+    """Make a lattice of a draft.
+
+    With `words_begin`, a node's word begins at the node, as in PocketSphinx; otherwise it ends there.
+    """
     header, nodes, links = draft.header, draft.nodes, draft.links
     try:
         sizes = int(header["N"]), int(header["L"])
@@ -197,7 +200,7 @@ def _terminal(draft: _Draft, name: str, given: int | None, inner: set[int]) -> i
 
 
 def write(path: str | Path, pairs: Iterable[tuple[str, Lattice]], weights: Weights) -> None:
-    """A folder, or a name that ends in a slash, gets one file per lattice."""
+    """Write lattices to one file, or to a file each if `path` is a folder or ends in a slash."""
     if str(path).endswith("/") or Path(path).is_dir():
         for key, lattice in pairs:
             name = re.sub(r"^\.", "%2E", quote(key, safe=""))  # not a hidden file

@@ -29,7 +29,7 @@ class _Ignored:
 
 
 def matches_checksums(file: Path | IO[bytes], max_bytes: float = MAX_BYTES) -> bool:
-    """Such a file is a zip archive, but torch reads it without looking at its checksums."""
+    """Whether the zip archive that `torch.save` wrote is whole. torch itself ignores its checksums."""
     try:
         with zipfile.ZipFile(file) as archive:
             members = archive.infolist()

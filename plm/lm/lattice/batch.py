@@ -25,7 +25,10 @@ class Pool(NamedTuple):
 
 @dataclass(frozen=True)
 class Sweep:
-    """One direction. A node's level is one above the highest of those it reads; rows are nodes by level."""
+    """The order in which one direction of the LSTM visits the nodes.
+
+    A node's level is one above the highest of those that it reads. Rows are the nodes, sorted by level.
+    """
 
     order: Tensor  # each row's node
     row: Tensor  # each node's row
@@ -72,7 +75,7 @@ def make_batch(graphs: Sequence[WordGraph], device: torch.device) -> Batch:
 
 
 def chunks(graphs: Iterable[WordGraph], nodes: int = INFERENCE_NODES) -> Iterator[list[WordGraph]]:
-    """Consecutive graphs, until they hold that many nodes."""
+    """Group consecutive graphs, ending each group once it holds `nodes` nodes."""
     chunk: list[WordGraph] = []
     held = 0
     for graph in graphs:
@@ -106,7 +109,7 @@ def _levels(read: np.ndarray, reader: np.ndarray, nodes: int) -> np.ndarray:
 def _sweep(
     read: np.ndarray, reader: np.ndarray, weight: np.ndarray, nodes: int, device: torch.device
 ) -> Sweep:
-    """Every edge into a node comes before every edge out of it."""
+    """Sort the nodes into levels. Every edge into a node must come before every edge out of it."""
     level = _levels(read, reader, nodes)
     order, sizes = np.argsort(level, kind="stable"), np.bincount(level)
     row = np.argsort(order)

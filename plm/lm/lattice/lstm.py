@@ -24,13 +24,13 @@ class LatticeLstm(nn.Module):
         self.lstm, self.backward = nn.LSTM(inputs, units), backward
 
     def forward(self, inputs: Tensor, batch: Batch) -> Tensor:
-        """From [nodes, inputs] to [nodes, units]."""
+        """Map inputs of shape [nodes, inputs] to outputs of shape [nodes, units]."""
         sweep, (input_weight, hidden_weight, *biases) = batch.sweeps[self.backward], self.lstm.parameters()
         sums = _linear(inputs.index_select(0, sweep.order), input_weight, biases[0] + biases[1])
         return _Recurrence.apply(sums, hidden_weight.to(sums.dtype), sweep).index_select(0, sweep.row)
 
     def on_paths(self, inputs: Tensor, batch: Batch) -> Tensor:
-        """The same through torch's fused sequence LSTM, for a batch of sentences."""
+        """Compute `forward` with torch's fused sequence LSTM, for a batch that holds only sentences."""
         sweep = batch.sweeps[self.backward]
         place = sweep.level * batch.size + batch.graph  # padding only follows a sentence, so is never read
         grid = inputs.new_zeros(len(sweep.sizes) * batch.size, inputs.shape[1]).index_copy(0, place, inputs)
@@ -41,7 +41,10 @@ class LatticeLstm(nn.Module):
 
 
 def _linear(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """In float32 torch takes MKL, which on AMD's processors has half of oneDNN's speed."""
+    """Apply a linear layer, by oneDNN where possible.
+
+    In float32 torch takes MKL, which has half the speed on AMD's processors.
+    """
     is_plain = not (torch.is_grad_enabled() or torch.is_autocast_enabled("cpu"))
     if _HAS_ONEDNN and is_plain and rows.is_cpu and rows.dtype == torch.float32 and len(rows) >= _MANY_ROWS:
         return torch.ops.mkldnn._linear_pointwise(rows.contiguous(), weight, bias, "none", [], "")
@@ -54,7 +57,10 @@ def _pooled(rows: Tensor, pool: Pool) -> Tensor:
 
 
 class _Recurrence(torch.autograd.Function):
-    """Rows are in the sweep's order. Products take the inputs' precision; states are never below float32."""
+    """The LatticeLSTM's recurrence and its gradient, over rows in the sweep's order.
+
+    Products take the inputs' precision, but states are never below float32.
+    """
 
     @staticmethod
     def forward(ctx: Any, sums: Tensor, weight: Tensor, sweep: Sweep) -> Tensor:
@@ -115,5 +121,5 @@ class _Recurrence(torch.autograd.Function):
 
 
 def _tanh(values: Tensor) -> Tensor:
-    """On a CPU, torch's own takes several times as long."""
+    """Compute tanh through the sigmoid. On a CPU, torch's own tanh takes several times as long."""
     return values.mul(2).sigmoid_().mul_(2).sub_(1)

@@ -38,7 +38,10 @@ class NodeEmbeddings(NamedTuple):
 
 
 class LatticeLm(nn.Module):
-    """The directions share the word encoder and the output layer, but never read each other's states."""
+    """An LM in both directions.
+
+    They share the word encoder and the output layer, but never read each other's states.
+    """
 
     def __init__(self, vocabulary: Vocabulary, units: int, layers: int) -> None:
         super().__init__()
@@ -71,7 +74,7 @@ class LatticeLm(nn.Module):
         return dropout(values, _DROPOUT) if self.training else values
 
     def forward(self, batch: Batch) -> Tensor:
-        """[nodes, 1 + layers, 2 * units]."""
+        """Return the nodes' embeddings, of shape [nodes, 1 + layers, 2 * units]."""
         states = [each for pair in zip(*self._states(batch), strict=True) for each in pair]
         return torch.cat(states, 1).view(len(batch.word), -1, 2 * self.units)
 

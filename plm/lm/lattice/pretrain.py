@@ -24,7 +24,7 @@ _ADAPTING_RATE, _ADAPTING_EPOCHS = 1e-3, 2  # more, and a few hundred lattices a
 
 
 def new_lm(lattices: Iterable[Lattice], options: LatticeLmOptions) -> LatticeLm:
-    """Give it the sentences and lattices of both stages, so that they share one output layer."""
+    """Make an untrained LM. Give it the sentences and lattices of both stages, which share one vocabulary."""
     vocabulary = Vocabulary.of(map(word_graph, lattices))
     with seeded(options.seed):
         return LatticeLm(vocabulary, options.units, options.layers).to(best_device()).eval()
@@ -38,7 +38,7 @@ def train_on_text(
     held_out: Sequence[Lattice] = (),
     checkpoint: Path | None = None,
 ) -> list[Epoch]:
-    """Stage 1, in place. With `held_out`, it ends with the weights of the best epoch."""
+    """Run stage 1 on `lm` in place. With `held_out`, it ends with the weights of the best epoch."""
     graphs = [word_graph(sentence) for sentence in sentences]
     if not all(graph.is_path for graph in graphs):
         raise InputError("stage 1 takes sentences, not lattices")
@@ -55,7 +55,10 @@ def train_on_lattices(
     checkpoint: Path | None = None,
     fresh: bool = False,
 ) -> list[Epoch]:
-    """Stage 2, likewise. `fresh` says that stage 1 taught little or nothing, so this stage takes its pace."""
+    """Run stage 2 on `lm` in place. With `held_out`, it ends with the weights of the best epoch.
+
+    `fresh` says that stage 1 taught little or nothing, so this stage takes stage 1's rate and epochs.
+    """
     graphs = [word_graph(lattice) for lattice in lattices]
     rate, epochs = (_RATE, _epochs(graphs)) if fresh else (_ADAPTING_RATE, _ADAPTING_EPOCHS)
     epochs = epochs if options.lattice_epochs is None else options.lattice_epochs
@@ -63,7 +66,7 @@ def train_on_lattices(
 
 
 def default_epochs(examples: int, usual: float, growth: float) -> int:
-    """`usual` for 25,000 examples, and by that power more for fewer, which make few steps to an epoch."""
+    """Choose a number of epochs: `usual` for 25,000 examples, and more for fewer, by the power `growth`."""
     return max(1, round(usual * min((25_000 / max(examples, 1)) ** growth, 10)))
 
 

@@ -20,14 +20,17 @@ _WIDTH, _LETTER_SIZE = 4, 24
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """Both are in order of frequency. Word id 0 stands for every other word."""
+    """The lattice LM's words and letters, each in order of frequency.
+
+    Word id 0 stands for every other word.
+    """
 
     words: Sequence[str]
     letters: str
 
     @classmethod
     def of(cls, graphs: Iterable[WordGraph]) -> "Vocabulary":
-        """It holds the words that are expected more than once."""
+        """Make the vocabulary of the words that the graphs are expected to hold more than once."""
         expected: dict[str, float] = {START: 2, END: 2}
         for graph in graphs:
             for word, posterior in zip(map(str.lower, graph.words), graph.posterior.tolist(), strict=True):
@@ -41,7 +44,7 @@ class Vocabulary:
         return cls([*map(str, fields["words"])], str(fields["letters"]))
 
     def fields(self) -> dict[str, Any]:
-        """For a stored description."""
+        """Return the fields that `from_fields` reads, for a stored description."""
         return {"letters": self.letters, "words": self.words}
 
     def __len__(self) -> int:
@@ -66,10 +69,13 @@ class Vocabulary:
 
 
 class WordEncoder(nn.Module):
-    """A convolution over the letters, their maximum and a highway layer, as in ELMo; then the word's own."""
+    """Embeds words: a convolution over the letters, max pooling and a highway layer, as in ELMo.
+
+    A frequent word's own vector is added to that.
+    """
 
     def __init__(self, vocabulary: Vocabulary, size: int, forgetting: float = 0.0) -> None:
-        """In training, that share of the words is read by its letters alone, as an unseen word will be."""
+        """In training, the share `forgetting` of the words is read by letters alone, as unseen words are."""
         super().__init__()
         self.vocabulary, self.forgetting = vocabulary, forgetting
         self.letters = nn.Embedding(len(vocabulary.letters) + _OTHER + 1, _LETTER_SIZE)

@@ -110,7 +110,7 @@ def _decode(
         "words": errors.length,
         "errors": errors.total,
         "oracle_errors": sum(oracle_errors(lattice, said[key]) for key, lattice in lattices.items()),
-        "word_arcs": sum(int(np.count_nonzero(lattice.label)) for lattice in lattices.values()),
+        "word_arcs": sum(lattice.num_word_arcs for lattice in lattices.values()),
     }
 
 
