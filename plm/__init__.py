@@ -3,6 +3,8 @@
 import importlib
 from typing import Any
 
+__version__ = "0.4.0.dev0"
+
 # Imported on first use, so that `import plm` and `plm --help` stay quick.
 _PUBLIC = {
     "AlignOptions": "plm.aligning.options",

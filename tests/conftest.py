@@ -5,6 +5,7 @@ import pytest
 from hypothesis import settings
 
 from plm.cli.main import main
+from tests.cluster import slurm  # noqa: F401  (a fixture)
 from tests.skips import excuse, pytest_make_collect_report, pytest_runtest_makereport  # noqa: F401
 
 settings.register_profile("plm", derandomize=True, deadline=None, database=None)

@@ -98,6 +98,10 @@ class Posteriors(Mapping[str, np.ndarray]):
                 raise ValueError("it is longer than its shape")
         return array
 
+    def size(self, key: str) -> int:
+        """The utterance's size in bytes, found without reading it."""
+        return self._members[key].file_size
+
     def __contains__(self, key: object) -> bool:
         return key in self._members
 
@@ -108,11 +112,11 @@ class Posteriors(Mapping[str, np.ndarray]):
         return len(self._members)
 
 
-def read_posteriors(path: str | Path) -> Posteriors:
+def read_posteriors(path: str | Path, *, may_be_empty: bool = False) -> Posteriors:
     with _reading(f"{path}: not a whole .npz file; save one array per id with numpy.savez"):
         archive = zipfile.ZipFile(path)
     members = {info.filename.removesuffix(".npy"): info for info in archive.infolist()}
-    if not members:
+    if not (members or may_be_empty):
         raise InputError(f"{path}: holds no utterances")
     if spaced := [key for key in members if key.split() != [key]]:
         raise InputError(f"{path}: the id {spaced[0]!r} holds white space, which a Kaldi text file cannot")

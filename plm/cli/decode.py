@@ -8,6 +8,7 @@ Example:
 
 import argparse
 import sys
+from pathlib import Path
 
 from plm.cli.decoding import (
     add_decoder_options,
@@ -70,6 +71,7 @@ def run(args: argparse.Namespace) -> int:
             lattices=args.lattices,
             jobs=args.jobs,
             outputs=outputs,
+            sources=[Path(name) for name in (args.tokens, args.lexicon, args.lm, args.graph) if name],
             **words,
         )
     for cause in report.failed.values():

@@ -15,7 +15,7 @@ import logging
 from pathlib import Path
 
 from plm.cli.orthography import add_orthography, optional_normaliser
-from plm.errors import InputError
+from plm.cli.sharding import add_shard_jobs
 
 log = logging.getLogger(__name__)
 
@@ -28,26 +28,22 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--allow-code", action="store_true", help="run a TorchScript model that you trust")
     parser.add_argument("--bfloat16", action="store_true", help="a faster, less exact Hugging Face model")
     parser.add_argument("--out", required=True, type=Path, metavar="DIR", help="the folder to write")
-    parser.add_argument("--jobs", type=int, default=2, help="threads that read audio (default: %(default)s)")
+    add_shard_jobs(parser)
     add_orthography(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    from plm.acoustic.loading import open_acoustic
+    from plm.acoustic.corpus_posteriors import PosteriorWork, export_posteriors
     from plm.acoustic.sources import has_unreadable, read_sources
 
-    if not 1 <= args.jobs <= 256:
-        raise InputError(f"--jobs {args.jobs}: give a number from 1 to 256")
     adapter = args.lang
     args.lang = adapter and adapter.partition("-")[0]  # MMS has names such as srp-script_latin
     normaliser = optional_normaliser(args)
     corpus = read_sources(args.inputs, normaliser)
     lang = adapter or (normaliser.lang if normaliser else None)
-    model = open_acoustic(args.model, lang=lang, allow_code=args.allow_code, bfloat16=args.bfloat16)
-
-    from plm.acoustic.inference import export_posteriors  # imports torch, which bad input should not wait for
-
-    export_posteriors(model, corpus, args.out, args.jobs)
+    work = PosteriorWork(args.model, lang, args.allow_code, args.bfloat16)
+    for fault in export_posteriors(work, corpus, args.out, args.jobs):
+        log.warning("%s", fault)
     seconds = sum(record["duration"] for record in corpus.supervisions.values())
     log.info("%s: posteriors of %d utterances, %.1f s", args.out, len(corpus.supervisions), seconds)
     return 1 if has_unreadable(corpus) else 0

@@ -15,7 +15,7 @@ from plm.tasks.stamps import CACHE, Stamps
 from plm.tasks.task import Failure, Task, cause_of, granting_cores
 from plm.tasks.workspace import logged
 
-_THREAD_LIMITS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS")
+_THREAD_LIMITS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 _POLL_SECONDS = 1.0
 _KILLED = "its process was killed, perhaps for lack of memory; fewer --jobs need less"
 
@@ -35,7 +35,7 @@ class Pool:
         return len(self._running) < self._processes
 
     def start(self, task: Task) -> None:
-        with _thread_limits(self._cores):
+        with thread_limits(self._cores):
             worker = self._idle.pop() if self._idle else self._new_worker()
             try:
                 future = worker.submit(_work, task, self._folder, self._cores)
@@ -70,7 +70,7 @@ class Pool:
 
 
 @contextmanager
-def _thread_limits(cores: int) -> Iterator[None]:
+def thread_limits(cores: int) -> Iterator[None]:
     """Libraries read their thread limits on import, so a worker must be born with them."""
     before = {name: os.environ[name] for name in _THREAD_LIMITS if name in os.environ}
     os.environ.update(dict.fromkeys(_THREAD_LIMITS, str(cores)))

@@ -212,11 +212,10 @@ def _(f):
 
 @case("posteriors", "{speech} --model {model}/acoustic --out {out}")
 def _(f):
-    from plm.acoustic.inference import export_posteriors
-    from plm.acoustic.loading import open_acoustic
+    from plm.acoustic.corpus_posteriors import PosteriorWork, export_posteriors
     from plm.acoustic.sources import read_sources
 
-    export_posteriors(open_acoustic(f.model / "acoustic"), read_sources([f.speech]), f.out)
+    export_posteriors(PosteriorWork(f.model / "acoustic"), read_sources([f.speech]), f.out)
 
 
 @case("transcribe", "{recording}/story.wav --model {model}")

@@ -108,8 +108,7 @@ def test_the_architecture_has_the_layers_that_are_enforced():
 
 
 def test_the_changelog_opens_with_this_version():
-    version = tomllib.loads(_read("pyproject.toml"))["project"]["version"]
-    assert re.search(r"^## (.*)", _read("CHANGELOG.md"), re.MULTILINE)[1] == version
+    assert re.search(r"^## (.*)", _read("CHANGELOG.md"), re.MULTILINE)[1] == plm.__version__
 
 
 def test_the_readme_shows_the_demos_own_results():

@@ -1,10 +1,5 @@
 """A tiny language whose phones are tones, with recordings, a "Bible" and a recipe."""
 
-import socket
-import subprocess
-import tempfile
-from pathlib import Path
-
 import numpy as np
 import pytest
 import soundfile
@@ -72,22 +67,3 @@ def toy_recipe(tmp_path_factory):
     (folder / "bible.txt").write_text("".join(" ".join(rng.choice(words[10:], 6)) + "\n" for _ in range(60)))
     (folder / "settings.toml").write_text(SETTINGS)
     return folder
-
-
-@pytest.fixture(scope="module")
-def slurm():
-    """The settings file of a running Slurm of one node."""
-    with socket.create_server(("127.0.0.1", 0)) as one, socket.create_server(("127.0.0.1", 0)) as other:
-        ports = [str(server.getsockname()[1]) for server in (one, other)]
-    with (
-        tempfile.TemporaryDirectory() as folder,  # short, for the names of sockets
-        subprocess.Popen(
-            [Path(__file__).parents[1] / "slurm.sh", folder, *ports],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            text=True,
-        ) as script,
-    ):
-        if (answer := script.stdout.readline().strip()) != "ready":
-            pytest.skip(answer or "Slurm did not start")
-        yield Path(folder) / "slurm.conf"
