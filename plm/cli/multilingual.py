@@ -4,7 +4,7 @@
   1 text       3 adaptation: base, curves                              5 RESULTS.md, report.html
 
 A language's text is its Babel pack, else a file that you name, else public text that is downloaded.
-Finished jobs are skipped, and several runs may share a folder.
+Finished tasks are skipped, and several runs may share a folder.
 
 Example:
   plm multilingual --text jav=javanese.txt --only small --set small.passes=10
@@ -17,8 +17,8 @@ from plm.errors import InputError
 
 _NAMED_PATHS = {
     "text": ("ISO=FILE", "texts.{}", "a language's text, a sentence a line"),
-    "posteriors": ("TASK=DIR", "recognition.{}.folder", "a recognition task's posteriors and lexicon"),
-    "letters": ("TASK=DIR", "recognition.{}.letters", "its letter posteriors, if those are of phones"),
+    "posteriors": ("NAME=DIR", "recognition.{}.folder", "a speech test's posteriors and lexicon"),
+    "letters": ("NAME=DIR", "recognition.{}.letters", "its letter posteriors, if those are of phones"),
 }
 
 

@@ -3,7 +3,7 @@
   0 download   2 speech and posteriors   4 systems on our lattices       6 RESULTS.md, report.html
   1 text       3 decoder and lattices    5 the authors' test lattices
 
-Finished jobs are skipped, and several runs may share a folder.
+Finished tasks are skipped, and several runs may share a folder.
 
 Example:
   plm snips --size small

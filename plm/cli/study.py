@@ -13,12 +13,12 @@ def add_repeated(parser: argparse.ArgumentParser, name: str, metavar: str, summa
     )
 
 
-def add_study_options(parser: argparse.ArgumentParser, jobs: str, exp: str) -> None:
-    """`jobs` are examples for --only, and `exp` is the usual folder."""
+def add_study_options(parser: argparse.ArgumentParser, tasks: str, exp: str) -> None:
+    """`tasks` are examples for --only, and `exp` is the usual folder."""
     add, cores = parser.add_argument, usable_cores()
     add("--stage", type=int, default=0, metavar="N", help="start at stage N")
     add("--stop-stage", type=int, metavar="N", help="stop after stage N")
-    add_repeated(parser, "--only", "JOBS", f"a group, a job or a pattern: {jobs}")
+    add_repeated(parser, "--only", "TASKS", f"a group, a task or a pattern: {tasks}")
     add("--jobs", "--nj", type=int, default=cores, metavar="N", help="one core each (default: all cores)")
     add("--exp-dir", type=Path, metavar="DIR", help=f"for all output (default: {exp})")
     add("--settings", type=Path, metavar="FILE", help="in place of the recipe's")
