@@ -13,7 +13,7 @@ from lhotse import CutSet, Fbank, FbankConfig, Features, MonoCut, Recording, Sup
 from lhotse.utils import compute_num_frames
 
 from plm.acoustic.options import CUTS, FeatureOptions
-from plm.acoustic.utterances import Span, by_span, play
+from plm.acoustic.utterances import Span, by_span, read_span
 from plm.audio.volume import audible
 from plm.errors import InputError
 from plm.files.atomic import atomic_folder, atomic_write
@@ -85,7 +85,9 @@ def extract(
     """Yield a cut and its float16 (frames, bins) features for each supervision and speed."""
 
     def work(span: Span) -> list[tuple[MonoCut, np.ndarray]]:
-        return [(cut, fbank(audible(samples), options, cut.duration)) for cut, samples in play(span, options)]
+        return [
+            (cut, fbank(audible(samples), options, cut.duration)) for cut, samples in read_span(span, options)
+        ]
 
     return by_span(work, recordings, supervisions, jobs, "features")
 

@@ -5,18 +5,16 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
-from functools import partial
-from pathlib import Path
+from functools import cache, partial
 
 import numpy as np
-import torch
 from lhotse import MonoCut, Recording, SupervisionSegment
 from lhotse.audio.utils import AudioLoadingError, DurationMismatchError
-from lhotse.augmentation.resample import resample
 from lhotse.utils import fastcopy
 
 from plm.acoustic.options import FeatureOptions
-from plm.audio.files import read_audio
+from plm.audio.resampling import resample
+from plm.audio.sound import Sound
 from plm.errors import InputError, passing
 from plm.progress import Progress
 
@@ -39,14 +37,14 @@ def utterance_audio(
 
     def work(span: Span) -> list[tuple[MonoCut, np.ndarray]]:
         with passing(faults):
-            return play(span, options)
+            return read_span(span, options)
         return []
 
     return ((cut.id, samples) for cut, samples in by_span(work, recordings, supervisions, jobs, "audio"))
 
 
 def cut_audio(cuts: Sequence[MonoCut], sample_rate: int) -> Iterator[tuple[str, np.ndarray]]:
-    """Likewise for cuts with stored features, each at its speed, in the order of their recordings."""
+    """Yield the same for cuts with stored features, each at its speed, in the order of their recordings."""
     recordings: dict[float, dict[str, Recording]] = defaultdict(dict)
     segments = defaultdict(list)
     for cut in cuts:
@@ -70,7 +68,7 @@ def cut_audio(cuts: Sequence[MonoCut], sample_rate: int) -> Iterator[tuple[str, 
             )
         )
     for speed, group in segments.items():
-        work = partial(play, options=FeatureOptions(sample_rate, speeds=(speed,)), rename=False)
+        work = partial(read_span, options=FeatureOptions(sample_rate, speeds=(speed,)), rename=False)
         for cut, samples in by_span(work, recordings[speed].values(), group, 1, "audio"):
             yield cut.id, samples
 
@@ -118,47 +116,44 @@ def _spans(recordings: Iterable[Recording], supervisions: Iterable[SupervisionSe
         yield by_id[key], span
 
 
-def play(span: Span, options: FeatureOptions, *, rename: bool = True) -> list[tuple[MonoCut, np.ndarray]]:
-    """A cut and its samples for each segment and speed."""
+def read_span(
+    span: Span, options: FeatureOptions, *, rename: bool = True
+) -> list[tuple[MonoCut, np.ndarray]]:
+    """Return a cut and its samples for each segment and speed."""
     recording, segments = span
-    start, rate = segments[0].start, recording.sampling_rate
-    audio = _load(recording, start, max(segment.end for segment in segments))
+    sound, origin = _open(recording, segments[0].start, max(segment.end for segment in segments))
     done = []
     for segment in segments:
         channels = segment.channel if isinstance(segment.channel, list) else [segment.channel]
         if not channels or set(channels) - set(recording.channel_ids):
             raise InputError(f"utterance {segment.id!r}: {recording.id!r} has no channel {segment.channel}")
-        rows = [recording.channel_ids.index(channel) for channel in channels]
-        first, last = round((segment.start - start) * rate), round((segment.end - start) * rate)
-        samples = torch.from_numpy(audio[rows, first:last].mean(axis=0, dtype=np.float32))
         inside = fastcopy(segment, start=0.0, channel=channels[0], alignment=None)
         plain = MonoCut(
             segment.id, segment.start, segment.duration, channels[0], [inside], recording=recording
         )
         if len(channels) > 1:
             plain.custom = {"channels": channels}
+        read = cache(partial(sound.stretch, segment.start - origin, segment.end - origin, channels=channels))
         for speed in dict.fromkeys(options.speeds):
+            if speed == 1:
+                done.append((plain, read(options.sample_rate)))
+                continue
             cut = plain
-            if speed != 1 and rename:  # Lhotse would play it with sox, which `cut_audio` does without
+            if rename:  # Lhotse would change the speed with sox, which `cut_audio` does without
                 cut = plain.perturb_speed(speed)
                 cut.custom = (plain.custom or {}) | {"speed": speed}
-            ratio = Fraction(options.sample_rate / (rate * speed)).limit_denominator(1000)
-            played = resample(samples, ratio.denominator, ratio.numerator) if len(samples) else samples
-            done.append((cut, played.numpy()))
+            ratio = Fraction(options.sample_rate / (sound.rate * speed)).limit_denominator(1000)
+            done.append((cut, resample(read(sound.rate), ratio)))
     return done
 
 
-def _load(recording: Recording, start: float, end: float) -> np.ndarray:
-    source = recording.sources[0].source if recording.sources[0].type == "file" else recording.id
+def _open(recording: Recording, start: float, end: float) -> tuple[Sound, float]:
+    """Return a sound that holds this stretch, and the time in the recording at which that sound starts."""
+    # Lhotse would hand some files' names to a shell, so it reads only what plm cannot.
+    if {one.type for one in recording.sources} == {"file"} and not recording.transforms:
+        return Sound.of_files([(one.source, one.channels) for one in recording.sources]), 0.0
     try:
-        if {one.type for one in recording.sources} == {"file"} and not recording.transforms:
-            rows: dict[int, np.ndarray] = {}  # Lhotse would hand some names to a shell
-            for one in recording.sources:
-                samples = read_audio(Path(one.source), start, end, recording.sampling_rate)
-                rows |= dict(zip(one.channels, samples, strict=False))
-            audio = np.stack([rows[channel] for channel in recording.channel_ids])
-        else:
-            audio = recording.load_audio(offset=start, duration=end - start)
+        audio = recording.load_audio(offset=start, duration=end - start)
     except (
         AudioLoadingError,
         DurationMismatchError,
@@ -168,9 +163,9 @@ def _load(recording: Recording, start: float, end: float) -> np.ndarray:
         AssertionError,
     ) as error:
         raise InputError(
-            f"{source}: cannot read {start:.2f} to {end:.2f} s; the audio is missing, damaged, or has "
+            f"{recording.id}: cannot read {start:.2f} to {end:.2f} s; the audio is missing, damaged, or has "
             "changed since its manifest was written"
         ) from error
     if not np.isfinite(audio).all():
-        raise InputError(f"{source}: some samples are not numbers; export the audio again")
-    return audio
+        raise InputError(f"{recording.id}: some samples are not numbers; export the audio again")
+    return Sound.of_samples(recording.id, audio, recording.sampling_rate, recording.channel_ids), start

@@ -14,7 +14,7 @@ from plm.aligning.alignment import Alignment, Utterance
 from plm.aligning.documents import SUFFIXES, render
 from plm.aligning.inputs import Material, audio_path
 from plm.aligning.spellings import UNKNOWN_LANGUAGE
-from plm.audio.files import read_audio
+from plm.audio.sound import Sound
 from plm.corpora.corpus import Corpus, Record, describe
 from plm.corpora.manifests import write_manifests
 from plm.corpora.speech import RESPELT, is_respelt
@@ -104,16 +104,10 @@ def _align(aligner: Aligner, material: Material, record: Record) -> Alignment:
     try:
         if is_whole and len(channels) == len(recording["channel_ids"]):
             return aligner(path, text, source=source)
-        rate, end = recording["sampling_rate"], start + record["duration"]
-        tracks = [
-            track
-            for file in recording["sources"]
-            for channel, track in zip(
-                file["channels"], read_audio(Path(file["source"]), start, end, rate), strict=False
-            )
-            if channel in channels
-        ]
-        return aligner(np.mean(tracks, axis=0), text, rate, offset=start, source=source)
+        sound = Sound.of_files([(file["source"], file["channels"]) for file in recording["sources"]])
+        rate = aligner.acoustic.sample_rate
+        samples = sound.stretch(start, start + record["duration"], rate, channels.tolist())
+        return aligner(samples, text, rate, offset=start, source=source)
     except InputError as error:
         if str(error).startswith(str(path)):
             raise

@@ -38,7 +38,7 @@ class ReadOptions:
             raise InputError(f"speaker {self.speaker!r}: not a regular expression: {error}") from error
 
     def speaker_in(self, name: str) -> str | None:
-        """The speaker in a recording's name, which is its path in the corpus without the suffix."""
+        """Return the speaker in a recording's name, which is its path in the corpus without the suffix."""
         searched = name if "/" in self.speaker else name.rpartition("/")[2]
         match = regex.search(self.speaker, searched) if self.speaker else None
         return match[match.lastindex or 0] if match else None
@@ -51,6 +51,7 @@ class Corpus:
     recordings: dict[str, Record] = field(default_factory=dict)
     supervisions: dict[str, Record] = field(default_factory=dict)
     dropped: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))  # by reason
+    has_unreadable_audio: bool = False  # something was dropped for that reason
 
     def add_recording(self, key: str, audio: Path) -> bool:
         """Add it if its audio can be read. If not, its utterances are dropped as they come."""
@@ -73,7 +74,7 @@ class Corpus:
         if key in self.supervisions:
             raise InputError(f"{self.source}: two utterances are named {key!r}; rename one")
         if recording not in self.recordings:
-            return self.drop(key, "the audio is missing or unreadable")
+            return self.drop_unreadable(key, "the audio is missing or unreadable")
         length = self.recordings[recording]["duration"]
         end = length if end is None else end
         if not (0 <= start < min(end, length) and end <= length + END_TOLERANCE):
@@ -95,6 +96,11 @@ class Corpus:
         self.supervisions.pop(key, None)
         self.dropped[reason].append(key)
 
+    def drop_unreadable(self, key: str, reason: str) -> None:
+        """Drop an utterance or a file whose audio could not be read."""
+        self.drop(key, reason)
+        self.has_unreadable_audio = True
+
     def recordings_of(self, supervisions: Iterable[Record]) -> list[Record]:
         return [self.recordings[key] for key in sorted({record["recording_id"] for record in supervisions})]
 
@@ -112,7 +118,7 @@ class Corpus:
 
 
 def recording_record(key: str, files: Sequence[tuple[Path, list[int]]], info: AudioInfo) -> Record:
-    """From each file with the numbers of its channels."""
+    """Return a Lhotse recording, given each file with the numbers of its channels."""
     return {
         "id": key,
         "sources": [{"type": "file", "channels": ids, "source": str(path.absolute())} for path, ids in files],
@@ -128,7 +134,7 @@ def describe(supervisions: Iterable[Record]) -> str:
     hours = sum(record["duration"] for record in records) / 3600
     words = sum(len(record["text"].split()) for record in records)
     speakers = len({record["speaker"] for record in records if "speaker" in record})
-    who = f"{speakers} speaker{'s' * (speakers > 1)}" if speakers else "speakers not named"
+    who = {0: "speakers not named", 1: "1 speaker"}.get(speakers, f"{speakers} speakers")
     return f"{len(records)} utterances, {words} words, {hours:.2f} hours, {who}"
 
 

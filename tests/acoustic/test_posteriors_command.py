@@ -72,18 +72,16 @@ def test_an_unreadable_file_in_a_folder_fails_the_command_but_not_the_others(plm
     assert list(read_posteriors(tmp_path / "out/posteriors.npz")) == ["good"]
 
 
-def test_a_file_that_is_cut_short_is_left_out_with_its_reference(plm, tmp_path, caplog):
+def test_a_file_that_is_cut_short_gives_what_it_holds(plm, tmp_path, caplog):
     (tmp_path / "in").mkdir()
-    for name in "abc":
+    for name in "ab":
         soundfile.write(tmp_path / f"in/{name}.flac", np.random.default_rng(0).normal(0, 0.1, 16000), 8000)
-        (tmp_path / f"in/{name}.txt").write_text("ia")
     cut = tmp_path / "in/b.flac"
-    cut.write_bytes(cut.read_bytes()[:10000])
-    for source in (tmp_path / "in", cut):  # with nothing to write, the earlier output stays
-        status, _, error = plm("posteriors", source, "--model", MODEL, "--out", tmp_path / "out")
-        assert status == 1 and "b.flac: cannot read" in error + caplog.text
-        assert list(read_posteriors(tmp_path / "out/posteriors.npz")) == ["a", "c"]
-        assert (tmp_path / "out/reference.txt").read_text() == "a ia\nc ia\n"
+    cut.write_bytes(cut.read_bytes()[:18000])
+    status, _, error = plm("posteriors", tmp_path / "in", "--model", MODEL, "--out", tmp_path / "out")
+    assert status == 0 and "b.flac: the file is cut short" in error + caplog.text
+    found = read_posteriors(tmp_path / "out/posteriors.npz")
+    assert len(found["b"]) == pytest.approx(len(found["a"]) / 2, abs=3)  # two of its four frames are whole
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")

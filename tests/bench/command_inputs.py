@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from plm.audio.stream import stream_audio
+from plm.audio.sound import Sound
 from plm.lattice.archive import read_lattices
 from plm.lattice.formats.files import save_lattices
 from plm.text.transcripts import read_transcripts, write_transcripts
@@ -161,7 +161,7 @@ class Inputs:
             return [line.split(None, fields) for line in (self.corpus / name).read_text().splitlines()]
 
         paths = {key: find_beside(self.corpus, name) for key, name in rows("wav.scp", 1)}
-        audio = {key: np.concatenate(list(stream_audio(path, RATE))) for key, path in paths.items()}
+        audio = {key: np.concatenate(list(Sound.open(path).stream(RATE))) for key, path in paths.items()}
         spans = {key: (of, float(a) * RATE, float(b) * RATE) for key, of, a, b in rows("segments", 3)}
         return {key: audio[of][int(a) : int(b)] for key, (of, a, b) in spans.items()}
 

@@ -14,8 +14,8 @@ import numpy as np
 import pytest
 import soundfile
 
-from plm.audio.files import probe, read_audio
-from plm.audio.stream import stream_audio
+from plm.audio.files import probe
+from plm.audio.sound import Sound
 from plm.corpora import elan, elan_edit
 from plm.corpora.bibles.chapters import Chapters
 from plm.corpora.bibles.sources import read_verses
@@ -150,8 +150,8 @@ def test_sound_files(tmp_path, capfd, suffix):
     def read(path):
         if info := probe(path):
             end = min(info.frames / info.rate, 1)
-            read_audio(path, end / 2, end, info.rate)
-        list(stream_audio(path, 16000))
+            Sound.open(path).stretch(end / 2, end, info.rate)
+        list(Sound.open(path).stream(16000))
 
     count = 100 if suffix in ("wav", "aiff") else 4000  # so that much of the damage is to the header
     soundfile.write(path := tmp_path / f"a.{suffix}", np.sin(np.arange(count) / 9) / 2, 16000)

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from plm.audio.files import read_audio
+from plm.audio.sound import Sound
 from plm.corpora import elan, textgrid
 from plm.corpora.corpus import ReadOptions
 from plm.corpora.prepare import CorpusOptions, split_corpus
@@ -231,9 +231,9 @@ def test_sound_in_other_containers_keeps_its_times(tmp_path, suffix):
         file.mux([*stream.encode(frame), *stream.encode(None)])
     (tmp_path / "a.txt").write_text("hello")
     assert spoken(tmp_path)[0][:2] == pytest.approx((0, 4), abs=0.06)
-    samples = read_audio(path, 2, 3, rate)
-    assert samples.shape == (2, rate)
-    assert np.argmax(abs(samples[0]) > 0.2) / rate == pytest.approx(0.5, abs=0.03)
+    samples = Sound.open(path).stretch(2, 3, rate)
+    assert samples.shape == (rate,)
+    assert np.argmax(abs(samples) > 0.2) / rate == pytest.approx(0.5, abs=0.03)
 
 
 @pytest.mark.parametrize(("speakers", "apart"), [(3, False), (12, True)])

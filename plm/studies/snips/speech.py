@@ -6,6 +6,7 @@ import subprocess
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ import soundfile
 
 from plm.acoustic.loading import open_acoustic
 from plm.acoustic.posteriors import write_posteriors
-from plm.audio.stream import resample
+from plm.audio.resampling import resample
 from plm.errors import InputError
 from plm.files.atomic import atomic_folder
 from plm.memory import memory_reused
@@ -85,7 +86,7 @@ def _speak(espeak: str, text: str, voice: str, speed: int, pitch: int, rate: int
         cause = " ".join(done.stderr.decode(errors="replace").split())
         raise InputError(f"espeak-ng could not say {text!r} in the voice {voice}: {cause}")
     samples, found = soundfile.read(io.BytesIO(done.stdout), dtype="float32")
-    return np.concatenate(list(resample([samples], found, rate)))
+    return resample(samples, Fraction(rate, found))
 
 
 def _trimmed(samples: np.ndarray) -> np.ndarray:
