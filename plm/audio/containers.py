@@ -29,38 +29,48 @@ _SHORTFALL_SECONDS = 0.3  # compressed formats state their length only roughly
 _MOST_FAILED_READS = 100  # in a row, after which a demuxer is taken to be stuck
 
 
+class _Source(NamedTuple):
+    path: Path
+    mend: Mend
+    flags: str = "0"  # FFmpeg's `fflags`
+
+
 def container_tracks(path: Path, mend: Mend = None) -> list[Track]:
     """Return every sound track, in the file's order."""
-    with _open(path, mend) as container:
+    with _open(source := _Source(path, mend)) as container:
+        if container.format.name == "aac":  # FFmpeg's parser would hide where bytes were lost
+            source = _Source(path, mend, "noparse+nofillin")
         found = [(s.index, s.rate, s.channels) for s in container.streams.audio if s.codec_context and s.rate]
     if not (found := [(index, rate, channels) for index, rate, channels in found if channels]):
         raise InputError(f"{path}: has no sound track")
-    return [Track(rate, channels, partial(_start, path, mend, index)) for index, rate, channels in found]
+    return [Track(rate, channels, partial(_start, source, index)) for index, rate, channels in found]
 
 
 @contextmanager
-def _open(path: Path, mend: Mend) -> Iterator[Any]:
+def _open(source: _Source) -> Iterator[Any]:
     import av  # here, since most corpora do without it
 
-    options = {"format_whitelist": _CONTAINERS, "protocol_whitelist": "file"}
+    path, mend, flags = source
+    options = {"format_whitelist": _CONTAINERS, "protocol_whitelist": "file", "fflags": flags}
     # Before version 19, PyAV must be told to pass over tags that are not UTF-8.
     tags: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
     try:
         with ExitStack() as stack:
-            source: Any = stack.enter_context(MendedFile(path, *mend)) if mend else f"file:{path}"
-            yield stack.enter_context(av.open(source, container_options=options, **tags))
+            file: Any = stack.enter_context(MendedFile(path, *mend)) if mend else f"file:{path}"
+            yield stack.enter_context(av.open(file, container_options=options, **tags))
     except (av.FFmpegError, OSError) as error:
         raise InputError(f"{path}: cannot be read as audio ({error.strerror})") from error
 
 
-def _start(path: Path, mend: Mend, index: int, wanted: int) -> tuple[int, Iterator[np.ndarray]]:
-    return 0, _decode(path, mend, index)
+def _start(source: _Source, index: int, wanted: int) -> tuple[int, Iterator[np.ndarray]]:
+    return 0, _decode(source, index)
 
 
-def _decode(path: Path, mend: Mend, index: int) -> Iterator[np.ndarray]:
+def _decode(source: _Source, index: int) -> Iterator[np.ndarray]:
     import av
 
-    with _open(path, mend) as container:
+    path = source.path
+    with _open(source) as container:
         stream = container.streams[index]
         for other in container.streams:
             if other.index != index:

@@ -80,19 +80,25 @@ def check_length(path: Path) -> Length:
                 return Length(mend=(8, b"\xff" * 4))
             return Length(is_cut_short=size > held and not _is_piped(size))
         if (layout := _LAYOUTS.get(head[:4])) and head[8:12] != b"AVI ":
-            for name, begin, size in _chunks(file, layout):
-                if name in (b"data", b"SSND"):
-                    field = range(begin - layout.size_bytes, begin)
-                    if head.startswith(b"RF64"):
-                        field = range(_RF64_SIZE_AT, _RF64_SIZE_AT + 8)
-                        size = int.from_bytes(head[field.start : field.stop], "little")
-                    if begin + size > total:
-                        return Length(is_cut_short=not _is_piped(size))
-                    if _samples_end(file, layout, begin + max(size, 0), total):
-                        break
-                    right = min(total - begin + layout.counted, 256 ** len(field) - 1)
-                    return Length(mend=(field.start, right.to_bytes(len(field), layout.order)))
+            return _check_chunks(file, layout, head, total)
     return Length()
+
+
+def _check_chunks(file: BinaryIO, layout: _Layout, head: bytes, total: int) -> Length:
+    found = (
+        (begin, size) for name, begin, size in _chunks(file, layout, total) if name in (b"data", b"SSND")
+    )
+    begin, size = next(found, (total, 0))
+    size_at, size_bytes = begin - layout.size_bytes, layout.size_bytes
+    if head.startswith(b"RF64"):  # a count of samples follows its size, and is mended to zero for "unknown"
+        size_at, size_bytes = _RF64_SIZE_AT, 16
+        size = int.from_bytes(head[size_at : size_at + 8], "little")
+    if begin + size > total:
+        return Length(is_cut_short=not _is_piped(size))
+    if _samples_end(file, layout, begin + max(size, 0), total):
+        return Length()
+    right = min(total - begin + layout.counted, 256**size_bytes - 1)
+    return Length(mend=(size_at, right.to_bytes(size_bytes, layout.order)))
 
 
 def _is_piped(size: int) -> bool:
@@ -100,10 +106,9 @@ def _is_piped(size: int) -> bool:
     return size >= 2**62 or any(size in sizes for sizes in _PIPED_SIZES)
 
 
-def _chunks(file: BinaryIO, layout: _Layout) -> Iterator[tuple[bytes, int, int]]:
+def _chunks(file: BinaryIO, layout: _Layout, total: int) -> Iterator[tuple[bytes, int, int]]:
     """Yield each chunk's name, the place of its content, and the size of that."""
     at, length = layout.first_chunk, layout.name_bytes + layout.size_bytes
-    total = file.seek(0, os.SEEK_END)
     for _ in range(_MOST_CHUNKS):
         if at + length > total:
             return
