@@ -41,7 +41,7 @@ def read_mixed(read: Read, rate: int, first: int, last: int) -> np.ndarray:
     return mixed[first - low : last - low]
 
 
-def speech_spectra(samples: np.ndarray, rate: int, cell: int) -> np.ndarray:
+def speech_spectra(samples: np.ndarray, rate: int, cell: int, *, tapered: bool = False) -> np.ndarray:
     """Return the (cells, channels, bins) spectra of `cell` samples each, with only the band of speech."""
     step = max(rate // _ANALYSIS_RATE, 1)
     if missing := -samples.shape[1] % cell:
@@ -50,6 +50,8 @@ def speech_spectra(samples: np.ndarray, rate: int, cell: int) -> np.ndarray:
     slow = cells[..., ::step].copy()
     for offset in range(1, step):
         slow += cells[..., offset::step]
+    if tapered:  # or else hum spreads into the band, which matters in a short cell
+        slow *= np.hanning(slow.shape[-1]).astype(np.float32)
     size = fft.next_fast_len(slow.shape[-1], real=True)
     spectra, hertz = fft.rfft(slow, size), fft.rfftfreq(size, step / rate)
     spectra[..., (hertz < _SPEECH_BAND[0]) | (hertz > _SPEECH_BAND[1])] = 0

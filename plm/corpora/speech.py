@@ -5,6 +5,7 @@ from pathlib import Path
 
 from plm.audio.files import is_audio
 from plm.corpora import annotated, audio_folder, babel, common_voice, kaldi, manifests
+from plm.corpora.channels import assign_channels
 from plm.corpora.corpus import Corpus, ReadOptions, Record
 from plm.errors import InputError
 from plm.files.folders import find_files
@@ -13,13 +14,20 @@ from plm.text.words import split_words
 
 RESPELT = "respelt"  # in `custom`: the text has had its replacements, and c → ch twice would give chh
 
+
+def _read_annotated(source: Path, options: ReadOptions) -> Corpus:
+    corpus = annotated.read(source, options)
+    assign_channels(corpus)
+    return corpus
+
+
 # Whether a path is of a kind, and its reader. The first that fits reads it.
 READERS: tuple[tuple[Callable[[Path], bool], Callable[[Path, ReadOptions], Corpus]], ...] = (
     (kaldi.recognises, kaldi.read),
     (manifests.recognises, manifests.read),
     (babel.recognises, babel.read),
     (common_voice.recognises, common_voice.read),
-    (annotated.recognises, annotated.read),
+    (annotated.recognises, _read_annotated),
 )
 
 
@@ -33,7 +41,7 @@ def _read_recordings(source: Path, options: ReadOptions) -> Corpus:
     wanted = source.is_dir() and options.needs_text and not options.transcripts
     wanted = wanted and options.suffix == ReadOptions.suffix
     if wanted and any(map(annotated.recognises, find_files(source))):
-        return annotated.read(source, options)
+        return _read_annotated(source, options)
     return audio_folder.read(source, options)
 
 

@@ -1,0 +1,110 @@
+"""Hearing each tier of an ELAN or Praat file on its speaker's channel, where speakers have their own.
+
+A tier belongs to the channels that have speech in its annotations, and the least speech outside them. If
+times cannot tell two tiers apart, the one with more text gets the channel with more speech, and failing
+that, tiers and channels are paired in order. Such a choice is a guess, and says so.
+"""
+
+import logging
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from plm.audio.sound import Sound
+from plm.audio.voices import Voices, find_voices
+from plm.corpora.corpus import FOUND_CHANNEL, Corpus, Record
+
+log = logging.getLogger(__name__)
+
+OTHER_CHANNELS = (
+    "other_channels"  # in a supervision's `custom`: its channel is a guess, and these may be right
+)
+
+_HEARD = 0.3  # of the speech that the busiest group has in an annotation; with less, a group is silent there
+_COVERED = 0.8  # the share of a tier's annotated time in which its group must be heard
+_CLEAR_LEAD = 0.15  # in the share of a group's speech that a tier's annotations hold
+_OUT_OF_ORDER = 0.03  # a cost per tier; speaking rates that differ by under about a third cannot outweigh it
+
+
+def assign_channels(corpus: Corpus) -> None:
+    """Change the channels of the corpus's supervisions. Those of ordinary recordings stay mixed."""
+    tiers: dict[str, dict[str, list[Record]]] = defaultdict(lambda: defaultdict(list))
+    for record in corpus.supervisions.values():
+        if isinstance(record["channel"], list):
+            tiers[record["recording_id"]][record["custom"]["tier"]].append(record)
+    for key, by_name in tiers.items():
+        voices = find_voices(sound := recording_sound(corpus.recordings[key]))
+        if voices.groups != [sound.channels]:
+            _assign(voices, [_Tier(name, records, voices) for name, records in by_name.items()])
+
+
+def recording_sound(recording: Record) -> Sound:
+    return Sound.of_files([(source["source"], source["channels"]) for source in recording["sources"]])
+
+
+def channel_choices(supervision: Record) -> list[list[int]]:
+    """Return the supervision's channels, and after them any others that a model should try."""
+    others = (supervision.get("custom") or {}).get(OTHER_CHANNELS, [])
+    return [np.ravel(supervision["channel"]).tolist(), *others]
+
+
+class _Tier:
+    """A tier's annotations, set against the speech of each group of channels."""
+
+    def __init__(self, name: str, records: Sequence[Record], voices: Voices) -> None:
+        self.name, self.records = name, records
+        times = np.array([(one["start"], one["start"] + one["duration"]) for one in records])
+        spans = np.round(times / voices.frame_seconds).astype(int)
+        # These two are (annotations, groups).
+        self.speech = np.array([voices.speaking[:, first:last].sum(axis=1) for first, last in spans])
+        self.heard = self.speech >= _HEARD * self.speech.max(axis=1, keepdims=True)
+        covered = np.average(self.heard, axis=0, weights=times[:, 1] - times[:, 0] + 1e-6)
+        explained = self.speech.sum(axis=0) / np.maximum(voices.speaking.sum(axis=1), 1)
+        fits = covered >= _COVERED
+        best = explained.max(where=fits, initial=0)
+        self.candidates = tuple(np.flatnonzero(fits & (explained >= best - _CLEAR_LEAD)).tolist())
+        self.letters = sum(character.isalnum() for one in records for character in one["text"])
+
+    def settle(self, voices: Voices, group: int, others: Sequence[int] = ()) -> None:
+        """An annotation in which only other groups speak stays mixed."""
+        channels = voices.groups[group]
+        for record, heard in zip(self.records, self.heard[:, group], strict=True):
+            if heard:
+                record["channel"] = channels if len(channels) > 1 else channels[0]
+                record["custom"][FOUND_CHANNEL] = True
+                if others:
+                    record["custom"][OTHER_CHANNELS] = [voices.groups[other] for other in others]
+
+
+def _assign(voices: Voices, tiers: Sequence[_Tier]) -> None:
+    taken = {tier.candidates[0] for tier in tiers if len(tier.candidates) == 1}
+    rivals = defaultdict(list)
+    for tier in tiers:
+        free = tuple(group for group in tier.candidates if group not in taken) or tier.candidates
+        if len(free) == 1:
+            tier.settle(voices, free[0])
+        elif free:
+            rivals[free].append(tier)
+    for groups, tied in rivals.items():
+        if len(tied) != len(groups):  # the tiers stay mixed, since one may hold the words of several speakers
+            for record in (record for tier in tied for record in tier.records):
+                record["custom"][OTHER_CHANNELS] = [voices.groups[group] for group in groups]
+            continue
+        for tier, group in zip(tied, _guess(tied, groups), strict=True):
+            tier.settle(voices, group, [other for other in groups if other != group])
+            log.warning(
+                "%s: tier %s is guessed to be on channel %s, since its times fit another channel as well",
+                voices.sound.name,
+                tier.name,
+                "+".join(map(str, voices.groups[group])),
+            )
+
+
+def _guess(tiers: Sequence[_Tier], groups: Sequence[int]) -> list[int]:
+    """Return a group for each tier, such that the speakers talk about equally fast."""
+    speech = np.array([tier.speech.sum(axis=0)[list(groups)] for tier in tiers])
+    pace = np.log1p([[tier.letters] for tier in tiers]) - np.log1p(speech)
+    costs = (pace - pace.mean()) ** 2 + _OUT_OF_ORDER * (1 - np.eye(len(tiers)))
+    return [groups[column] for column in linear_sum_assignment(costs)[1]]
