@@ -1,7 +1,8 @@
 """From a recording and its text to timed words and training utterances."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,21 +12,27 @@ import numpy as np
 from plm.acoustic.interface import Acoustic
 from plm.acoustic.long_audio import sample_blocks, speech_posteriors
 from plm.acoustic.posteriors import as_log_scores
-from plm.aligning.alignment import Alignment
 from plm.aligning.cutting import Cutter
 from plm.aligning.graph import TextGraph, build_graph, frame_costs
 from plm.aligning.options import AlignOptions
-from plm.aligning.script import Passage, as_passages, read_aloud
+from plm.aligning.script import as_passages, read_aloud
 from plm.aligning.spellings import UNKNOWN_LANGUAGE, Spellings
 from plm.aligning.viterbi import best_states
+from plm.annotations.document import Alignment, Passage
 from plm.errors import InputError
+from plm.files.ids import file_id
 from plm.lexicon.entries import as_lexicon
 from plm.pipeline.bundle import open_model
-from plm.text.normalise import TRANSCRIPTS, Normaliser
+from plm.pipeline.decoder import LexiconSource
+from plm.text.normalise import TRANSCRIPTS, Normaliser, has_digits
 
 MAX_WORDS = 200_000  # for one recording: about a day of speech
 
 Text = str | Iterable[str | Passage]
+
+
+class TextError(InputError):
+    """The text cannot be aligned. The message names no place, since the aligner was given none."""
 
 
 class Aligner:
@@ -39,7 +46,7 @@ class Aligner:
         self,
         model: str | Path | Acoustic,
         *,
-        lexicon: str | Path | Mapping[str, Any] | None = None,
+        lexicon: LexiconSource | None = None,
         lang: str | None = None,
         normaliser: Normaliser | None = None,
         options: AlignOptions | None = None,
@@ -68,7 +75,10 @@ class Aligner:
         None if the text has had them.
         """
         blocks = sample_blocks(audio, rate, self.acoustic.sample_rate)
-        return self._align(partial(self._listen, blocks), text, offset, source)
+        alignment = self._align(partial(self._listen, blocks), text, offset, source)
+        if isinstance(audio, str | Path):
+            return replace(alignment, id=file_id(Path(audio)), audio=str(audio))
+        return alignment
 
     def from_posteriors(self, posteriors: Any, text: Text, *, source: str | None = TRANSCRIPTS) -> Alignment:
         """The same from the acoustic model's (frames, tokens) output."""
@@ -86,14 +96,15 @@ class Aligner:
         sentences = read_aloud(as_passages(text), self.normaliser, source)
         words = [word for sentence in sentences for word in sentence.words]
         if not words:
-            raise InputError("the text holds no words")
+            raise TextError("the text holds no words")
         if len(words) > MAX_WORDS:
-            raise InputError(f"the text has over {MAX_WORDS:,} words; give only the part that was read")
+            raise TextError(f"the text has over {MAX_WORDS:,} words; give only the part that was read")
         spellings, tokens = self._spell(set(words)), self.acoustic.tokens
         unspelt = {word for word, spelling in spellings.items() if not spelling}
-        if len(unspelt) == len(spellings) > 1:
-            raise InputError(
-                f"the model's tokens cannot spell any word, such as {words[0][:40]!r}; "
+        in_letters = list(dict.fromkeys(word for word in words if not has_digits(word)))
+        if len(in_letters) > 1 and len(unspelt) == len(spellings):
+            raise TextError(
+                f"the model's tokens cannot spell any word, such as {in_letters[0][:40]!r}; "
                 "give a lexicon, or the language"
             )
         spelt = [[spellings[word] for word in sentence.words] for sentence in sentences]

@@ -4,22 +4,27 @@ import logging
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 
-from plm.aligning.aligner import Aligner
-from plm.aligning.alignment import Alignment, Utterance
-from plm.aligning.documents import SUFFIXES, render
-from plm.aligning.inputs import Material, audio_path
+from plm.aligning.aligner import Aligner, TextError
+from plm.aligning.inputs import Material
 from plm.aligning.spellings import UNKNOWN_LANGUAGE
+from plm.annotations.document import Alignment, Document, Passage, Segment, Word
+from plm.annotations.files import render
+from plm.annotations.json_format import from_data, to_data
+from plm.annotations.names import SUFFIXES, WITH_TIERS, check_format
+from plm.annotations.tiers import UTTERANCES
 from plm.audio.sound import Sound
 from plm.corpora.corpus import Corpus, Record, describe
 from plm.corpora.manifests import write_manifests
 from plm.corpora.speech import RESPELT, is_respelt
 from plm.errors import InputError, passing
 from plm.files.atomic import atomic_folder, check_replaceable
+from plm.files.ids import as_id
 from plm.files.names import readable
 from plm.files.sheets import write_sheet
 from plm.text.normalise import Normaliser
@@ -28,9 +33,28 @@ log = logging.getLogger(__name__)
 
 DROPPED, TIMES = "dropped.tsv", "times"
 
+_DROPPED_TIER = "dropped"
 _COLUMNS = ("id", "recording", "verse", "begin", "end", "doubt", "reason", "text")
 _NOT_IN_FILE_NAMES = re.compile(r'[\0-\x1f/\\:*?"<>|]|^\.')
 _FILE_NAME_BYTES = 200
+
+
+class Job(NamedTuple):
+    """One recording's work. It pickles."""
+
+    recording: Record
+    stretches: list[tuple[Record, list[Passage]]]  # each supervision, with its text
+    source: str  # of the text, as the orthography knows it
+
+
+class Aligned(TypedDict):
+    """What became of one recording. It is plain data, which goes to JSON and back exactly."""
+
+    recording: str  # its id
+    document: dict[str, Any] | None  # as `to_data` gives it; None if no stretch could be done
+    kept: list[Record]  # supervisions
+    dropped: list[list[Any]]  # rows of DROPPED
+    faults: list[str]  # one for each stretch that was not done
 
 
 @dataclass
@@ -38,6 +62,17 @@ class Outcome:
     corpus: Corpus  # the utterances that were kept, and the ids of those dropped
     faults: list[str] = field(default_factory=list)  # one for each recording or segment that was not done
     dropped: list[Sequence[str | float]] = field(default_factory=list)
+
+    def add(self, result: Aligned) -> None:
+        self.faults += result["faults"]
+        self.dropped += result["dropped"]
+        for row in result["dropped"]:
+            self.corpus.dropped[row[_COLUMNS.index("reason")]].append(row[0])
+        for record in result["kept"]:
+            if self.corpus.supervisions.setdefault(record["id"], record) is not record:
+                self.faults.append(
+                    f"{self.corpus.source}: two utterances are named {record['id']!r}; rename one"
+                )
 
     def describe(self) -> list[str]:
         return [f"kept {describe(self.corpus.supervisions.values())}", *self.corpus.describe_dropped()]
@@ -56,37 +91,71 @@ def align_all(
     aligner: Aligner, material: Material, out: Path, formats: Collection[str] = ("json",)
 ) -> Outcome:
     """Fill `out`, which may replace only an earlier alignment. A fault in one recording stops no other."""
-    if unknown := set(formats) - SUFFIXES.keys():
-        raise InputError(f"unknown format {min(unknown)!r}; the choices are {', '.join(SUFFIXES)}")
-    given = material.corpus
-    outcome = Outcome(Corpus(given.source, recordings=given.recordings))
-    outcome.faults += [f"{key}: {reason}" for reason, keys in given.dropped.items() for key in keys]
-    by_recording = defaultdict(list)
-    for record in given.supervisions.values():
-        by_recording[record["recording_id"]].append(record)
+    faults: list[str] = []
+    jobs = plan_jobs(material, faults)
+    results = (align_recording(aligner, job) for job in jobs)
+    return write_results(material.corpus, results, out, formats, faults)
+
+
+def plan_jobs(material: Material, faults: list[str]) -> list[Job]:
+    """Find each recording's text. What has none, or could not be read, is added to `faults`."""
+    corpus = material.corpus
+    faults += [f"{key}: {reason}" for reason, keys in corpus.dropped.items() for key in keys]
+    stretches = defaultdict(list)
+    for record in corpus.supervisions.values():
+        with passing(faults):
+            stretch = record, material.text_of(record)
+            stretches[record["recording_id"]].append(stretch)
+    return [Job(corpus.recordings[key], own, material.source) for key, own in stretches.items()]
+
+
+def align_recording(aligner: Aligner, job: Job) -> Aligned:
+    key = job.recording["id"]
+    result = Aligned(recording=key, document=None, kept=[], dropped=[], faults=[])
+    corpus, utterances = (
+        Corpus(Path(job.recording["sources"][0]["source"]), recordings={key: job.recording}),
+        [],
+    )
+    for record, text in job.stretches:
+        with passing(result["faults"]):
+            source = None if is_respelt(record) else job.source
+            parts = _align(aligner, job.recording, record, text, source).utterances
+            result["dropped"] += _add(corpus, record, parts, aligner.normaliser.for_source(job.source))
+            channels = np.ravel(record["channel"]).tolist()
+            channel = channels[0] if len(channels) == 1 < len(job.recording["channel_ids"]) else None
+            speaker, tier = record.get("speaker") or "", record.get("custom", {}).get("tier") or ""
+            utterances += [
+                replace(one, speaker=str(speaker), channel=channel, tier=str(tier)) for one in parts
+            ]
+    if utterances:
+        # Decoded and resampled, a recording may be a little longer than its header says.
+        duration = max(job.recording["duration"], *(one.end for one in utterances))
+        result["document"] = to_data(Alignment(utterances, duration, as_id(key), str(corpus.source)))
+    result["kept"] = list(corpus.supervisions.values())
+    return result
+
+
+def write_results(
+    given: Corpus, results: Iterable[Aligned], out: Path, formats: Collection[str], faults: Sequence[str]
+) -> Outcome:
+    """Fill `out` from the results for the recordings of `given`. `faults` are those of `plan_jobs`."""
+    for name in formats:
+        check_format(name)
+    outcome = Outcome(Corpus(given.source, recordings=given.recordings), list(faults))
     names: Counter[str] = Counter()
     with atomic_folder(out, marker=DROPPED) as aside:
         (aside / TIMES).mkdir()
-        for key, records in by_recording.items():
-            utterances: list[Utterance] = []
-            for record in records:
-                with passing(outcome.faults):
-                    utterances += (parts := _align(aligner, material, record).utterances)
-                    _add(outcome, record, parts, aligner.normaliser.for_source(material.source))
-            if not utterances:
+        for result in results:
+            outcome.add(result)
+            if result["document"] is None:
                 continue
-            # Decoded and resampled, a recording may be a little longer than its header says.
-            duration = max(given.recordings[key]["duration"], *(one.end for one in utterances))
-            whole = Alignment(utterances, duration)
-            log.info("%s: kept %d of %d utterances", key, len(whole.kept), len(utterances))
-            name = _NOT_IN_FILE_NAMES.sub("_", readable(key))
-            name = name.encode()[:_FILE_NAME_BYTES].decode(errors="ignore")
-            names[name.casefold()] += 1  # some file systems ignore case
-            name += f" ({count})" if (count := names[name.casefold()]) > 1 else ""
-            audio, ctm_key = audio_path(given, records[0]), "_".join(readable(key).split())
-            for kind in formats:
+            key, document = result["recording"], from_data(result["document"])
+            log.info("%s: kept %d of %d utterances", key, len(result["kept"]), len(document.segments))
+            name = _file_name(key, names)
+            for format in formats:
                 with passing(outcome.faults):
-                    for suffix, text in render(kind, whole, ctm_key, audio, out / TIMES).items():
+                    for suffix, view in _views(document, format).items():
+                        text = render(view, format, out / TIMES)
                         (aside / TIMES / f"{name}{suffix}").write_text(text, encoding="utf-8", newline="\n")
         if not names:
             more = f" (and {len(outcome.faults) - 1} more)" if len(outcome.faults) > 1 else ""
@@ -96,10 +165,39 @@ def align_all(
     return outcome
 
 
-def _align(aligner: Aligner, material: Material, record: Record) -> Alignment:
-    text, recording = material.text_of(record), material.corpus.recordings[record["recording_id"]]
-    path, start, channels = audio_path(material.corpus, record), record["start"], np.ravel(record["channel"])
-    source = None if is_respelt(record) else material.source
+def _file_name(key: str, used: Counter[str]) -> str:
+    """A corpus's ids may hold anything, and some file systems ignore case."""
+    name = _NOT_IN_FILE_NAMES.sub("_", readable(key)).encode()[:_FILE_NAME_BYTES].decode(errors="ignore")
+    used[name.casefold()] += 1
+    return f"{name} ({count})" if (count := used[name.casefold()]) > 1 else name
+
+
+def _views(document: Document, format: str) -> dict[str, Document]:
+    """Return what each file of that format shows, by its suffix."""
+    if format == "ctm":
+        phones = [
+            replace(
+                one, text="", words=tuple(Word(*phone, w.confidence) for w in one.words for phone in w.phones)
+            )
+            for one in document.segments
+        ]
+        return {".ctm": document, ".phones.ctm": replace(document, segments=phones)}
+    if format in WITH_TIERS:
+        document = document.on_tier(UTTERANCES, [_DROPPED_TIER])
+    if format == "eaf":
+        segments = [replace(one, tier=_DROPPED_TIER) if one.fault else one for one in document.segments]
+        document = replace(document, segments=segments)
+    return {SUFFIXES[format]: document}
+
+
+def _align(
+    aligner: Aligner, recording: Record, record: Record, text: list[Passage], source: str | None
+) -> Alignment:
+    path, start, channels = (
+        Path(recording["sources"][0]["source"]),
+        record["start"],
+        np.ravel(record["channel"]),
+    )
     is_whole = record["duration"] > recording["duration"] - 1e-3 and len(recording["sources"]) == 1
     try:
         if is_whole and len(channels) == len(recording["channel_ids"]):
@@ -108,34 +206,36 @@ def _align(aligner: Aligner, material: Material, record: Record) -> Alignment:
         rate = aligner.acoustic.sample_rate
         samples = sound.stretch(start, start + record["duration"], rate, channels.tolist())
         return aligner(samples, text, rate, offset=start, source=source)
-    except InputError as error:
-        if str(error).startswith(str(path)):
-            raise
+    except TextError as error:
         raise InputError(f"{record['id']}: {error}") from error
 
 
-def _add(outcome: Outcome, record: Record, utterances: Sequence[Utterance], normaliser: Normaliser) -> None:
+def _add(
+    corpus: Corpus, record: Record, utterances: Sequence[Segment], normaliser: Normaliser
+) -> list[list[Any]]:
+    """Add those that are fit for training, and return a row for each of the others."""
     recording, lang = record["recording_id"], normaliser.lang
     changes = normaliser.replacements or normaliser.respellings
     respelt = {RESPELT: True} if changes or is_respelt(record) else {}
+    dropped = []
     for number, one in enumerate(utterances, 1):
         key = record["id"] if len(utterances) == 1 else f"{record['id']}-{number:04}"
-        if one.fault:
-            times = (one.begin, one.end, one.doubt) if one.words else ("", "", "")
-            names = map(readable, (key, recording, one.passage.name))
-            outcome.dropped.append((*names, *times, one.fault, one.text))
-            outcome.corpus.drop(readable(key), one.fault)
-            continue
-        outcome.corpus.add_utterance(
-            key,
-            recording,
-            one.text,
-            start=one.begin,
-            end=one.end,
-            language=None if lang == UNKNOWN_LANGUAGE else lang,
-            custom={"doubt": one.doubt} | ({"verse": one.passage.name} if one.passage.name else {}) | respelt,
-            alignment={
-                "word": [[w.word, w.begin, round(w.end - w.begin, 3), w.confidence] for w in one.words]
-            },
-            **{name: record.get(name) for name in ("channel", "speaker", "gender")},
-        )
+        verse = one.passage.name if one.passage else ""
+        if not one.fault:
+            words = [[w.word, w.begin, round(w.end - w.begin, 3), w.confidence] for w in one.words]
+            corpus.add_utterance(
+                key,
+                recording,
+                one.text,
+                start=one.begin,
+                end=one.end,
+                language=None if lang == UNKNOWN_LANGUAGE else lang,
+                custom={"doubt": one.doubt} | ({"verse": verse} if verse else {}) | respelt,
+                alignment={"word": words},
+                **{name: record.get(name) for name in ("channel", "speaker", "gender")},
+            )
+        if one.fault or key not in corpus.supervisions:
+            fault = one.fault or next(reason for reason, keys in corpus.dropped.items() if key in keys)
+            times = (one.begin, one.end, one.doubt) if one.timed else ("", "", "")
+            dropped.append([*map(readable, (key, recording, verse)), *times, fault, one.text])
+    return dropped

@@ -2,27 +2,27 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from dataclasses import replace
+from itertools import groupby, pairwise
 
 import numpy as np
 
-from plm.aligning.alignment import (
-    DOUBTFUL,
-    NOT_SAID,
-    SCRAP,
-    TOO_LONG,
-    UNPRONOUNCEABLE,
-    AlignedWord,
-    Phone,
-    Utterance,
-)
 from plm.aligning.graph import GARBAGE, TextGraph
 from plm.aligning.options import AlignOptions
 from plm.aligning.script import Sentence
+from plm.annotations.document import Phone, Segment, Word
 from plm.text.tokens import Tokens
+
+# Why an utterance is of no use for training.
+NOT_SAID = "not found in the audio"
+DOUBTFUL = "the audio and the text differ"
+UNPRONOUNCEABLE = "a number, or a word with no pronunciation"
+SCRAP = "a part of a sentence too short to check"
+TOO_LONG = "too long, with no place to cut"
 
 _LAST_PHONE_SECONDS = 0.08  # CTC marks a phone with a spike, so a word lasts a little past its last
 _LONG_PAUSE_SECONDS = 3.0  # perhaps music; no utterance spans one
+_CLEAR_PAUSE_SECONDS = 0.5  # a shorter one may lie inside a number
 _PUNCTUATION_SECONDS = 0.3  # what punctuation adds to a pause as a place to cut
 _FEWEST_PHONES = 8  # fewer can be found in any speech
 _ALLOWANCE = 1.5  # the cost for each phone that raises no doubt
@@ -47,30 +47,89 @@ class Cutter:
         numbers, firsts = np.unique(word[inside], return_index=True)
         self._frames = dict(zip(numbers.tolist(), np.split(inside, firsts[1:]), strict=False))  # by word
 
-    def utterances(self, sentences: Sequence[Sentence], unspelt: set[str]) -> Iterator[Utterance]:
+    def utterances(self, sentences: Sequence[Sentence], unspelt: set[str]) -> Iterator[Segment]:
+        """Yield all the text, in order. Words are known by their numbers in the whole of it."""
+        words = [word for sentence in sentences for word in sentence.words]
+        is_spelt = [word not in unspelt for word in words]
+        sentence_of = [place for place, sentence in enumerate(sentences) for _ in sentence.words]
+        unplaced = self._place_unspelt(is_spelt, sentence_of)
         first = 0
         for sentence in sentences:
-            # A number that took no speech, such as a verse's, was not meant to be read.
-            numbers = [
-                n for n, word in enumerate(sentence.words, first) if n in self._frames or word not in unspelt
-            ]
-            found = {n: self._word(sentence.words[n - first], n) for n in numbers if n in self._frames}
-            for part in self._parts(numbers, found, {first + n for n in sentence.clause_starts}):
-                words = tuple(found[n] for n in part if n in found)
-                said = [n for n in part if n in found]
-                begin, end = self._span(said) if said else (self._offset, self._offset)
-                doubt = self._doubt(part, found)
-                faults = {
-                    NOT_SAID: not said,
-                    UNPRONOUNCEABLE: not all(word.phones for word in words),
-                    DOUBTFUL: doubt > self._options.max_doubt,
-                    SCRAP: len(part) < len(numbers) and sum(len(w.phones) for w in words) < _FEWEST_PHONES,
-                    TOO_LONG: end - begin > self._options.max_seconds,
-                }
-                text = " ".join([sentence.words[n - first] for n in part] or sentence.words)
-                fault = next((fault for fault, holds in faults.items() if holds), "")
-                yield Utterance(text, begin, end, doubt, fault, sentence.passage, words)
-            first += len(sentence.words)
+            numbers = range(first, first + len(sentence.words))
+            found = {n: self._word(words[n], n) for n in numbers if n in self._frames}
+            # A number that had no speech to take, such as a verse's, was not meant to be read.
+            meant = sum(is_spelt[n] or n in found or n in unplaced for n in numbers)
+            clause_starts = {first + n for n in sentence.clause_starts}
+            # Each word with no pronunciation stands alone.
+            runs = [list(run) for _, run in groupby(numbers, key=lambda n: None if is_spelt[n] else n)]
+            for run in runs if found else [list(numbers)]:
+                for part in self._parts(run, found, clause_starts):
+                    utterance = self._utterance(part, found, is_whole=len(part) >= meant)
+                    fault = UNPRONOUNCEABLE if unplaced.issuperset(part) else utterance.fault
+                    text = " ".join(words[n] for n in part)
+                    yield replace(utterance, text=text, fault=fault, passage=sentence.passage)
+            first = numbers.stop
+
+    def _utterance(self, part: Sequence[int], found: dict[int, Word], *, is_whole: bool) -> Segment:
+        said, doubt = [n for n in part if n in found], self._doubt(part, found)
+        if not said:
+            return Segment(0.0, 0.0, checked=False, timed=False, doubt=doubt, fault=NOT_SAID)
+        words, (begin, end) = tuple(found[n] for n in said), self._span(said)
+        faults = {
+            UNPRONOUNCEABLE: not all(word.phones for word in words),
+            DOUBTFUL: doubt > self._options.max_doubt,
+            SCRAP: not is_whole and sum(len(word.phones) for word in words) < _FEWEST_PHONES,
+            TOO_LONG: end - begin > self._options.max_seconds,
+        }
+        fault = next((fault for fault, holds in faults.items() if holds), "")
+        return Segment(begin, end, words=words, checked=False, doubt=doubt, fault=fault)
+
+    def _place_unspelt(self, is_spelt: Sequence[bool], sentence_of: Sequence[int]) -> set[int]:
+        """Give the words with no pronunciation their frames, and return those that had speech but got none.
+
+        Such a word matches any speech, so the path says nothing of where it ends and the next begins.
+        Only the found words on either side, and the pauses between those, can tell.
+        """
+        self._frames = {n: frames for n, frames in self._frames.items() if is_spelt[n]}
+        unplaced: set[int] = set()
+        for before, after in pairwise([-1, *self._frames, len(is_spelt)]):
+            between = range(before + 1, after)
+            if not (unspelt := [n for n in between if not is_spelt[n]]):
+                continue
+            low = self._frames[before][-1] if before >= 0 else -math.inf
+            high = self._frames[after][0] if after < len(is_spelt) else math.inf
+            speech = self._speech[slice(*np.searchsorted(self._speech, (low + 1, high)))]
+            if not len(speech):
+                continue
+            shares: list[np.ndarray] = []
+            if len(unspelt) == len(between):  # or else the speech may be that of a word that was not found
+                own = [
+                    0 <= n < len(is_spelt) and sentence_of[n] == sentence_of[unspelt[0]]
+                    for n in (before, after)
+                ]
+                shares = self._shares(speech, len(unspelt), low if own[0] else None, high if own[1] else None)
+            self._frames.update(zip(unspelt, shares, strict=False))
+            unplaced.update(unspelt[len(shares) :])
+        return unplaced
+
+    def _shares(
+        self, speech: np.ndarray, count: int, low: float | None, high: float | None
+    ) -> list[np.ndarray]:
+        """Share frames of speech among `count` words in a row, or return nothing if that would be a guess.
+
+        `low` and `high` are the nearest frames of the words on either side that are in the same sentence.
+        """
+        pause = _CLEAR_PAUSE_SECONDS / self._step
+        bursts = np.split(speech, np.flatnonzero(np.diff(speech) > pause) + 1)
+        if len(bursts) == count:
+            return bursts
+        if count > 1:
+            return []
+        if low is not None and high is not None:
+            return [speech]
+        if low is not None and speech[0] - low <= pause:
+            return bursts[:1]
+        return bursts[-1:] if high is not None and high - speech[-1] <= pause else []
 
     def _seconds(self, frame: float) -> float:
         return min(round(self._offset + float(frame) * self._step, 3), self._last)
@@ -88,16 +147,18 @@ class Cutter:
         following = self._neighbours(last, last)[1]
         return min(last + 1 + _LAST_PHONE_SECONDS / self._step, following, len(self._path))
 
-    def _word(self, word: str, number: int) -> AlignedWord:
+    def _word(self, word: str, number: int) -> Word:
         frames = self._frames[number]
         begin, end = self._seconds(frames[0]), self._seconds(self._end(number))
         if self._label[frames[0]] == GARBAGE:
-            return AlignedWord(word, begin, end, 0.0, ())
+            return Word(word, begin, end, 0.0)
         starts = frames[np.diff(self._path[frames], prepend=-1) != 0]
         times = pairwise([*map(self._seconds, starts), end])
         phones = tuple(Phone(self._tokens.symbols[self._label[at]], *next(times)) for at in starts)
         cost = self._spent[frames[-1] + 1] - self._spent[frames[0]]
-        return AlignedWord(word, begin, end, round(math.exp(-cost / len(phones)), 3), phones)
+        return Word(
+            word, begin, end, round(math.exp(-cost / len(phones)), 3), phones, tuple(p.phone for p in phones)
+        )
 
     def _span(self, said: Sequence[int]) -> tuple[float, float]:
         """The words' own times, with up to half of the pause on each side."""
@@ -109,16 +170,16 @@ class Cutter:
         return self._seconds(begin), self._seconds(min((end + after) / 2, end + margin, len(self._path)))
 
     def _parts(
-        self, numbers: list[int], found: dict[int, AlignedWord], clause_starts: set[int]
+        self, numbers: list[int], found: dict[int, Word], clause_starts: set[int]
     ) -> Iterator[list[int]]:
-        """Cut round words with no pronunciation, at long pauses, then at the best pauses until all fit."""
+        """Cut at long pauses, then at the best pauses until all fit."""
         said = [(place, n) for place, n in enumerate(numbers) if n in found]
         cuts = [0]  # places in `said`
         worth = np.zeros(len(said))  # of a cut before each
         for at, ((_, a), (_, b)) in enumerate(pairwise(said), 1):
             pause = found[b].begin - found[a].end
             worth[at] = pause + _PUNCTUATION_SECONDS * (b in clause_starts)
-            if pause > _LONG_PAUSE_SECONDS or not (found[a].phones and found[b].phones):
+            if pause > _LONG_PAUSE_SECONDS:
                 cuts.append(at)
         waiting = list(pairwise([*cuts, len(said)]))[::-1]
         while waiting:
@@ -131,7 +192,7 @@ class Cutter:
             else:
                 yield numbers[said[low][0] if low else 0 : said[high][0] if high < len(said) else None]
 
-    def _doubt(self, part: Sequence[int], found: dict[int, AlignedWord]) -> float:
+    def _doubt(self, part: Sequence[int], found: dict[int, Word]) -> float:
         """The cost of the worst run of words, less an allowance for each phone in it."""
         worst = run = 0.0
         previous = None  # the frame after the last word

@@ -6,7 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from plm.aligning.script import Passage, split_passages
+from plm.aligning.script import split_passages
+from plm.annotations.document import Passage
 from plm.audio.files import is_audio
 from plm.corpora import audio_folder
 from plm.corpora.bibles.chapters import Chapters
@@ -15,6 +16,7 @@ from plm.corpora.corpus import Corpus, ReadOptions, Record
 from plm.corpora.speech import is_respelt, read_corpus
 from plm.errors import InputError
 from plm.files.cells import read_rows
+from plm.files.ids import name_in
 from plm.files.lines import read_text
 from plm.text.normalise import BIBLE, TRANSCRIPTS, without_tags
 
@@ -61,8 +63,7 @@ def read_material(
     above = (audio if audio.is_dir() else audio.parent).absolute()
 
     def name_of(record: Record) -> str:
-        path = audio_path(corpus, record).with_suffix("")
-        return unicodedata.normalize("NFC", path.relative_to(above).as_posix())
+        return name_in(above, audio_path(corpus, record))
 
     def listed(name: str) -> str | None:
         return table.get(_spaced(name)) or table.get(_spaced(name.rpartition("/")[2]))

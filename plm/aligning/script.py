@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import regex
 
+from plm.annotations.document import Passage
 from plm.corpora.bibles.references import count_like_verses
 from plm.text.normalise import BIBLE, Normaliser
 from plm.text.numbers import spell_numbers
@@ -15,13 +16,6 @@ _CLAUSE_END = regex.compile(r"(?<=\p{Terminal_Punctuation}[\p{Pf}\p{Pe}\"']{0,3}
 _LINE_NUMBER = regex.compile(r"(\d{1,3})[.)]?\s+(?=\S)")
 # Such as [noise], but no phrase in brackets and no <<quotation>>.
 _TAG = regex.compile(r"\[\S{1,60}?\]|<[^\s<>]{1,60}>(?!>)")
-
-
-class Passage(NamedTuple):
-    """A verse or sentence as written."""
-
-    text: str
-    name: str = ""  # such as a verse's number
 
 
 class Sentence(NamedTuple):

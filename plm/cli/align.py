@@ -14,6 +14,7 @@ import sys
 from pathlib import Path
 
 from plm.aligning.options import AlignOptions
+from plm.annotations.names import SUFFIXES
 from plm.cli.orthography import add_orthography, normaliser_from
 
 _OPTIONS = {
@@ -36,7 +37,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--format",
         action="append",
         type=str.lower,
-        choices=("json", "ctm", "textgrid", "eaf"),
+        choices=list(SUFFIXES),
         help="of the times; may repeat (default: json)",
     )
     for name, meaning in _OPTIONS.items():

@@ -13,6 +13,7 @@ import argparse
 import sys
 from pathlib import Path
 
+from plm.annotations.names import SUFFIXES
 from plm.cli.decoding import add_word_options, call_time_words
 
 
@@ -27,7 +28,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--method", metavar="M", help="fused, targeted, open, wfst, graph or greedy (default: the model's)")
     add("--allow-code", action="store_true", help="run a TorchScript model that you trust")
     add_word_options(parser)
-    add("--format", type=str.lower, metavar="F", help="text (the default), json, ctm, srt, eaf or textgrid")
+    add("--format", type=str.lower, metavar="F", help=f"{', '.join(SUFFIXES)} (default: text)")
     add("--out", type=Path, metavar="FILE_OR_DIR", help="a file, if it has a format's suffix, or a folder")
     add("--force", action="store_true", help="replace files that exist")
     add("--add-to", type=Path, metavar="EAF_OR_DIR", help="add the transcript to existing ELAN files")

@@ -8,6 +8,7 @@ from plm.audio.files import is_audio
 from plm.corpora.corpus import Corpus, ReadOptions
 from plm.errors import InputError
 from plm.files.folders import find_files
+from plm.files.ids import file_ids, name_in
 from plm.files.lines import read_lines, read_text
 
 
@@ -15,7 +16,7 @@ def read(source: Path, options: ReadOptions) -> Corpus:
     """`source` is a folder, or one recording."""
     corpus = Corpus(source, options.needs_text)
     audio = _find_audio(source, corpus)
-    stems_differ = len(set(map(_stem, audio))) == len(audio)
+    ids = file_ids(audio)
     if options.transcripts:
         texts = _read_list(options.transcripts, audio, corpus)
     else:
@@ -27,7 +28,7 @@ def read(source: Path, options: ReadOptions) -> Corpus:
                 "(--suffix), or a list of NAME:sentence lines (--transcripts)"
             )
     for name, path in audio.items():
-        key = "_".join((_stem(name) if stems_differ else name.replace("/", "-")).split())
+        key = ids[name]
         corpus.add_recording(key, path)
         text = " ".join(unicodedata.normalize("NFC", texts.get(name, "")).split())
         corpus.add_utterance(key, key, text, speaker=options.speaker_in(name))
@@ -43,7 +44,7 @@ def _find_audio(source: Path, corpus: Corpus) -> dict[str, Path]:
     folder, paths = (source, find_files(source)) if source.is_dir() else (source.parent, [source])
     audio: dict[str, Path] = {}
     for path in sorted(filter(is_audio, paths), key=lambda path: path.suffix.lower() != ".wav"):
-        name = unicodedata.normalize("NFC", path.relative_to(folder).with_suffix("").as_posix())
+        name = name_in(folder, path)
         if audio.setdefault(name, path) != path:
             corpus.drop(path.name, "another recording has the same name")
     if not audio:

@@ -1,49 +1,43 @@
-"""Tiers of timed annotations, as ELAN and Praat keep them, and the choice of those that are transcripts."""
+"""The choice of the ELAN or Praat tiers that are transcripts."""
 
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 from unicodedata import normalize
 
+from plm.annotations.document import Document, Segment
 from plm.errors import InputError
 
 _MAX_LISTED = 40
 _HOW = "choose with `plm import --tier NAME`, or `tiers` under a recipe's [corpus]"
 
 
-class Annotation(NamedTuple):
-    start: float | None  # seconds; None where the file gives no time
-    end: float | None
-    text: str
-
-
-@dataclass(frozen=True)
-class Tier:
+class FilledTier(NamedTuple):
     name: str
-    annotations: list[Annotation]  # those with text
-    speaker: str = ""
-    root: str = ""  # the independent tier that it hangs from, or is
+    speaker: str
+    root: str
+    segments: list[Segment]  # those with text
 
 
-@dataclass(frozen=True)
-class Media:
-    places: tuple[str, ...]  # where the recording was, as paths with `/`
-    offset: float = 0.0  # the time in the recording that the annotations call zero
+def _filled(document: Document) -> list[FilledTier]:
+    on_tier = defaultdict(list)
+    for segment in document.segments:
+        if segment.text:
+            on_tier[segment.tier].append(segment)
+    return [
+        FilledTier(tier.repeats or tier.name, tier.speaker, tier.root, on_tier.pop(tier.name))
+        for tier in document.tiers
+        if tier.name in on_tier
+    ]
 
 
-@dataclass(frozen=True)
-class Document:
-    path: Path
-    tiers: list[Tier]
-    media: tuple[Media, ...] = ()
-
-
-def choose_tiers(source: Path, documents: Sequence[Document], patterns: Sequence[str]) -> list[list[Tier]]:
-    """Each document's tiers that have text and match a pattern. With no pattern there must be no choice."""
-    filled = [[tier for tier in document.tiers if tier.annotations] for document in documents]
+def choose_tiers(
+    source: Path, documents: Mapping[Path, Document], patterns: Sequence[str]
+) -> list[list[FilledTier]]:
+    """Return each file's tiers that have text and match a pattern. With none there must be no choice."""
+    filled = list(map(_filled, documents.values()))
     everything = [tier for tiers in filled for tier in tiers]
     if not patterns:
         if any(len(tiers) > 1 for tiers in filled):
@@ -58,21 +52,19 @@ def choose_tiers(source: Path, documents: Sequence[Document], patterns: Sequence
             )
         wanted |= matches
     chosen = [[tier for tier in tiers if tier.name in wanted] for tiers in filled]
-    for document, tiers in zip(documents, chosen, strict=True):
+    for path, tiers in zip(documents, chosen, strict=True):
         roots = Counter(tier.root for tier in tiers if tier.root)
         if twice := [tier for tier in tiers if roots[tier.root] > 1]:
-            raise InputError(
-                f"{document.path}: these tiers annotate the same speech; choose one: {_listing(twice)}"
-            )
+            raise InputError(f"{path}: these tiers annotate the same speech; choose one: {_listing(twice)}")
     return chosen
 
 
-def _listing(tiers: Sequence[Tier]) -> str:
+def _listing(tiers: Sequence[FilledTier]) -> str:
     counts: Counter[str] = Counter()
     samples: dict[str, str] = {}
     for tier in tiers:
-        counts[tier.name] += len(tier.annotations)
-        samples.setdefault(tier.name, " ".join(tier.annotations[0].text.split())[:40])
+        counts[tier.name] += len(tier.segments)
+        samples.setdefault(tier.name, " ".join(tier.segments[0].text.split())[:40])
     listed = [f"{name!r} ({count}, such as {samples[name]!r})" for name, count in counts.items()]
     more = len(listed) - _MAX_LISTED
     return ", ".join(listed[:_MAX_LISTED]) + (f" and {more} more" if more > 0 else "")

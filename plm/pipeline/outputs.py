@@ -7,6 +7,8 @@ from collections.abc import Container
 from pathlib import Path
 from typing import Any, Protocol
 
+from plm.annotations import document
+from plm.annotations.nist import ctm_line
 from plm.files.atomic import atomic_write
 from plm.files.sheets import write_sheet
 from plm.lattice.consensus import Word
@@ -33,11 +35,12 @@ class Ctm:
         with atomic_write(self._path) as file:
             for key in sorted(self._words):
                 for word in self._words[key]:
-                    print(ctm_line(key, word), file=file)
+                    print(ctm_line(key, timed_word(word)), file=file)
 
 
-def ctm_line(key: str, word: Word) -> str:
-    return f"{key} 1 {word.begin:.3f} {word.end - word.begin:.3f} {word.word} {word.confidence:.3f}"
+def timed_word(word: Word) -> document.Word:
+    """Return a lattice's word as a document holds it."""
+    return document.Word(word.word, word.begin, word.end, word.confidence, pronunciation=word.pronunciation)
 
 
 def describe_word(word: Word) -> dict[str, Any]:

@@ -5,32 +5,38 @@ import os
 import shutil
 import sys
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from unicodedata import normalize
+from typing import Any, TypedDict
 
+from plm.annotations.document import Document
+from plm.annotations.elan_edit import check_tier_is_free, eaf_text_with
+from plm.annotations.files import render
+from plm.annotations.json_format import from_data, to_data
+from plm.annotations.names import SUFFIXES, WITH_MANY_RECORDINGS, WITH_TIERS, check_format, format_of
 from plm.audio.files import is_audio
-from plm.corpora.elan_edit import open_document
 from plm.errors import InputError, passing
 from plm.files.atomic import atomic_path
 from plm.files.folders import find_files
-from plm.pipeline import documents
-from plm.pipeline.transcriber import Transcriber, Transcription
+from plm.files.ids import as_id, file_ids, path_id
+from plm.pipeline.transcriber import Transcriber
 
 log = logging.getLogger(__name__)
 
-SUFFIXES = {
-    "text": ".txt",
-    "json": ".json",
-    "ctm": ".ctm",
-    "srt": ".srt",
-    "eaf": ".eaf",
-    "textgrid": ".TextGrid",
-}
 
-_FORMATS = {suffix.lower(): name for name, suffix in SUFFIXES.items()} | {".jsonl": "json"}
-_LISTS = ("text", "json", "ctm")  # one file of these can hold many recordings
+class Transcribed(TypedDict):
+    """What became of one recording. It is plain data, which goes to JSON and back exactly."""
+
+    document: dict[str, Any] | None  # as `to_data` gives it; None if the recording could not be done
+    faults: list[str]
+
+
+def transcribe_recording(transcriber: Transcriber, audio: Path, channel: int | None = None) -> Transcribed:
+    result = Transcribed(document=None, faults=[])
+    with passing(result["faults"]):
+        result["document"] = to_data(transcriber(audio, channel=channel))
+    return result
 
 
 @dataclass(frozen=True)
@@ -56,19 +62,24 @@ class Batch:
     def __init__(self, inputs: Sequence[Path], options: OutputOptions) -> None:
         self.faults: list[str] = []
         self._options, out, add_to = options, options.out, options.add_to
-        named = _FORMATS.get(out.suffix.lower()) if out and not out.is_dir() else None
+        named = format_of(out) if out and not out.is_dir() else None
         self._format = options.format or ("eaf" if add_to else named or "text")
         self._many = len(inputs) > 1 or any(map(os.path.isdir, inputs))
         self._check(named)
         recordings = _find(inputs, self.faults)
-        self._shared = out if named and self._many and self._format in _LISTS else None
-        if len(recordings) > 1 and self._format not in _LISTS and (named or not (out or add_to)):
+        self._shared = out if named and self._many and self._format in WITH_MANY_RECORDINGS else None
+        if (
+            len(recordings) > 1
+            and self._format not in WITH_MANY_RECORDINGS
+            and (named or not (out or add_to))
+        ):
             raise InputError(f"a file of {self._format} holds one recording; give a folder with --out")
         if len(recordings) > 1 and add_to and not add_to.is_dir():
             raise InputError(f"{add_to}: an ELAN file holds one recording; give --add-to a folder")
         self._check_free(self._shared)
         self._jobs = []
-        for audio, (key, name) in _names(recordings).items():
+        ids = _ids(recordings)
+        for audio, name in _distinct_names(recordings, str.casefold).items():  # some file systems ignore case
             file = f"{name}{SUFFIXES[self._format]}"
             base = add_to / file if add_to and add_to.is_dir() else add_to
             target = None if self._shared else base if not out else out if named else out / file
@@ -76,19 +87,23 @@ class Batch:
                 if base and not base.is_file():
                     raise InputError(f"{base}: no such ELAN file to add {audio.name} to")
                 if base:
-                    open_document(base, options.tier)
+                    check_tier_is_free(base, options.tier)
                 if target and target.resolve() == audio.resolve():
                     raise InputError(f"{target}: is the recording itself; choose another name")
                 self._check_free(target, base)
-                self._jobs.append(_Job(audio, key, target, base))
+                self._jobs.append(_Job(audio, ids[audio], target, base))
 
     def __len__(self) -> int:
         return len(self._jobs)
 
+    @property
+    def recordings(self) -> list[Path]:
+        """Those that are to be transcribed, in the order in which `write` takes their results."""
+        return [job.audio for job in self._jobs]
+
     def _check(self, named: str | None) -> None:
         out, tier = self._options.out, self._options.tier
-        if self._format not in SUFFIXES:
-            raise InputError(f"unknown format {self._format!r}; the choices are {', '.join(SUFFIXES)}")
+        check_format(self._format)
         if self._options.add_to and self._format != "eaf":
             raise InputError(f"--add-to adds to ELAN files, so the format cannot be {self._format}")
         if named not in (None, self._format):
@@ -116,41 +131,45 @@ class Batch:
             raise InputError(f"{target}: is read-only; choose another place with --out")
 
     def run(self, transcriber: Transcriber, channel: int | None = None) -> None:
+        self.write(transcribe_recording(transcriber, audio, channel) for audio in self.recordings)
+
+    def write(self, results: Iterable[Transcribed]) -> None:
+        """Write each recording's result as it comes."""
         gathered = []
-        for job in self._jobs:
+        for job, result in zip(self._jobs, results, strict=True):
+            self.faults += result["faults"]
+            if result["document"] is None:
+                continue
+            document = replace(from_data(result["document"]), id=job.key, audio=str(job.audio))
             with passing(self.faults):
-                transcription = transcriber(job.audio, channel=channel)
-                text = self._render(job, transcription)
+                text = self._render(job, document)
                 if job.target:
-                    self._write(job.target, text, job.base)
+                    self._save(job.target, text, job.base)
                 elif self._shared:
                     gathered.append(text)
                 else:
                     sys.stdout.write(text)
                     sys.stdout.flush()
-                found = f"{len(transcription.words)} words" if transcription.segments else "no speech"
+                found = f"{len(document.words)} words" if document.segments else "no speech"
                 place = f", written to {job.target}" if job.target else ""
-                log.info("%s: %s in %.1f s%s", job.audio, found, transcription.duration, place)
+                log.info("%s: %s in %.1f s%s", job.audio, found, document.duration, place)
         if self._shared and gathered:
             with passing(self.faults):
-                self._write(self._shared, "".join(gathered))
+                self._save(self._shared, "".join(gathered))
 
-    def _render(self, job: _Job, transcription: Transcription) -> str:
-        match self._format:
-            case "text":
-                return documents.as_text(transcription, job.key if self._many and not job.target else None)
-            case "json":
-                return documents.as_json(transcription, job.key, job.audio)
-            case "ctm":
-                return documents.as_ctm(transcription, job.key)
-            case "srt":
-                return documents.as_srt(transcription)
-            case "textgrid":
-                return documents.as_textgrid(transcription, self._options.tier)
-        folder = job.target.parent if job.target else Path()
-        return documents.as_eaf(transcription, self._options.tier, job.audio, folder, job.base)
+    def _render(self, job: _Job, document: Document) -> str:
+        if self._format == "text" and self._many and not job.target:
+            return f"{job.key} {document.text}".rstrip() + "\n"  # a line of a Kaldi text file
+        if self._format == "ctm":  # the one channel that was heard is called 1
+            document = replace(document, segments=[replace(one, channel=None) for one in document.segments])
+        if self._format in WITH_TIERS:
+            tier = self._options.tier
+            document = document.on_tier(tier, [f"{tier} words", f"{tier} confidence"])
+        if job.base:
+            return eaf_text_with(document, job.base)
+        return render(document, self._format, job.target.parent if job.target else Path())
 
-    def _write(self, target: Path, text: str, base: Path | None = None) -> None:
+    def _save(self, target: Path, text: str, base: Path | None = None) -> None:
         self._check_free(target, base)  # again, since transcribing takes a while
         try:
             with atomic_path(target) as aside:
@@ -163,7 +182,14 @@ class Batch:
 
 def recording_ids(inputs: Sequence[Path], faults: list[str]) -> dict[Path, str]:
     """Each recording among these files and folders, and the id that `plm transcribe` gives it."""
-    return {audio: key for audio, (key, _) in _names(_find(inputs, faults)).items()}
+    return _ids(_find(inputs, faults))
+
+
+def _ids(recordings: dict[Path, Path]) -> dict[Path, str]:
+    """They are the ids of `plm import`, except that namesakes which it would drop add their suffixes."""
+    names = _distinct_names(recordings, str)
+    ids = file_ids(names.values())
+    return {audio: as_id(ids[name]) for audio, name in names.items()}
 
 
 def _find(inputs: Sequence[Path], faults: list[str]) -> dict[Path, Path]:
@@ -183,8 +209,8 @@ def _find(inputs: Sequence[Path], faults: list[str]) -> dict[Path, Path]:
     return dict(found.values())
 
 
-def _names(recordings: dict[Path, Path]) -> dict[Path, tuple[str, str]]:
-    """Each one's id, and its outputs' path with no suffix. Namesakes add their suffixes, or their folders."""
+def _distinct_names(recordings: dict[Path, Path], fold: Callable[[str], str]) -> dict[Path, str]:
+    """Return each one's path with no suffix. Those alike under `fold` add their folders or suffixes."""
     if not recordings:
         return {}
     whole = {audio: Path(os.path.abspath(audio)) for audio in recordings}  # noqa: PTH100
@@ -197,14 +223,10 @@ def _names(recordings: dict[Path, Path]) -> dict[Path, tuple[str, str]]:
         paths = within.with_suffix(""), longer.with_suffix(""), longer, f"{longer}-{number}"
         choices[audio] = [Path(path).as_posix() for path in paths]
     while True:
-        keys = {audio: _key(names[0]) for audio, names in choices.items()}
-        counts = Counter(key.casefold() for key in keys.values())  # some file systems ignore case
-        clashing = [a for a, key in keys.items() if counts[key.casefold()] > 1 and len(choices[a]) > 1]
+        keys = {audio: fold(path_id(names[0])) for audio, names in choices.items()}
+        counts = Counter(keys.values())
+        clashing = [audio for audio, key in keys.items() if counts[key] > 1 and len(choices[audio]) > 1]
         if not clashing:
-            return {audio: (keys[audio], names[0]) for audio, names in choices.items()}
+            return {audio: names[0] for audio, names in choices.items()}
         for audio in clashing:
             del choices[audio][0]
-
-
-def _key(name: str) -> str:
-    return "_".join(normalize("NFC", documents.readable(name)).replace("/", "-").split()) or "_"

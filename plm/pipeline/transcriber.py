@@ -1,78 +1,71 @@
 """From a recording of any length to timed words."""
 
 import logging
+import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
 from plm.acoustic.long_audio import sample_blocks, speech_posteriors
+from plm.annotations.document import Alternative, Document, Segment, fitted
 from plm.audio.speech_detection import SpeechOptions
 from plm.errors import InputError
+from plm.files.ids import file_id
 from plm.lattice.consensus import Word
+from plm.lattice.lattice import Lattice
+from plm.lattice.paths import nbest, path_words
+from plm.lattice.splicing import cut_at, within
 from plm.pipeline.bundle import Model, open_model
 from plm.pipeline.decoder import LexiconSource
 from plm.pipeline.hot_words import HotWords
+from plm.pipeline.outputs import timed_word
+from plm.pipeline.settings import Settings
 from plm.progress import Progress
 
 log = logging.getLogger(__name__)
 
 _UNSURE_SECONDS = 1.5  # words that end this near a cut in speech are decoded again, with what follows
 _CARRIED_SECONDS = 6.0
-
-
-class Segment(NamedTuple):
-    """A stretch of speech. Times, its words' too, are in seconds from the start of the recording."""
-
-    begin: float
-    end: float
-    words: list[Word]
-
-    @property
-    def text(self) -> str:
-        return " ".join(word.word for word in self.words)
-
-
-@dataclass(frozen=True)
-class Transcription:
-    segments: list[Segment]
-    duration: float  # of the recording, in seconds
-
-    @property
-    def words(self) -> list[Word]:
-        """Each has `word`, `pronunciation`, `begin` and `end` in seconds, and `confidence`."""
-        return [word for segment in self.segments for word in segment.words]
-
-    @property
-    def text(self) -> str:
-        return " ".join(segment.text for segment in self.segments)
-
-    def __str__(self) -> str:
-        return self.text
+_ALTERNATIVES = 4  # for each segment
 
 
 class Transcriber:
     """`Transcriber("exp/model")("story.wav").text`
 
-    model: a model folder, an acoustic model's folder or a hub name. `parts` are the options of
-    `open_model`: lang, lm, lexicon, settings, method and allow_code.
+    model: a model folder, an acoustic model's folder or a hub name. The keywords from `lang` to
+    `allow_code` take the place of its own parts, as in `open_model`.
     """
 
     def __init__(
         self,
         model: str | Path | Model,
         *,
+        lang: str | None = None,
+        lm: str | Path | None = None,
+        lexicon: str | Path | None = None,
+        settings: Settings | str | Path | None = None,
+        method: str | None = None,
+        allow_code: bool = False,
         speech: SpeechOptions | None = None,
         hot_words: HotWords | None = None,
         new_words: LexiconSource | None = None,
-        **parts: Any,
     ) -> None:
-        if isinstance(model, Model) and parts:
-            raise InputError(f"the model is open already; give {', '.join(parts)} to open_model")
-        self.model = model if isinstance(model, Model) else open_model(model, **parts)
+        if not isinstance(model, Model):
+            model = open_model(
+                model,
+                lang=lang,
+                lm=lm,
+                lexicon=lexicon,
+                settings=settings,
+                method=method,
+                allow_code=allow_code,
+            )
+        elif any((lang, lm, lexicon, settings, method, allow_code)):
+            raise InputError("the model is open already; give its language, parts and method to open_model")
+        self.model = model
         self.speech, self.decoder = speech, self.model.decoder()
         self._words: dict[str, Any] = {"hot_words": hot_words, "new_words": new_words}
         if hot_words or new_words:  # a fault in them is no fault of the first recording
@@ -80,8 +73,8 @@ class Transcriber:
 
     def __call__(
         self, audio: str | Path | np.ndarray, rate: int | None = None, *, channel: int | None = None
-    ) -> Transcription:
-        """Of a file, or of mono samples at `rate`. A file's channels are mixed, unless one is chosen."""
+    ) -> Document:
+        """Transcribe a file, or mono samples at `rate`. A file's channels are mixed, unless one is chosen."""
         length = 0
 
         def counted() -> Iterator[np.ndarray]:
@@ -90,22 +83,34 @@ class Transcriber:
                 length += len(block)
                 yield block
 
-        return Transcription(list(self._segments(counted())), length / self.model.acoustic.sample_rate)
+        segments = [segment for segment in self._segments(counted(), channel) if segment.words]
+        duration = length / self.model.acoustic.sample_rate
+        if isinstance(audio, str | Path):
+            return Document(segments, duration, file_id(Path(audio)), str(audio))
+        return Document(segments, duration)
 
-    def _segments(self, blocks: Iterable[np.ndarray]) -> Iterator[Segment]:
+    def segments(
+        self, audio: str | Path | np.ndarray, rate: int | None = None, *, channel: int | None = None
+    ) -> Iterator[Segment]:
+        """Yield each stretch of speech as soon as it is decoded, even if its best text has no word."""
+        return self._segments(sample_blocks(audio, rate, self.model.acoustic.sample_rate, channel), channel)
+
+    def _segments(self, blocks: Iterable[np.ndarray], channel: int | None) -> Iterator[Segment]:
         rate, step = self.model.acoustic.sample_rate, self.model.acoustic.frame_seconds
         carried, reached, progress = None, 0.0, Progress(log)
         for piece, frames in speech_posteriors(self.model.acoustic, blocks, self.speech):
             origin, end = piece.begin / rate, piece.end / rate
             if carried is not None:
                 frames, origin = np.concatenate((carried, frames)), origin - len(carried) * step
-            words, carried = self.decoder(frames, **self._words).words, None
+            transcript, carried = self.decoder(frames, **self._words), None
+            words, lattice = transcript.words, transcript.lattice
             if piece.continues:
                 kept, cut = _last_sure_gap(words, len(frames) * step)
                 words, carried, end = words[:kept], frames[round(cut / step) :], min(origin + cut, end)
+                lattice = cut_at(lattice, cut)
             begin, reached = max(origin, reached), end
-            if words:
-                yield _segment(words, origin, begin, end)
+            if words or begin < end:
+                yield _segment(words, lattice, origin, (begin, end), channel)
             progress("transcribed %.1f minutes", end / 60)
 
     def close(self) -> None:
@@ -131,13 +136,35 @@ def _last_sure_gap(words: list[Word], length: float) -> tuple[int, float]:
     return kept, cut
 
 
-def _segment(words: list[Word], origin: float, begin: float, end: float) -> Segment:
-    """In whole milliseconds, with each word inside, in order and of some length, as Praat demands."""
-    low, high = (int(1000 * edge + 1e-6) for edge in (begin, end))
-    at, placed = low, []
-    for number, word in enumerate(words):
-        latest = high - (len(words) - 1 - number)
-        first = min(max(round(1000 * (origin + float(word.begin))), at), latest - 1)
-        at = min(max(round(1000 * (origin + float(word.end))), first + 1), latest)
-        placed.append(word._replace(begin=first / 1000, end=at / 1000))
-    return Segment(low / 1000, high / 1000, placed)
+def _segment(
+    words: list[Word], lattice: Lattice, origin: float, span: tuple[float, float], channel: int | None
+) -> Segment:
+    """The times of the words and the lattice count from `origin`. A segment's are whole milliseconds."""
+    begin, end = (int(1000 * edge + 1e-6) / 1000 for edge in span)
+    times = fitted([(origin + float(word.begin), origin + float(word.end)) for word in words], begin, end)
+    timed = tuple(
+        timed_word(word)._replace(begin=first, end=last, confidence=round(word.confidence, 4))
+        for word, (first, last) in zip(words, times, strict=True)
+    )
+    text = " ".join(word.word for word in words)
+    return Segment(
+        begin,
+        end,
+        text,
+        timed,
+        channel=channel,
+        alternatives=_alternatives(lattice, text),
+        checked=False,
+        lattice=within(lattice, begin - origin, end - origin),
+    )
+
+
+def _alternatives(lattice: Lattice, chosen: str) -> tuple[Alternative, ...]:
+    paths = nbest(lattice, _ALTERNATIVES + 1)
+    scores = [float(lattice.total[arcs].sum()) for arcs in paths]
+    texts = (" ".join(path_words(lattice, arcs)) for arcs in paths)
+    return tuple(
+        Alternative(text, round(score - scores[0], 3))
+        for text, score in zip(texts, scores, strict=True)
+        if text != chosen and math.isfinite(score)
+    )[:_ALTERNATIVES]

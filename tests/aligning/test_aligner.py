@@ -1,5 +1,6 @@
 import csv
 import json
+import pickle
 import random
 from dataclasses import dataclass
 
@@ -11,10 +12,11 @@ from pympi.Elan import Eaf
 
 from plm import Aligner, AlignOptions, InputError
 from plm.aligning import aligner as aligner_module
-from plm.aligning.alignment import DOUBTFUL, NOT_SAID, SCRAP, UNPRONOUNCEABLE
-from plm.aligning.batch import align_all
+from plm.aligning.batch import align_all, align_recording, plan_jobs, write_results
+from plm.aligning.cutting import DOUBTFUL, NOT_SAID, SCRAP, UNPRONOUNCEABLE
 from plm.aligning.inputs import read_material
 from plm.aligning.script import split_passages
+from plm.annotations.files import read_document
 from plm.corpora.corpus import ReadOptions
 from plm.corpora.manifests import write_manifests
 from plm.corpora.speech import read_corpus
@@ -56,7 +58,7 @@ def test_words_and_phones_have_their_planted_times():
     result = align("..........mtu ana..........", "Mtu, ana!")
     assert [word[:4] for word in result.words] == [("mtu", 1.0, 1.3, 1.0), ("ana", 1.4, 1.7, 1.0)]
     assert result.phones[:3] == [("m", 1.0, 1.1), ("t", 1.1, 1.2), ("u", 1.2, 1.3)]
-    assert [one[:3] for one in result.kept] == [("mtu ana", 0.5, 2.2)]
+    assert [(one.text, one.begin, one.end) for one in result.kept] == [("mtu ana", 0.5, 2.2)]
 
 
 def test_headings_skipped_verses_and_rewordings():
@@ -72,8 +74,55 @@ def test_speech_that_the_text_lacks_inside_a_sentence_is_doubtful():
 
 def test_a_number_is_cut_out_or_passed_over_or_spelt():
     said, text = "watu wote saba walikuja", "3 watu wote 7 walikuja"
-    assert faults(align(said, text)) == [("watu wote", ""), ("7", UNPRONOUNCEABLE), ("walikuja", "")]
+    assert faults(align(said, text)) == [
+        ("3", NOT_SAID),
+        ("watu wote", ""),
+        ("7", UNPRONOUNCEABLE),
+        ("walikuja", ""),
+    ]
     assert faults(align(said, text[2:], lang="swa")) == [(said, "")]
+
+
+def test_numbers_in_a_row_are_timed_only_where_pauses_part_them():
+    text = "Namba ni 780 802. 1994 ulikuwa mwaka mzuri."
+    said = PAUSE.join(["namba ni saba", "nane", "tisa ulikuwa mwaka mzuri"])
+    result = align(said, text)
+    begins = {word.word: word.begin for word in result.words if word.word.isdigit()}
+    assert begins == {n: said.index(w) / 10 for n, w in (("780", "saba"), ("802", "nane"), ("1994", "tisa"))}
+    result = align(said.replace(PAUSE, " ", 1), text)
+    assert faults(result)[1:4] == [(number, UNPRONOUNCEABLE) for number in begins]
+    assert not any(word.word.isdigit() for word in result.words)
+    assert align("saba" + PAUSE + "nane", "7 8").text == "7 8"
+
+
+@pytest.mark.parametrize("seed", range(150))
+def test_no_word_is_lost_or_timed_over_anothers_speech(seed):
+    """Words with no spelling are said in letters that no other word has. Any word may be unsaid."""
+    rng = random.Random(seed)
+    sentences, said, spans = [], "", {}
+    for _ in range(rng.randint(1, 5)):
+        sentences.append(words := [])
+        is_read = rng.random() < 0.8
+        for _ in range(rng.randint(1, 7)):
+            number, sound = len(spans), "".join(rng.sample(LETTERS[:-3], 7))
+            word = rng.choice([sound, sound, sound, str(number), "я" * (number + 1)]) if number else sound
+            words.append(word)
+            spans[word] = None
+            if is_read and rng.random() < 0.85:
+                sound = sound if word == sound else "".join(rng.choices("uwz", k=rng.randint(2, 9)))
+                spans[word] = len(said) / 10, (len(said) + len(sound)) / 10
+                said += sound + rng.choice([" ", " ", "..", PAUSE, 4 * PAUSE])
+    result = align(said + ".", list(map(" ".join, sentences)), options=AlignOptions(max_seconds=3))
+    assert result.text.split() == list(spans)
+    for word in result.words:
+        others = (span for other, span in spans.items() if span and other != word.word)
+        assert word.begin < word.end
+        assert all(word.end <= begin + 1e-6 or end <= word.begin + 1e-6 for begin, end in others), word
+    read_whole = [word for words in sentences if all(map(spans.get, words)) for word in words]
+    assert {word for word in read_whole if word.isascii() and word.isalpha()} <= {
+        w.word for w in result.words
+    }
+    assert all(spans[word] for one in result.kept for word in one.text.split())
 
 
 def test_long_sentences_are_cut_at_pauses():
@@ -202,7 +251,7 @@ def test_aligned_text_is_not_respelt_again_for_training(record, tmp_path):
 def test_every_format_holds_the_same_times(plm, record, tmp_path):
     audio = record("a b.wav", f"..mtu{PAUSE}ana..")
     audio.with_suffix(".txt").write_bytes("\ufeffmtu\r\nana\r\n".encode())
-    formats = [f"--format={name}" for name in ("json", "ctm", "TextGrid", "eaf")]
+    formats = [f"--format={name}" for name in ("json", "ctm", "TextGrid", "eaf", "rttm", "srt", "vtt")]
     assert plm("align", audio.parent, "--model", "m", "--out", tmp_path / "out", *formats)[0] == 0
     times, words = tmp_path / "out" / "times", [(0.2, 0.5, "mtu"), (1.5, 1.8, "ana")]
     assert (times / "a_b.ctm").read_text() == "a_b 1 0.200 0.300 mtu 1.000\na_b 1 1.500 0.300 ana 1.000\n"
@@ -216,6 +265,24 @@ def test_every_format_holds_the_same_times(plm, record, tmp_path):
     eaf = Eaf(times / "a_b.eaf")
     assert eaf.get_annotation_data_for_tier("utterances words") == [(200, 500, "mtu"), (1500, 1800, "ana")]
     assert eaf.get_annotation_data_for_tier("phones")[1] == (300, 400, "t")
+    for suffix in ("json", "ctm", "rttm", "TextGrid", "eaf"):
+        assert [(w.begin, w.end, w.word) for w in read_document(times / f"a_b.{suffix}").words] == words
+    for suffix in ("srt", "vtt"):
+        assert [(s.begin, s.end, s.text) for s in read_document(times / f"a_b.{suffix}").segments] == words
+
+
+def test_jobs_pickle_and_their_results_go_through_json(record, tmp_path):
+    audio = record("r.wav", ONE + PAUSE + TWO)
+    audio.with_suffix(".txt").write_text(f"{ONE}\n{THREE}\n{TWO}")
+    record("s.wav", ONE).with_suffix(".txt").write_text("привет мир")
+    material = read_material(audio.parent)
+    jobs = pickle.loads(pickle.dumps(plan_jobs(material, faults := [])))
+    results = [align_recording(Aligner(Planted()), job) for job in jobs]
+    stored = json.loads(json.dumps(results))
+    assert stored == results
+    outcome = write_results(material.corpus, stored, tmp_path / "out", ["json"], faults)
+    assert [text for *_, text in corpus_of(tmp_path / "out")] == [ONE, TWO]
+    assert outcome.corpus.dropped == {NOT_SAID: ["r-0002"]} and outcome.faults[0].startswith("s: the model")
 
 
 def test_a_corpus_keeps_its_places_and_speakers(plm, record, tmp_path):
@@ -230,6 +297,7 @@ def test_a_corpus_keeps_its_places_and_speakers(plm, record, tmp_path):
     assert plm("align", folder, "--model", "m", "--out", tmp_path / "out")[0] == 0
     (kept,) = read_corpus(tmp_path / "out", ReadOptions()).supervisions.values()
     assert (kept["id"], kept["speaker"], kept["alignment"]["word"][0][:3]) == ("u", "ali", ["wote", 3.2, 0.4])
+    assert {one.speaker for one in read_document(tmp_path / "out/times/r.json").segments} == {"ali"}
 
 
 def test_imported_text_is_not_respelt_again_for_aligning(record, tmp_path):

@@ -15,7 +15,7 @@ import numpy as np
 
 from plm import Aligner, AlignOptions
 from plm.aligning.inputs import audio_path
-from plm.aligning.script import Passage
+from plm.annotations.document import Passage
 from plm.corpora.corpus import ReadOptions
 from plm.corpora.speech import read_corpus
 

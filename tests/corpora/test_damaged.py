@@ -14,9 +14,10 @@ import numpy as np
 import pytest
 import soundfile
 
+from plm.annotations import elan, elan_edit
+from plm.annotations.document import Document, Segment, Word
 from plm.audio.files import probe
 from plm.audio.sound import Sound
-from plm.corpora import elan, elan_edit
 from plm.corpora.bibles.chapters import Chapters
 from plm.corpora.bibles.sources import read_verses
 from plm.corpora.corpus import ReadOptions, describe
@@ -78,10 +79,8 @@ def test_speech_corpora(tmp_path, kind, name):
 
 def test_an_elan_file_that_gets_new_tiers(tmp_path):
     def add(path):
-        root = elan_edit.open_document(path, "new")
-        origin = elan_edit.time_origin(root, path, tmp_path / "first story.wav")
-        elan_edit.add_tiers(root, "new", [(1, 2, [elan_edit.TimedWord(1, 2, "a", 0.5)])], origin)
-        elan_edit.serialise(root)
+        segment = Segment(1, 2, "a", (Word("a", 1, 2, 0.5),), tier="new", checked=False)
+        elan_edit.eaf_text_with(Document([segment], audio=str(tmp_path / "first story.wav")), path)
 
     fuzz(tmp_path / "a.eaf", EAF.encode(), add, 100)
 
@@ -189,7 +188,7 @@ def test_deep_tiers_are_refused(tmp_path):
     tiers = "".join(f'<TIER TIER_ID="{i}" PARENT_REF="{i + 1}" LINGUISTIC_TYPE_REF="t"/>' for i in range(60))
     (tmp_path / "a.eaf").write_text(EAF.replace("</TIME_ORDER>", f"</TIME_ORDER>{tiers}"), encoding="utf-8")
     with pytest.raises(InputError, match="nested 50 deep"):
-        elan.read_document(tmp_path / "a.eaf")
+        elan.read_tiers(tmp_path / "a.eaf")
 
 
 def test_a_textgrid_whose_end_is_past_any_number(tmp_path):

@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 import soundfile
 
+from plm.annotations import elan, textgrid
 from plm.audio.sound import Sound
-from plm.corpora import elan, textgrid
 from plm.corpora.corpus import ReadOptions
 from plm.corpora.prepare import CorpusOptions, split_corpus
 from plm.corpora.speech import read_corpus
@@ -138,7 +138,7 @@ def test_damaged_annotation_files_get_a_message(tmp_path, name, text, reader):
         damage = rng.choice(["", '"', "9", "-", "x", "\n"])
         (tmp_path / name).write_text(text[:start] + damage + text[start + rng.choice([1, 5, 30, 999]) :])
         try:
-            reader.read_document(tmp_path / name)
+            reader.read_tiers(tmp_path / name)
         except InputError as error:
             assert name in str(error)
             refused += 1
@@ -153,9 +153,12 @@ def test_real_elan_files(shared):
         data = path.read_bytes()
         text = (lzma.decompress(data) if path.suffix == ".xz" else data).decode()
         tiers = re.findall(r"<TIER [^>]*?(?:/>|>.*?</TIER>)", text, re.DOTALL)
-        for raw, tier in zip(tiers, elan.read_document(path).tiers, strict=True):
+        document = elan.read_tiers(path)
+        for raw, tier in zip(tiers, document.tiers, strict=True):
             values = re.findall("<ANNOTATION_VALUE>(.*?)</ANNOTATION_VALUE>", raw, re.DOTALL)
-            assert sum(len(one.text.split()) for one in tier.annotations) == len(" ".join(values).split())
+            assert sum(len(one.text.split()) for one in document.segments if one.tier == tier.name) == len(
+                " ".join(values).split()
+            )
 
 
 def test_real_textgrids(shared):
@@ -166,9 +169,10 @@ def test_real_textgrids(shared):
     for path in paths:
         theirs = openTextgrid(str(path), False, reportingMode="silence").tiers
         expected = [[tuple(x) for x in tier.entries] for tier in theirs if tier.tierType == "IntervalTier"]
+        document = textgrid.read_tiers(path)
         found = [
-            [one for one in tier.annotations if one.text.strip()]
-            for tier in textgrid.read_document(path).tiers
+            [(one.begin, one.end, one.text) for one in document.segments if one.tier == tier.name]
+            for tier in document.tiers
         ]
         assert found == expected, path.name
 

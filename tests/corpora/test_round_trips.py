@@ -9,12 +9,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from plm.corpora import elan, elan_edit, textgrid
 from plm.corpora.corpus import ReadOptions
 from plm.corpora.manifests import write_manifests
 from plm.corpora.speech import read_corpus
 from plm.lexicon.dictionaries import read_dictionaries
-from plm.pipeline.documents import textgrid_of
 from plm.text.normalise import Normaliser
 from tests.corpora.test_bibles import SAVED, verses
 from tests.corpora.test_importers import silence
@@ -43,18 +41,6 @@ def folder(tmp_path_factory):
 def table(rows, separator):
     csv.writer(text := io.StringIO(), delimiter=separator, lineterminator="\n").writerows(rows)
     return text.getvalue()
-
-
-@few
-@given(ANY_TEXTS, st.sampled_from([SAVED["clean"], SAVED["bom and crlf"], SAVED["gzip"]]))
-def test_elan_and_praat(folder, said, save):
-    intervals = [(2 * i + 0.125, 2 * i + 1.5, text) for i, text in enumerate(said)]
-    root = elan_edit.new_document(folder / "r.wav", folder)
-    elan_edit.add_plain_tier(root, said[0], intervals)
-    for reader, text in ((elan, elan_edit.serialise(root)), (textgrid, textgrid_of({said[0]: intervals}, 9))):
-        (folder / "document").write_bytes(save(text))
-        [tier] = reader.read_document(folder / "document").tiers
-        assert (tier.name, tier.annotations) == (said[0], intervals)
 
 
 @few

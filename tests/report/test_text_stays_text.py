@@ -5,7 +5,6 @@ import os
 import random
 import subprocess
 from pathlib import Path
-from types import SimpleNamespace
 from unicodedata import normalize
 
 import av
@@ -15,11 +14,10 @@ from markdown_it import MarkdownIt
 from praatio import textgrid
 from pympi import Eaf
 
+from plm.annotations.document import Document, Segment, Word
+from plm.annotations.files import write_document
 from plm.cli.recipe import as_typed
 from plm.files.sheets import write_sheet
-from plm.lattice.consensus import Word
-from plm.lattice.lattice import Label
-from plm.pipeline.documents import as_eaf, as_srt, textgrid_of
 from plm.report.blocks import Bullets, Heading, Table
 from plm.report.markdown import markdown
 
@@ -27,7 +25,11 @@ ROUNDS = int(os.environ.get("PLM_FUZZ_ROUNDS", "200"))
 
 
 def timed(words):
-    return [Word(Label(word), i, i + 0.5, 1.0) for i, word in enumerate(words)]
+    return [Word(word, i, i + 0.5, 1.0) for i, word in enumerate(words)]
+
+
+def spoken(texts, tier=""):
+    return Document([Segment(word.begin, word.end, word.word, tier=tier) for word in timed(texts)])
 
 
 def test_markdown(tricky):
@@ -54,23 +56,21 @@ def test_sheet(tricky, tmp_path):
 
 
 def test_subtitles(tricky, tmp_path):
-    segments = [SimpleNamespace(words=[word]) for word in timed(tricky)]
-    (tmp_path / "a.srt").write_text(as_srt(SimpleNamespace(segments=segments)), encoding="utf-8")
+    write_document(spoken(tricky), tmp_path / "a.srt")
     with av.open(tmp_path / "a.srt") as file:
         cues = [cue.dialogue.decode() for packet in file.demux() if packet.size for cue in packet.decode()]
     assert [normalize("NFKC", cue).replace("\u2060", "") for cue in cues] == tricky
 
 
 def test_textgrid(tricky, tmp_path):
-    rows = [(word.begin, word.end, word.word) for word in timed(tricky)]
-    (tmp_path / "a.TextGrid").write_text(textgrid_of({'my "tier"': rows}, 100), encoding="utf-8")
+    write_document(spoken(tricky, 'my "tier"'), tmp_path / "a.TextGrid")
     tier = textgrid.openTextgrid(tmp_path / "a.TextGrid", False).getTier('my "tier"')
     assert [one.label for one in tier.entries] == tricky
 
 
 def test_elan(tricky, tmp_path):
-    heard = SimpleNamespace(segments=[(0, 100, timed([*tricky, "a\x01"]))])
-    (tmp_path / "a.eaf").write_text(as_eaf(heard, '<"&>', tmp_path / "a&b.wav", tmp_path), encoding="utf-8")
+    segment = Segment(0, 100, "all", tuple(timed([*tricky, "a\x01"])), tier='<"&>')
+    write_document(Document([segment], audio=str(tmp_path / "a&b.wav")), tmp_path / "a.eaf")
     words = sorted(Eaf(str(tmp_path / "a.eaf")).get_annotation_data_for_tier('<"&> words'))
     assert [word[2] for word in words] == [*tricky, "a\ufffd"]
 

@@ -59,7 +59,7 @@ def open_lattices(
     """
     if frame_seconds is not None and not 0 < frame_seconds < math.inf:
         raise InputError("--frame-seconds must be above 0")
-    files = [(path, _recognise(path, format)) for path in lattice_files(paths)]
+    files = [(path, recognise_format(path, format)) for path in lattice_files(paths)]
     entries = _entries(files, WordIds(words), frame_seconds, faults)
     if (first := next(entries, None)) is None:
         return LatticeSource(files[0][1], None, False, iter(()))
@@ -132,7 +132,8 @@ def _is_mixed(lattice: Lattice) -> bool:
     return foreign and OTHER in lattice.scores and not has_lm(lattice)
 
 
-def _recognise(path: Path, format: str | None) -> str:
+def recognise_format(path: Path, format: str | None = None) -> str:
+    """Kaldi's text form has no sign of its own, so it is the guess for any file that has no other's."""
     once = str(path) == "-" or (path.exists() and not path.is_file())
     if format:
         _check_format(format)

@@ -9,21 +9,23 @@ from itertools import chain, tee
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-import numpy as np
-
 from plm.audio.files import is_audio
 from plm.errors import InputError, passing
 from plm.files.folders import find_files
+from plm.files.ids import file_id
 from plm.files.lines import read_lines
 from plm.files.table import Table, find_table
 from plm.intent import rows
 from plm.intent.example import Example
-from plm.lattice.formats.files import lattice_files
+from plm.lattice.formats.files import lattice_files, recognise_format
+from plm.lattice.formats.names import WITH_WORD_IDS
 from plm.lattice.lattice import Lattice
+from plm.lattice.splicing import concatenate
 from plm.lattice.weights import Weights, reweigh
 from plm.progress import Progress
 from plm.rescore.files import scaled
 from plm.rescore.inputs import Inputs
+from plm.rescore.nbest import SUFFIXES as NBEST_SUFFIXES
 
 if TYPE_CHECKING:
     from plm.pipeline.transcriber import Transcriber
@@ -36,7 +38,6 @@ _LONGEST_PAUSE = 10.0  # seconds; a longer one is cut out before decoding
 _UNKNOWN = (
     "is not audio, lattices or a table with the header id,text,label; give plain sentences as `- < FILE`"
 )
-_WORD_ID_FORMATS = ("kaldi", "kaldi-text", "k2", "k2-text")
 
 
 @dataclass(frozen=True)
@@ -138,12 +139,10 @@ class Sources:
             rest = iter(inputs)
             pairs = chain([next(rest)], rest)
         except InputError as error:
-            guessed = "Kaldi" in str(error) and not (
-                options.format or options.words
-            )  # as any unknown file is
+            guessed = not (options.format or options.words) and _has_no_known_format(path)
             self.faults.append(f"{path}: {_UNKNOWN}" if guessed else str(error))
             return
-        if inputs.format in _WORD_ID_FORMATS and not options.words:
+        if inputs.format in WITH_WORD_IDS and not options.words:
             if any(lattice.label.any() for _, lattice in pairs):
                 raise InputError(f"{path}: holds word ids, not words; give --words words.txt")
             self.faults.append(f"{path}: {_UNKNOWN}")  # a line and a blank one pass for an empty lattice
@@ -161,11 +160,14 @@ class Sources:
         self.faults += inputs.faults
 
     def _load_recogniser(self, path: Path) -> None:
+        from plm.audio.speech_detection import SpeechOptions
         from plm.pipeline.transcriber import Transcriber
 
         if not self.options.model:
             raise InputError(f"{path}: audio needs a recogniser; name its model folder with --model")
-        self._transcriber = self._transcriber or self._open.enter_context(Transcriber(self.options.model))
+        if not self._transcriber:
+            speech = SpeechOptions(pause=_LONGEST_PAUSE)
+            self._transcriber = self._open.enter_context(Transcriber(self.options.model, speech=speech))
 
     def _recordings(self, paths: Sequence[Path]) -> Iterator[Example]:
         from plm.pipeline.recordings import recording_ids
@@ -180,7 +182,7 @@ class Sources:
                 if not row.cells["audio"]:
                     raise InputError(f"{row.place}: names no audio file")
                 path = Path(table.path).parent / row.cells["audio"]
-                key = rows.row_id(row._replace(cells={"id": path.stem} | row.cells))
+                key = rows.row_id(row._replace(cells={"id": file_id(path)} | row.cells))
                 try:
                     lattice = self._recognise(path)
                 except InputError as error:
@@ -188,22 +190,20 @@ class Sources:
                 yield Example(key, lattice, rows.row_label(row), str(table.path))
 
     def _recognise(self, path: Path) -> Lattice:
-        from plm.acoustic.long_audio import sample_blocks, speech_posteriors
-        from plm.audio.speech_detection import SpeechOptions
-
         assert self._transcriber
-        acoustic, decoder = self._transcriber.model.acoustic, self._transcriber.decoder
-        blocks, pieces = sample_blocks(path, None, acoustic.sample_rate), []
-        for _, frames in speech_posteriors(acoustic, blocks, SpeechOptions(pause=_LONGEST_PAUSE)):
-            pieces.append(frames)
-            if sum(map(len, pieces)) * acoustic.frame_seconds > MAX_SPEECH_SECONDS:
+        lattices, begins, seconds = [], [], 0.0
+        for segment in self._transcriber.segments(path):
+            assert segment.lattice
+            lattices.append(segment.lattice)
+            begins.append(segment.begin)
+            if (seconds := seconds + segment.end - segment.begin) > MAX_SPEECH_SECONDS:
                 raise InputError(
                     f"{path}: holds over {MAX_SPEECH_SECONDS} s of speech; give each utterance its own file"
                 )
-        if not pieces:
+        if not lattices:
             raise InputError(f"{path}: holds no speech")
-        scale = self.options.scale or decoder.settings.posterior_scale
-        return _checked(decoder(np.concatenate(pieces)).lattice, scale, str(path))
+        scale = self.options.scale or self._transcriber.decoder.settings.posterior_scale
+        return _checked(concatenate(lattices, begins), scale, str(path))
 
     def __enter__(self) -> Self:
         return self
@@ -214,6 +214,13 @@ class Sources:
 
 def _has_table_suffix(path: Path) -> bool:
     return not {".csv", ".tsv"}.isdisjoint(map(str.lower, path.suffixes[-2:]))
+
+
+def _has_no_known_format(path: Path) -> bool:
+    try:
+        return NBEST_SUFFIXES.isdisjoint(path.suffixes[-2:]) and recognise_format(path) == "kaldi-text"
+    except InputError:
+        return False
 
 
 def _checked(lattice: Lattice, scale: float, place: str) -> Lattice:

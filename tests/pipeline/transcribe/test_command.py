@@ -7,11 +7,12 @@ import soundfile
 from lxml import etree
 from pympi.Elan import Eaf
 
-from plm.corpora import elan, textgrid
-from plm.lattice.consensus import Word
-from plm.lattice.lattice import Label
-from plm.pipeline.documents import as_srt
-from plm.pipeline.transcriber import Segment, Transcription
+from plm.annotations import elan
+from plm.annotations.document import Document, Segment, Word
+from plm.annotations.files import read_document, render
+from plm.corpora.corpus import ReadOptions
+from plm.corpora.speech import read_corpus
+from plm.pipeline.recordings import Batch, OutputOptions, recording_ids, transcribe_recording
 from tests.pipeline.transcribe.conftest import PHRASE, RATE, phrases
 
 LINE = " ".join(PHRASE)
@@ -50,22 +51,25 @@ def test_every_format_has_the_same_words_and_times(transcribe, audio, tmp_path):
     ctm = [line.split() for line in transcribe(audio, "--format", "ctm")[1].splitlines()]
     assert [(float(f[2]), round(float(f[2]) + float(f[3]), 3), f[4]) for f in ctm] == words
     assert {fields[0] for fields in ctm} == {result["id"]} == {"a_b"}
-    for reader, name in ((textgrid, "out/x.TextGrid"), (elan, "out/x.eaf")):
+    for name in ("out/x.rttm", "out/x.TextGrid", "out/x.eaf"):
         assert transcribe(audio, "--out", tmp_path / name)[:2] == (0, "")
-        document = reader.read_document(tmp_path / name)
-        segments, timed, confidences = (tier.annotations for tier in document.tiers)
-        assert timed == words and [one.text for one in segments] == [LINE, LINE]
-        assert [float(one.text) for one in confidences] == pytest.approx([float(f[5]) for f in ctm], abs=0.01)
-    assert document.media[0].places[0] == "../a b.wav"
+        document = read_document(tmp_path / name)
+        assert [(w.begin, w.end, w.word) for w in document.words] == words
+        assert [one.text for one in document.segments] == [LINE, LINE]
+        assert [w.confidence for w in document.words] == pytest.approx([float(f[5]) for f in ctm], abs=0.01)
+    assert [one.checked for one in document.segments] == [False, False]
+    assert [one["checked"] for one in result["segments"]] == [False, False]
+    assert elan.read_tiers(tmp_path / name).media[0].places[0] == "../a b.wav" and document.audio == str(
+        audio
+    )
     assert len(Eaf(tmp_path / name).get_annotation_data_for_tier("plm confidence")) == 6
     assert transcribe(audio, "--format", "srt")[1].splitlines()[2::4] == [LINE, LINE]
+    assert transcribe(audio, "--format", "vtt")[1].splitlines()[3::3] == [LINE, LINE]
 
 
 def test_long_subtitles_are_parted_at_a_gap():
-    words = [
-        Word(Label(f"w{n}", ()), begin, begin + 1.5, 1) for n, begin in enumerate([3598, 3600, 3605, 3607])
-    ]
-    assert as_srt(Transcription([Segment(3598, 3609, words)], 3609)) == (
+    words = [Word(f"w{n}", begin, begin + 1.5, 1) for n, begin in enumerate([3598, 3600, 3605, 3607])]
+    assert render(Document([Segment(3598, 3609, "w0 w1 w2 w3", words)]), "srt") == (
         "1\n00:59:58,000 --> 01:00:01,500\nw0 w1\n\n2\n01:00:05,000 --> 01:00:08,500\nw2 w3\n\n"
     )
 
@@ -79,12 +83,13 @@ def test_broken_files_are_named_and_the_rest_are_done(transcribe, audio, tmp_pat
     assert all(f"plm transcribe: {tmp_path / name}" in err for name in ("0 broken", "empty", "missing"))
 
 
-@pytest.mark.parametrize(("name", "reader"), [("x.eaf", elan), ("x.TextGrid", textgrid)])
+@pytest.mark.parametrize("name", ["x.eaf", "x.TextGrid"])
 @pytest.mark.parametrize("length", [0, RATE])
-def test_silence_gives_an_empty_document(transcribe, tmp_path, name, reader, length):
+def test_silence_gives_an_empty_document(transcribe, tmp_path, name, length):
     soundfile.write(tmp_path / "x.wav", np.zeros(length), RATE)
     assert transcribe(tmp_path / "x.wav", "--out", tmp_path / name)[0] == 0
-    assert [tier.annotations for tier in reader.read_document(tmp_path / name).tiers] == [[], [], []]
+    assert read_document(tmp_path / name).segments == []
+    assert all(f'"plm{end}"' in (tmp_path / name).read_text() for end in ("", " words", " confidence"))
 
 
 def test_namesakes_are_kept_apart(transcribe, audio, tmp_path):
@@ -98,8 +103,30 @@ def test_namesakes_are_kept_apart(transcribe, audio, tmp_path):
     assert written == {"x/a.srt", "y/a.srt", "y/b.wav.srt", "y/B.flac.srt", "c.srt"}
     assert transcribe(tmp_path / "in", "--out", out / "all.txt")[0] == 0
     ids = [line.split()[0] for line in (out / "all.txt").read_text().splitlines()]
-    assert ids == ["x-a", "y-B.flac", "y-a", "y-b.wav", "y-c"]
+    assert ids == ["x-a", "y-B", "y-a", "y-b", "y-c"]
     assert "give a folder" in transcribe(*files, "--format", "eaf")[2]
+
+
+@pytest.mark.parametrize(
+    ("names", "ids"),
+    [(["x/a b", "y/e\u0301"], ["a_b", "é"]), (["x/a", "x/b", "y/a"], ["x-a", "x-b", "y-a"])],
+)
+def test_ids_are_those_of_a_corpus(audio, tmp_path, names, ids):
+    for name in names:
+        (tmp_path / "in" / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(audio, tmp_path / "in" / f"{name}.wav")
+    assert list(read_corpus(tmp_path / "in", ReadOptions(needs_text=False)).supervisions) == ids
+    assert list(recording_ids([tmp_path / "in"], []).values()) == ids
+
+
+def test_results_are_written_from_json_without_a_model(transcribe, transcriber, audio, tmp_path):
+    (tmp_path / "broken.wav").write_text("not a sound")
+    batch = Batch([tmp_path], OutputOptions(out=tmp_path / "a.json"))
+    results = [transcribe_recording(transcriber, path) for path in batch.recordings]
+    stored = json.loads(json.dumps(results))
+    assert stored == results
+    batch.write(stored)
+    assert len(batch.faults) == 1 and read_document(tmp_path / "a.json") == transcriber(audio)
 
 
 def test_nothing_is_replaced_unasked(transcribe, audio, tmp_path):
@@ -133,11 +160,12 @@ def test_a_tier_is_added_and_nothing_else_changes(transcribe, audio, tmp_path):
     (own := tmp_path / "a b.eaf").write_text(OWN_EAF, encoding="utf-8")
     assert transcribe(audio, "--add-to", tmp_path)[0] == 0
     check_only_added(OWN_EAF.encode(), added := own.read_bytes())
-    words = elan.read_document(own).tiers[2].annotations
-    assert [word.text for word in words] == PHRASE  # the first phrase is before the file's TIME_ORIGIN
-    assert words[0].start == pytest.approx(phrases(2)[1][1] - 1.5, abs=0.12)
+    words = read_document(own).words
+    assert [word.word for word in words] == PHRASE  # the first phrase is before the file's TIME_ORIGIN
+    assert words[0].begin == pytest.approx(phrases(2)[1][1], abs=0.12)
     root = etree.fromstring(added)
-    assert root.findtext("HEADER/PROPERTY") == "47" and root[-1].tag == "CONTROLLED_VOCABULARY"
+    assert root.findtext("HEADER/PROPERTY") == str(40 + len(root.xpath("//@ANNOTATION_ID")) - 1)
+    assert root[-1].tag == "CONTROLLED_VOCABULARY"
     assert root.xpath("*[@LINGUISTIC_TYPE_ID=../*[@TIER_ID='plm words']/@LINGUISTIC_TYPE_REF]/@CONSTRAINTS")
     status, _, err = transcribe(audio, "--add-to", own, "--force")
     assert (status, own.read_bytes()) == (1, added) and "--tier" in err
@@ -152,4 +180,4 @@ def test_linguists_files_keep_all_they_hold(transcribe, audio, shared, tmp_path)
     for path in paths:
         assert transcribe(audio, "--add-to", shutil.copyfile(path, tmp_path / path.name))[0] == 0
         check_only_added(path.read_bytes(), (tmp_path / path.name).read_bytes())
-        assert "plm words" in [tier.name for tier in elan.read_document(tmp_path / path.name).tiers]
+        assert "plm words" in [tier.name for tier in elan.read_tiers(tmp_path / path.name).tiers]

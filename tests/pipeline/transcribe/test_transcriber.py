@@ -8,6 +8,7 @@ from scipy.signal import lfilter, resample_poly
 
 from plm import InputError, Transcriber
 from plm.audio.speech_detection import SpeechOptions, find_speech
+from plm.lattice.paths import best_path, nbest, path_words
 from tests.pipeline.transcribe.conftest import PHRASE, RATE, phrases
 
 
@@ -47,6 +48,15 @@ def test_no_word_is_lost_or_doubled_at_a_join(transcriber, pause):
     assert [word.begin for word in result.words[::3]] == pytest.approx(starts, abs=0.12)
     check_times(result)
     assert len(result.segments) > 20
+    for one in result.segments:
+        lattice, arcs = one.lattice, best_path(one.lattice)
+        assert " ".join(path_words(lattice, arcs)) == one.text
+        begins = one.begin + lattice.begin[arcs[lattice.label[arcs] > 0]]
+        assert begins == pytest.approx([word.begin for word in one.words], abs=0.05)
+        assert lattice.begin.min() >= 0 and lattice.end.max() <= one.end - one.begin + 1e-4
+        rivals = [" ".join(path_words(lattice, path)) for path in nbest(lattice, 5)[1:]]
+        assert [text for text, score in one.alternatives if score <= 0] == rivals
+    assert any(one.alternatives for one in result.segments)
     assert any(piece.continues for piece in find_speech([speech], RATE, SpeechOptions(longest=5))) == (
         pause == 0
     )

@@ -1,9 +1,11 @@
-"""ELAN's annotation files. No entity is expanded and nothing is fetched."""
+"""Reading ELAN's annotation files. No entity is expanded and nothing is fetched."""
 
+import os
 import re
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from unicodedata import normalize
 from urllib.parse import unquote
@@ -11,16 +13,19 @@ from urllib.parse import unquote
 from lxml import etree
 from pympi.Elan import Eaf
 
-from plm.corpora.tiers import Annotation, Document, Media, Tier
+from plm.annotations.document import Document, Media, Segment, Tier
+from plm.annotations.tiers import speaker_in
 from plm.errors import InputError
 from plm.files.xml import read_xml
 
 SCHEMA = "{http://www.w3.org/2001/XMLSchema-instance}noNamespaceSchemaLocation"
 MAX_TIER_DEPTH = 50
+SHORT_NAMES = {"phones": "phones"}
 _UNUSED = ("LICENSE", "PROPERTY", "CONSTRAINT", "CONTROLLED_VOCABULARY", "LOCALE", "EXTERNAL_REF")
 
 
-def read_document(path: Path) -> Document:
+def read_tiers(path: Path) -> Document:
+    """Read each annotation of every tier as a segment, with the times that ELAN shows."""
     root = _parse(path)
     try:
         eaf = _load(root)
@@ -30,11 +35,25 @@ def read_document(path: Path) -> Document:
         media = [linked_media(descriptor) for descriptor in sound_first]
         if older := eaf.header.get("MEDIA_FILE"):
             media.append(linked_media({"MEDIA_URL": older}))
-        return Document(path, [_tier(eaf, name) for name in eaf.tiers], tuple(media))
+        read = [_tier(eaf, name) for name in eaf.tiers]
+        segments = [segment for _, on_tier in read for segment in on_tier]
+        return Document(segments, tiers=tuple(tier for tier, _ in read), media=tuple(media))
     except (KeyError, ValueError, IndexError, OverflowError) as error:
         raise InputError(
             f"{path}: a damaged ELAN file ({_cause(error)}); open it in ELAN and save it"
         ) from error
+
+
+def on_recording(document: Document, path: Path) -> Document:
+    """Name the first recording that the file at `path` links to, and count the times from its start."""
+    if not document.media:
+        return document
+    places, offset = document.media[0]
+    paths = [os.path.normpath(path.parent / place) for place in places] or [""]
+    audio = next(filter(os.path.isfile, paths), paths[0])
+    return replace(
+        document, segments=[one.shifted(offset) for one in document.segments], audio=audio, media=()
+    )
 
 
 def _cause(error: Exception) -> str:
@@ -67,7 +86,7 @@ def linked_media(descriptor: dict[str, str]) -> Media:
     return Media(tuple(dict.fromkeys(places)), int(descriptor.get("TIME_ORIGIN") or 0) / 1000)
 
 
-def _tier(eaf: Eaf, name: str) -> Tier:
+def _tier(eaf: Eaf, name: str) -> tuple[Tier, list[Segment]]:
     lineage = [name]
     while parent := eaf.tiers[lineage[-1]][2].get("PARENT_REF"):
         if parent in lineage:
@@ -76,7 +95,7 @@ def _tier(eaf: Eaf, name: str) -> Tier:
             raise ValueError(f"tiers may be nested {MAX_TIER_DEPTH} deep")
         lineage.append(parent)
     participants = (eaf.tiers[tier][2].get("PARTICIPANT", "").strip() for tier in lineage)
-    speaker = next(filter(None, participants), name.partition("@")[2])
+    speaker = next(filter(None, participants), speaker_in(name))
     timed = next((i for i, tier in enumerate(lineage) if eaf.tiers[tier][0]), len(lineage) - 1)
     spans = eaf.tiers[lineage[timed]][0]
     under = {key: [key] for key in spans}  # what lies under each timed annotation, a tier further each time
@@ -86,13 +105,15 @@ def _tier(eaf: Eaf, name: str) -> Tier:
     values = {key: entry[1] for key, entry in eaf.tiers[name][1].items()} | {
         key: entry[2] for key, entry in eaf.tiers[name][0].items()
     }
-    annotations = []
+    found, segments = Tier(normalize("NFC", name), speaker, lineage[-1]), []
     for run in _timed_runs(spans, eaf.timeslots):
-        if text := " ".join(values[child] for key in run for child in under[key]).strip():
-            times = eaf.timeslots[spans[run[0]][0]], eaf.timeslots[spans[run[-1]][1]]
-            start, end = (None if time is None else time / 1000 for time in times)
-            annotations.append(Annotation(start, end, text))
-    return Tier(normalize("NFC", name), annotations, speaker, lineage[-1])
+        if texts := [values[child] for key in run for child in under[key]]:
+            begin, end = eaf.timeslots[spans[run[0]][0]], eaf.timeslots[spans[run[-1]][1]]
+            has_times = begin is not None and end is not None
+            begin, end = (begin / 1000, end / 1000) if has_times else (0.0, 0.0)
+            text = " ".join(texts).strip()
+            segments.append(Segment(begin, end, text, speaker=speaker, tier=found.name, timed=has_times))
+    return found, segments
 
 
 def _children(references: dict[str, tuple]) -> defaultdict[str, list[str]]:

@@ -1,0 +1,258 @@
+"""Adding a document's tiers to an ELAN file, new or old. The XML is edited, so nothing in it is lost."""
+
+import logging
+import mimetypes
+import os
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from datetime import UTC, datetime
+from itertools import count
+from pathlib import Path
+from unicodedata import normalize
+
+from lxml import etree
+
+from plm.annotations.document import Document, Segment
+from plm.annotations.elan import SCHEMA, SHORT_NAMES, linked_media
+from plm.annotations.tiers import DETAILS, SEGMENT_DETAILS, Interval, Layer, detail_name, lay_out
+from plm.errors import InputError
+from plm.files.xml import read_xml
+
+log = logging.getLogger(__name__)
+
+_ORDER = ("HEADER", "TIME_ORDER", "TIER", "LINGUISTIC_TYPE", "LOCALE", "LANGUAGE", "CONSTRAINT")
+_NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")  # it has no escape for them
+_LAST_ID = "lastUsedAnnotationId"  # ELAN numbers its next annotation from this property
+_SYMBOLIC = "Symbolic_Association"
+_TAKEN = "has a tier {!r} already; choose another name with --tier"
+
+
+def eaf_text(document: Document, folder: Path) -> str:
+    """Return a new file, which is linked to the recording as seen from the folder where it will be kept."""
+    root = _new_file(document.audio, folder)
+    _add_tiers(root, document)
+    return _serialise(root)
+
+
+def eaf_text_with(document: Document, base: Path) -> str:
+    """Return the file `base` with the document's tiers added. What precedes its time origin is left out."""
+    root = _open_file(base)
+    origin = _time_origin(root, base, Path(document.audio))
+    segments = [_from_zero(one.shifted(-origin)) for one in document.in_time_order()]
+    try:
+        _add_tiers(root, replace(document, segments=[one for one in segments if one]))
+    except InputError as error:
+        raise InputError(f"{base}: {error}") from error
+    return _serialise(root)
+
+
+def check_tier_is_free(base: Path, tier: str) -> None:
+    """Refuse a file that cannot take this tier and its details, before there is anything to add."""
+    taken = _tier_names(_open_file(base))
+    for name in (tier, *(detail_name(tier, detail, SHORT_NAMES) for detail in DETAILS)):
+        if normalize("NFC", name) in taken:
+            raise InputError(f"{base}: {_TAKEN.format(name)}")
+
+
+def _from_zero(segment: Segment) -> Segment | None:
+    words = tuple(word for word in segment.words if round(1000 * word.end) > 0)
+    if len(words) == len(segment.words):
+        return segment if round(1000 * segment.end) > 0 else None
+    text = " ".join(word.word for word in words)
+    return replace(segment, text=text, words=words, alternatives=()) if words else None
+
+
+def _new_file(audio: str, folder: Path) -> etree._Element:
+    root = etree.Element(
+        "ANNOTATION_DOCUMENT",
+        AUTHOR="",
+        DATE=datetime.now(UTC).isoformat(timespec="seconds"),
+        FORMAT="3.0",
+        VERSION="3.0",
+    )
+    root.set(SCHEMA, "http://www.mpi.nl/tools/elan/EAFv3.0.xsd")
+    header = _insert(root, "HEADER", MEDIA_FILE="", TIME_UNITS="milliseconds")
+    if audio:
+        _link(header, Path(audio), folder)
+    etree.SubElement(header, "PROPERTY", NAME=_LAST_ID).text = "0"
+    return root
+
+
+def _link(header: etree._Element, audio: Path, folder: Path) -> None:
+    audio = audio.parent.resolve() / audio.name
+    kind = "audio/x-wav" if audio.suffix.lower() == ".wav" else mimetypes.guess_type(audio.name)[0]
+    links = {"MEDIA_URL": f"file:///{audio.as_posix().removeprefix('/')}", "MIME_TYPE": kind or "audio/*"}
+    if audio.anchor == folder.resolve().anchor:
+        relative = Path(os.path.relpath(audio, folder.resolve())).as_posix()
+        links["RELATIVE_MEDIA_URL"] = relative if relative.startswith("../") else f"./{relative}"
+    try:
+        etree.SubElement(header, "MEDIA_DESCRIPTOR", links)
+    except ValueError as error:
+        raise InputError(f"{audio}: ELAN cannot link to a file with this name; rename it") from error
+
+
+def _open_file(path: Path) -> etree._Element:
+    """Read an existing file, with its comments."""
+    root = read_xml(path, comments=True)
+    if root.tag != "ANNOTATION_DOCUMENT" or (header := root.find("HEADER")) is None:
+        raise InputError(f"{path}: not an ELAN file, since it has no <ANNOTATION_DOCUMENT> with a <HEADER>")
+    if header.get("TIME_UNITS", "milliseconds") != "milliseconds":
+        raise InputError(f"{path}: its times are not in milliseconds; open it in ELAN and save it")
+    return root
+
+
+def _tier_names(root: etree._Element) -> set[str]:
+    return {normalize("NFC", one.get("TIER_ID", "")) for one in root.iterfind("TIER")}
+
+
+def _time_origin(root: etree._Element, path: Path, audio: Path) -> float:
+    """Return the time in the recording that the file at `path` calls zero."""
+    try:
+        media = [linked_media(dict(one.attrib)) for one in root.iterfind("HEADER/MEDIA_DESCRIPTOR")]
+    except ValueError as error:
+        raise InputError(f"{path}: a TIME_ORIGIN is not a number; open it in ELAN and save it") from error
+    for part in ("name", "stem"):
+        wanted = normalize("NFC", getattr(audio, part)).casefold()
+        for one in media:
+            if any(normalize("NFC", getattr(Path(p), part)).casefold() == wanted for p in one.places):
+                return one.offset
+    if media:
+        log.warning("%s: is not linked to %s; check that the new tier is in step", path, audio.name)
+    return media[0].offset if len(media) == 1 else 0.0
+
+
+class _Pen:
+    """Writes time slots and annotations under ids that the document does not have yet."""
+
+    def __init__(self, root: etree._Element) -> None:
+        slots = root.find("TIME_ORDER")
+        slots = _insert(root, "TIME_ORDER") if slots is None else slots
+        counter = root.find(f"HEADER/PROPERTY[@NAME='{_LAST_ID}']")
+        self._slot_ids = _fresh("ts", root.xpath("//@TIME_SLOT_ID"))
+        last = "" if counter is None else f"a{(counter.text or '').strip()}"
+        self._ids = _fresh("a", [last, *root.xpath("//@ANNOTATION_ID")])
+        self._slots, self._counter = slots, counter
+        self._times: dict[str, int] = {}
+
+    def _slot(self, seconds: float) -> str:
+        self._times[key := next(self._slot_ids)] = round(1000 * seconds)
+        return key
+
+    def annotate(self, tier: etree._Element, interval: Interval) -> str:
+        """Add an annotation with times of its own, and return its id."""
+        slots = {"TIME_SLOT_REF1": self._slot(interval.begin), "TIME_SLOT_REF2": self._slot(interval.end)}
+        return self._write(tier, "ALIGNABLE_ANNOTATION", slots, interval.text)
+
+    def attach(self, tier: etree._Element, parent: str, text: str) -> None:
+        """Add an annotation that follows its parent wherever that is moved."""
+        self._write(tier, "REF_ANNOTATION", {"ANNOTATION_REF": parent}, text)
+
+    def _write(self, tier: etree._Element, tag: str, links: dict[str, str], text: str) -> str:
+        key = next(self._ids)
+        inner = etree.SubElement(etree.SubElement(tier, "ANNOTATION"), tag, {"ANNOTATION_ID": key} | links)
+        etree.SubElement(inner, "ANNOTATION_VALUE").text = _NOT_XML.sub("\ufffd", text)
+        if self._counter is not None:
+            self._counter.text = key[1:]
+        return key
+
+    def finish(self) -> None:
+        """Merge the new slots in by time, since ELAN places a slot without a time by its neighbours."""
+        timed = ((old, old.get("TIME_VALUE", "").strip()) for old in self._slots.findall("TIME_SLOT"))
+        later = ((old, float(time)) for old, time in timed if time.isdecimal())
+        following = next(later, None)
+        for key, time in sorted(self._times.items(), key=lambda item: item[1]):
+            while following and following[1] <= time:
+                following = next(later, None)
+            slot = etree.Element("TIME_SLOT", TIME_SLOT_ID=key, TIME_VALUE=str(time))
+            if following:
+                slot.tail = "\n        "
+                following[0].addprevious(slot)
+            else:
+                _append(self._slots, slot)
+
+
+def _add_tiers(root: etree._Element, document: Document) -> None:
+    pen, taken = _Pen(root), _tier_names(root)
+
+    def new_tier(name: str, layer: Layer, kind: tuple[str, str | None], parent: str = "") -> etree._Element:
+        if _NOT_XML.search(name):
+            raise InputError(f"{name!r}: an ELAN tier's name cannot hold a control character; choose another")
+        if normalize("NFC", name) in taken:
+            raise InputError(_TAKEN.format(name))
+        optional = {"PARENT_REF": parent, "PARTICIPANT": _NOT_XML.sub("\ufffd", layer.speaker)}
+        given = {key: value for key, value in optional.items() if value}
+        tiers.append(
+            _insert(root, "TIER", LINGUISTIC_TYPE_REF=_linguistic_type(root, *kind), TIER_ID=name, **given)
+        )
+        return tiers[-1]
+
+    tiers: list[etree._Element] = []
+    for layer in lay_out(document, SHORT_NAMES, has_participants=True):
+        tier = new_tier(layer.name, layer, ("plm segment", None))
+        ids = {interval.begin: pen.annotate(tier, interval) for interval in layer.intervals}
+        for detail, intervals in layer.details.items():
+            name = detail_name(layer.name, detail, SHORT_NAMES)
+            if detail in SEGMENT_DETAILS:
+                tier = new_tier(name, layer, ("plm note", _SYMBOLIC), layer.name)
+                for interval in intervals:
+                    pen.attach(tier, ids[interval.begin], interval.text)
+                continue
+            # Confidences have their own times, since pympi reads no symbolic tier under a dependent one.
+            parent = layer.name if detail == "words" else detail_name(layer.name, "words", SHORT_NAMES)
+            tier = new_tier(name, layer, ("plm word", "Included_In"), parent)
+            for interval in intervals:
+                pen.annotate(tier, interval)
+    pen.finish()
+    for tier in tiers:
+        etree.indent(tier, "    ", level=1)
+
+
+def _serialise(root: etree._Element) -> str:
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{etree.tostring(root.getroottree(), encoding=str)}\n'
+
+
+def _fresh(prefix: str, taken: Iterable[str]) -> Iterator[str]:
+    numbers = (key.removeprefix(prefix) for key in taken)
+    highest = max((int(number) for number in numbers if number.isdecimal() and len(number) < 18), default=0)
+    return (f"{prefix}{number}" for number in count(highest + 1))
+
+
+def _linguistic_type(root: etree._Element, name: str, constraint: str | None) -> str:
+    """The id of a type with this constraint, which is added unless an earlier run added it."""
+    if constraint and root.find(f"CONSTRAINT[@STEREOTYPE='{constraint}']") is None:
+        _insert(root, "CONSTRAINT", DESCRIPTION=constraint.replace("_", " "), STEREOTYPE=constraint)
+    while (old := root.find(f"LINGUISTIC_TYPE[@LINGUISTIC_TYPE_ID='{name}']")) is not None:
+        if old.get("CONSTRAINTS") == constraint:
+            return name
+        name += "+"
+    _insert(
+        root,
+        "LINGUISTIC_TYPE",
+        GRAPHIC_REFERENCES="false",
+        LINGUISTIC_TYPE_ID=name,
+        TIME_ALIGNABLE="false" if constraint == _SYMBOLIC else "true",
+        **({"CONSTRAINTS": constraint} if constraint else {}),
+    )
+    return name
+
+
+def _insert(root: etree._Element, tag: str, **attributes: str) -> etree._Element:
+    """A new child of the document, where the schema wants it."""
+    element, earlier = etree.Element(tag, attributes), _ORDER[: _ORDER.index(tag) + 1]
+    place = max((i + 1 for i, child in enumerate(root) if child.tag in earlier), default=0)
+    root.insert(place, element)
+    if place:
+        element.tail, root[place - 1].tail = root[place - 1].tail, "\n    "
+    else:
+        root.text, element.tail = "\n    ", "\n"
+    return element
+
+
+def _append(parent: etree._Element, element: etree._Element) -> None:
+    parent.append(element)
+    element.tail = "\n    "
+    if (previous := element.getprevious()) is None:
+        parent.text = "\n        "
+    else:
+        previous.tail = "\n        "

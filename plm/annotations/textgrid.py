@@ -1,0 +1,83 @@
+"""Praat's TextGrids, long or short, in UTF-8 or the UTF-16 that Praat writes."""
+
+import codecs
+import re
+from itertools import count
+from pathlib import Path
+from unicodedata import normalize
+
+from praatio.utilities.errors import PraatioException
+from praatio.utilities.textgrid_io import getTextgridAsStr, parseTextgridStr
+
+from plm.annotations.document import Document, Segment, Tier
+from plm.annotations.tiers import DEFAULT_TIER, detail_name, lay_out, speaker_in
+from plm.errors import InputError
+from plm.files.lines import read_bytes, read_text
+
+SHORT_NAMES = {"words": "words", "phones": "phones", "fault": "dropped"}
+
+# A TextGrid is a run of strings and numbers; all else, such as `xmin =`, `[1]` and `! notes`, is comment.
+_VALUE = re.compile(r'("(?:[^"]|"")*+")|![^\n]*|(?<![^\s=])(-?\.?\d[\d.eE+-]*+)(?!\S)')
+
+
+def read_tiers(path: Path) -> Document:
+    """Read each interval that has text as a segment."""
+    values = [string or number for string, number in _VALUE.findall(_read(path)) if string or number]
+    if values[1:2] != ['"TextGrid"']:
+        raise InputError(f"{path}: not a TextGrid in text form; in Praat, use Save as text file")
+    # The short form, since praatio's reader of the long one loses signs, exponents and some point tiers.
+    short = "\n".join(['"ooTextFile short"', values[1], "", *values[2:], ""])
+    try:
+        tiers = parseTextgridStr(short, includeEmptyIntervals=True)["tiers"] if values[5:] else []
+        sizes = (5 + len(t["entries"]) * (3 if t["class"] == "IntervalTier" else 2) for t in tiers)
+        place = 5
+        for size, tier in zip(sizes, tiers, strict=True):
+            if int(values[place + 4]) != len(tier["entries"]):
+                raise ValueError(f"the tier {tier['name'][:60]!r} is cut short")
+            place += size
+        if len(tiers) != int(values[4]):
+            raise ValueError("a tier is missing")
+        return _document([tier for tier in tiers if tier["class"] == "IntervalTier"], float(values[3]))
+    except (PraatioException, ValueError, IndexError, OverflowError) as error:
+        raise InputError(f"{path}: a damaged TextGrid ({error}); open it in Praat and save it") from error
+
+
+def _read(path: Path) -> str:
+    data = read_bytes(path)
+    if not data.startswith((codecs.BOM_UTF16_BE, codecs.BOM_UTF16_LE)):
+        return read_text(path)
+    try:
+        return data.decode("utf-16")
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}: the UTF-16 text is cut short or damaged; save it again") from error
+
+
+def _document(tiers: list[dict], duration: float) -> Document:
+    """Praat lets tiers have the same name. The later ones are numbered here."""
+    names = [normalize("NFC", tier["name"]) for tier in tiers]
+    found: dict[str, Tier] = {}
+    segments = []
+    for written, tier in zip(names, tiers, strict=True):
+        numbered = (f"{number} {written}" for number in count(len(found) + 1))
+        name = next(one for one in numbered if one not in (*found, *names)) if written in found else written
+        found[name] = Tier(name, repeats="" if name == written else written)
+        segments += [
+            Segment(float(begin), float(end), text, speaker=speaker_in(name), tier=name)
+            for begin, end, text in tier["entries"]
+            if text
+        ]
+    return Document(segments, duration, tiers=tuple(found.values()))
+
+
+def textgrid_text(document: Document) -> str:
+    tiers = {}
+    for layer in lay_out(document, SHORT_NAMES, has_participants=False):
+        tiers[layer.name] = layer.intervals
+        tiers |= {detail_name(layer.name, kind, SHORT_NAMES): rows for kind, rows in layer.details.items()}
+    tiers = tiers or {DEFAULT_TIER: []}  # Praat opens no TextGrid without a tier
+    span = {
+        "xmin": 0,
+        "xmax": max(document.duration, 0.001, *(rows[-1].end for rows in tiers.values() if rows)),
+    }
+    grid = [{"class": "IntervalTier", "name": name, "entries": rows} | span for name, rows in tiers.items()]
+    return getTextgridAsStr(span | {"tiers": grid}, "long_textgrid", includeBlankSpaces=True)
