@@ -12,6 +12,7 @@ own_python=$PLM_PYTHON own_k2_python=${K2_PYTHON:-}
 cd "$PLM_ROOT"
 PATH=${PATH//"$PLM_ROOT/.venv/bin:"/}  # an environment must not be made from one that may be removed
 unset PYTHONPATH
+python_version=$(<.python-version)
 
 say() { echo "set-up: $*" >&2; }
 
@@ -21,33 +22,35 @@ case $* in
   *) say "usage: local/setup.sh [--dev]" && exit 2 ;;
 esac
 
-# find_python LOWEST HIGHEST: print a Python 3 with a minor version in that range that can make a venv.
+# find_python VERSION...: print the first of these Pythons, such as 3.14, that is here and can make a venv.
 find_python() {
-  local python
-  for python in python3.11 python3 python3.{12,13,14,10} /usr/bin/python3 \
-    "${PYENV_ROOT:-${HOME:-}/.pyenv}"/versions/3.*/bin/python3 .tools/python/bin/python3 .tools/uv/*/bin/python3; do
-    "$python" -I -c "
+  local version python
+  for version; do
+    for python in "python$version" python3 /usr/bin/python3 "${PYENV_ROOT:-${HOME:-}/.pyenv}/versions/$version"*/bin/python3 \
+      ".tools/python$version/bin/python3" .tools/uv/*/bin/python3; do
+      "$python" -I -c "
 import ensurepip, ssl, sys, venv
-sys.exit(not $1 <= sys.version_info[1] <= $2 or print(sys.executable))" 2>/dev/null && return
+sys.exit('%d.%d' % sys.version_info[:2] != '$version' or print(sys.executable))" 2>/dev/null && return
+    done
   done
   return 1
 }
 
-# Put a Python 3.11 under .tools/, with whichever package manager is here.
+# fetch_python VERSION: put it under .tools/, with whichever package manager is here.
 fetch_python() {
-  local manager
+  local manager prefix=$PLM_ROOT/.tools/python$1
   for manager in micromamba mamba conda; do
     command -v "$manager" >/dev/null || continue
-    say "getting Python 3.11 from conda-forge"
-    rm -rf .tools/python
+    say "getting Python $1 from conda-forge"
+    rm -rf "$prefix"
     MAMBA_ROOT_PREFIX=$PLM_ROOT/.cache/mamba MAMBA_REGISTER_ENVS=false CONDA_REGISTER_ENVS=false \
-      "$manager" create -q -y -p "$PLM_ROOT/.tools/python" --override-channels -c conda-forge python=3.11 pip >&2 &&
+      "$manager" create -q -y -p "$prefix" --override-channels -c conda-forge "python=$1" pip >&2 &&
       return
   done
-  command -v uv >/dev/null && UV_PYTHON_BIN_DIR=$PLM_ROOT/.tools/bin uv python install --install-dir .tools/uv 3.11 >&2
+  command -v uv >/dev/null && UV_PYTHON_BIN_DIR=$PLM_ROOT/.tools/bin uv python install --install-dir .tools/uv "$1" >&2
 }
 
-get_python() { find_python "$@" || { fetch_python && find_python "$@"; }; }
+get_python() { find_python "$@" || { fetch_python "$1" && find_python "$1"; }; }
 
 # An environment holds the file `unfinished` from before an install begins until it has ended well.
 is_whole() { [[ ! -e $1/unfinished ]] && "$1/bin/python" -I -c '' 2>/dev/null; }
@@ -68,18 +71,20 @@ begin_install() {
   fi && pip_install "$1" "${files[@]}"
 }
 
-main_is_ready() { is_ready .venv "${requirements[@]}" && .venv/bin/plm --help >/dev/null 2>&1; }
+main_is_current() { [[ $(.venv/bin/python -V 2>/dev/null) == "Python $python_version."* ]]; }
+
+main_is_ready() { main_is_current && is_ready .venv "${requirements[@]}" && .venv/bin/plm --help >/dev/null 2>&1; }
 
 set_up_main() {
   local python
-  # From 3.13 on, one package has no wheel and needs a compiler.
-  python=$(find_python 11 12 || get_python 11 99) || {
-    say "found no Python 3.11 or later with the venv module; install one (Debian: python3-venv), or uv, or micromamba"
+  python=$(get_python "$python_version") || {
+    say "found no Python $python_version with the venv module; install one, or uv, or micromamba"
     exit 1
   }
   hold_lock "$python" .cache/setup.lock set-up
   main_is_ready && return
   say "installing .venv (about 6 GB, a few minutes)"
+  main_is_current || rm -rf .venv  # an earlier release made it with another Python
   if ! { begin_install .venv "$python" "${requirements[@]}" && pip_install .venv --no-deps --editable .; }; then
     say "could not install .venv; pip's message is above. Mend that and run this again"
     exit 1
@@ -92,7 +97,7 @@ k2_is_ready() { is_ready .venv-k2 requirements-k2.txt requirements-k2-wheel.txt;
 set_up_k2() {
   local python
   [[ $(uname -sm) == "Linux x86_64" ]] || { say "k2's wheel is for x86-64 Linux only" && return 1; }
-  python=$(get_python 10 11) || { say "k2's wheel needs Python 3.11 or 3.10, and none was found" && return 1; }
+  python=$(get_python 3.11 3.10) || { say "k2's wheel needs Python 3.11 or 3.10, and none was found" && return 1; }
   hold_lock "$python" .cache/setup.lock set-up
   k2_is_ready && return
   say "installing .venv-k2 (about 4 GB)"

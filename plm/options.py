@@ -7,16 +7,16 @@ import types
 from collections.abc import Mapping
 from dataclasses import MISSING, fields, is_dataclass, replace
 from pathlib import Path
-from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
+from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from plm.errors import InputError
-
-Options = TypeVar("Options")
 
 _KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text in quotes"}
 
 
-def from_table(kind: type[Options], table: Any, place: str = "", default: Options | None = None) -> Options:
+def from_table[Options](
+    kind: type[Options], table: Any, place: str = "", default: Options | None = None
+) -> Options:
     """`place` is the table's dotted name. Keys that it leaves out keep their values in `default`."""
     if not isinstance(table, Mapping):
         raise _wrong(place, "a table of settings", table)

@@ -15,7 +15,7 @@ from functools import partial
 from itertools import accumulate, groupby
 from logging.handlers import BufferingHandler
 from pathlib import Path
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import plm
 from plm.errors import InputError
@@ -33,8 +33,6 @@ from plm.tasks.task import Task, granting_cores
 
 log = logging.getLogger(__name__)
 
-Value = TypeVar("Value")
-Result = TypeVar("Result")
 
 _SHARD_SECONDS = 600  # of audio
 _FEWEST_SHARDS = 16  # so that a few cores finish at about the same time
@@ -44,7 +42,7 @@ _WARNINGS, _RESULTS = "warnings.json", "results.jsonl"
 _opened: dict[str, Callable[[Any], Iterable[Any]]] = {}  # in a worker: what its first shard loaded
 
 
-class Item(NamedTuple, Generic[Value]):
+class Item[Value](NamedTuple):
     """What is never divided, such as a recording."""
 
     value: Value  # it must pickle
@@ -52,7 +50,7 @@ class Item(NamedTuple, Generic[Value]):
     files: Sequence[Path] = ()  # those that only this item reads
 
 
-class ShardWork(ABC, Generic[Value, Result]):
+class ShardWork[Value, Result](ABC):
     """What a command does to each shard. It must pickle."""
 
     @abstractmethod
@@ -72,7 +70,7 @@ class ShardWork(ABC, Generic[Value, Result]):
         return (json.loads(line) for _, line in read_lines(folder / _RESULTS) if line)
 
 
-def split_into_shards(items: Sequence[Item[Value]]) -> list[list[Item[Value]]]:
+def split_into_shards[Value](items: Sequence[Item[Value]]) -> list[list[Item[Value]]]:
     """Runs of neighbours that hold about equal amounts of audio."""
     lengths = [max(item.seconds, 0.01) for item in items]
     total = sum(lengths)
@@ -83,7 +81,7 @@ def split_into_shards(items: Sequence[Item[Value]]) -> list[list[Item[Value]]]:
 
 
 @contextmanager
-def shard_results(
+def shard_results[Value, Result](
     work: ShardWork[Value, Result], items: Sequence[Item[Value]], place: Path | None, jobs: int | None
 ) -> Iterator[Iterator[Result]]:
     """Yield the results of all items, in order. Write the command's output within the block.
@@ -119,7 +117,7 @@ def shard_results(
         shutil.rmtree(folder)
 
 
-def _tasks(work: ShardWork[Value, Any], shards: list[list[Item[Value]]], folder: Path) -> list[Task]:
+def _tasks[Value](work: ShardWork[Value, Any], shards: list[list[Item[Value]]], folder: Path) -> list[Task]:
     """Files count by their size and time, since reading an archive for its digest would take hours."""
     common = digest_of([plm.__version__, [_state(value) for value in work.settings()]])
     tasks = []
@@ -154,7 +152,7 @@ def _run(tasks: list[Task], folder: Path, workers: Workers) -> None:
         log.info("%d of the %d shards were done by an earlier run", len(tasks) - ran, len(tasks))
 
 
-def _do_shard(work: ShardWork[Value, Any], key: str, values: list[Value], out: Path) -> None:
+def _do_shard[Value](work: ShardWork[Value, Any], key: str, values: list[Value], out: Path) -> None:
     warnings = BufferingHandler(capacity=1 << 62)
     warnings.setLevel(logging.WARNING)
     logging.getLogger("plm").addHandler(warnings)
@@ -168,7 +166,7 @@ def _do_shard(work: ShardWork[Value, Any], key: str, values: list[Value], out: P
         logging.getLogger("plm").removeHandler(warnings)
 
 
-def _stored_results(work: ShardWork[Any, Result], folders: list[Path]) -> Iterator[Result]:
+def _stored_results[Result](work: ShardWork[Any, Result], folders: list[Path]) -> Iterator[Result]:
     said: set[str] = set()
     for folder in folders:
         for warning in json.loads((folder / _WARNINGS).read_bytes()):

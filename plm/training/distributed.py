@@ -4,7 +4,7 @@ import atexit
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from plm.errors import InputError
 from plm.tasks.torchrun import is_main, rank, world_size
@@ -12,12 +12,11 @@ from plm.tasks.torchrun import is_main, rank, world_size
 if TYPE_CHECKING:
     from torch import Tensor
 
-Result = TypeVar("Result")
 
 _PATIENCE = timedelta(days=1)  # the first process may work alone for long; torchrun ends all if one dies
 
 
-def on_main(work: Callable[[], Result]) -> Result:
+def on_main[Result](work: Callable[[], Result]) -> Result:
     """Do `work` in the first process while the others wait. Each gets its result, or its InputError."""
     if world_size() == 1:
         return work()

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -25,7 +25,6 @@ from plm.training.schedules import Trapezoid
 
 log = logging.getLogger(__name__)
 
-Batch = TypeVar("Batch")
 
 CURVE_POINTS = 24  # a run with under half as many epochs records its loss within them too
 
@@ -43,7 +42,7 @@ class LoopOptions:
 
 
 @dataclass(frozen=True)
-class Task(Generic[Batch]):
+class Task[Batch]:
     """What to learn. The model is on its device already, and `loss` moves each batch there."""
 
     name: str  # starts each progress line
@@ -83,7 +82,7 @@ def seeded(seed: int) -> Iterator[None]:
 
 
 @memory_reused()
-def train(task: Task[Batch], options: LoopOptions, *, checkpoint: Path | None = None) -> list[Epoch]:
+def train[Batch](task: Task[Batch], options: LoopOptions, *, checkpoint: Path | None = None) -> list[Epoch]:
     """Train `task.model` in place, leave it in eval mode with the kept weights, and return the history.
 
     A run resumes from `checkpoint` if the same inputs and options made it, and ends as it would have
@@ -96,7 +95,7 @@ def train(task: Task[Batch], options: LoopOptions, *, checkpoint: Path | None = 
         return _train(task, options, checkpoint)
 
 
-def _train(task: Task[Batch], options: LoopOptions, checkpoint: Path | None) -> list[Epoch]:
+def _train[Batch](task: Task[Batch], options: LoopOptions, checkpoint: Path | None) -> list[Epoch]:
     run = _Run(task, options)
     if on_main(lambda: run.fingerprint) != run.fingerprint:
         raise InputError(f"{task.name}: process {rank()} has other inputs or options than the first")
@@ -121,7 +120,7 @@ def _train(task: Task[Batch], options: LoopOptions, checkpoint: Path | None) -> 
     return run.history
 
 
-class _Run(Generic[Batch]):
+class _Run[Batch]:
     def __init__(self, task: Task[Batch], options: LoopOptions) -> None:
         self.task, self.options = task, options
         self.history: list[Epoch] = []

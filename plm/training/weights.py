@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
 
 import torch
 from safetensors import SafetensorError
@@ -13,8 +12,6 @@ from plm.errors import InputError
 from plm.training.device import best_device
 
 WEIGHTS = "weights.safetensors"
-
-Network = TypeVar("Network", bound=nn.Module)
 
 
 def save_weights(folder: Path, network: nn.Module, matrices: torch.dtype = torch.float32) -> None:
@@ -29,7 +26,9 @@ def save_weights(folder: Path, network: nn.Module, matrices: torch.dtype = torch
     (folder / WEIGHTS).write_bytes(save(weights))
 
 
-def load_weights(folder: Path, build: Callable[[], Network], described_by: str) -> Network:
+def load_weights[Network: nn.Module](
+    folder: Path, build: Callable[[], Network], described_by: str
+) -> Network:
     """Load the folder's weights into what `build` makes.
 
     It is left in eval mode, on a GPU if there is one.

@@ -17,6 +17,7 @@ def checkout(tmp_path):
     folder = tmp_path / "a checkout"
     shutil.copytree(ROOT / "local", folder / "local")
     shutil.copy(ROOT / "path.sh", folder)
+    (folder / ".python-version").write_text("{}.{}\n".format(*sys.version_info))
     (folder / "requirements.txt").write_text(f"pytest=={version('pytest')}\n")
     (folder / ".venv" / "bin").mkdir(parents=True)
     for name, command in {"python": "", "plm": "-m plm"}.items():

@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Iterator
 from enum import Enum, auto
 from pathlib import Path
-from typing import TypeAlias
 
 from lxml import etree
 
@@ -20,7 +19,7 @@ class Edge(Enum):
     END = auto()  # no verse runs past here
 
 
-Element: TypeAlias = etree._Element
+type Element = etree._Element
 Classify = Callable[[str, Element], Role | Edge]
 
 _ROOT = re.compile(

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 from plm.corpora.texts import write_sentences
 from plm.errors import InputError
@@ -14,7 +13,6 @@ from plm.text.normalise import Normaliser
 from plm.text.words import split_words
 
 Sentence = tuple[str, ...]
-Item = TypeVar("Item")
 
 MIN_SENTENCES = 30
 
@@ -127,7 +125,7 @@ def _entries(sentences: Iterable[Sentence], lexicon: Lexicon) -> Lexicon:
     return {word: lexicon[word] for sentence in sentences for word in sentence}
 
 
-def _blocks(items: Sequence[Item], size: int) -> list[Sequence[Item]]:
+def _blocks[Item](items: Sequence[Item], size: int) -> list[Sequence[Item]]:
     return [items[start : start + size] for start in range(0, len(items), size)]
 
 
