@@ -4,20 +4,18 @@
 #   --python PYTHON  the interpreter (default: python3)
 #   --git            the last commit, by its Git URL, in place of a wheel of the working tree
 #   --light          the install without torch
-#   --oldest         the lowest versions that pyproject.toml allows
-#   --keep DIR       work in this new folder and leave it, in place of a temporary one
+#    --keep DIR       work in this new folder and leave it, in place of a temporary one
 #
-# Example: tests/install.sh --python python3.13
+# Example: tests/install.sh --python python3.14
 set -euo pipefail
 root=$(CDPATH='' cd -- "$(dirname -- "${BASH_SOURCE[0]}")/.." && pwd)
-python=python3 git='' light='' oldest='' work=''
+python=python3 git='' light='' work=''
 while (($#)); do
   case $1 in
     --python) python=${2:?--python needs an interpreter} && shift ;;
     --keep) work=${2:?--keep needs a folder} && shift ;;
     --git) git=yes ;;
     --light) light=yes ;;
-    --oldest) oldest=yes ;;
     *) sed -n '2,/^set/s/^# \{0,1\}//p' "${BASH_SOURCE[0]}" >&2 && exit 2 ;;
   esac
   shift
@@ -47,10 +45,6 @@ else
   git -C "$root" ls-files --cached --others --exclude-standard plm >files.txt
 fi
 
-if [[ $oldest ]]; then
-  sed -n 's/^ *"\([a-z0-9-]*\)>=\([0-9.]*\).*/\1==\2/p' "$root/pyproject.toml" >oldest.txt
-  install+=(--constraint oldest.txt)
-fi
 if [[ $light ]]; then
   "${install[@]}" --requirement "$root/requirements-light.txt"
   "${install[@]}" --no-deps "$source"

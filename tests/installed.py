@@ -94,7 +94,7 @@ def test_missing_k2_and_kenlm_say_how_to_get_them():
     run("ngram count cats.txt --order 3 --out cats")
     assert "K2_PYTHON" in run(f"{decode} --lm cats --method wfst", status=1)
     Path("lm.bin").write_bytes(b"mmap lm http://kheafield.com/code format version 5\n\0")
-    assert "pip install '.[kenlm]'" in run(f"{decode} --lm lm.bin", status=1)
+    assert "local/install_kenlm.sh" in run(f"{decode} --lm lm.bin", status=1)
 
 
 @light

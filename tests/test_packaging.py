@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from packaging.requirements import Requirement
 
+from plm import extras
 from plm.extras import left_out
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -39,14 +40,13 @@ def test_what_is_imported_is_what_is_declared(sources):
             modules |= {alias.name.partition(".")[0] for alias in node.names}
         elif isinstance(node, ast.ImportFrom) and not node.level:
             modules.add(node.module.partition(".")[0])
-    modules -= {*sys.stdlib_module_names, "plm", "k2"}  # k2 runs in an interpreter of its own
+    modules -= {*sys.stdlib_module_names, "plm", "k2", "kenlm"}  # pip alone cannot install those two
     assert {PACKAGES.get(module, module) for module in modules} == by_name(FOR_USERS).keys()
 
 
 def test_every_package_has_a_pin_inside_its_range():
     pins = dict(line.split("==") for line in listed("requirements.txt") + listed("requirements-dev.txt"))
     ranges = by_name([*EXTRAS["dev"], *FOR_USERS])
-    del ranges["kenlm"]  # needs a compiler
     assert pins.keys() == ranges.keys()
     assert [name for name, version in pins.items() if version not in ranges[name]] == []
 
@@ -57,7 +57,7 @@ def test_the_light_install_is_a_part_of_the_full_one():
 
 def test_install_commands_name_the_folder_and_extras_that_exist(sources):
     named = {name for source in sources for name in re.findall(r'\brequire\(\s*\S+,\s*"(\w+)",', source)}
-    assert named == EXTRAS.keys() - {"dev"}
+    assert named == extras.EXTRAS.keys() == EXTRAS.keys() - {"dev"} | {"kenlm"}
     pages = [path.read_text(encoding="utf-8") for path in (ROOT / "README.md", *ROOT.glob("docs/*.md"))]
     assert not re.findall(r"pip install ['\"]?plm(?![-\w/]).*", "\n".join(sources + pages))
 

@@ -11,7 +11,8 @@ root=$(dirname -- "${BASH_SOURCE[0]}")/../..
 export PEERS_PYTHON=$PLM_ROOT/.venv-peers/bin/python
 requirements=$PLM_ROOT/tests/bench/requirements-peers.txt
 if ! "$PEERS_PYTHON" -I "$PLM_ROOT/local/has_requirements.py" "$requirements" 2>/dev/null; then
-  "$PLM_PYTHON" -m venv "$PLM_ROOT/.venv-peers"
+  # The peers have no builds for a later Python than k2's.
+  "${K2_PYTHON:?the peers need the Python that k2 has}" -m venv --clear "$PLM_ROOT/.venv-peers"
   "$PEERS_PYTHON" -m pip install --quiet --requirement "$requirements"
 fi
 export OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1

@@ -70,5 +70,5 @@ def test_a_binarys_words_are_composed_as_the_arpa_files_are(folder, rival):
 def test_a_binary_without_the_module_names_the_install_command(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "kenlm", None)
     (tmp_path / "lm.bin").write_bytes(b"mmap lm http://kheafield.com/code format version 5\n\0")
-    with pytest.raises(InputError, match=r"pip install '\.\[kenlm\]'"):
+    with pytest.raises(InputError, match=r"local/install_kenlm\.sh"):
         Decoder(LETTERS, lm=tmp_path / "lm.bin")
