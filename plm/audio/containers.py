@@ -52,12 +52,10 @@ def _open(source: _Source) -> Iterator[Any]:
 
     path, mend, flags = source
     options = {"format_whitelist": _CONTAINERS, "protocol_whitelist": "file", "fflags": flags}
-    # Before version 19, PyAV must be told to pass over tags that are not UTF-8.
-    tags: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
     try:
         with ExitStack() as stack:
             file: Any = stack.enter_context(MendedFile(path, *mend)) if mend else f"file:{path}"
-            yield stack.enter_context(av.open(file, container_options=options, **tags))
+            yield stack.enter_context(av.open(file, container_options=options))
     except (av.FFmpegError, OSError) as error:
         raise InputError(f"{path}: cannot be read as audio ({error.strerror})") from error
 
