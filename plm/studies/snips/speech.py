@@ -115,7 +115,9 @@ def _hear(transcripts: Path, out: Path, espeak: str, options: SpeechOptions) -> 
             for key, words in sentences.items():
                 samples = utterance(key, words, model.sample_rate, espeak, options)
                 if not lengths:
-                    soundfile.write(aside / SAMPLE, samples, model.sample_rate)
+                    data = io.BytesIO()  # given a file, libsndfile does not say that the disk is full
+                    soundfile.write(data, samples, model.sample_rate, format=Path(SAMPLE).suffix[1:])
+                    (aside / SAMPLE).write_bytes(data.getbuffer())
                 lengths.append(len(samples))
                 yield key, samples
 
