@@ -40,7 +40,7 @@ def utterance_audio(
             return read_span(span, options)
         return []
 
-    return ((cut.id, samples) for cut, samples in by_span(work, recordings, supervisions, jobs, "audio"))
+    return ((cut.id, samples) for cut, samples in by_span(work, recordings, supervisions, jobs))
 
 
 def cut_audio(cuts: Sequence[MonoCut], sample_rate: int) -> Iterator[tuple[str, np.ndarray]]:
@@ -69,7 +69,7 @@ def cut_audio(cuts: Sequence[MonoCut], sample_rate: int) -> Iterator[tuple[str, 
         )
     for speed, group in segments.items():
         work = partial(read_span, options=FeatureOptions(sample_rate, speeds=(speed,)), rename=False)
-        for cut, samples in by_span(work, recordings[speed].values(), group, 1, "audio"):
+        for cut, samples in by_span(work, recordings[speed].values(), group, 1):
             yield cut.id, samples
 
 
@@ -78,15 +78,17 @@ def by_span(
     recordings: Iterable[Recording],
     supervisions: Iterable[SupervisionSegment],
     jobs: int,
-    name: str,
+    name: str | None = None,
 ) -> Iterator[tuple[MonoCut, np.ndarray]]:
+    """Yield what `work` makes of each span, in order. With a `name`, the progress is logged under it."""
     spans = list(_spans(recordings, supervisions))
     step, progress = 4 * jobs, Progress(log)  # a few spans at a time, so that results do not pile up
     with ThreadPoolExecutor(jobs) as pool:  # decoding and transforms release the interpreter's lock
         for first in range(0, len(spans), step):
             for done in pool.map(work, spans[first : first + step]):
                 yield from done
-            progress("%s: %.0f%%", name, 100 * min(1, (first + step) / len(spans)))
+            if name:
+                progress("%s: %.0f%%", name, 100 * min(1, (first + step) / len(spans)))
 
 
 def _spans(recordings: Iterable[Recording], supervisions: Iterable[SupervisionSegment]) -> Iterator[Span]:

@@ -34,7 +34,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from plm.acoustic.corpus_posteriors import PosteriorWork, export_posteriors
-    from plm.acoustic.sources import has_unreadable, read_sources
+    from plm.acoustic.sources import read_sources
 
     adapter = args.lang
     args.lang = adapter and adapter.partition("-")[0]  # MMS has names such as srp-script_latin
@@ -42,8 +42,9 @@ def run(args: argparse.Namespace) -> int:
     corpus = read_sources(args.inputs, normaliser)
     lang = adapter or (normaliser.lang if normaliser else None)
     work = PosteriorWork(args.model, lang, args.allow_code, args.bfloat16)
-    for fault in export_posteriors(work, corpus, args.out, args.jobs):
+    faults = export_posteriors(work, corpus, args.out, args.jobs)
+    for fault in faults:
         log.warning("%s", fault)
     seconds = sum(record["duration"] for record in corpus.supervisions.values())
     log.info("%s: posteriors of %d utterances, %.1f s", args.out, len(corpus.supervisions), seconds)
-    return 1 if has_unreadable(corpus) else 0
+    return 1 if faults or corpus.has_unreadable_audio else 0
