@@ -10,6 +10,7 @@ import numpy as np
 from plm.acoustic.interface import Acoustic
 from plm.audio.sound import Sound
 from plm.audio.speech_detection import Piece, SpeechOptions, find_speech
+from plm.audio.voices import find_voices
 from plm.errors import InputError
 
 
@@ -25,6 +26,22 @@ def sample_blocks(
     if samples.ndim != 1 or samples.dtype.kind not in "fi" or not np.isfinite(samples).all():
         raise InputError(f"expected one row of finite samples, found {samples.dtype} {samples.shape}")
     return Sound.of_samples("the samples", samples[None], int(rate)).stream(wanted)
+
+
+def voice_blocks(
+    audio: Any, rate: int | None, wanted: int, channel: int | None = None
+) -> dict[int | None, Iterable[np.ndarray]]:
+    """Return the blocks of each speaker who has a channel of their own, by the number of that channel.
+
+    A speaker with several channels goes by the first. The mix of an ordinary recording goes by None.
+    """
+    if channel is not None or not isinstance(audio, str | Path):
+        return {channel: sample_blocks(audio, rate, wanted, channel)}
+    voices = find_voices(sound := Sound.open(audio))
+    return {
+        None if group == sound.channels else group[0]: voices.stream(number, wanted)
+        for number, group in enumerate(voices.groups)
+    }
 
 
 def speech_posteriors(

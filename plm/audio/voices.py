@@ -28,6 +28,8 @@ _FEWEST_FRAMES, _SMALLEST_SHARE = 6, 0.02  # of loud frames, that make a speaker
 _APART_DB = 18.0  # the swing in balance; each microphone hears the other speaker 9 dB lower
 _SAME_SOUND = 0.9  # the correlation of two channels' amplitudes
 _LONGEST_DELAY = 12  # frames by which one channel may lag behind another
+_ECHO_DB = 2.5  # by which an echo fades in a frame, in a room that rings for a second
+_ECHO_FRAMES = 12  # in which it fades to nothing
 _LEAK_DB = 6.0  # how far the balance may stray while only a neighbour talks
 _HANGOVER = 5  # frames on each side of a speaker's own sound that are never muted
 
@@ -111,6 +113,11 @@ class _Levels:
         self.peak = np.percentile(self.level[above] if above.any() else self.level, _PEAK_PERCENTILE)
         self.active = above & (self.level > self.peak - _RANGE_DB)
         self.loud = above & (self.level > self.peak - _LOUD_DB)
+        # The most that another microphone in the room can hear of this one's sound, but for its gain.
+        decay = _ECHO_DB * np.arange(len(power))
+        early = ndimage.maximum_filter1d(self.level, 3)
+        self.echo = np.maximum.accumulate(early + decay) - decay
+        self.ringing = ndimage.maximum_filter1d(self.active, 2 * _ECHO_FRAMES + 1)
 
 
 def _lead(one: _Levels, other: _Levels) -> float:
@@ -133,4 +140,4 @@ def _borrowed(one: _Levels, other: _Levels) -> np.ndarray:
     own, leak = _lead(one, other), -_lead(other, one)
     middle = (own + leak) / 2
     limit = max(min(leak + _LEAK_DB, middle), (middle + leak) / 2)
-    return other.active & (one.level - other.level < limit)
+    return other.ringing & (one.level - other.echo < limit)

@@ -2,14 +2,15 @@
 
 import logging
 import math
-from collections.abc import Iterable, Iterator
-from itertools import pairwise
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
-from plm.acoustic.long_audio import sample_blocks, speech_posteriors
+from plm.acoustic.long_audio import speech_posteriors, voice_blocks
 from plm.annotations.document import Alternative, Document, Segment, fitted
 from plm.audio.speech_detection import SpeechOptions
 from plm.errors import InputError
@@ -74,17 +75,21 @@ class Transcriber:
     def __call__(
         self, audio: str | Path | np.ndarray, rate: int | None = None, *, channel: int | None = None
     ) -> Document:
-        """Transcribe a file, or mono samples at `rate`. A file's channels are mixed, unless one is chosen."""
-        length = 0
+        """Transcribe a file, or mono samples at `rate`.
 
-        def counted() -> Iterator[np.ndarray]:
-            nonlocal length
-            for block in sample_blocks(audio, rate, self.model.acoustic.sample_rate, channel):
-                length += len(block)
+        Unless one is chosen, channels are mixed. Speakers who have a channel each are heard apart.
+        """
+        lengths = Counter[int | None]()
+
+        def counted(voice: int | None, blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+            for block in blocks:
+                lengths[voice] += len(block)
                 yield block
 
-        segments = [segment for segment in self._segments(counted(), channel) if segment.words]
-        duration = length / self.model.acoustic.sample_rate
+        voices = voice_blocks(audio, rate, self.model.acoustic.sample_rate, channel)
+        found = self._in_order({voice: counted(voice, blocks) for voice, blocks in voices.items()})
+        segments = [segment for segment in found if segment.words]
+        duration = max(lengths.values(), default=0) / self.model.acoustic.sample_rate
         if isinstance(audio, str | Path):
             return Document(segments, duration, file_id(Path(audio)), str(audio))
         return Document(segments, duration)
@@ -92,8 +97,16 @@ class Transcriber:
     def segments(
         self, audio: str | Path | np.ndarray, rate: int | None = None, *, channel: int | None = None
     ) -> Iterator[Segment]:
-        """Yield each stretch of speech as soon as it is decoded, even if its best text has no word."""
-        return self._segments(sample_blocks(audio, rate, self.model.acoustic.sample_rate, channel), channel)
+        """Yield each stretch of speech as soon as it is decoded, even if its best text has no word.
+
+        Where speakers have a channel each, all are decoded first, so that they come in order of time.
+        """
+        return self._in_order(voice_blocks(audio, rate, self.model.acoustic.sample_rate, channel))
+
+    def _in_order(self, voices: Mapping[int | None, Iterable[np.ndarray]]) -> Iterator[Segment]:
+        # The voices are read one after another, since they share the file's decoder.
+        segments = chain.from_iterable(self._segments(blocks, voice) for voice, blocks in voices.items())
+        return iter(sorted(segments, key=lambda segment: segment.begin)) if len(voices) > 1 else segments
 
     def _segments(self, blocks: Iterable[np.ndarray], channel: int | None) -> Iterator[Segment]:
         rate, step = self.model.acoustic.sample_rate, self.model.acoustic.frame_seconds

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import soundfile
+from scipy.signal import fftconvolve
 
 from plm.audio.sound import Sound
 from plm.audio.speech_detection import find_speech
@@ -63,6 +64,15 @@ def test_each_group_gives_its_own_speaker_once(leak):
         pieces = [(piece.begin / RATE, piece.end / RATE) for piece in find_speech(blocks, RATE)]
         np.testing.assert_allclose(pieces, turns, atol=0.5)
         assert np.concatenate(blocks) @ source / (source @ source) == pytest.approx(1, abs=0.02)
+
+
+def test_a_neighbours_echo_is_not_heard_as_speech():
+    ring = np.random.default_rng(0).normal(size=RATE // 2) * np.logspace(0, -3, RATE // 2)
+    ring *= 0.1 / np.linalg.norm(ring)
+    found = voices(A + fftconvolve(B, ring)[: len(B)], B + fftconvolve(A, ring)[: len(A)])
+    for group, turns in enumerate(TURNS.values()):
+        pieces = find_speech(found.stream(group, RATE), RATE)
+        np.testing.assert_allclose([(one.begin / RATE, one.end / RATE) for one in pieces], turns, atol=0.6)
 
 
 def read(folder, channels, tiers):
