@@ -14,12 +14,11 @@ from plm.acoustic.long_audio import sample_blocks, speech_posteriors
 from plm.acoustic.posteriors import as_log_scores
 from plm.aligning.cutting import Cutter
 from plm.aligning.graph import TextGraph, build_graph, frame_costs
-from plm.aligning.options import AlignOptions
-from plm.aligning.script import as_passages, read_aloud
-from plm.aligning.spellings import UNKNOWN_LANGUAGE, Spellings
+from plm.aligning.options import UNKNOWN_LANGUAGE, AlignOptions
+from plm.aligning.script import TextError, as_passages, read_aloud
+from plm.aligning.spellings import Spellings
 from plm.aligning.viterbi import best_states
 from plm.annotations.document import Alignment, Passage
-from plm.errors import InputError
 from plm.files.ids import file_id
 from plm.lexicon.entries import as_lexicon
 from plm.pipeline.bundle import open_model
@@ -29,10 +28,6 @@ from plm.text.normalise import TRANSCRIPTS, Normaliser, has_digits
 MAX_WORDS = 200_000  # for one recording: about a day of speech
 
 Text = str | Iterable[str | Passage]
-
-
-class TextError(InputError):
-    """The text cannot be aligned. The message names no place, since the aligner was given none."""
 
 
 class Aligner:

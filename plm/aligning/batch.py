@@ -3,16 +3,18 @@
 import logging
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, TypedDict
+from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
 
 import numpy as np
 
-from plm.aligning.aligner import Aligner, TextError
 from plm.aligning.inputs import Material
-from plm.aligning.spellings import UNKNOWN_LANGUAGE
+from plm.aligning.options import UNKNOWN_LANGUAGE, AlignOptions
+from plm.aligning.script import TextError
 from plm.annotations.document import Alignment, Document, Passage, Segment, Word
 from plm.annotations.files import render
 from plm.annotations.json_format import from_data, to_data
@@ -27,7 +29,12 @@ from plm.files.atomic import atomic_folder, check_replaceable
 from plm.files.ids import as_id
 from plm.files.names import readable
 from plm.files.sheets import write_sheet
+from plm.tasks.shards import Item, ShardWork, shard_results
 from plm.text.normalise import Normaliser
+
+if TYPE_CHECKING:
+    from plm.acoustic.interface import Acoustic
+    from plm.aligning.aligner import Aligner
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +47,7 @@ _FILE_NAME_BYTES = 200
 
 
 class Job(NamedTuple):
-    """One recording's work. It pickles."""
+    """A job holds what is needed to align one recording. It pickles."""
 
     recording: Record
     stretches: list[tuple[Record, list[Passage]]]  # each supervision, with its text
@@ -48,13 +55,34 @@ class Job(NamedTuple):
 
 
 class Aligned(TypedDict):
-    """What became of one recording. It is plain data, which goes to JSON and back exactly."""
+    """One recording's result is plain data, which goes to JSON and back exactly."""
 
     recording: str  # its id
     document: dict[str, Any] | None  # as `to_data` gives it; None if no stretch could be done
     kept: list[Record]  # supervisions
     dropped: list[list[Any]]  # rows of DROPPED
     faults: list[str]  # one for each stretch that was not done
+
+
+@dataclass(frozen=True)
+class AlignWork(ShardWork[Job, Aligned]):
+    """The fields are the arguments of `Aligner`."""
+
+    model: "str | Path | Acoustic"
+    lexicon: Path | None = None
+    lang: str | None = None
+    normaliser: Normaliser | None = None
+    options: AlignOptions | None = None
+    allow_code: bool = False
+
+    def settings(self) -> Sequence[Any]:
+        model = Path(self.model) if isinstance(self.model, str) else self.model
+        return [model, self.lexicon, self.lang, self.normaliser, self.options]
+
+    def open(self, stack: ExitStack) -> Callable[[Sequence[Job]], Iterable[Aligned]]:
+        from plm.aligning.aligner import Aligner  # here, since a run with workers needs no search
+
+        return partial(map, partial(align_recording, Aligner(**vars(self))))
 
 
 @dataclass
@@ -88,13 +116,24 @@ def check_output(out: Path, inputs: Iterable[str | Path | None], *, force: bool)
 
 
 def align_all(
-    aligner: Aligner, material: Material, out: Path, formats: Collection[str] = ("json",)
+    work: AlignWork,
+    material: Material,
+    out: Path,
+    formats: Collection[str] = ("json",),
+    processes: int | None = None,
 ) -> Outcome:
     """Fill `out`, which may replace only an earlier alignment. A fault in one recording stops no other."""
     faults: list[str] = []
-    jobs = plan_jobs(material, faults)
-    results = (align_recording(aligner, job) for job in jobs)
-    return write_results(material.corpus, results, out, formats, faults)
+    items = [
+        Item(
+            job,
+            sum(record["duration"] for record, _ in job.stretches),
+            [Path(source["source"]) for source in job.recording["sources"]],
+        )
+        for job in plan_jobs(material, faults)
+    ]
+    with shard_results(work, items, out.resolve().parent, processes) as results:
+        return write_results(material.corpus, results, out, formats, faults)
 
 
 def plan_jobs(material: Material, faults: list[str]) -> list[Job]:
@@ -109,7 +148,7 @@ def plan_jobs(material: Material, faults: list[str]) -> list[Job]:
     return [Job(corpus.recordings[key], own, material.source) for key, own in stretches.items()]
 
 
-def align_recording(aligner: Aligner, job: Job) -> Aligned:
+def align_recording(aligner: "Aligner", job: Job) -> Aligned:
     key = job.recording["id"]
     result = Aligned(recording=key, document=None, kept=[], dropped=[], faults=[])
     corpus, utterances = (
@@ -191,7 +230,7 @@ def _views(document: Document, format: str) -> dict[str, Document]:
 
 
 def _align(
-    aligner: Aligner, recording: Record, record: Record, text: list[Passage], source: str | None
+    aligner: "Aligner", recording: Record, record: Record, text: list[Passage], source: str | None
 ) -> Alignment:
     path, start, channels = (
         Path(recording["sources"][0]["source"]),

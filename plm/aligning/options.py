@@ -5,6 +5,8 @@ from dataclasses import dataclass, fields
 
 from plm.errors import InputError
 
+UNKNOWN_LANGUAGE = "und"
+
 
 @dataclass(frozen=True)
 class AlignOptions:

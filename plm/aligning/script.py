@@ -8,6 +8,7 @@ import regex
 
 from plm.annotations.document import Passage
 from plm.corpora.bibles.references import count_like_verses
+from plm.errors import InputError
 from plm.text.normalise import BIBLE, Normaliser
 from plm.text.numbers import spell_numbers
 
@@ -16,6 +17,10 @@ _CLAUSE_END = regex.compile(r"(?<=\p{Terminal_Punctuation}[\p{Pf}\p{Pe}\"']{0,3}
 _LINE_NUMBER = regex.compile(r"(\d{1,3})[.)]?\s+(?=\S)")
 # Such as [noise], but no phrase in brackets and no <<quotation>>.
 _TAG = regex.compile(r"\[\S{1,60}?\]|<[^\s<>]{1,60}>(?!>)")
+
+
+class TextError(InputError):
+    """The text cannot be aligned. The message names no place, since the aligner was given none."""
 
 
 class Sentence(NamedTuple):

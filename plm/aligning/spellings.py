@@ -5,14 +5,13 @@ from functools import cached_property
 from itertools import pairwise
 
 from plm.aligning.graph import END, Spelling
+from plm.aligning.options import UNKNOWN_LANGUAGE
 from plm.lexicon.entries import Lexicon
 from plm.lexicon.g2p import MAX_WORD_CHARACTERS, pronounce
 from plm.lexicon.spelling import Analogy, join_letters
 from plm.lexicon.units import Units, sample_phones
 from plm.text.normalise import Normaliser, has_digits
 from plm.text.tokens import Tokens
-
-UNKNOWN_LANGUAGE = "und"
 
 _ENOUGH_TO_LEARN = 200  # entries
 _SILENT = str.maketrans("", "", "'-\u200c\u200d")

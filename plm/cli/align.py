@@ -16,6 +16,7 @@ from pathlib import Path
 from plm.aligning.options import AlignOptions
 from plm.annotations.names import SUFFIXES
 from plm.cli.orthography import add_orthography, normaliser_from
+from plm.cli.sharding import add_shard_jobs
 
 _OPTIONS = {
     "max_seconds": "the longest utterance",
@@ -49,12 +50,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--speaker", default="", metavar="REGEX", help="finds the speaker in a recording's name")
     add("--force", action="store_true", help="replace an earlier alignment in DIR")
     add("--allow-code", action="store_true", help="run a TorchScript model that you trust")
+    add_shard_jobs(parser)
     add_orthography(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    from plm.aligning.aligner import Aligner
-    from plm.aligning.batch import align_all, check_output
+    from plm.aligning.batch import AlignWork, align_all, check_output
     from plm.aligning.inputs import read_material
     from plm.corpora.corpus import ReadOptions
 
@@ -66,7 +67,7 @@ def run(args: argparse.Namespace) -> int:
     material = read_material(args.source, **files, options=reading)
     # --lang alone leaves a model folder its own orthography.
     spelt = any((args.orthography, args.marks, args.strip_accents, args.replace, args.respell))
-    aligner = Aligner(
+    work = AlignWork(
         args.model,
         lexicon=args.lexicon,
         lang=args.lang,
@@ -74,7 +75,7 @@ def run(args: argparse.Namespace) -> int:
         options=options,
         allow_code=args.allow_code,
     )
-    outcome = align_all(aligner, material, args.out, args.format or ["json"])
+    outcome = align_all(work, material, args.out, args.format or ["json"], args.jobs)
     print(*outcome.describe(), sep="\n")
     for fault in outcome.faults:
         print(f"plm align: {fault}", file=sys.stderr)

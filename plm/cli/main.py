@@ -1,8 +1,6 @@
 """The `plm` command. It imports only the module of the command that was asked for."""
 
 import argparse
-import atexit
-import gc
 import importlib
 import io
 import logging
@@ -11,6 +9,7 @@ import sys
 from collections.abc import Sequence
 
 from plm.errors import InputError
+from plm.tasks.collector import spare_the_collector
 from plm.tasks.torchrun import is_main
 
 # Each is a module here with `configure(parser)` and `run(args)`; its docstring is its help.
@@ -62,17 +61,11 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
     return parser.parse_args(argv)
 
 
-def _spare_the_collector() -> None:
-    """Keep Python's cycle collector from scanning torch's and numba's objects as they load, and at exit."""
-    gc.set_threshold(20_000)
-    atexit.register(gc.freeze)
-
-
 def main(argv: Sequence[str] | None = None) -> int:
     from plm.extras import left_out
 
     if argv is None:  # the process is ours
-        _spare_the_collector()
+        spare_the_collector()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # as every file that plm reads, whatever the locale
     args = _parse(sys.argv[1:] if argv is None else argv)

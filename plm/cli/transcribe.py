@@ -5,7 +5,7 @@ Results go to standard output, or with --out to one file or a folder of them. No
 
 Examples:
   plm transcribe story.wav --model exp/model
-  plm transcribe recordings/ --model exp/model --format eaf --out transcripts/
+  plm transcribe recordings/ --model exp/model --format eaf --out transcripts/ --jobs 4
   plm transcribe story.wav --model exp/model --add-to story.eaf
 """
 
@@ -15,6 +15,7 @@ from pathlib import Path
 
 from plm.annotations.names import SUFFIXES
 from plm.cli.decoding import add_word_options, call_time_words
+from plm.cli.sharding import add_shard_jobs
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -36,12 +37,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--channel", type=int, metavar="N", help="one channel, counted from 0 (default: their mix)")
     add("--pause", type=float, metavar="S", help="a pause of this many seconds ends a segment (default: 0.7)")
     add("--longest", type=float, metavar="S", help="the seconds of speech in a segment (default: 25)")
+    add_shard_jobs(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     from plm.audio.speech_detection import SpeechOptions
-    from plm.pipeline.recordings import Batch, OutputOptions
-    from plm.pipeline.transcriber import Transcriber
+    from plm.pipeline.recordings import Batch, OutputOptions, TranscribeWork
 
     lengths = {name: value for name in ("pause", "longest") if (value := getattr(args, name)) is not None}
     speech = SpeechOptions(**lengths)
@@ -50,8 +51,7 @@ def run(args: argparse.Namespace) -> int:
         if batch:
             names = "lang", "lm", "lexicon", "settings", "method", "allow_code"
             parts = {name: getattr(args, name) for name in names} | call_time_words(args)
-            with Transcriber(args.model, speech=speech, **parts) as transcriber:
-                batch.run(transcriber, args.channel)
+            batch.run(TranscribeWork(args.model, parts, speech, args.channel), args.jobs)
     finally:
         for fault in batch.faults:
             print(f"plm transcribe: {fault}", file=sys.stderr)

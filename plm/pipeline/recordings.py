@@ -5,10 +5,13 @@ import os
 import shutil
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import TYPE_CHECKING, Any, TypedDict
+
+import soundfile
 
 from plm.annotations.document import Document
 from plm.annotations.elan_edit import check_tier_is_free, eaf_text_with
@@ -16,27 +19,53 @@ from plm.annotations.files import render
 from plm.annotations.json_format import from_data, to_data
 from plm.annotations.names import SUFFIXES, WITH_MANY_RECORDINGS, WITH_TIERS, check_format, format_of
 from plm.audio.files import is_audio
+from plm.audio.speech_detection import SpeechOptions
 from plm.errors import InputError, passing
 from plm.files.atomic import atomic_path
 from plm.files.folders import find_files
 from plm.files.ids import as_id, file_ids, path_id
-from plm.pipeline.transcriber import Transcriber
+from plm.tasks.shards import Item, ShardWork, shard_results
+
+if TYPE_CHECKING:
+    from plm.pipeline.transcriber import Transcriber
 
 log = logging.getLogger(__name__)
 
+_BYTES_PER_SECOND = 16_000  # of a usual MP3 or AAC file
+
 
 class Transcribed(TypedDict):
-    """What became of one recording. It is plain data, which goes to JSON and back exactly."""
+    """One recording's result is plain data, which goes to JSON and back exactly."""
 
     document: dict[str, Any] | None  # as `to_data` gives it; None if the recording could not be done
     faults: list[str]
 
 
-def transcribe_recording(transcriber: Transcriber, audio: Path, channel: int | None = None) -> Transcribed:
+def transcribe_recording(transcriber: "Transcriber", audio: Path, channel: int | None = None) -> Transcribed:
     result = Transcribed(document=None, faults=[])
     with passing(result["faults"]):
         result["document"] = to_data(transcriber(audio, channel=channel))
     return result
+
+
+@dataclass(frozen=True)
+class TranscribeWork(ShardWork[Path, Transcribed]):
+    """The fields say how each process makes and calls its `Transcriber`."""
+
+    model: str | Path
+    keywords: Mapping[str, Any] = field(default_factory=dict)
+    speech: SpeechOptions | None = None
+    channel: int | None = None
+
+    def settings(self) -> Sequence[Any]:
+        parts = self.model, *map(self.keywords.get, ("lm", "lexicon", "settings"))
+        return [*(Path(part) for part in parts if part), self.keywords, self.speech, self.channel]
+
+    def open(self, stack: ExitStack) -> Callable[[Sequence[Path]], Iterable[Transcribed]]:
+        from plm.pipeline.transcriber import Transcriber  # here, since a run with workers needs no decoder
+
+        transcriber = stack.enter_context(Transcriber(self.model, speech=self.speech, **self.keywords))
+        return lambda paths: (transcribe_recording(transcriber, path, self.channel) for path in paths)
 
 
 @dataclass(frozen=True)
@@ -130,8 +159,14 @@ class Batch:
         if not os.access(target, os.W_OK):
             raise InputError(f"{target}: is read-only; choose another place with --out")
 
-    def run(self, transcriber: Transcriber, channel: int | None = None) -> None:
-        self.write(transcribe_recording(transcriber, audio, channel) for audio in self.recordings)
+    def run(self, work: TranscribeWork, jobs: int | None = None) -> None:
+        """Transcribe the recordings in shards, and write the transcripts. `shard_results` explains `jobs`."""
+        items = [Item(audio, _rough_seconds(audio), [audio]) for audio in self.recordings]
+        place = self._options.out or self._options.add_to
+        if place and not place.is_dir():
+            place = place.parent
+        with shard_results(work, items, place, jobs) as results:
+            self.write(results)
 
     def write(self, results: Iterable[Transcribed]) -> None:
         """Write each recording's result as it comes."""
@@ -160,7 +195,8 @@ class Batch:
     def _render(self, job: _Job, document: Document) -> str:
         if self._format == "text" and self._many and not job.target:
             return f"{job.key} {document.text}".rstrip() + "\n"  # a line of a Kaldi text file
-        if self._format == "ctm":  # the one channel that was heard is called 1
+        if self._format == "ctm" and len({one.channel for one in document.segments}) == 1:
+            # An only channel is called 1, as in the references that it is scored against.
             document = replace(document, segments=[replace(one, channel=None) for one in document.segments])
         if self._format in WITH_TIERS:
             tier = self._options.tier
@@ -178,6 +214,16 @@ class Batch:
                     shutil.copymode(target, aside)
         except OSError as error:
             raise InputError(f"{target}: cannot be written ({error.strerror})") from error
+
+
+def _rough_seconds(audio: Path) -> float:
+    """Estimate a recording's length without decoding it, to make shards of about equal size."""
+    with suppress(OSError, soundfile.LibsndfileError):  # the transcriber will say what is wrong
+        by_size = audio.stat().st_size / _BYTES_PER_SECOND
+        if audio.suffix.lower() in (".wav", ".flac") and audio.is_file():
+            return min(soundfile.info(os.fsencode(audio)).duration, 100 * by_size)  # a header may be wrong
+        return by_size
+    return 0.0
 
 
 def recording_ids(inputs: Sequence[Path], faults: list[str]) -> dict[Path, str]:

@@ -23,6 +23,7 @@ from plm.files.atomic import atomic_folder, atomic_write
 from plm.files.folders import find_files
 from plm.files.lines import read_lines
 from plm.files.locks import sole_writer
+from plm.tasks.collector import spare_the_collector
 from plm.tasks.cores import check_jobs, usable_cores
 from plm.tasks.digests import digest_of
 from plm.tasks.pool import Pool, thread_limits
@@ -43,7 +44,7 @@ _opened: dict[str, Callable[[Any], Iterable[Any]]] = {}  # in a worker: what its
 
 
 class Item[Value](NamedTuple):
-    """What is never divided, such as a recording."""
+    """An item is never divided. It may be a recording."""
 
     value: Value  # it must pickle
     seconds: float  # of audio, roughly
@@ -55,7 +56,7 @@ class ShardWork[Value, Result](ABC):
 
     @abstractmethod
     def settings(self) -> Sequence[Any]:
-        """All that its results depend on beside the items. A Path stands for the file's or folder's state."""
+        """Return all that the results depend on beside the items. A Path stands for its files' state."""
 
     @abstractmethod
     def open(self, stack: ExitStack) -> Callable[[Sequence[Value]], Iterable[Result]]:
@@ -71,7 +72,7 @@ class ShardWork[Value, Result](ABC):
 
 
 def split_into_shards[Value](items: Sequence[Item[Value]]) -> list[list[Item[Value]]]:
-    """Runs of neighbours that hold about equal amounts of audio."""
+    """Return runs of neighbours that hold about equal amounts of audio."""
     lengths = [max(item.seconds, 0.01) for item in items]
     total = sum(lengths)
     count = min(max(round(total / _SHARD_SECONDS), _FEWEST_SHARDS), _MOST_SHARDS)
@@ -158,6 +159,7 @@ def _do_shard[Value](work: ShardWork[Value, Any], key: str, values: list[Value],
     logging.getLogger("plm").addHandler(warnings)
     try:
         if key not in _opened:
+            spare_the_collector()
             _opened[key] = work.open(ExitStack())  # it stays open until the worker ends
         with atomic_folder(out, marker=_WARNINGS) as aside:
             work.write(_opened[key](values), aside)

@@ -12,7 +12,7 @@ from pympi.Elan import Eaf
 
 from plm import Aligner, AlignOptions, InputError
 from plm.aligning import aligner as aligner_module
-from plm.aligning.batch import align_all, align_recording, plan_jobs, write_results
+from plm.aligning.batch import AlignWork, align_all, align_recording, plan_jobs, write_results
 from plm.aligning.cutting import DOUBTFUL, NOT_SAID, SCRAP, UNPRONOUNCEABLE
 from plm.aligning.inputs import read_material
 from plm.aligning.script import split_passages
@@ -243,7 +243,7 @@ def test_aligned_text_is_not_respelt_again_for_training(record, tmp_path):
     audio = record("r.wav", "shule ni nzuri")
     audio.with_suffix(".txt").write_text("Sule ni nzuri")
     normaliser = Normaliser("swa", respellings={"s": "sh"})
-    align_all(Aligner(Planted(), normaliser=normaliser), read_material(audio), tmp_path / "out")
+    align_all(AlignWork(Planted(), normaliser=normaliser), read_material(audio), tmp_path / "out")
     (kept,) = read_corpus(tmp_path / "out", ReadOptions(), normaliser).supervisions.values()
     assert kept["text"] == "shule ni nzuri"
 
@@ -306,7 +306,9 @@ def test_imported_text_is_not_respelt_again_for_aligning(record, tmp_path):
     (folder / "text").write_text("u Sule ni nzuri")
     normaliser = Normaliser("swa", respellings={"s": "sh"})
     write_manifests(tmp_path / "imported", read_corpus(folder, ReadOptions(), normaliser))
-    align_all(Aligner(Planted(), normaliser=normaliser), read_material(tmp_path / "imported"), folder / "out")
+    align_all(
+        AlignWork(Planted(), normaliser=normaliser), read_material(tmp_path / "imported"), folder / "out"
+    )
     (kept,) = read_corpus(folder / "out", ReadOptions(), normaliser).supervisions.values()
     assert kept["text"] == "shule ni nzuri"
 
@@ -316,7 +318,7 @@ def test_a_long_name_and_speech_up_to_the_last_sample(record, tmp_path):
     audio.with_suffix(".txt").write_text(ONE)
     material = read_material(audio)
     material.corpus.recordings[audio.stem]["duration"] -= 1 / 44100  # resampling rounds the length up
-    align_all(Aligner(Planted()), material, tmp_path / "out", ["textgrid"])
+    align_all(AlignWork(Planted()), material, tmp_path / "out", ["textgrid"])
     grid = textgrid.openTextgrid(tmp_path / "out/times" / f"{audio.stem}.TextGrid", False)
     assert list(map(tuple, grid.getTier("utterances").entries)) == [(0, 2.2, ONE)]
 
@@ -326,7 +328,7 @@ def test_a_ctm_is_in_the_order_of_time(record, tmp_path):
     (folder / "wav.scp").write_text("r r.wav")
     (folder / "segments").write_text("ali r 3.0 5.4\nana r 0 2.5")
     (folder / "text").write_text(f"ali {TWO}\nana {ONE}")
-    align_all(Aligner(Planted()), read_material(folder), tmp_path / "out", ["ctm"])
+    align_all(AlignWork(Planted()), read_material(folder), tmp_path / "out", ["ctm"])
     assert (tmp_path / "out/times/r.ctm").read_text().split()[4::6] == f"{ONE} {TWO}".split()
 
 

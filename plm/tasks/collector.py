@@ -1,0 +1,10 @@
+"""A setting of Python's cycle collector for the processes that plm owns."""
+
+import atexit
+import gc
+
+
+def spare_the_collector() -> None:
+    """Keep Python's cycle collector from scanning torch's and numba's objects as they load, and at exit."""
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
