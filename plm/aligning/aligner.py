@@ -64,7 +64,7 @@ class Aligner:
         offset: float = 0.0,
         source: str | None = TRANSCRIPTS,
     ) -> Alignment:
-        """Of a file, or of mono samples at `rate`; `offset` is added to every time.
+        """Align a file, or mono samples at `rate`; `offset` is added to every time.
 
         text: one string, or its sentences or verses. source: whose replacements in the orthography apply;
         None if the text has had them.
@@ -76,7 +76,7 @@ class Aligner:
         return alignment
 
     def from_posteriors(self, posteriors: Any, text: Text, *, source: str | None = TRANSCRIPTS) -> Alignment:
-        """The same from the acoustic model's (frames, tokens) output."""
+        """Align the text with the acoustic model's (frames, tokens) output."""
         scores = as_log_scores(posteriors, len(self.acoustic.tokens))
         duration = len(scores) * self.acoustic.frame_seconds
         return self._align(lambda graph: (self._costs(scores, graph), duration), text, 0.0, source)

@@ -135,7 +135,7 @@ class Cutter:
         return min(round(self._offset + float(frame) * self._step, 3), self._last)
 
     def _neighbours(self, first: int, last: int) -> tuple[float, float]:
-        """Where the speech before one frame ends, and where that after another begins."""
+        """Return where the speech before one frame ends, and where that after another begins."""
         before, after = np.searchsorted(self._speech, (first, last + 1))
         return (
             self._speech[before - 1] + 1 if before else -math.inf,

@@ -100,7 +100,7 @@ def build_graph(sentences: Sequence[Sequence[Spelling]], blank: int, options: Al
 
 
 def frame_costs(scores: np.ndarray, tokens: Tokens, labels: np.ndarray, options: AlignOptions) -> np.ndarray:
-    """(frames, labels): how far below each frame's best log-score each label is. GARBAGE and SPACE lead."""
+    """Return (frames, labels): how far each is below its frame's best log-score. GARBAGE and SPACE lead."""
     costs = np.empty((len(scores), len(labels)), np.float32)
     silent = [tokens.blank] if tokens.boundary is None else [tokens.blank, tokens.boundary]
     for start in range(0, len(scores), _BLOCK_FRAMES):

@@ -40,7 +40,7 @@ def read_material(
     chapters: Path | None = None,
     options: ReadOptions | None = None,
 ) -> Material:
-    """A recording and `text`; recordings of chapters of `bible`; or anything that `read_corpus` reads."""
+    """Read a recording and `text`, recordings of chapters of `bible`, or what `read_corpus` reads."""
     options = options or ReadOptions()
     if text and bible:
         raise InputError("give a text file or a Bible, not both")
@@ -99,7 +99,7 @@ def _spaced(name: str) -> str:
 
 
 def _read_table(path: Path) -> dict[str, str]:
-    """From each recording's name, without its suffix, to words such as `MAT 5`."""
+    """Map each recording's name, without its suffix, to words such as `MAT 5`."""
     table: dict[str, str] = {}
     for number, cells in read_rows(path):
         name, *rest = filter(None, cells)

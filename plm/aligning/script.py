@@ -30,7 +30,7 @@ class Sentence(NamedTuple):
 
 
 def split_passages(text: str) -> list[Passage]:
-    """Its lines and sentences. Wrapped lines are joined, and numbers that count the lines are left out."""
+    """Split a text at lines and sentences. Wrapped lines are joined, and line numbers are left out."""
     lines = [line.strip() for line in text.splitlines()]
     numbers = [int(match[1]) for line in lines if (match := _LINE_NUMBER.match(line))]
     numbered = len(numbers) > 2 and count_like_verses(numbers)
@@ -53,7 +53,7 @@ def as_passages(text: str | Iterable[str | Passage]) -> list[Passage]:
 
 
 def read_aloud(passages: Sequence[Passage], normaliser: Normaliser, source: str | None) -> list[Sentence]:
-    """Those that have words, normalised, with numbers spelt out where the language's are known."""
+    """Normalise the passages that have words, and spell out numbers where the language's are known."""
     normaliser, sentences = normaliser.for_source(source), []
     for passage in passages:
         words: list[str] = []

@@ -54,7 +54,7 @@ class Spellings:
 
     @cached_property
     def _in_letters(self) -> bool:
-        """Whether the tokens are the orthography's own. If nothing shows that, IPA letters tell."""
+        """Tell whether the tokens are the orthography's own. If nothing shows that, IPA letters tell."""
         if self._sample and not self._tokens.marks_word_starts:
             literal = sum(join_letters(self._lexicon[w][0]).lower() == w.lower() for w in self._sample)
             return literal >= 0.9 * len(self._sample)
@@ -85,7 +85,7 @@ def _token_ids(units: Units) -> dict[str, int]:
 
 
 def _chains(pronunciations: Iterable[Sequence[str]], ids: dict[str, int]) -> Spelling:
-    """Those that the tokens can spell, side by side."""
+    """Put the variants that the tokens can spell side by side."""
     edges: list[tuple[int, int, int]] = []
     for phones in pronunciations:
         if phones and all(phone in ids for phone in phones):

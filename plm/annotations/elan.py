@@ -117,7 +117,7 @@ def _tier(eaf: Eaf, name: str) -> tuple[Tier, list[Segment]]:
 
 
 def _children(references: dict[str, tuple]) -> defaultdict[str, list[str]]:
-    """Each parent annotation's children in their order, which need not be the file's."""
+    """Return each annotation's children in their order, which need not be the file's."""
     following = {previous: key for key, (_, _, previous, _) in references.items() if previous in references}
     children = defaultdict(list)
     for first, (parent, _, previous, _) in references.items():
@@ -131,7 +131,7 @@ def _children(references: dict[str, tuple]) -> defaultdict[str, list[str]]:
 
 
 def _timed_runs(spans: dict[str, tuple], times: dict[str, int | None]) -> Iterator[list[str]]:
-    """Annotations, with those that meet at a slot without a time joined."""
+    """Yield runs of annotations that meet at slots without a time."""
     following = {start: key for key, (start, *_) in spans.items() if times[start] is None}
     ends = {end for _, end, *_ in spans.values()}
     for key, (start, end, *_) in spans.items():

@@ -40,7 +40,7 @@ def _stem(name: str) -> str:
 
 
 def _find_audio(source: Path, corpus: Corpus) -> dict[str, Path]:
-    """Each recording by its name: its path from the folder, without the suffix."""
+    """Return each recording by its name: its path from the folder, without the suffix."""
     folder, paths = (source, find_files(source)) if source.is_dir() else (source.parent, [source])
     audio: dict[str, Path] = {}
     for path in sorted(filter(is_audio, paths), key=lambda path: path.suffix.lower() != ".wav"):

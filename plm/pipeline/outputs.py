@@ -54,7 +54,7 @@ def describe_word(word: Word) -> dict[str, Any]:
 
 
 def describe(transcript: Transcript, nbest: int = 0) -> dict[str, Any]:
-    """A transcript as JSON data. Scores are natural logs; one that is -inf becomes null."""
+    """Return a transcript as JSON data. Scores are natural logs; one that is -inf becomes null."""
     words = list(map(describe_word, transcript.words))
     result = {"text": transcript.text, "partial": transcript.partial, "words": words}
     if nbest:
@@ -94,7 +94,7 @@ class UnlistedWords:
                 self._heard[word.word].append((key, word))
 
     def rows(self) -> list[tuple[str, str, int, float, str]]:
-        """Ranked by the sum of confidences, which is how often the word is expected to have been said."""
+        """Rank the words by their summed confidences: how often each is expected to have been said."""
         rows = []
         for spelling, heard in self._heard.items():
             variants = Counter(" ".join(word.pronunciation) for _, word in heard).most_common()

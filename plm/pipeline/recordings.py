@@ -127,7 +127,7 @@ class Batch:
 
     @property
     def recordings(self) -> list[Path]:
-        """Those that are to be transcribed, in the order in which `write` takes their results."""
+        """These are to be transcribed, and `write` takes their results in this order."""
         return [job.audio for job in self._jobs]
 
     def _check(self, named: str | None) -> None:
@@ -227,7 +227,7 @@ def _rough_seconds(audio: Path) -> float:
 
 
 def recording_ids(inputs: Sequence[Path], faults: list[str]) -> dict[Path, str]:
-    """Each recording among these files and folders, and the id that `plm transcribe` gives it."""
+    """Return each recording among these files and folders, and the id that `plm transcribe` gives it."""
     return _ids(_find(inputs, faults))
 
 
@@ -239,7 +239,7 @@ def _ids(recordings: dict[Path, Path]) -> dict[Path, str]:
 
 
 def _find(inputs: Sequence[Path], faults: list[str]) -> dict[Path, Path]:
-    """Each recording, once, and its path within the folder that was named."""
+    """Return each recording, once, and its path within the folder that was named."""
     found: dict[str, tuple[Path, Path]] = {}
     for given in inputs:
         is_folder = os.path.isdir(given)  # noqa: PTH112  (Path's raises on a name that is too long)

@@ -21,7 +21,7 @@ _ENCODER_DELAY = 1105  # samples of silence that LAME and a decoder put first
 
 
 def clip(samples: np.ndarray) -> dict[str, Any]:
-    """From mono samples at 16 kHz. A faint recording is made louder."""
+    """Make a clip from mono samples at 16 kHz. A faint recording is made louder."""
     gain = 0.9 / max(float(np.abs(samples).max(initial=0)), 0.03)
     file = io.BytesIO()
     soundfile.write(
@@ -34,7 +34,7 @@ def clip(samples: np.ndarray) -> dict[str, Any]:
 def clips(
     recordings: Sequence[Record], supervisions: Sequence[Record]
 ) -> Iterator[tuple[str, dict[str, Any]]]:
-    """By utterance id. Recordings that can no longer be read are passed over, with one warning."""
+    """Yield each utterance's id and clip. Unreadable recordings are passed over, with one warning."""
     from lhotse import Recording, SupervisionSegment
 
     from plm.acoustic.utterances import utterance_audio

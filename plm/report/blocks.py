@@ -72,5 +72,5 @@ Block = str | Heading | Bullets | Table | Panels | Headline | Utterances  # a st
 
 
 def pieces(prose: str) -> list[str]:
-    """Text and code in turn, starting with text."""
+    """Return text and code in turn, starting with text."""
     return _CODE.split(prose)

@@ -14,7 +14,7 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")  # a terminal would obey them
 
 
 def markdown(blocks: Iterable[Block]) -> str:
-    """What only a web page can show is left out."""
+    """Return the document as Markdown, without what only a web page can show."""
     return "".join(f"{text}\n\n" for text in map(_block, blocks) if text)[:-1]
 
 

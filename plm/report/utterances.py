@@ -20,7 +20,7 @@ LATTICE_NOTE = (
 
 
 def entry(key: str, reference: Sequence[str], words: Sequence[Word], lattice: Lattice, scale: float) -> Entry:
-    """What is listed, and what is read only when the utterance is opened.
+    """Return what is listed, and what is read only when the utterance is opened.
 
     A caller may add a `remark` and `flagged` to the first, and `audio` to the second.
     """
@@ -50,6 +50,6 @@ def _rounded(value: float) -> float | None:
 
 
 def _right_to_left(words: Sequence[str]) -> bool:
-    """By most letters, since a sentence may open with a foreign name."""
+    """Judge the direction by most letters, since a sentence may open with a foreign name."""
     kinds = [unicodedata.bidirectional(letter) for word in words for letter in word]
     return kinds.count("R") + kinds.count("AL") > kinds.count("L")

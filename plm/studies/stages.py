@@ -30,7 +30,7 @@ def run_stages(
 
 
 def _matching(tasks: Sequence[Task], patterns: Sequence[str]) -> list[Task]:
-    """Those that a pattern names, itself or by a group; all, if there is no pattern."""
+    """Return the tasks that a pattern names, alone or by their group, or all if there is no pattern."""
     chosen: set[Task] = set()
     for pattern in patterns:
         if not (found := {task for task in tasks if fnmatchcase(f"{task.name}/", f"{pattern}/*")}):

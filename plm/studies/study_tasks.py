@@ -45,7 +45,7 @@ def result_path(exp: Path, name: str) -> Path:
 
 
 def read_result(exp: Path, name: str) -> dict[str, Any] | None:
-    """What the task's work returned when it last ran, or None if it never has."""
+    """Read what the task's work returned when it last ran, or None if it never has."""
     path = result_path(exp, name)
     return RESULT.read(path) if path.is_file() else None
 

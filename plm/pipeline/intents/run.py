@@ -51,7 +51,7 @@ def train_from(
 
 
 def predictions(folder: str | Path, sources: Sources, data: Paths) -> Iterator[tuple[Example, "Prediction"]]:
-    """In order. If any have labels, the accuracy is logged at the end."""
+    """Yield the examples' predictions in order. If any have labels, the accuracy is logged at the end."""
     examples, ahead = tee(sources.examples(data))
 
     from plm.intent.model import IntentModel  # imports torch
@@ -96,7 +96,7 @@ def _check_out(out: str | Path, inputs: Sequence[str | Path | None]) -> None:
 
 
 def _sentences(path: str | Path) -> list[list[str]]:
-    """Each line of a plain text, or each verse of a Bible."""
+    """Return each line of a plain text, or each verse of a Bible."""
     if not (sentences := list(filter(None, map(sentence_words, read_raw_sentences(path))))):
         raise InputError(f"{path}: holds no words")
     if max(map(len, sentences)) > MAX_NODES - 2:

@@ -15,12 +15,12 @@ LABELS = {"ngram": "Phone n-gram", "scratch": "From scratch", "adapted": "Adapte
 
 
 def words_needed(curve: Curve, perplexity: float) -> tuple[str, float]:
-    """Where the curve first reaches a perplexity, which is taken as linear in the log of the words.
+    """Find where the curve first reaches a perplexity, taken as linear in the log of the words.
 
     Beyond the curve, this is the nearer end with `<` or `>`; otherwise the mark is empty.
     """
     if curve[0][1] <= perplexity:
-        return "<" * (curve[0][1] < perplexity), curve[0][0]
+        return "<" if curve[0][1] < perplexity else "", curve[0][0]
     for (fewer, worse), (more, better) in pairwise(curve):
         if better <= perplexity:
             return "", fewer * math.pow(more / fewer, (worse - perplexity) / (worse - better))

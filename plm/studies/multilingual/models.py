@@ -62,7 +62,7 @@ def base_task(study: Study, exp: Path) -> Task:
 
 
 def curve_texts(study: Study, exp: Path, code: str) -> dict[str, Path]:
-    """By size. Sizes that take the whole text are left to the last."""
+    """Return the texts by size. Sizes that take the whole text are left to the last."""
     text, counts = _prepared(exp, code), read_result(exp, f"text/{code}")
     total = counts["train_words"] if counts else count_words(read_prepared(text.part("train")))
     return {str(size): text.subset(size) for size in study.sizes if size < total} | {ALL: text.part("train")}

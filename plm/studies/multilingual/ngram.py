@@ -48,7 +48,7 @@ def _spelled(path: Path, lexicon: Lexicon) -> list[list[str]]:
 
 
 def _scores(model: BackoffModel, sentences: list[list[str]]) -> dict[str, float]:
-    """As `plm.lm.score.Perplexity` counts them, which cannot be imported without torch."""
+    """Count the scores as `plm.lm.score.Perplexity` does, which cannot be imported without torch."""
     cost = -float(model.score(sentences).sum())
     symbols = sum(map(len, sentences)) + len(sentences)
     words = sum(sentence.count(BOUNDARY) for sentence in sentences)

@@ -45,7 +45,7 @@ class SpeechTest:
 
     @cached_property
     def in_letters(self) -> bool:
-        """Whether `folder` is: nearly every word of its lexicon is then pronounced as it is spelled."""
+        """Tell whether `folder` is in letters: nearly every word is pronounced as it is spelled."""
         if self.letters:
             return False
         lexicon = read_lexicon(self.folder / LEXICON)
@@ -79,32 +79,35 @@ class _System:
     def name(self, test: SpeechTest, size: int | None) -> str:
         if self.method == "greedy":
             return f"recognition/{test.name}/greedy-{self.units}"
-        return _name(test, size, f"{self.method}-{self.units}" + f"-{self.start}" * (not self.on_k2))
+        start = "" if self.on_k2 else f"-{self.start}"
+        return _name(test, size, f"{self.method}-{self.units}{start}")
 
 
 def _name(test: SpeechTest, size: int | None, part: str) -> str:
-    """The name of a task, and of its output under the experiment's folder."""
+    """Return the name of a task, and of its output under the experiment's folder."""
     return f"recognition/{test.name}/{size or 'all'}/{part}"
 
 
 def _sizes(test: SpeechTest) -> list[int | None]:
-    return [*sorted(set(filter(None, test.sizes))), *[None] * (not all(test.sizes))]
+    sizes: list[int | None] = [*sorted(set(filter(None, test.sizes)))]
+    return sizes if all(test.sizes) else [*sizes, None]
 
 
 def _greedy(test: SpeechTest) -> list[_System]:
     own = _System("letter posteriors" if test.in_letters else "phone posteriors", "greedy")
-    return [own, *[_System("letter posteriors", "greedy", characters=True)] * bool(test.letters)]
+    return [own, _System("letter posteriors", "greedy", characters=True)] if test.letters else [own]
 
 
 def _systems(test: SpeechTest) -> Iterator[_System]:
     yield _System("WFST, the text's words", "wfst")
     yield _System("WFST, whole lexicon", "wfst_lexicon")
-    for system in (
-        *[_System("Character LM, `open`", "open", characters=True)] * bool(test.letters or test.in_letters),
-        *[_System("Phoneme LM, `open`", "open")] * (not test.in_letters),
-        _System("Phoneme LM, `targeted`", "targeted"),
-        _System("Default, `fused`", "fused"),
-    ):
+    systems = []
+    if test.letters or test.in_letters:
+        systems.append(_System("Character LM, `open`", "open", characters=True))
+    if not test.in_letters:
+        systems.append(_System("Phoneme LM, `open`", "open"))
+    systems += [_System("Phoneme LM, `targeted`", "targeted"), _System("Default, `fused`", "fused")]
+    for system in systems:
         yield from (system, replace(system, start=_ADAPTED))
 
 
@@ -148,14 +151,14 @@ def _decoding_task(test: SpeechTest, system: _System, size: int | None, exp: Pat
         name,
         partial(recognisers.recognise, speech, lexicon, lm, system.method, exp / name),
         [*(speech / file for file in SPEECH_FILES), *filter(None, (lexicon, used))],
-        [exp / name / file for file in (HYPOTHESES, *[SETTINGS] * bool(lm))],
+        [exp / name / file for file in ([HYPOTHESES, SETTINGS] if lm else [HYPOTHESES])],
         cost=10 if system.on_k2 else 5,
         revision=None,
     )
 
 
 def recognition_section(tests: Sequence[SpeechTest], exp: Path) -> list[Block]:
-    """Of whatever has run so far; empty if nothing has."""
+    """Report whatever has run so far. The section is empty if nothing has."""
     parts = [part for test in tests for part in _test_parts(test, exp)]
     if not parts:
         return []
@@ -196,7 +199,7 @@ def _test_parts(test: SpeechTest, exp: Path) -> list[Block]:
 
 
 def _errors(test: SpeechTest, system: _System, size: int | None, exp: Path) -> list[Errors]:
-    """By utterance; empty if the system has not run."""
+    """Return each utterance's errors, or none if the system has not run."""
     path = exp / system.name(test, size) / HYPOTHESES
     if not path.is_file():
         return []

@@ -200,7 +200,8 @@ def _parameters(kind: str, results: Sequence[Result | None]) -> str:
     counts = [result["parameters"] / 1e6 for result in results if result and "parameters" in result]
     if not counts:
         return _MISSING
-    return f"{len(counts)} × " * (kind != "multilingual") + f"{fmean(counts):.2f}M"
+    size = f"{fmean(counts):.2f}M"
+    return size if kind == "multilingual" else f"{len(counts)} × {size}"
 
 
 def _cell(value: float | None, form: str = ".3f") -> str:
@@ -208,6 +209,6 @@ def _cell(value: float | None, form: str = ".3f") -> str:
 
 
 def _cells(row: Row, form: str = ".3f") -> list[str]:
-    """With their mean."""
+    """Return a cell for each figure, and one for their mean."""
     known = [value for value in row if value is not None]
     return [_cell(value, form) for value in (*row, fmean(known) if known else None)]

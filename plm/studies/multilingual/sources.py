@@ -34,7 +34,7 @@ class Source:
 
 
 def find_sources(study: Study, downloads: Path) -> dict[str, Source]:
-    """By language. Only the downloads may be missing."""
+    """Return each language's source. Only the downloads may be missing."""
     for path in filter(None, (*study.packs, *study.texts.values(), study.text_dir)):
         if not path.exists():
             raise InputError(f"{path}: no such file or folder")

@@ -35,7 +35,7 @@ class TextFolder:
     path: Path
 
     def part(self, name: str) -> Path:
-        """`train`, `dev` or `test`."""
+        """Return the file of `train`, `dev` or `test`."""
         return self.path / f"{name}.txt"
 
     def subset(self, words: int) -> Path:
@@ -43,12 +43,12 @@ class TextFolder:
 
     @property
     def lexicon(self) -> Path:
-        """Of the training words alone."""
+        """This lexicon holds the training words alone."""
         return self.path / "lexicon.txt"
 
     @property
     def scoring_lexicon(self) -> Path:
-        """Of the words of dev and test."""
+        """This lexicon holds the words of dev and test."""
         return self.path / "scoring-lexicon.txt"
 
     @property
@@ -130,7 +130,7 @@ def _blocks[Item](items: Sequence[Item], size: int) -> list[Sequence[Item]]:
 
 
 def _spread_order(count: int) -> list[int]:
-    """0 to `count` - 1, so that the first few, however many, lie evenly: steps of the golden ratio."""
+    """Order 0 to `count` - 1 in steps of the golden ratio, so that any first few lie evenly."""
     by_place = sorted(range(count), key=lambda turn: (0.5 + turn * (5**0.5 - 1) / 2) % 1)
     return sorted(range(count), key=by_place.__getitem__)
 

@@ -52,7 +52,7 @@ class FrozenBert(nn.Module):
                     self._states[words] = torch.tensordot(shares, states[row, : len(owners)], 1)
 
     def forward(self, batch: Batch) -> Tensor:
-        """[nodes, 1 + layers, 2 * units], for a batch of those sentences."""
+        """Return [nodes, 1 + layers, 2 * units] for a batch of those sentences."""
         sentences = batch.word.cpu().split(batch.graph.bincount().tolist())
         keys = (tuple(batch.words[word] for word in each[1:-1].tolist()) for each in sentences)
         return torch.cat([self._states[key] for key in keys]).to(batch.word.device, torch.float32)

@@ -115,5 +115,5 @@ def _decode(
 
 
 def calibrated(lattice: Lattice, scale: float, options: DecodingOptions) -> Lattice:
-    """Pruned, and with totals under which `exp(total)` gives the tuned word confidences."""
+    """Prune the lattice, and scale it so that `exp(total)` gives the tuned word confidences."""
     return prune(replace(lattice, total=scale * lattice.total), options.beam, options.max_arcs)

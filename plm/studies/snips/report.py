@@ -65,7 +65,8 @@ def _errors(name: str, model: Path, exp: Path) -> Iterator[Block]:
         listed, details = entry(key, said[key], consensus(lattice, decode=False), lattice, 1.0)
         label, probability, _ = predictions[key]
         wrong = label != labels[key]
-        remark = f"{labels[key]} taken for " * wrong + f"{label} ({probability:.0%})"
+        predicted = f"{label} ({probability:.0%})"
+        remark = f"{labels[key]} taken for {predicted}" if wrong else predicted
         entries.append((listed | {"remark": remark, "flagged": wrong}, details))
     yield Heading("Utterances")
     yield f"Those with a wrong intent come first. Open one for its alignment and lattice. {LATTICE_NOTE}"

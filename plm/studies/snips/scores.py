@@ -23,12 +23,12 @@ def score(examples: Sequence[Example], labels: Iterable[str]) -> Score:
 
 
 def accuracy(run: Score) -> float:
-    """In percent."""
+    """Return the accuracy in percent."""
     return 100 - 100 * len(run["wrong"]) / run["utterances"]
 
 
 def gain(runs: Sequence[Score], baseline: Sequence[Score]) -> Interval:
-    """Mean accuracy over the baseline's. Utterances are resampled, and seeds are not."""
+    """Return the gain in mean accuracy over the baseline. Utterances are resampled, and seeds are not."""
     return difference_interval(_errors([*baseline] * len(runs)), _errors([*runs] * len(baseline)))
 
 

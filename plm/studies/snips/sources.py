@@ -21,7 +21,10 @@ def check_packages() -> None:
 
 
 def download(downloads: Path, *, corpus: bool) -> None:
-    if parts := ["corpus"] * corpus + ["espeak"] * (not shutil.which(_ESPEAK)):
+    parts = ["corpus"] if corpus else []
+    if not shutil.which(_ESPEAK):
+        parts.append("espeak")
+    if parts:
         run_script(_SCRIPT, downloads, *parts)
 
 

@@ -70,7 +70,7 @@ class Sentence(NamedTuple):
 
 
 def spoken_words(text: str) -> tuple[str, ...]:
-    """What the synthesiser is given, and so the reference: numbers in words, and only the letters a to z."""
+    """Return the synthesiser's text, which is the reference: numbers in words, and only a to z."""
     text = _CONTRACTION.sub(lambda found: "'".join(filter(None, found.groups())), _NORMALISE.fold(text))
     text = _NUMBER.sub(_number_words, text).replace("&", " and ")
     return tuple(filter(_SPELLABLE.fullmatch, _NORMALISE(text)))
@@ -98,7 +98,7 @@ def read_split(path: Path, split: str) -> list[Sentence]:
 
 
 def drawn(sentences: Sequence[Sentence], share: float, rng: np.random.Generator) -> list[Sentence]:
-    """That share of each label's distinct sentences, at least one, with all their copies and in order."""
+    """Draw that share of each label's distinct sentences, at least one, with their copies and in order."""
     by_label = defaultdict(list)
     for words, label in {sentence.words: sentence.label for sentence in sentences}.items():
         by_label[label].append(words)
