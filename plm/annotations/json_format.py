@@ -144,6 +144,8 @@ def read_json_documents(path: Path) -> list[Document]:
             stored.parse(json.dumps({name: data.get(name) for name in ("format", "version")}), path)
         with stored.checking(path):
             documents.append(from_data(data))
+    if not documents:
+        raise InputError(f"{path}: the file is empty")
     return documents
 
 

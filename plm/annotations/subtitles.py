@@ -127,6 +127,8 @@ def read_vtt(path: Path) -> Document:
 def _read_cues(path: Path, *, is_vtt: bool) -> list[Interval]:
     """A player passes over a damaged cue in silence, but a transcript must not lose one."""
     lines = [(number, line.strip()) for number, line in read_lines(path)]
+    if is_vtt and not any(line for _, line in lines):  # an SRT file without cues is empty, and is right
+        raise InputError(f"{path}: the file is empty")
     is_timing = [bool(_LIKE_TIMING.search(line[:200])) for _, line in lines] + [False]
     cues: list[tuple[float, float, list[str]]] = []
     is_new_block, is_aside = True, False

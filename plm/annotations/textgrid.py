@@ -16,6 +16,8 @@ from plm.files.lines import read_bytes, read_text
 
 SHORT_NAMES = {"words": "words", "phones": "phones", "fault": "dropped"}
 
+_NO_TEXT = "[no-text]"  # labels a speaker's turn that has none, since an empty interval is a gap
+
 # A TextGrid is a run of strings and numbers; all else, such as `xmin =`, `[1]` and `! notes`, is comment.
 _VALUE = re.compile(r'("(?:[^"]|"")*+")|![^\n]*|(?<![^\s=])(-?\.?\d[\d.eE+-]*+)(?!\S)')
 
@@ -62,7 +64,13 @@ def _document(tiers: list[dict], duration: float) -> Document:
         name = next(one for one in numbered if one not in (*found, *names)) if written in found else written
         found[name] = Tier(name, repeats="" if name == written else written)
         segments += [
-            Segment(float(begin), float(end), text, speaker=speaker_in(name), tier=name)
+            Segment(
+                float(begin),
+                float(end),
+                "" if text == _NO_TEXT else text,
+                speaker=speaker_in(name),
+                tier=name,
+            )
             for begin, end, text in tier["entries"]
             if text
         ]
@@ -72,7 +80,9 @@ def _document(tiers: list[dict], duration: float) -> Document:
 def textgrid_text(document: Document) -> str:
     tiers = {}
     for layer in lay_out(document, SHORT_NAMES, has_participants=False):
-        tiers[layer.name] = layer.intervals
+        tiers[layer.name] = [
+            one if one.text.strip() else one._replace(text=_NO_TEXT) for one in layer.intervals
+        ]
         tiers |= {detail_name(layer.name, kind, SHORT_NAMES): rows for kind, rows in layer.details.items()}
     tiers = tiers or {DEFAULT_TIER: []}  # Praat opens no TextGrid without a tier
     span = {

@@ -95,6 +95,21 @@ def test_round_trip(folder, format, document, save):
     assert found == [held(one, format) for one in document.segments]
 
 
+@pytest.mark.parametrize("format", [name for name in TIMED if name != "ctm"])
+def test_turns_without_text_keep_their_speakers(tmp_path, format):
+    turns = [(0.5, 2.0, "", "Ana"), (1.0, 3.0, "", "Ben"), (1.5, 2.5, "", "Ana")]
+    write_document(Document([Segment(*turn[:3], speaker=turn[3]) for turn in turns]), tmp_path / "a", format)
+    found = read_document(tmp_path / "a", format).in_time_order()
+    assert [(one.begin, one.end, one.text, one.speaker) for one in found] == turns
+
+
+@pytest.mark.parametrize("name", ["a.json", "a.vtt"])
+def test_a_failed_export_is_not_taken_for_silence(tmp_path, name):
+    (tmp_path / name).touch()
+    with pytest.raises(InputError, match="is empty"):
+        read_document(tmp_path / name)
+
+
 def test_an_alignment_goes_to_json_and_back_exactly(tmp_path):
     lost = Segment(0, 0, "é", timed=False, doubt=14.0, fault="lost", passage=Passage("É!", "MAT 5:3"))
     alignment = Alignment([lost, Segment(0.1 + 0.2, 1 / 3, "a")], 1 / 3, "a", "caf\udce9.wav")

@@ -10,6 +10,7 @@ from pympi.Elan import Eaf
 from plm.annotations import elan
 from plm.annotations.document import Document, Segment, Word
 from plm.annotations.files import read_document, render
+from plm.annotations.json_format import to_data
 from plm.corpora.corpus import ReadOptions
 from plm.corpora.speech import read_corpus
 from plm.pipeline.recordings import Batch, OutputOptions, recording_ids, transcribe_recording
@@ -30,6 +31,13 @@ OWN_EAF = """<?xml version="1.0" encoding="UTF-8"?>
 <LINGUISTIC_TYPE LINGUISTIC_TYPE_ID="plm word" TIME_ALIGNABLE="true"/>
 <CONTROLLED_VOCABULARY CV_ID="mine"/>
 </ANNOTATION_DOCUMENT>"""
+
+
+@pytest.mark.parametrize(("heard", "written"), [([1, 1], ["1", "1"]), ([0, 1], ["1", "2"])])
+def test_a_ctm_numbers_channels_only_if_several_were_heard(audio, capsys, heard, written):
+    document = Document([Segment(n, n + 1, "ia", channel=channel) for n, channel in enumerate(heard)])
+    Batch([audio], OutputOptions("ctm")).write([{"document": to_data(document), "faults": []}])
+    assert [line.split()[1] for line in capsys.readouterr().out.splitlines()] == written
 
 
 @pytest.fixture
