@@ -22,7 +22,8 @@ Options:
   --recipe NAME         a folder under egs/, or your own folder or settings file (default demo_spanish)
   --corpus-dir DIR      a speech corpus already on disk, in place of the download
   --bible FILE          a Bible already on disk, in place of the download
-  --acoustic-model DIR  a trained acoustic model, in place of training one
+  --acoustic-model DIR  any trained acoustic model, or its name on the hub, in place of training one
+  --allow-code          let that model run if it is TorchScript, whose source you must trust
   --exp-dir DIR         where everything is written (default exp/<recipe>)
   --set KEY=VALUE       change one setting, such as --set first_pass.order=2; may be repeated
 END
@@ -37,6 +38,7 @@ parse_options() {
     name=${name//_/-}
     case $name in
       -h | --help) usage; exit 0 ;;
+      --allow-code) recipe_options+=("$1"); shift; continue ;;
       --stage | --stop-stage | --nj | --recipe | --corpus-dir | --bible | --acoustic-model | --exp-dir | --set) ;;
       *) die "unknown option '$1'; see --help" ;;
     esac

@@ -22,7 +22,7 @@ _PAUSE_FRAMES = 5
 
 
 def measure(scorer: Scorer, sample_rate: int, source: str) -> tuple[int, int]:
-    """The samples in a frame and the number of outputs, which exports do not state reliably."""
+    """Measure the samples in a frame and the number of outputs, which exports do not state reliably."""
     extra, least = round(_PROBE_SECONDS * sample_rate), round(_PROBE_SECONDS * sample_rate / 3)
     noise = np.random.default_rng(0).normal(0, 0.01, least + extra).astype(np.float32)
     short, long = scorer(noise[:least]), scorer(noise)
@@ -32,7 +32,7 @@ def measure(scorer: Scorer, sample_rate: int, source: str) -> tuple[int, int]:
 
 
 def plain_tokens(symbols: Sequence[str | None], blank: int, boundary: str | None, source: str) -> Tokens:
-    """Named so that a `tokens.txt` of them says all: which is the blank, and which divides words."""
+    """Name the tokens so that a `tokens.txt` of them shows which is the blank and which divides words."""
     names: dict[str, None] = {}
     for index, symbol in enumerate(symbols):
         name = (
@@ -63,7 +63,7 @@ class ForeignModel:
         return self.hop / self.sample_rate
 
     def posteriors(self, utterances: Iterable[tuple[str, np.ndarray]]) -> Iterator[tuple[str, np.ndarray]]:
-        """From distinct ids and mono float32 samples to (frames, tokens) natural-log posteriors, in order."""
+        """Turn distinct ids and mono float32 samples into (frames, tokens) log-posteriors, in order."""
         for key, samples in utterances:
             yield key, np.concatenate(list(self._pieces(samples)))
 

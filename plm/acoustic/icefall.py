@@ -10,9 +10,11 @@ from plm.acoustic.external import ForeignModel, measure, plain_tokens
 from plm.errors import InputError
 from plm.extras import require
 from plm.text.symbols import BOUNDARY
-from plm.text.tokens import read_tokens
+from plm.text.tokens import Tokens, read_tokens
 
 _Network = Callable[[np.ndarray], np.ndarray]  # from (1, frames, bins) to (1, fewer frames, tokens)
+
+PIECE_MODEL = "bpe.model"
 
 _SUFFIXES = (".onnx", ".pt")
 _MEL_BINS, _SAMPLE_RATE = 80, 16000
@@ -20,10 +22,19 @@ _YESNO_BINS, _YESNO_RATE = 23, 8000
 _SILENCE = "SIL"  # what phone models say between words
 
 
+def is_export(path: Path) -> bool:
+    return path.is_file() and path.suffix.lower() in _SUFFIXES
+
+
+def holds_export(folder: Path) -> bool:
+    """Other .pt files do not count, since a lang directory has some too."""
+    return any(folder.glob("*.onnx")) or any(folder.glob("*jit*.pt"))
+
+
 def find_export(path: Path) -> Path | None:
-    """The file itself, or a folder's only export; ONNX comes first, and full precision before int8."""
+    """Return the file itself, or a folder's only export. ONNX comes first, and int8 last."""
     if path.is_file():
-        return path if path.suffix.lower() in _SUFFIXES else None
+        return path if is_export(path) else None
     for suffix in _SUFFIXES:
         files = sorted([*path.glob(f"[!.]*{suffix}"), *path.glob(f"exp/[!.]*{suffix}")])
         files = [file for file in files if ".int8." not in file.name] or files
@@ -35,15 +46,22 @@ def find_export(path: Path) -> Path | None:
     return None
 
 
-def open_export(path: Path, *, allow_code: bool) -> ForeignModel:
-    is_onnx = path.suffix.lower() == ".onnx"
-    if not (is_onnx or allow_code):
+def _is_onnx(path: Path) -> bool:
+    return path.suffix.lower() == ".onnx"
+
+
+def check_allowed(path: Path, allow_code: bool) -> None:
+    if not (_is_onnx(path) or allow_code):
         raise InputError(
             f"{path}: TorchScript is a program, which can do anything that you can; "
             "add --allow-code if you trust its source, or use an ONNX export"
         )
-    symbols = read_tokens(tokens_file := _find_tokens(path), blank=0).symbols
-    network, bins, rate = _onnx(path) if is_onnx else (_torchscript(path), _MEL_BINS, _SAMPLE_RATE)
+
+
+def open_export(path: Path, *, allow_code: bool) -> ForeignModel:
+    check_allowed(path, allow_code)
+    tokens = export_tokens(path)
+    network, bins, rate = _onnx(path) if _is_onnx(path) else (_torchscript(path), _MEL_BINS, _SAMPLE_RATE)
 
     from plm.acoustic.features import fbank  # imports torch, which a refusal should not wait for
     from plm.acoustic.options import FeatureOptions
@@ -56,21 +74,40 @@ def open_export(path: Path, *, allow_code: bool) -> ForeignModel:
             raise InputError(f"{path}: does not run as an icefall CTC export: {_cause(error)}") from error
 
     hop, outputs = measure(scorer, rate, str(path))
-    if outputs != len(symbols):
+    if outputs != len(tokens):
         raise InputError(
-            f"{path}: has {outputs} outputs, but {tokens_file} has {len(symbols)} tokens; "
+            f"{path}: has {outputs} outputs, but {find_tokens(path)} has {len(tokens)} tokens; "
             "put the tokens.txt that it was trained with beside it"
         )
+    return ForeignModel(scorer, tokens, rate, hop)
+
+
+def export_tokens(export: Path) -> Tokens:
+    symbols = read_tokens(file := find_tokens(export), blank=0).symbols
     boundary = _SILENCE if _SILENCE in symbols and BOUNDARY not in symbols else BOUNDARY
-    return ForeignModel(scorer, plain_tokens(symbols, 0, boundary, str(tokens_file)), rate, hop)
+    return plain_tokens(symbols, 0, boundary, str(file))
+
+
+def find_piece_model(export: Path) -> Path | None:
+    """Return the sentencepiece model that icefall keeps beside the tokens, if it is there."""
+    path = find_tokens(export).with_name(PIECE_MODEL)
+    return path if path.is_file() else None
+
+
+def export_files(export: Path) -> dict[Path, Path]:
+    """List the files that belong to an export, by the names that they need in a folder of their own."""
+    # A large ONNX model keeps its weights in a second file.
+    weights = [Path(f"{export}.data"), Path(f"{export}_data"), export.with_suffix(".weights")]
+    paths = [export, find_tokens(export), *filter(Path.is_file, weights), find_piece_model(export)]
+    return {Path(path.name): path for path in paths if path}
 
 
 def _cause(error: Exception) -> str:
     return str(error).strip().rpartition("\n")[2][:200]
 
 
-def _find_tokens(export: Path) -> Path:
-    """Beside it, or where icefall's published models keep them."""
+def find_tokens(export: Path) -> Path:
+    """Look beside the export, and then where icefall's published models keep them."""
     if (beside := export.with_name("tokens.txt")).is_file():
         return beside
     found = list(export.absolute().parent.parent.glob("data/lang*/tokens.txt"))
@@ -80,7 +117,7 @@ def _find_tokens(export: Path) -> Path:
 
 
 def _onnx(path: Path) -> tuple[_Network, int, int]:
-    """The network, its mel bins and its sample rate."""
+    """Return the network, its mel bins and its sample rate."""
     require("onnxruntime", "onnx", f"{path}: an ONNX model")
     import onnxruntime
     import torch

@@ -19,4 +19,4 @@ class Acoustic(Protocol):
     def frame_seconds(self) -> float: ...
 
     def posteriors(self, utterances: Iterable[tuple[str, np.ndarray]]) -> Iterator[tuple[str, np.ndarray]]:
-        """From distinct ids and mono float32 samples to (frames, tokens) natural-log posteriors, in order."""
+        """Turn distinct ids and mono float32 samples into (frames, tokens) log-posteriors, in order."""

@@ -1,40 +1,156 @@
 """Opening whatever a user names as an acoustic model: ours, a Hugging Face one, or an icefall export."""
 
+import json
+import shutil
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from enum import Enum
 from pathlib import Path
+from typing import Protocol
 
 from plm.acoustic import icefall
 from plm.acoustic.hub import is_hub_name, model_file
 from plm.acoustic.interface import Acoustic
+from plm.acoustic.vocabulary import VOCABULARY, model_tokens, read_vocabulary, tokenizer_tokens
 from plm.errors import InputError
+from plm.files.folders import find_files
+from plm.files.model_folder import ACOUSTIC, is_model_folder, read_model_folder
+from plm.text.tokens import Tokens, as_tokens
+
+_TOKENS = "tokens.txt"
+_TOKEN_FILE_SUFFIXES = (".txt", ".json", ".gz")
+
+
+class AcousticKind(Enum):
+    OWN = "a plm acoustic model"
+    HUGGING_FACE = "a Hugging Face model"
+    ICEFALL = "an icefall export"
+
+
+@dataclass(frozen=True)
+class FoundAcoustic:
+    kind: AcousticKind
+    path: Path  # a folder, an export's file, or a name on the hub
+
+    def open(self, *, lang: str | None = None, allow_code: bool = False, bfloat16: bool = False) -> Acoustic:
+        """Load the network, which imports torch. The options are those of `open_acoustic`."""
+        if self.kind is AcousticKind.OWN:
+            from plm.acoustic.model import load_model
+
+            return load_model(self.path)
+        if self.kind is AcousticKind.ICEFALL:
+            return icefall.open_export(self.path, allow_code=allow_code)
+        from plm.acoustic.huggingface import open_ctc_model
+
+        return open_ctc_model(self.path.as_posix(), lang, bfloat16=bfloat16)
+
+    def tokens(
+        self, lang: str | None = None, *, blank: int | str | None = None, way_out: str = "give --lang"
+    ) -> Tokens:
+        """Read the tokens without loading the network. `way_out` tells the user how to choose a `lang`."""
+        if self.kind is AcousticKind.HUGGING_FACE:
+            return model_tokens(read_vocabulary(self.path.as_posix(), lang, way_out), blank)
+        own = self.kind is AcousticKind.OWN
+        return as_tokens(self.path / _TOKENS if own else icefall.export_tokens(self.path), blank=blank)
+
+    def folder(self) -> Path:
+        """Return where the model's files are. For a hub model that is its snapshot in the cache."""
+        if self.kind is AcousticKind.ICEFALL:
+            return self.path.parent
+        config = None if self.path.is_dir() else model_file(self.path.as_posix(), "config.json")
+        return config.parent if config else self.path
+
+    def copy(self, target: Path, lang: str | None = None) -> None:
+        """Fill `target` with all that the model needs to run, and with one adapter if it has many."""
+        target.mkdir()
+        if self.kind is AcousticKind.OWN:
+            files = {path.relative_to(self.path): path for path in find_files(self.path)}
+        elif self.kind is AcousticKind.ICEFALL:
+            files = icefall.export_files(self.path)
+        else:
+            files = self._hugging_face_files(target, lang)
+        for name, path in files.items():
+            (target / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(path, target / name)
+
+    def _hugging_face_files(self, target: Path, lang: str | None) -> dict[Path, Path]:
+        """List the files to copy. A vocabulary of many languages is written here, cut down to one."""
+        if not self.path.is_dir():
+            self.open(lang=lang)  # transformers knows which files to fetch
+        folder, vocabulary = self.folder(), read_vocabulary(self.path.as_posix(), lang)
+        paths = {*folder.glob("*.json"), *folder.glob("model*.safetensors")}
+        if adapter := vocabulary.adapter:
+            (target / VOCABULARY).write_text(json.dumps({adapter: vocabulary.ids}), encoding="utf-8")
+            paths.remove(folder / VOCABULARY)
+            paths |= {path for path in folder.iterdir() if path.name == f"adapter.{adapter}.safetensors"}
+        return {Path(path.name): path for path in paths}
+
+
+def find_acoustic(name: str | Path) -> FoundAcoustic:
+    """Say what kind of acoustic model `name` is. A model folder stands for the acoustic model in it."""
+    path = Path(name)
+    if is_model_folder(path):
+        return find_acoustic(read_model_folder(path)[1][ACOUSTIC])
+    if (path / "model.json").is_file():
+        return FoundAcoustic(AcousticKind.OWN, path)
+    if (path / ACOUSTIC).is_dir():  # an experiment
+        return find_acoustic(path / ACOUSTIC)
+    if (path / "config.json").is_file() or (path / VOCABULARY).is_file():
+        return FoundAcoustic(AcousticKind.HUGGING_FACE, path)
+    if path.exists():
+        if export := icefall.find_export(path):
+            return FoundAcoustic(AcousticKind.ICEFALL, export)
+        raise InputError(
+            f"{path}: not an acoustic model; name a folder with model.json or config.json, "
+            "or an icefall export (.onnx or .pt)"
+        )
+    if not is_hub_name(name):
+        raise InputError(f"{path}: no such folder; name a model's folder, or a hub model as owner/name")
+    if not model_file(path.as_posix(), "config.json"):
+        raise InputError(f"{path}: has no config.json; download an icefall export and name its file")
+    return FoundAcoustic(AcousticKind.HUGGING_FACE, path)
 
 
 def open_acoustic(
     dir_or_hub_name: str | Path, *, lang: str | None = None, allow_code: bool = False, bfloat16: bool = False
 ) -> Acoustic:
-    """lang: chooses the adapter of a model that has one for each language, such as MMS; others ignore it.
+    """Open our acoustic folder, a model folder, a Hugging Face folder or hub name, or an icefall export.
 
+    lang: chooses the adapter of a model that has one for each language, such as MMS; others ignore it.
     allow_code: permits TorchScript, which can do whatever a program can.
     bfloat16: runs a Hugging Face model in half precision where the hardware is faster so; others ignore it.
     """
-    path = Path(dir_or_hub_name)
-    if (path / "model.json").is_file():
-        from plm.acoustic.model import load_model  # imports torch, which a mistyped name should not wait for
+    return find_acoustic(dir_or_hub_name).open(lang=lang, allow_code=allow_code, bfloat16=bfloat16)
 
-        return load_model(path)
-    if (path / "acoustic").is_dir():
-        return open_acoustic(path / "acoustic", lang=lang, allow_code=allow_code, bfloat16=bfloat16)
-    if not path.exists():
-        if not is_hub_name(dir_or_hub_name):
-            raise InputError(f"{path}: no such folder; name a model's folder, or a hub model as owner/name")
-        if not model_file(path.as_posix(), "config.json"):
-            raise InputError(f"{path}: has no config.json; download an icefall export and name its file")
-    elif not (path / "config.json").is_file():
-        if export := icefall.find_export(path):
-            return icefall.open_export(export, allow_code=allow_code)
+
+class Tokenizer(Protocol):
+    """A tokenizer of transformers has this."""
+
+    def get_vocab(self) -> dict[str, int]: ...
+
+
+class Processor(Protocol):
+    """A processor of transformers has this. It gets its `tokenizer` only at run time."""
+
+    def check_argument_for_proper_class(self, argument_name: str, argument: object) -> object: ...
+
+
+TokenSource = str | Path | Tokens | Sequence[str] | Mapping[str, int] | Tokenizer | Processor
+
+
+def open_tokens(source: TokenSource, *, blank: int | str | None = None) -> Tokens:
+    """Take tokens from any acoustic model, from a transformers tokenizer, or as `as_tokens` does."""
+    if hasattr(tokenizer := getattr(source, "tokenizer", source), "get_vocab"):
+        return tokenizer_tokens(tokenizer, blank)
+    if isinstance(source, str | Path):
+        path = Path(source)
+        if (path / _TOKENS).is_file() and not icefall.holds_export(path):  # such as a lang directory
+            return as_tokens(path / _TOKENS, blank=blank)
+        on_hub = is_hub_name(source) and path.suffix.lower() not in _TOKEN_FILE_SUFFIXES
+        if path.is_dir() or on_hub or icefall.is_export(path):
+            return find_acoustic(source).tokens(blank=blank, way_out="pass its processor, set to")
+    elif not isinstance(source, Tokens | Iterable):
         raise InputError(
-            f"{path}: not an acoustic model; name a folder with model.json or config.json, "
-            "or an icefall export (.onnx or .pt)"
+            f"tokens must be a file, a list, a dict or a tokenizer, not a {type(source).__name__}"
         )
-    from plm.acoustic.huggingface import open_ctc_model
-
-    return open_ctc_model(path.as_posix(), lang, bfloat16=bfloat16)
+    return as_tokens(source, blank=blank)  # type: ignore[arg-type]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from plm.errors import InputError
+from plm.options import PathOrName
 
 CUTS = "cuts.jsonl.gz"  # the manifest in a folder of features
 
@@ -68,7 +69,7 @@ class AcousticOptions(NetworkOptions):
     frequency_masking: float = 0.2  # the widest of its two bands, as a fraction of the bins
     consistency: float = 0.0  # weight on the agreement of two augmented copies; doubles the work
     average: int = 1  # the model is the mean of this many last epochs' weights
-    encoder: str = ""  # a pretrained model's hub name or folder; its frames join the filter bank's
+    encoder: PathOrName = ""  # a pretrained model's hub name or folder; its frames join the filter bank's
     encoder_layers: int = 0  # how many of its layers to keep; 0 for all
     encoder_rate: float = 0.0  # its learning rate; 0 keeps it frozen
     seed: int = 0

@@ -1,18 +1,17 @@
 """A Hugging Face CTC model's tokens: from its tokenizer, or from its files with no need of transformers."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
-from pathlib import Path
 from typing import Any
 
 from plm.acoustic.external import plain_tokens
-from plm.acoustic.hub import is_hub_name, model_file
+from plm.acoustic.hub import model_file
 from plm.errors import InputError
 from plm.files.lines import read_json
 from plm.text.symbols import BOUNDARY
 from plm.text.tokens import Tokens, as_tokens
 
+VOCABULARY = "vocab.json"
 MAX_TOKENS = 1 << 20
 
 _CHOICES_SHOWN = 8
@@ -49,25 +48,16 @@ class Vocabulary:
         return plain_tokens([symbols.get(i) for i in range(outputs)], blank, self.boundary, self.source)
 
 
-def open_tokens(source: Any, *, blank: int | str | None = None) -> Tokens:
-    """From what `as_tokens` takes, a model's folder or hub name, or a transformers processor or tokenizer."""
-    if hasattr(tokenizer := getattr(source, "tokenizer", source), "get_vocab"):
-        return _with_blank(_of_tokenizer(tokenizer), blank)
-    if isinstance(source, str | Path):
-        path = Path(source)
-        if (path / "tokens.txt").is_file():
-            return as_tokens(path / "tokens.txt", blank=blank)
-        if path.is_dir() or (is_hub_name(source) and path.suffix.lower() not in (".txt", ".json", ".gz")):
-            vocabulary = read_vocabulary(path.as_posix(), None, "pass its processor, set to")
-            config = _table(vocabulary.source, "config.json")
-            size = config.get("vocab_size")
-            outputs = size if type(size) is int and not vocabulary.adapter else None
-            return _with_blank(vocabulary, blank, outputs, config.get("pad_token_id"))
-    elif not isinstance(source, Tokens | Iterable):
-        raise InputError(
-            f"tokens must be a file, a list, a dict or a tokenizer, not a {type(source).__name__}"
-        )
-    return as_tokens(source, blank=blank)
+def model_tokens(vocabulary: Vocabulary, blank: int | str | None = None) -> Tokens:
+    """Return the tokens that the network has outputs for, as far as its configuration tells."""
+    config = _table(vocabulary.source, "config.json")
+    size = config.get("vocab_size")
+    outputs = size if type(size) is int and not vocabulary.adapter else None
+    return _with_blank(vocabulary, blank, outputs, config.get("pad_token_id"))
+
+
+def tokenizer_tokens(tokenizer: Any, blank: int | str | None = None) -> Tokens:
+    return _with_blank(_of_tokenizer(tokenizer), blank)
 
 
 def _with_blank(
@@ -89,8 +79,8 @@ def _of_tokenizer(tokenizer: Any) -> Vocabulary:
 
 
 def read_vocabulary(name: str, lang: str | None, way_out: str = "give --lang") -> Vocabulary:
-    """Read directly, since the phoneme tokenizer would need a speech synthesiser just to list its tokens."""
-    ids, adapter = _table(name, "vocab.json") or _pieces(name), None
+    """Read the files directly, since the phoneme tokenizer needs a speech synthesiser to list its tokens."""
+    ids, adapter = _table(name, VOCABULARY) or _pieces(name), None
     if not ids:
         raise InputError(f"{name}: has no vocab.json; name a model that was fine-tuned with CTC")
     tokenizer = _table(name, "tokenizer_config.json")
@@ -115,16 +105,20 @@ def _table(name: str, file: str) -> dict[str, Any]:
     return table
 
 
-def _pieces(name: str) -> dict[str, Any]:
-    """Models of word pieces, such as Parakeet, have only the `tokenizers` library's file."""
+def piece_tokenizer(name: str) -> Any:
+    """Open the `tokenizers` library's file, if there is one. Models of word pieces have no other."""
     if not (path := model_file(name, "tokenizer.json")):
-        return {}
+        return None
     from tokenizers import Tokenizer
 
     try:
-        return Tokenizer.from_file(str(path)).get_vocab()
+        return Tokenizer.from_file(str(path))
     except Exception as error:  # the library raises nothing narrower
         raise InputError(f"{path}: damaged ({error}); copy the model again") from error
+
+
+def _pieces(name: str) -> dict[str, Any]:
+    return tokenizer.get_vocab() if (tokenizer := piece_tokenizer(name)) else {}
 
 
 def _content(mark: Any) -> str | None:

@@ -5,6 +5,7 @@ import math
 from typing import TYPE_CHECKING, Any
 
 from plm.errors import InputError
+from plm.ngram.options import ANY_LM
 
 if TYPE_CHECKING:
     from plm.pipeline.decoder import Decoder
@@ -12,9 +13,9 @@ if TYPE_CHECKING:
 
 def add_decoder_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--tokens", required=True, help="the model's tokens.txt or vocab.json")
+    add("--tokens", required=True, help="the acoustic model, or its tokens.txt or vocab.json")
     add("--lexicon", help="`word phone phone …` lines; a letter or sentencepiece model needs none")
-    add("--lm", help="an LM folder, count store, ARPA file, KenLM binary or language_model/ folder")
+    add("--lm", help=ANY_LM)
     add(
         "--method",
         default="fused",
@@ -70,7 +71,6 @@ def _frame_seconds(args: argparse.Namespace) -> float:
 
 def open_decoder(args: argparse.Namespace) -> "Decoder":
     from plm.pipeline.decoder import Decoder
-    from plm.pipeline.settings import K2_METHODS
 
     if args.beam is not None and not 0 < args.beam < math.inf:
         raise InputError(f"--beam must be a positive number, not {args.beam}")
@@ -86,6 +86,5 @@ def open_decoder(args: argparse.Namespace) -> "Decoder":
         graph=args.graph,
     )
     if args.beam:
-        beam = {"graph_beam": args.beam} if args.method in K2_METHODS else {"beam": math.ceil(args.beam)}
-        decoder.settings = decoder.settings.with_values(**beam)
+        decoder.settings = decoder.backend.with_beam(decoder.settings, args.beam)
     return decoder

@@ -103,8 +103,20 @@ def run(args: argparse.Namespace) -> int:
 def _train(args: argparse.Namespace, sources: "Sources") -> None:
     from plm.pipeline.intents.run import train_from
 
-    lm = LatticeLmOptions(args.lm_units, args.lm_layers, args.text_epochs, args.lattice_epochs, args.seed)
-    options = IntentOptions(args.units, args.layers, args.epochs, args.seed, None if args.no_lm else lm)
+    lm = LatticeLmOptions(
+        units=args.lm_units,
+        layers=args.lm_layers,
+        text_epochs=args.text_epochs,
+        lattice_epochs=args.lattice_epochs,
+        seed=args.seed,
+    )
+    options = IntentOptions(
+        units=args.units,
+        layers=args.layers,
+        epochs=args.epochs,
+        seed=args.seed,
+        lm=None if args.no_lm else lm,
+    )
     if args.as_published:
         options = replace(options, mishearing=False, counts=False)
     train_from(sources, args.data, args.out, valid=args.valid, text=args.text, options=options)

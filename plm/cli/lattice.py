@@ -8,6 +8,7 @@ Example:
 """
 
 import argparse
+from dataclasses import fields
 
 from plm.cli.actions import Actions
 from plm.errors import InputError
@@ -61,7 +62,7 @@ def run(args: argparse.Namespace) -> None:
     source = open_lattices(
         args.inputs, words=args.words, format=args.format, frame_seconds=vars(args).get("frame_seconds")
     )
-    changes = WeightChanges(*map(vars(args).get, ("acoustic_scale", "lm_weight", "word_bonus")))
+    changes = WeightChanges(**{field.name: vars(args).get(field.name) for field in fields(WeightChanges)})
     if args.action == "convert":
         save_lattices(args.out, source, args.to, words=args.words, weights=source.weights)
     elif args.action == "prune":

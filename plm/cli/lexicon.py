@@ -36,11 +36,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--rule-table", type=Path, metavar="FILE", help="your own rules: letters, then phones")
     add("--pieces", type=int, default=G2pOptions.pieces, help="sentencepiece units (default: %(default)s)")
     add("--piece-model", type=Path, metavar="FILE", help="use this sentencepiece model; else one is trained")
-    add("--tokens", type=Path, metavar="FILE", help="an acoustic model's; other phones become the nearest")
+    add("--tokens", help="an acoustic model, or its tokens.txt; other phones become the nearest")
     add_orthography(parser)
 
 
 def run(args: argparse.Namespace) -> None:
+    from plm.acoustic.loading import open_tokens
     from plm.corpora.text_sources import count_words
     from plm.lexicon.builder import make_lexicon, trained_pieces
     from plm.lexicon.coverage import describe_coverage
@@ -53,10 +54,11 @@ def run(args: argparse.Namespace) -> None:
     check_outputs(
         [args.out, trained_pieces(args.out, options)], [*args.files, *args.dictionary, *args.coverage, *given]
     )
+    tokens = open_tokens(args.tokens) if args.tokens else None
     covered = {path: count_words(path, normaliser, keep_digits=True) for path in args.coverage}
 
     lexicon = make_lexicon(
-        args.files, args.out, normaliser, options, dictionaries=args.dictionary, tokens=args.tokens
+        args.files, args.out, normaliser, options, dictionaries=args.dictionary, tokens=tokens
     )
     for path, words in covered.items():
         print(f"{path}: {describe_coverage(words, lexicon)}")

@@ -17,7 +17,7 @@ from plm.errors import InputError
 from plm.lm.options import MAX_DEFAULT_SWAP, PRESETS, LmOptions
 
 _TEXT = "a normalised sentence on each line"
-_LM = "a folder from `plm lm train`, or a language's folder in a multilingual model"
+_LM = "a folder from `plm lm train`, a model folder, or a language's folder in a multilingual model"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

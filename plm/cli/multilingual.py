@@ -31,8 +31,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from plm.options import parse_change
     from plm.recipe.experiment import home_folder
-    from plm.recipe.settings import parse_change
     from plm.studies.multilingual.results import PAGE
     from plm.studies.multilingual.runner import RESULTS, STAGES, run_study
     from plm.studies.multilingual.settings import DEFAULT_SETTINGS, read_study

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from plm.cli.actions import Actions
 from plm.files.atomic import check_outputs
-from plm.ngram.options import SMOOTHINGS, ModelOptions
+from plm.ngram.options import ANY_LM, SMOOTHINGS, ModelOptions
 
 log = logging.getLogger(__name__)
 
@@ -47,28 +47,26 @@ def configure(parser: argparse.ArgumentParser) -> None:
     count.add_argument("--skip-symbols", action="store_true", help="drop <s>, </s> and <unk> from the text")
 
     info = add("info", "print a store's n-grams and singletons per order", "counts")
-    info.add_argument("store", metavar="STORE", help="a count store")
+    info.add_argument("store", metavar="STORE", help="a count store, or an LM folder")
     info.add_argument("--verify", action="store_true", help="also compare every file with its checksum")
 
     arpa = add("arpa", "write a model as an ARPA file", "counts --cutoffs 0 0 1 --out lm.arpa.gz")
-    arpa.add_argument("model", metavar="STORE", help="a count store, a mixture or an ARPA file")
+    arpa.add_argument("model", metavar="MODEL", help=f"{ANY_LM} (that with --only)")
     arpa.add_argument("--only", metavar="TEXT", help="write just the mini-LM that scores this text")
     arpa.add_argument(
         "--out", required=True, metavar="FILE", help="compressed if it ends in .gz, .bz2 or .xz"
     )
 
     score = add("score", "print each line's log10 probability", "counts dev.txt")
-    score.add_argument(
-        "model", metavar="MODEL", help="a count store, a mixture, an ARPA file or a compiled model"
-    )
+    score.add_argument("model", metavar="MODEL", help=ANY_LM)
     score.add_argument("text", metavar="TEXT", help="a sentence a line; - for a pipe")
 
     compile_ = add("compile", "write a model in a form that opens quickly", "lm.arpa.gz --out lm")
-    compile_.add_argument("model", metavar="MODEL", help="a count store, a mixture or an ARPA file")
+    compile_.add_argument("model", metavar="MODEL", help="any LM but a KenLM binary")
     compile_.add_argument("--out", required=True, metavar="DIR", help="the folder to write")
 
     mix = add("mix", "interpolate models", "bible_counts news_counts --dev dev.txt --out mixed.json")
-    mix.add_argument("models", nargs="+", metavar="MODEL", help="count stores or ARPA files")
+    mix.add_argument("models", nargs="+", metavar="MODEL", help=f"each is {ANY_LM}")
     mix.add_argument("--out", required=True, metavar="FILE", help="the mixture: a small file that names them")
     weights = mix.add_mutually_exclusive_group(required=True)
     weights.add_argument("--dev", metavar="TEXT", help="held-out text to fit the weights on")
@@ -94,10 +92,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def _count(args: argparse.Namespace) -> None:
     from plm.ngram.count import count_files
+    from plm.ngram.kinds import find_lm
     from plm.ngram.model import BOS, EOS
 
     options = {name: getattr(args, name) for name in ("order", "memory", "jobs", "skip_symbols")}
-    store = count_files(args.texts, args.out, **options)
+    texts = [find_lm(text).counts() if Path(text).is_dir() else text for text in args.texts]
+    store = count_files(texts, args.out, **options)
     if empty := store.find([BOS, EOS]):
         log.info("counted %d empty lines as empty sentences, as lmplz does", empty.raw)
     if (lines := store.find([BOS])) and _MANY_LINES <= lines.raw == len(lines.successors):
@@ -111,10 +111,11 @@ def _count(args: argparse.Namespace) -> None:
 
 
 def _info(args: argparse.Namespace) -> None:
+    from plm.ngram.kinds import find_lm
     from plm.ngram.store import CountStore
     from plm.ngram.tally import RAW
 
-    store = CountStore(args.store)
+    store = CountStore(find_lm(args.store).counts())
     if args.verify:
         store.verify()
     print("order\tn-grams\tseen once")

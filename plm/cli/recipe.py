@@ -16,10 +16,13 @@ def add_run_options(parser: argparse.ArgumentParser) -> None:
     cores = usable_cores()
     parser.add_argument("--nj", type=int, default=cores, metavar="N", help="cores to use (default: all)")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="change one setting")
+    parser.add_argument(
+        "--allow-code", action="store_true", help="let a given TorchScript model run, if you trust its source"
+    )
 
 
 def as_typed(path: Path) -> str:
-    """Short, and where it can be, in the quotes that Unix and Windows shells both take."""
+    """Write a path briefly and, where that is possible, in quotes that Unix and Windows shells both take."""
     text = str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
     if os.name == "posix" and any(char in '$`"\\!' for char in text):  # these act inside double quotes too
         return shlex.quote(text)

@@ -50,7 +50,7 @@ def run(args: argparse.Namespace) -> int:
     check_outputs([args.out, args.lattices, args.mini_lm], given)
     if args.mini_lm and args.only == "phones":
         raise InputError("--mini-lm needs a word model; omit --only phones")
-    inputs = Inputs(args.inputs, words=args.words, format=args.format)
+    inputs = Inputs(args.inputs, words=args.words, format=args.format, acoustic_scale=args.acoustic_scale)
     check_old_lm(inputs, args.old_lm)
     weights = _weights(inputs, args)
     rescorer = Rescorer(**rescorer_options(args), keep_ngrams=bool(args.mini_lm))
@@ -65,7 +65,6 @@ def run(args: argparse.Namespace) -> int:
 
 def _weights(inputs: "Inputs", args: argparse.Namespace) -> "Weights":
     from plm.lattice.weights import Weights
-    from plm.rescore.files import scaled
 
     stored = inputs.weights or Weights()
     lm_weight = stored.lm_weight if args.lm_weight is None else args.lm_weight
@@ -73,4 +72,4 @@ def _weights(inputs: "Inputs", args: argparse.Namespace) -> "Weights":
     scale = inputs.acoustic_scale if args.acoustic_scale is None else args.acoustic_scale
     if not (0 <= lm_weight < math.inf and math.isfinite(word_bonus) and 0 < scale < math.inf):
         raise InputError("weights must be finite, with --lm-weight 0 or more and --acoustic-scale above 0")
-    return scaled(replace(stored, lm_weight=lm_weight, word_bonus=word_bonus), scale)
+    return inputs.scaled(replace(stored, lm_weight=lm_weight, word_bonus=word_bonus))

@@ -4,13 +4,13 @@ import argparse
 from typing import Any
 
 from plm.errors import InputError
-from plm.ngram.options import SMOOTHINGS, ModelOptions
+from plm.ngram.options import ANY_LM, SMOOTHINGS, ModelOptions
 from plm.rescore.options import MAX_ARCS
 
 
 def add_models(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--lm", required=True, help="an LM folder, count store, mixture, compiled model or ARPA file")
+    add("--lm", required=True, help=ANY_LM)
     add("--only", choices=["words", "phones"], help="use just this model of an LM folder")
     add("--smoothing", choices=SMOOTHINGS, default="kn", help="of a count store (default: %(default)s)")
     add("--order", type=int, help="an order below the store's")
@@ -22,7 +22,7 @@ def add_models(parser: argparse.ArgumentParser) -> None:
 
 
 def rescorer_options(args: argparse.Namespace) -> dict[str, Any]:
-    """The arguments of `Rescorer`."""
+    """Return the arguments of `Rescorer`."""
     if not 1 <= args.max_arcs <= 10**9:
         raise InputError(f"--max-arcs {args.max_arcs}: give a number from 1 to 1000000000")
     names = "lm", "only", "old_lm", "old_exact", "max_arcs"

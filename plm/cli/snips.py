@@ -23,8 +23,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from plm.options import parse_change
     from plm.recipe.experiment import home_folder
-    from plm.recipe.settings import parse_change
     from plm.studies.snips.runner import PAGE, RESULTS, STAGES, run_study
     from plm.studies.snips.settings import SIZES, read_study
 

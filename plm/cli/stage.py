@@ -17,7 +17,7 @@ from plm.tasks.cores import check_jobs
 _PATH_OPTIONS = {
     "corpus_dir": "a speech corpus already on disk, in place of the download",
     "bible": "a Bible already on disk, in place of the download",
-    "acoustic_model": "a trained acoustic model, in place of training one",
+    "acoustic_model": "any trained acoustic model, or its name on the hub, in place of training one",
 }
 
 
@@ -31,15 +31,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from plm.options import parse_change
     from plm.recipe.experiment import make_experiment
     from plm.recipe.runner import claim_folder, run_stage
-    from plm.recipe.settings import find_settings, parse_change, read_recipe
+    from plm.recipe.settings import find_settings, read_recipe
 
     cores = check_jobs(args.nj)
     changes = [parse_change(text) for text in args.set]
     changes += [(name, getattr(args, name)) for name in _PATH_OPTIONS if getattr(args, name) is not None]
     settings = find_settings(args.recipe)
-    exp = make_experiment(settings, read_recipe(settings, changes), args.exp_dir, cores)
+    exp = make_experiment(
+        settings, read_recipe(settings, changes), args.exp_dir, cores, allow_code=args.allow_code
+    )
     if args.stage == "exp-dir":
         claim_folder(exp)
         print(exp.folder)

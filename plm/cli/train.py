@@ -29,7 +29,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from plm.recipe.settings import find_settings, parse_change, read_recipe
+    from plm.options import parse_change
+    from plm.recipe.settings import find_settings, read_recipe
     from plm.recipe.train import model_experiment, train, write_template
 
     if args.new:
@@ -39,7 +40,7 @@ def run(args: argparse.Namespace) -> None:
     os.environ.setdefault("GOMP_SPINCOUNT", "10000")  # or torch's idle threads slow a shared core to a crawl
     cores, settings = check_jobs(args.nj), find_settings(args.settings)
     recipe = read_recipe(settings, [parse_change(text) for text in args.set])
-    exp = model_experiment(settings, recipe, args.exp_dir, cores)
+    exp = model_experiment(settings, recipe, args.exp_dir, cores, allow_code=args.allow_code)
     train(exp, prepare_only=args.check)
     if is_main() and args.check:
         print(f"Spelling differences: {as_typed(exp.spelling_report)}\nLexicon: {as_typed(exp.lexicon)}")

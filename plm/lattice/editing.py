@@ -7,7 +7,7 @@ from pathlib import Path
 
 from plm.errors import InputError
 from plm.lattice.formats.files import LatticeSource
-from plm.lattice.lattice import ACOUSTIC, Lattice
+from plm.lattice.lattice import ACOUSTIC, OTHER, Lattice
 from plm.lattice.oracle import oracle_errors
 from plm.lattice.prune import prune
 from plm.lattice.weights import Weights, reweigh, total_scores
@@ -16,7 +16,7 @@ from plm.text.transcripts import read_transcripts
 
 @dataclass(frozen=True)
 class WeightChanges:
-    """None leaves a weight as it is stored."""
+    """A value of None leaves a weight as it is stored."""
 
     acoustic_scale: float | None = None
     lm_weight: float | None = None
@@ -32,6 +32,11 @@ class WeightChanges:
         return {name: value for name, value in asdict(self).items() if value is not None}
 
 
+def acoustic_column(lattice: Lattice) -> str:
+    """Name the one column that `--acoustic-scale` multiplies. A k2 lattice may have only OTHER."""
+    return ACOUSTIC if ACOUSTIC in lattice.scores else OTHER
+
+
 def weighted(source: LatticeSource, changes: WeightChanges) -> Iterator[tuple[str, Lattice]]:
     if not (given := changes.given()):
         yield from source
@@ -41,7 +46,8 @@ def weighted(source: LatticeSource, changes: WeightChanges) -> Iterator[tuple[st
     scale = given.pop("acoustic_scale", 1.0)
     weights = replace(source.weights or Weights(), **given)
     for key, lattice in source:
-        scores = {name: each * scale if name == ACOUSTIC else each for name, each in lattice.scores.items()}
+        acoustic = acoustic_column(lattice)
+        scores = {name: each * scale if name == acoustic else each for name, each in lattice.scores.items()}
         yield key, replace(lattice, total=total_scores(scores, lattice.label > 0, weights))
 
 

@@ -1,8 +1,8 @@
-"""A lexicon file from texts, word lists and dictionaries."""
+"""Building a lexicon from texts, word lists and dictionaries, for `plm lexicon` and for recipes."""
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,14 +16,30 @@ from plm.lexicon.nearest import fit_to_tokens
 from plm.lexicon.pieces import train_pieces
 from plm.text.differences import describe_differences
 from plm.text.normalise import DICTIONARY, Normaliser
-from plm.text.tokens import read_tokens
+from plm.text.tokens import Tokens
 
 log = logging.getLogger(__name__)
 
 
 def trained_pieces(out: Path, options: G2pOptions) -> Path | None:
-    """Where a new sentencepiece model goes, if one is needed."""
+    """Say where a new sentencepiece model goes, if one is needed."""
     return Path(f"{out}.model") if options.in_pieces and not options.piece_model else None
+
+
+def report_spellings(texts: Mapping[str, Counter[str]], dictionary: Lexicon) -> list[str]:
+    """Warn of the ways in which the texts and the dictionary differ in spelling, and return the warnings."""
+    sources = dict(texts)
+    if dictionary:
+        sources[DICTIONARY] = sources.get(DICTIONARY, Counter()) + Counter(dictionary.keys())
+    lines = list(describe_differences(sources))
+    for line in lines:
+        log.warning("%s", line)
+    return lines
+
+
+def check_pronounced(lexicon: Lexicon, advice: str) -> None:
+    if not lexicon:
+        raise InputError(f"no word could be pronounced; {advice}")
 
 
 def make_lexicon(
@@ -33,30 +49,26 @@ def make_lexicon(
     options: G2pOptions,
     *,
     dictionaries: Sequence[Path] = (),
-    tokens: Path | None = None,
+    tokens: Tokens | None = None,
 ) -> Lexicon:
     """`files` may hold dictionaries too. Phones that `tokens` lacks become the nearest that it has."""
-    units = read_tokens(tokens).units if tokens else None
     found = list(filter(is_dictionary, files))
     known = read_dictionaries([*dictionaries, *found], normaliser)
     sources: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for path in files:
         if path not in found:
             sources[source_of(path, normaliser)] += count_words(path, normaliser)
-    if known:
-        sources[DICTIONARY].update(known.keys())
-    for line in describe_differences(sources):
-        log.warning("%s", line)
+    report_spellings(sources, known)
 
-    counts = sum(sources.values(), Counter[str]())
+    counts = sum(sources.values(), Counter(known.keys()))
     if trained := trained_pieces(out, options):
         train_pieces(counts, options.pieces, trained)
         options = replace(options, piece_model=trained)
     lexicon = pronounce(counts, normaliser, options, known)
-    if not lexicon:
-        raise InputError("no word could be pronounced; check --lang, add a --rule, or use --g2p letters")
-    if units is not None and not (lexicon := fit_to_tokens(lexicon, units)):
-        raise InputError(f"{tokens}: no word can be spelt in these tokens; choose the --g2p they came from")
+    check_pronounced(lexicon, "check --lang, add a --rule, or use --g2p letters")
+    if tokens is not None:
+        lexicon = fit_to_tokens(lexicon, tokens.units)
+        check_pronounced(lexicon, "none can be spelt in these --tokens, so choose the --g2p they came from")
     write_lexicon(out, lexicon)
     log.info("%s: %d words, %d phones", out, len(lexicon), len(phones_of(lexicon)))
     return lexicon

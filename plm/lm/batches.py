@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from plm.arrays import ranges
-from plm.lm.options import PRESETS, Plan
+from plm.lm.options import PRESETS
+from plm.lm.plan import Plan
 from plm.lm.text import END_WORD, PhoneText
 from plm.lm.weights import BOUNDARY_ID, END_ID
 

@@ -11,7 +11,7 @@ from torch.nn import functional
 from plm.lm.batches import Batch, Batches
 from plm.lm.languages import Multilingual, Offsets
 from plm.lm.network import MultilingualLstm, PhoneLstm, random_weights
-from plm.lm.options import Plan
+from plm.lm.plan import Plan
 from plm.lm.score import text_perplexity
 from plm.lm.text import PhoneText
 from plm.lm.weights import LstmWeights

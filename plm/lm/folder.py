@@ -6,15 +6,14 @@ from typing import Any
 from plm.errors import InputError
 from plm.files.formats import Format
 from plm.lm.weights import LstmWeights, read_weights
+from plm.ngram.kinds import LM_DESCRIPTION, LM_LEXICON, WORD_COUNTS, WORD_MODEL, FoundLm, LmKind, find_lm
 from plm.ngram.model import BackoffModel
 
 FORMAT = Format("language model", 1)
 
-DESCRIPTION = "lm.json"
+DESCRIPTION = LM_DESCRIPTION
 LSTM = "lstm.safetensors"
-LEXICON = "lexicon.txt"
-WORD_MODEL = "words.model"
-WORD_COUNTS = "words.counts"
+LEXICON = LM_LEXICON
 PHONE_COUNTS = "phones.counts"
 
 
@@ -22,33 +21,34 @@ def is_lm_folder(path: str | Path) -> bool:
     return (Path(path) / DESCRIPTION).is_file()
 
 
-def _describe(path: str | Path) -> dict[str, Any]:
-    if not is_lm_folder(path):
-        cause = f"holds no {DESCRIPTION}" if Path(path).is_dir() else "no such folder"
-        raise InputError(f"{path}: {cause}; `plm lm train` makes a language model's folder")
-    fields = FORMAT.read(Path(path) / DESCRIPTION)
+def _describe(lm: str | Path | FoundLm) -> tuple[Path, dict[str, Any]]:
+    """Find the LM folder that `lm` is or holds, and read its description."""
+    found = find_lm(lm)
+    if found.kind is not LmKind.FOLDER:
+        raise found.refusal("holds no phoneme LSTM, and this needs one", "give a folder from `plm lm train`")
+    path = found.path
+    fields = FORMAT.read(path / DESCRIPTION)
     names = fields.get("languages", [])
     if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
-        raise InputError(f'{Path(path) / DESCRIPTION}: "languages" must be a list of names')
-    return fields
+        raise InputError(f'{path / DESCRIPTION}: "languages" must be a list of names')
+    return path, fields
 
 
 def languages(path: str | Path) -> list[str]:
-    """The subfolders of a multilingual model; none for a model of one language."""
-    return _describe(path).get("languages", [])
+    """List the subfolders of a multilingual model. A model of one language has none."""
+    return _describe(path)[1].get("languages", [])
 
 
 def shared_weights(path: str | Path) -> LstmWeights:
-    """The LSTM of a model of one language, or what the languages of a multilingual one share."""
-    _describe(path)
-    return read_weights(Path(path) / LSTM)
+    """Read the LSTM of a model of one language, or what the languages of a multilingual one share."""
+    return read_weights(_describe(path)[0] / LSTM)
 
 
 class LmFolder:
-    """Each model is read only when it is asked for."""
+    """An LM folder, or the one in a model folder. Each model is read only when it is asked for."""
 
-    def __init__(self, path: str | Path) -> None:
-        self.path, self.description = Path(path), _describe(path)
+    def __init__(self, path: str | Path | FoundLm) -> None:
+        self.path, self.description = _describe(path)
         if names := self.description.get("languages"):
             raise InputError(
                 f"{path}: holds the languages {', '.join(names)}; name one, as in {self.path / names[0]}, "
@@ -63,5 +63,5 @@ class LmFolder:
         return read_weights(self.path / LSTM)
 
     def word_model(self) -> BackoffModel:
-        """The word n-gram model of the full counts."""
+        """Open the word n-gram model of the full counts."""
         return BackoffModel.open(self.path / WORD_MODEL)

@@ -14,7 +14,8 @@ from plm.lm import folder
 from plm.lm.adapt import loosened, start_from
 from plm.lm.corpus import read_corpus
 from plm.lm.languages import MARKS, Offsets
-from plm.lm.options import LmOptions, plan_languages
+from plm.lm.options import LmOptions
+from plm.lm.plan import plan_languages
 from plm.lm.train import check_output, describe, read_init, write_models
 from plm.lm.weights import write_weights
 from plm.training.distributed import on_main

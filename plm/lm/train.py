@@ -15,9 +15,11 @@ from plm.lexicon.entries import write_lexicon
 from plm.lm import folder
 from plm.lm.adapt import loosened, start_from
 from plm.lm.corpus import Corpus, read_corpus
-from plm.lm.options import LmOptions, Plan, plan_training
+from plm.lm.options import LmOptions
+from plm.lm.plan import Plan, plan_training
 from plm.lm.weights import LstmWeights, write_weights
 from plm.ngram.count import count_sentences
+from plm.ngram.kinds import WORD_COUNTS, WORD_MODEL
 from plm.ngram.load import load_model
 from plm.ngram.stored import WORDS_FILE
 from plm.training.distributed import on_main
@@ -115,7 +117,7 @@ def write_models(
     write_weights(path / folder.LSTM, weights)
     write_lexicon(path / folder.LEXICON, corpus.lexicon)
     if counts:
-        for name in (folder.WORD_COUNTS, folder.WORD_MODEL, folder.PHONE_COUNTS):
+        for name in (WORD_COUNTS, WORD_MODEL, folder.PHONE_COUNTS):
             shutil.copytree(counts / name, path / name, copy_function=link_or_copy)
     else:
         _write_counts(path, corpus, options)
@@ -124,14 +126,14 @@ def write_models(
 
 def count_lm(texts: Sequence[str | Path], lexicon: str | Path | None, out: Path, options: LmOptions) -> None:
     """Count only the n-grams, so that this can run on another machine than the LSTM's training."""
-    with atomic_folder(out, marker=f"{folder.WORD_COUNTS}/{WORDS_FILE}") as aside:
+    with atomic_folder(out, marker=f"{WORD_COUNTS}/{WORDS_FILE}") as aside:
         _write_counts(aside, read_corpus(texts, lexicon), options)
 
 
 def _write_counts(path: Path, corpus: Corpus, options: LmOptions) -> None:
     log.info("counting word %d-grams and phone %d-grams", options.word_order, options.phone_order)
-    count_sentences(corpus.words.sentences(), path / folder.WORD_COUNTS, order=options.word_order)
-    load_model(path / folder.WORD_COUNTS).save(path / folder.WORD_MODEL)
+    count_sentences(corpus.words.sentences(), path / WORD_COUNTS, order=options.word_order)
+    load_model(path / WORD_COUNTS).save(path / WORD_MODEL)
     names, rng = np.array(corpus.phones.symbols, object), np.random.default_rng(options.seed)
     spelled = (names[ids[:-1]].tolist() for ids in corpus.phones.sentences(rng))
     count_sentences(spelled, path / folder.PHONE_COUNTS, order=options.phone_order)

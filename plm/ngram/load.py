@@ -1,80 +1,86 @@
-"""One way to open an n-gram model, whatever holds it."""
+"""Opening the n-grams of any LM as a whole model."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
-from plm.errors import InputError
+import numpy as np
+
 from plm.ngram.arpa_read import read_arpa
 from plm.ngram.estimate import estimate
-from plm.ngram.kenlm_binary import MAGIC as KENLM_MAGIC
-from plm.ngram.mixture import is_mixture, merge, read_mixture
-from plm.ngram.model import DESCRIPTION_FILE, BackoffModel
+from plm.ngram.kinds import FoundLm, LmKind, find_lm
+from plm.ngram.mixture import merge, read_mixture
+from plm.ngram.model import BackoffModel
 from plm.ngram.options import ModelOptions
-from plm.ngram.store import CountStore, is_store
-from plm.ngram.trie import Trie, compile_trie
-
-_OTHER_TOOLS = {
-    b"\xd6\xfd\xb2\x7e": "an FST, such as Kaldi's G.fst",
-    b"\0B<ConstArpaLm>": "Kaldi's G.carpa",
-    b"PK\x03\x04": "a zip or .pt file, such as icefall's G.pt",
-    KENLM_MAGIC: "a KenLM binary, which only the beam search reads",
-}
+from plm.ngram.store import CountStore
+from plm.ngram.trie import Trie, compile_trie, linked_trie
 
 
-def is_compiled(path: str | Path) -> bool:
-    return (Path(path) / DESCRIPTION_FILE).is_file()
-
-
-def _check_fixed(path: str | Path, held: int, options: ModelOptions) -> None:
-    if options.order not in (None, held) or any(options.cutoffs or ()) or options.smoothing != "kn":
-        raise InputError(
-            f"{path}: is a finished {held}-gram model; another order, smoothing or cutoffs need a count store"
+def check_finished(lm: FoundLm, order: int, options: ModelOptions) -> None:
+    """Refuse options that only counts can follow, for a model of this `order` that has none."""
+    if options.order not in (None, order) or any(options.cutoffs or ()) or options.smoothing != "kn":
+        raise lm.refusal(
+            f"is a finished {order}-gram model", "another order, smoothing or cutoffs need a count store"
         )
-
-
-def _refuse_other_tools(path: Path) -> None:
-    if not path.is_file():  # a pipe can be read only once
-        return
-    with path.open("rb") as file:
-        head = file.read(64)
-    for magic, kind in _OTHER_TOOLS.items():
-        if head.startswith(magic):
-            raise InputError(f"{path}: is {kind}; give the ARPA file that it was made from")
 
 
 def load_trie(
-    path: str | Path, *, order: int | None = None, cutoffs: Sequence[int] | None = None, smoothing: str = "kn"
+    path: str | Path | FoundLm,
+    *,
+    order: int | None = None,
+    cutoffs: Sequence[int] | None = None,
+    smoothing: str = "kn",
 ) -> Trie:
-    """The n-grams of a count store's whole model, of a mixture or of an ARPA file."""
-    options = ModelOptions(smoothing, order, cutoffs)
-    if is_store(path):
-        return estimate(CountStore(path), options)
-    if is_mixture(path):
-        parts = read_mixture(path, options)
+    """List all the n-grams of an LM. The options are those of `load_model`."""
+    lm, options = find_lm(path).ngrams(prefer_counts=True), ModelOptions(smoothing, order, cutoffs)
+    if lm.kind is LmKind.COUNTS:
+        return estimate(CountStore(lm.path), options)
+    if lm.kind is LmKind.MIXTURE:
+        parts = read_mixture(lm.path, options)
         tries = [load_trie(part.path, **vars(part.options)) for part in parts]
         return merge(tries, [part.weight for part in parts])
-    if is_compiled(path):
-        raise InputError(f"{path}: is a compiled model; give the count store or ARPA file that it came from")
-    if Path(path).is_dir():
-        raise InputError(
-            f"{path}: neither a count store nor a compiled model; `plm ngram count` makes a store"
+    if lm.kind is LmKind.KENLM:
+        raise lm.refusal(
+            "can be queried but not listed, and this needs all its n-grams",
+            "give the ARPA file that it was made from",
         )
-    _refuse_other_tools(Path(path))
-    trie = read_arpa(path)
-    _check_fixed(path, len(trie.sizes), options)
+    trie = _decompiled(BackoffModel.open(lm.path)) if lm.kind is LmKind.COMPILED else read_arpa(lm.path)
+    check_finished(lm, len(trie.sizes), options)
     return trie
 
 
 def load_model(
-    path: str | Path, *, order: int | None = None, cutoffs: Sequence[int] | None = None, smoothing: str = "kn"
+    path: str | Path | FoundLm,
+    *,
+    order: int | None = None,
+    cutoffs: Sequence[int] | None = None,
+    smoothing: str = "kn",
 ) -> BackoffModel:
-    """Open, as a whole model, a count store, a mixture, an ARPA file or a compiled model.
+    """Open the word n-grams of any LM but a KenLM binary, which `plm.ngram.mini.Source` can query.
 
-    A store gives a model of any `order` up to its own. `cutoffs` drops the n-grams seen that often or less:
+    Counts give a model of any `order` up to their own. `cutoffs` drops the n-grams seen that often or less:
     one number per order, the last for all higher ones, as lmplz's --prune.
     """
-    if not is_compiled(path):
-        return compile_trie(load_trie(path, order=order, cutoffs=cutoffs, smoothing=smoothing))
-    model = BackoffModel.open(path)
-    _check_fixed(path, model.order, ModelOptions(smoothing, order, cutoffs))
+    options = ModelOptions(smoothing, order, cutoffs)
+    lm = find_lm(path).ngrams(prefer_counts=options != ModelOptions())
+    if lm.kind is not LmKind.COMPILED:
+        return compile_trie(load_trie(lm, **vars(options)))
+    model = BackoffModel.open(lm.path)
+    check_finished(lm, model.order, options)
     return model
+
+
+def _decompiled(model: BackoffModel) -> Trie:
+    """Undo `compile_trie`. Each arc is a node, and the first arc into a state is that state's own n-gram."""
+    arcs = model.arcs()
+    by_node = np.lexsort((arcs.word, arcs.source))
+    states, first_arcs = np.unique(arcs.next_state[by_node], return_index=True)
+    node_of_state = np.zeros(model.num_states, np.int32)
+    node_of_state[states[states > 0]] = 1 + first_arcs[states > 0]
+    parent = np.insert(node_of_state[arcs.source[by_node]], 0, 0)
+    ends = [1]  # of each order's nodes
+    for _ in range(model.order):
+        ends.append(int(np.searchsorted(parent, ends[-1])))
+    trie = linked_trie(model.words, np.diff(ends).tolist(), parent, np.insert(arcs.word[by_node], 0, -1))
+    trie.logp[1:] = arcs.logp[by_node]
+    trie.backoff[node_of_state] = arcs.backoff_weight
+    return trie

@@ -6,11 +6,13 @@ from pathlib import Path
 import numpy as np
 
 from plm.ngram.extract import Extractor
-from plm.ngram.load import load_model
-from plm.ngram.mixture import interpolate, is_mixture, read_mixture
+from plm.ngram.kenlm_binary import KenlmBinary
+from plm.ngram.kinds import FoundLm, LmKind, find_lm
+from plm.ngram.load import check_finished, load_model
+from plm.ngram.mixture import interpolate, read_mixture
 from plm.ngram.model import BOS, EOS, SPECIAL_WORDS, UNK, BackoffModel
 from plm.ngram.options import ModelOptions
-from plm.ngram.store import CountStore, is_store
+from plm.ngram.store import CountStore
 from plm.ngram.trie import Trie, compile_trie, renumbered, trie_of_parts
 from plm.text.words import split_words
 
@@ -18,7 +20,7 @@ PAD = -1
 
 
 def text_ngrams(sentences: Sequence[Sequence[str]], order: int) -> tuple[list[str], np.ndarray]:
-    """The words and n-grams that a mini-LM needs to score these sentences."""
+    """List the words and n-grams that a mini-LM needs to score these sentences."""
     ids = {word: i for i, word in enumerate(SPECIAL_WORDS)}
     opening, stream = [*[PAD] * (order - 1), BOS], [PAD] * order
     for sentence in sentences:
@@ -33,29 +35,29 @@ def text_ngrams(sentences: Sequence[Sequence[str]], order: int) -> tuple[list[st
 
 
 class Source:
-    """A count store, a mixture, an ARPA file or a compiled model, opened once for many mini-LMs.
+    """Any LM, opened once for many mini-LMs. Give each thread its own."""
 
-    Give each thread its own.
-    """
-
-    def __init__(self, path: str | Path, options: ModelOptions | None = None) -> None:
-        options = options or ModelOptions()
+    def __init__(self, path: str | Path | FoundLm, options: ModelOptions | None = None) -> None:
+        lm, options = find_lm(path).ngrams(prefer_counts=True), options or ModelOptions()
         self.parts: list[Source] = []  # of a mixture
         self.weights = [1.0]
-        self._held: Extractor | BackoffModel | None = None
-        if is_mixture(path):
-            components = read_mixture(path, options)
+        self._held: Extractor | KenlmBinary | BackoffModel | None = None
+        if lm.kind is LmKind.MIXTURE:
+            components = read_mixture(lm.path, options)
             self.parts = [Source(part.path, part.options) for part in components]
             self.weights = [part.weight for part in components]
-        elif is_store(path):
-            self._held = Extractor(CountStore(path), options)
+        elif lm.kind is LmKind.COUNTS:
+            self._held = Extractor(CountStore(lm.path), options)
+        elif lm.kind is LmKind.KENLM:
+            self._held = KenlmBinary(lm.path)
+            check_finished(lm, self._held.order, options)
         else:
-            self._held = load_model(path, **vars(options))
+            self._held = load_model(lm, **vars(options))
         self.order: int = self._held.order if self._held else max(part.order for part in self.parts)
 
     def trie(self, words: Sequence[str], ngrams: np.ndarray) -> Trie:
-        """The mini-LM in the form that `write_arpa` takes."""
-        if isinstance(self._held, Extractor):
+        """Return the mini-LM in the form that `write_arpa` takes."""
+        if isinstance(self._held, Extractor | KenlmBinary):
             return self._held.trie(words, ngrams)
         models = [part.model(words, ngrams) for part in self.parts or [self]]
         is_known = np.any([model.find(words) != UNK for model in models], axis=0)
@@ -65,7 +67,7 @@ class Source:
         return trie
 
     def model(self, words: Sequence[str], ngrams: np.ndarray) -> BackoffModel:
-        """The mini-LM for `ngrams`: integer rows of up to `order` places in `words`, oldest word first.
+        """Return the mini-LM for `ngrams`: integer rows of up to `order` places in `words`, oldest first.
 
         Short rows are filled with PAD, on either side. Rows may repeat, and so may `words`, which spells
         the sentence markers <s> and </s>. Every part of a row is served too. The model numbers words in

@@ -2,15 +2,15 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from plm.errors import InputError
 from plm.ngram.evaluate import fit_weights, sentence_batches
-from plm.ngram.load import is_compiled
+from plm.ngram.kinds import LmKind, find_lm
 from plm.ngram.mini import Source
-from plm.ngram.mixture import Component, is_mixture, write_mixture
+from plm.ngram.mixture import Component, read_mixture, write_mixture
 from plm.ngram.options import ModelOptions
-from plm.ngram.store import is_store
 
 
 def mix_models(
@@ -27,12 +27,13 @@ def mix_models(
     """
     if not dev and not (weights and len(weights) == len(paths) and all(0 < w < math.inf for w in weights)):
         raise InputError(f"--weights needs {len(paths)} numbers above 0, one per model")
-    for path in paths:
-        if is_mixture(path) or is_compiled(path):
-            raise InputError(f"{path}: cannot be mixed; give the stores or ARPA files that it came from")
-    models = [(Path(path), options if is_store(path) else ModelOptions()) for path in paths]
-    sources = [Source(*model) for model in models]
+    lms = [find_lm(path).ngrams(prefer_counts=True) for path in paths]
+    own_options = [options if lm.kind is LmKind.COUNTS else ModelOptions() for lm in lms]
+    sources = list(map(Source, lms, own_options))
     shares = fit_weights(sources, sentence_batches(dev)) if dev else weights or ()
-    parts = [Component(path, w / sum(shares), own) for (path, own), w in zip(models, shares, strict=True)]
+    parts = []
+    for lm, own, share in zip(lms, own_options, shares, strict=True):
+        inner = read_mixture(lm.path, own) if lm.kind is LmKind.MIXTURE else [Component(lm.path, 1.0, own)]
+        parts += [replace(part, weight=part.weight * share / sum(shares)) for part in inner]
     write_mixture(out, parts)
     return parts

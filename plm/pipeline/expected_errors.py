@@ -99,7 +99,7 @@ class Candidates:
         return expected
 
     def best_weights(self, guess: Weights) -> tuple[Weights, float]:
-        """The weights with the least risk, and that risk: expected errors, plus the cost of moving."""
+        """Return the best weights and their risk, which is the expected errors plus the cost of moving."""
         expected, start = self._expected_errors(), self._point(self._start)
         found = minimize(
             lambda point: expected(self._weights(point)) + CAUTION * np.square(point - start).sum(),

@@ -24,7 +24,7 @@ def bonuses(hot_words: HotWords) -> dict[str, float]:
 
 
 def read_hot_words(path: str | Path) -> dict[str, float]:
-    """A word or phrase a line, which may end in its bonus."""
+    """Read a word or a phrase from each line, which may end in its bonus."""
     found: dict[str, float] = {}
     for number, line in read_lines(path):
         words, bonus = split_words(line), BONUS

@@ -1,7 +1,8 @@
 """A decoder's settings, and the file that `plm tune` writes."""
 
 import math
-from dataclasses import asdict, dataclass, field, fields, is_dataclass, replace
+from collections.abc import Collection, Mapping
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 from plm.errors import InputError
 from plm.files.formats import Format
 from plm.lattice.weights import Weights
+from plm.options import check_table, from_table, unknown_key
 from plm.search.options import SearchOptions
 
 FORMAT = Format("settings file", 1)
@@ -41,10 +43,19 @@ _LIMITS = {
     "posterior_scale": (0.001, 1000),
     "top_confidence": (0.01, 1),
 }
+_NAMES = (*_LIMITS, *_FLAGS)
+_GROUPS = {"weights": tuple(vars(_WEIGHTS)), "search": tuple(vars(SearchOptions()))}
+
+
+def check_method(method: str) -> None:
+    if method not in METHODS:
+        raise InputError(f"unknown method {method!r}; the choices are {', '.join(METHODS)}")
 
 
 @dataclass(frozen=True)
 class Settings:
+    """Every value that a decoder uses. To give a decoder only some of them, give it a dict."""
+
     weights: Weights = field(default_factory=lambda: _WEIGHTS)
     search: SearchOptions = field(default_factory=SearchOptions)
     graph_beam: float = 30.0  # k2's search beam, in nats
@@ -60,14 +71,15 @@ class Settings:
                 if name not in _LIMITS:
                     continue
                 low, high = _LIMITS[name]
-                if not isinstance(value, _WHOLE if name == "beam" else _NUMBERS):
-                    raise InputError(f"{name} must be a {'whole ' * (name == 'beam')}number, not {value!r}")
+                kind, expected = (_WHOLE, "a whole number") if name == "beam" else (_NUMBERS, "a number")
+                if not isinstance(value, kind):
+                    raise InputError(f"{name} must be {expected}, not {value!r}")
                 if not low <= value <= min(high, _LARGEST) and value != high:
                     raise InputError(f"{name} must be from {low} to {high}, not {value}")
 
     @classmethod
     def untuned(cls, lexicon_words: int) -> "Settings":
-        """The defaults, relaxed for a small lexicon: its LM knows little, and most words are new to it."""
+        """Relax the defaults for a small lexicon: its LM knows little, and most words are new to it."""
         trust = min(math.log(max(lexicon_words / 100, 1), 50), 1)  # none at 100 words, and all at 5,000
         return cls().with_values(
             lm_weight=round(_WEIGHTS.lm_weight * (0.4 + 0.6 * trust), 3),
@@ -76,47 +88,65 @@ class Settings:
             join_cost=round(SearchOptions.join_cost + 10 * (1 - trust), 3),
         )
 
-    def with_values(self, **values: Any) -> "Settings":
-        """A copy with other values, each named without its group: `with_values(beam=8, lm_weight=2)`."""
-        names = [*_LIMITS, *_FLAGS]
-        for name in values.keys() - {*names, *vars(self), *vars(self.weights)}:
-            hint = f"the nearest is {_PYCTCDECODE[name]}" if name in _PYCTCDECODE else ""
-            raise InputError(f"unknown setting {name!r}; {hint or 'the choices are ' + ', '.join(names)}")
-        groups = {}
-        for name in ("weights", "search"):
-            group = getattr(self, name)
-            groups[name] = replace(
-                group, **{key: values.pop(key) for key in list(values) if key in vars(group)}
-            )
-        return replace(self, **groups, **values)
+    def with_values(self, **values: float) -> "Settings":
+        """Return a copy with other values, which need no group: `with_values(beam=8, lm_weight=2)`."""
+        return from_table(Settings, _grouped(_flat(values)), default=self)
 
     def write(self, path: str | Path) -> None:
-        plain = asdict(self, dict_factory=lambda pairs: {name: np.asarray(x).item() for name, x in pairs})
-        FORMAT.write(path, **plain)
+        write_values(path, _flat(asdict(self)))
 
     @classmethod
     def read(cls, path: str | Path) -> "Settings":
-        """What the file leaves out keeps its default."""
-        values = FORMAT.read(path)
-        del values["version"]
-        try:
-            return _updated(cls(), values)
-        except InputError as error:
-            raise InputError(f"{path}: {error}") from error
+        """What the file leaves out takes the default for a large lexicon. A decoder also takes the path."""
+        return cls().with_values(**read_values(path))
 
 
-def _updated(default: Any, values: Any) -> Any:
-    names = [item.name for item in fields(default)]
-    if not isinstance(values, dict):
-        raise InputError(f"expected an object of {', '.join(names)}, found {values!r}")
-    changes = {}
-    for name, value in values.items():
-        if name not in names:
-            raise InputError(f"unknown setting {name!r}; the choices there are {', '.join(names)}")
-        old = getattr(default, name)
-        if is_dataclass(old):
-            value = _updated(old, value)
-        elif type(value) is not type(old) and (type(value), type(old)) != (int, float):
-            raise InputError(f"{name} must be of type {type(old).__name__}, not {value!r}")
-        changes[name] = value
-    return replace(default, **changes)
+SettingsSource = Settings | Mapping[str, Any] | str | Path
+
+
+def read_values(source: SettingsSource | None) -> dict[str, float]:
+    """Return the values that `source` gives, by name. The decoder's lexicon decides the others."""
+    if isinstance(source, Settings):
+        return _flat(asdict(source))
+    if not isinstance(source, str | Path):
+        return given_values({} if source is None else source)
+    table = FORMAT.read(source)
+    del table["version"]
+    try:
+        return given_values(table)
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from error
+
+
+def write_values(path: str | Path, values: Mapping[str, float]) -> None:
+    FORMAT.write(path, **_grouped(values))
+
+
+def given_values(table: Any, place: str = "") -> dict[str, float]:
+    """Check a table of settings, each named in its group or alone, and return them without groups."""
+    values = _flat(table, place)
+    from_table(Settings, _grouped(values), place)
+    return values
+
+
+def _flat(table: Any, place: str = "", known: Collection[str] = (*_NAMES, *_GROUPS)) -> dict[str, Any]:
+    check_table(table, place)
+    values: dict[str, Any] = {}
+    for name, value in table.items():
+        if name in _PYCTCDECODE:
+            raise InputError(f"{name} is a setting of pyctcdecode; the nearest is {_PYCTCDECODE[name]}")
+        if name not in known:
+            raise unknown_key(name, known, place)
+        if name in _GROUPS:
+            values |= _flat(value, f"{place}.{name}".lstrip("."), _GROUPS[name])
+        else:
+            values[name] = value.item() if isinstance(value, np.generic) else value
+    return values
+
+
+def _grouped(values: Mapping[str, Any]) -> dict[str, Any]:
+    table = dict(values)
+    groups = {
+        group: {name: table.pop(name) for name in names if name in table} for group, names in _GROUPS.items()
+    }
+    return groups | table

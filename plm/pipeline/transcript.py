@@ -23,7 +23,7 @@ class Transcript:
 
     @cached_property
     def words(self) -> list[Word]:
-        """Each has `word`, `pronunciation`, `begin` and `end` in seconds, and `confidence`."""
+        """Each word has `word`, `pronunciation`, `begin` and `end` in seconds, and `confidence`."""
         words = consensus(self.lattice, self.settings.posterior_scale, decode=self.settings.consensus)
         top = self.settings.top_confidence
         return [word._replace(confidence=min(word.confidence, 1.0) * top) for word in words]
@@ -36,16 +36,16 @@ class Transcript:
 
     @property
     def score(self) -> float:
-        """The best path's, as a natural log."""
+        """This is the best path's score, as a natural log."""
         return float(self.lattice.total[best_path(self.lattice)].sum())
 
     @property
     def partial(self) -> bool:
-        """Whether the audio ended inside a word that could not be finished, and is left out."""
+        """This is true if the audio ended inside a word that could not be finished, and is left out."""
         return self.lattice.partial
 
     def nbest(self, n: int) -> list[Hypothesis]:
-        """Up to `n` different texts, best first."""
+        """Return up to `n` different texts, best first."""
         lattice = self.lattice
         return [
             Hypothesis(

@@ -75,7 +75,7 @@ class _Tuner:
         self._decoder, self._posteriors, self._jobs = decoder, posteriors, jobs
         self._references = _in_case_of(decoder.lexicon or (), _development_set(posteriors, references))
         self._start = decoder.settings
-        self._fixed = () if decoder.method == "fused" else ("new_word_cost",)
+        self._fixed = () if decoder.backend.has_new_word_terms else ("new_word_cost",)
 
     def decode(self, settings: Settings) -> dict[str, Lattice]:
         self._decoder.settings, lattices, faults = settings, {}, {}
@@ -100,7 +100,7 @@ class _Tuner:
     def reweigh(
         self, settings: Settings, rounds: int, lattices: Mapping[str, Lattice] | None = None
     ) -> tuple[Settings, float]:
-        """Decode and choose new weights in turn, until they settle. Also returns their risk."""
+        """Decode and choose new weights in turn, until they settle. Return them with their risk."""
         candidates, risk = Candidates(self._references, self._start.weights, self._fixed), math.inf
         for _ in range(rounds):
             candidates.add(lattices or self.decode(settings), settings.weights)
@@ -112,12 +112,10 @@ class _Tuner:
         return settings, new_risk
 
     def adjust_search(self, settings: Settings) -> Settings:
-        """These costs act inside the sum over alignments, so each trial value needs a decode."""
+        """The search's costs act inside the sum over alignments, so each trial value needs a decode."""
         settings, least = self.reweigh(settings, 1)
-        for name, step in _SEARCH_STEPS.items():
-            start, base = getattr(settings.search, name), least
-            if self._decoder.tokens.boundary is None and name != "blank_cost":
-                continue
+        for name in self._decoder.backend.search_costs:
+            start, step, base = getattr(settings.search, name), _SEARCH_STEPS[name], least
             for direction in (1, -1):
                 for steps in range(1, _MOST_STEPS + 1):
                     value = start + direction * steps * step
@@ -165,10 +163,10 @@ def tune(
     try:
         lattices = tuner.decode(start)
         tuner.report(lattices, "before tuning")
-        if decoder.method == "greedy":
+        if not decoder.backend.has_weights:
             return start
         settings = tuner.reweigh(start, _ROUNDS, lattices)[0]
-        if decoder.searcher:
+        if decoder.backend.search_costs:
             log.info("weights found; trying the costs of blanks and word boundaries")
             settings = tuner.adjust_search(settings)
         lattices = tuner.decode(settings)
@@ -180,7 +178,7 @@ def tune(
 
 
 def tune_lattices(lattices: Mapping[str, Lattice], references: References, weights: Weights) -> Weights:
-    """The weights under which the lattices make the fewest errors, starting from `weights`."""
+    """Find the weights under which the lattices make the fewest errors, starting from `weights`."""
     candidates = Candidates(references, weights)
     for _ in range(2):
         candidates.add(lattices, weights)

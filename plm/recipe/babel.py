@@ -23,7 +23,7 @@ class BabelOptions:
         )
 
     def pack(self, corpus_dir: Path) -> Path:
-        """Its `conversational` folder."""
+        """Check the pack, and return its `conversational` folder."""
         if not (pack := babel.find_pack(corpus_dir)):
             raise InputError(
                 f"{corpus_dir}: holds no {babel.SPEECH}/training with transcripts; {self.advice}"

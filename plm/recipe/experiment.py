@@ -4,11 +4,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+from plm.acoustic.hub import is_hub_name
+from plm.acoustic.loading import find_acoustic
 from plm.corpora import babel
 from plm.corpora.texts import is_plain_text
 from plm.errors import InputError
 from plm.graph.process import why_no_k2
 from plm.pipeline.settings import K2_METHODS
+from plm.recipe.given_model import GivenModel
 from plm.recipe.settings import (
     BIBLE,
     EGS,
@@ -34,10 +37,19 @@ class Experiment:
     cores: int = 1
     parent: "Experiment | None" = None  # whose manifests, features and texts this one shares
     model_only: bool = False  # make what the exported model needs, and nothing for comparison
+    allow_code: bool = False  # the user lets a given TorchScript model run
+
+    @cached_property
+    def given(self) -> GivenModel | None:
+        """This is the acoustic model that the recipe names, if it trains none."""
+        if not (name := self.recipe.acoustic_model):
+            return None
+        lang = self.recipe.acoustic_adapter or self.recipe.language.lang
+        return GivenModel(find_acoustic(name), lang, self.allow_code)
 
     @cached_property
     def letters(self) -> "Experiment | None":
-        """The character baseline: the same LM and acoustic model over letters, with an open vocabulary."""
+        """The character baseline has the same LM and acoustic model over letters, and an open vocabulary."""
         if not self.recipe.character_baseline:
             return None
         recipe = replace(
@@ -100,23 +112,23 @@ class Experiment:
 
     @cached_property
     def text_sources(self) -> dict[str, Path]:
-        """Of the LM texts other than the transcripts."""
+        """These are the sources of the LM texts other than the transcripts."""
         return ({BIBLE: self.bible} if self.bible else {}) | dict(self.recipe.texts)
 
     @property
     def texts(self) -> list[str]:
-        return [TRANSCRIPTS, *[LITTLE] * bool(self.recipe.little_text), *self.text_sources]
+        return [TRANSCRIPTS, *([LITTLE] if self.recipe.little_text else []), *self.text_sources]
 
     @property
     def joined_text(self) -> str | None:
-        """All the texts as one. No text of the user's can have such a name."""
+        """This names all the texts joined into one. No text of the user's can have such a name."""
         if not (self.model_only and self.text_sources):
             return None
         return f"{TRANSCRIPTS}+{min(self.text_sources) if len(self.text_sources) == 1 else 'others'}"
 
     @property
     def lm_texts(self) -> list[str]:
-        """Those that get an LM. A Bible alone is only of interest for comparison."""
+        """These texts get an LM. A Bible alone is only of interest for comparison."""
         return [TRANSCRIPTS, self.joined_text] if self.joined_text else self.texts
 
     @property
@@ -153,12 +165,12 @@ class Experiment:
         return self.folder / "pronunciations" / "spellings.txt"
 
     def reference_lexicon(self, split: str) -> Path:
-        """For error rates alone: no decoder or LM sees it."""
+        """This lexicon serves error rates alone: no decoder or LM sees it."""
         return self.folder / "pronunciations" / f"{split}.txt"
 
     @property
     def tokens(self) -> Path:
-        """The acoustic model's, in its order."""
+        """This file has the acoustic model's tokens, in its order."""
         return self.folder / "tokens.txt"
 
     @property
@@ -180,7 +192,21 @@ class Experiment:
 
     @property
     def acoustic_model(self) -> Path:
-        return self.recipe.acoustic_model or self.folder / "acoustic"
+        return self.given.found.path if self.given else self.folder / "acoustic"
+
+    @property
+    def acoustic_inputs(self) -> list[Path]:
+        """A task that uses the acoustic model counts these files, and `acoustic_options`."""
+        return self.given.inputs if self.given else [self.acoustic_model]
+
+    @property
+    def acoustic_options(self) -> dict[str, str]:
+        return self.given.options if self.given else {}
+
+    @property
+    def has_own_acoustic(self) -> bool:
+        """The acoustic model is plm's, whether it is trained here or given."""
+        return not self.given or self.given.is_own
 
     @property
     def acoustic_summary(self) -> Path:
@@ -195,7 +221,7 @@ class Experiment:
 
     @property
     def model(self) -> Path:
-        """The folder for `plm transcribe`."""
+        """This is the folder for `plm transcribe`."""
         return self.folder / "model"
 
 
@@ -204,18 +230,33 @@ def home_folder() -> Path:
     return EGS.parent if EGS.is_dir() else Path.cwd()
 
 
-def make_experiment(settings: Path, recipe: Recipe, folder: Path | None, cores: int) -> Experiment:
+def make_experiment(
+    settings: Path, recipe: Recipe, folder: Path | None, cores: int, *, allow_code: bool = False
+) -> Experiment:
     name = settings.parent.name if settings.name == SETTINGS else settings.stem
     home = home_folder()
     # Recipes that use one script share what it fetched.
     download = recipe.download.script.stem.removeprefix("download_") if recipe.download else name
     exp = Experiment(
-        name, recipe, (folder or home / "exp" / name).resolve(), home / "download" / download, cores
+        name,
+        recipe,
+        (folder or home / "exp" / name).resolve(),
+        home / "download" / download,
+        cores,
+        allow_code=allow_code,
     )
     if recipe.babel and recipe.corpus_dir:
         recipe.babel.pack(recipe.corpus_dir)  # a wrong folder stops the run before any work
     lexicon = recipe.lexicon
-    sources = recipe.corpus_dir, recipe.bible, recipe.acoustic_model, *recipe.texts.values()
+    model = Path(recipe.acoustic_model) if recipe.acoustic_model else None
+    if model and not model.is_absolute() and not is_hub_name(model):  # a path that is there is absolute
+        raise InputError(f"{model}: no such file or folder, and not a hub name; correct acoustic_model")
+    sources = (
+        recipe.corpus_dir,
+        recipe.bible,
+        *(exp.given.inputs if exp.given else ()),
+        *recipe.texts.values(),
+    )
     rules = lexicon.rule_table, lexicon.piece_model
     for path in filter(
         None, (*sources, *recipe.more_speech, *lexicon.word_lists, *lexicon.dictionaries, *rules)
@@ -226,4 +267,6 @@ def make_experiment(settings: Path, recipe: Recipe, folder: Path | None, cores: 
             )
         if exp.folder.is_relative_to(path):
             raise InputError(f"{exp.folder}: lies inside its own input {path}; choose another --exp-dir")
+    if exp.given:
+        exp.given.check()
     return exp

@@ -1,10 +1,8 @@
 """A recipe's settings: one TOML file, whose tables are the options of plm's packages."""
 
-import os
 import re
-import tomllib
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -12,11 +10,10 @@ from typing import Any, Literal
 from plm.acoustic.options import AcousticOptions, FeatureOptions, acoustic_options
 from plm.corpora.prepare import CorpusOptions
 from plm.errors import InputError
-from plm.files.lines import read_text
 from plm.lexicon.g2p import G2pOptions
 from plm.lm.options import LmOptions
-from plm.options import from_table
-from plm.pipeline.settings import Settings
+from plm.options import Changes, PathOrName, check_table, from_table, options_file
+from plm.pipeline.settings import given_values
 from plm.recipe.babel import BabelOptions
 from plm.report.options import ReportOptions
 from plm.text.normalise import Normaliser
@@ -30,17 +27,7 @@ TRANSCRIPTS, LITTLE, BIBLE = "transcripts", "little", "bible"
 Method = Literal["greedy", "wfst", "wfst_lexicon", "graph", "open", "targeted", "fused"]
 DEFAULT_METHOD: Method = "fused"
 
-MAX_BYTES = 1 << 20
-MAX_NESTING = 32
-
-# tomllib needs the square of a dotted key's length, so these are refused before it reads them.
-_LONG_KEY = re.compile(rf"""(?:\.[ \t]*+(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+){{{MAX_NESTING}}}""")
-_TOO_DEEP = f"settings may be nested {MAX_NESTING} deep"
 _TEXT_NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,39}")
-_PATHS = re.compile(
-    r"corpus_dir|more_speech|bible|acoustic_model|pooled|texts\..*|download\.script|language\.orthography"
-    r"|lexicon\.(word_lists|dictionaries|rule_table|piece_model)"
-)
 
 
 @dataclass(frozen=True)
@@ -93,7 +80,8 @@ class Recipe:
     texts: Mapping[str, Path] = field(default_factory=dict)  # further LM texts, by name
     little_text: float = 0.0  # this share of the transcripts is a further LM text
     character_baseline: bool = False  # also a letter CTC model, decoded under a character LM
-    acoustic_model: Path | None = None  # already trained
+    acoustic_model: PathOrName | None = None  # already trained: ours, Hugging Face's or icefall's
+    acoustic_adapter: str = ""  # of a model such as MMS, if its name is not language.lang
     pooled: tuple[Path, ...] = ()  # other languages' experiments, whose speech the acoustic model also learns
     corpus: CorpusOptions = field(default_factory=CorpusOptions)
     features: FeatureOptions = field(default_factory=FeatureOptions)
@@ -102,7 +90,7 @@ class Recipe:
     first_pass: FirstPassOptions = field(default_factory=FirstPassOptions)
     acoustic: AcousticOptions = field(default_factory=AcousticOptions)
     decoding: DecodingOptions = field(default_factory=DecodingOptions)
-    decoder: Settings = field(default_factory=Settings)  # tuning starts from these
+    decoder: Mapping[str, float] = field(default_factory=dict)  # of `Settings`; tuning starts from these
     report: ReportOptions = field(default_factory=ReportOptions)
 
     def __post_init__(self) -> None:
@@ -129,7 +117,7 @@ class Recipe:
 
 
 def find_settings(recipe: str) -> Path:
-    """The settings file of a folder under egs/, or of a user's own folder or file."""
+    """Find the settings file of a folder under egs/, or of a user's own folder or file."""
     given = Path(recipe)
     for path in (given, given / SETTINGS, EGS / given / SETTINGS):
         if path.is_file():
@@ -141,85 +129,21 @@ def find_settings(recipe: str) -> Path:
     )
 
 
-def parse_change(text: str) -> tuple[str, Any]:
-    """`KEY=VALUE` from a command line. A value that is not TOML is text, so text needs no quotes."""
-    key, equals, value = (part.strip() for part in text.partition("="))
-    if not (key and equals):
-        raise InputError(f"--set {text}: expected KEY=VALUE, such as first_pass.order=2")
-    try:
-        return key, tomllib.loads(f"value = {value}")["value"]
-    except (ValueError, RecursionError):
-        return key, value
-
-
-@contextmanager
-def settings_table(
-    path: Path, changes: Sequence[tuple[str, Any]], paths: re.Pattern[str]
-) -> Iterator[dict[str, Any]]:
-    """Yield the file's table with `changes`; an InputError in the block then names the file.
-
-    `paths` matches the dotted keys of paths. In the file they start at its folder, and in `changes` at the
-    working folder.
-    """
+def settings_table(path: Path, changes: Changes) -> AbstractContextManager[dict[str, Any]]:
+    """Open the settings of a recipe or a study, as `options_file` does."""
     if path.is_relative_to(EGS) and not EGS.is_dir():
         raise InputError(
             "pip does not install the recipes; run this one with ./run.sh in plm's source folder"
         )
-    if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"{path}: a settings file may hold {MAX_BYTES:,} bytes; is this the right file?")
-    if _LONG_KEY.search(text := read_text(path)):
-        raise InputError(f"{path}: {_TOO_DEEP}")
-    try:
-        table = tomllib.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path}: not TOML: {error}") from error
-    try:
-        table = _anchored(table, path.parent, paths)
-        for key, value in changes:
-            _change(table, key, _anchored(value, Path.cwd(), paths, key, key.count(".")))
-        yield table
-    except InputError as error:
-        raise InputError(f"{path}{' with its options' * bool(changes)}: {error}") from error
+    return options_file(path, changes)
 
 
-def read_recipe(path: Path, changes: Sequence[tuple[str, Any]] = ()) -> Recipe:
-    with settings_table(path, changes, _PATHS) as table:
+def read_recipe(path: Path, changes: Changes = ()) -> Recipe:
+    with settings_table(path, changes) as table:
         if isinstance(table.get("language"), dict):
             table["language"] = with_orthography(table["language"])
-        acoustic = table.pop("acoustic", {})
-        preset = acoustic_options(str(acoustic.pop("preset", "laptop"))) if type(acoustic) is dict else None
+        check_table(acoustic := table.pop("acoustic", {}), "acoustic")
+        preset = acoustic_options(str(acoustic.pop("preset", "laptop")))
         options = from_table(AcousticOptions, acoustic, "acoustic", preset)
-        base = Path.cwd() if "acoustic.encoder" in dict(changes) else path.parent
-        if options.encoder and Path(folder := _absolute(options.encoder, base)).is_dir():  # or a hub name
-            options = replace(options, encoder=folder)
-        return replace(from_table(Recipe, table), acoustic=options)
-
-
-def _anchored(value: Any, base: Path, paths: re.Pattern[str], key: str = "", depth: int = 0) -> Any:
-    if depth > MAX_NESTING:
-        raise InputError(_TOO_DEEP)
-    if isinstance(value, str) and "\0" in value:
-        raise InputError(f"{key} holds the character U+0000; remove it")
-    if isinstance(value, dict):
-        return {
-            name: _anchored(item, base, paths, f"{key}.{name}".lstrip("."), depth + 1)
-            for name, item in value.items()
-        }
-    if isinstance(value, list):
-        return [_anchored(item, base, paths, key, depth + 1) for item in value]
-    if isinstance(value, str) and value and paths.fullmatch(key):
-        return _absolute(value, base)
-    return value
-
-
-def _absolute(path: str, base: Path) -> str:
-    return os.path.realpath(base / os.path.expanduser(path))  # noqa: PTH111  (Path's may raise)
-
-
-def _change(table: dict[str, Any], key: str, value: Any) -> None:
-    *parents, name = key.split(".")
-    for parent in parents:
-        table = table.setdefault(parent, {})
-        if not isinstance(table, dict):
-            raise InputError(f"{key} is not a setting, since {parent} is not a table")
-    table[name] = value
+        decoder = given_values(table.pop("decoder", {}), "decoder")
+        return replace(from_table(Recipe, table), acoustic=options, decoder=decoder)

@@ -40,12 +40,12 @@ class System:
 
     @property
     def timing(self) -> Path:
-        """Of the test set."""
+        """This file has the time that the test set took."""
         return self.folder / "timing.json"
 
     @property
     def settings(self) -> Path:
-        """As tuned on dev."""
+        """This file has the settings as they were tuned on dev."""
         return self.folder / "settings.json"
 
     def hypotheses(self, split: str) -> Path:
@@ -71,13 +71,13 @@ def second_passes(exp: Experiment) -> Iterator[System]:
 
 
 def candidates(exp: Experiment) -> list[System]:
-    """For the exported model, which must work without k2. A recipe that compares none still gets one."""
+    """List the systems that may be exported. They must work without k2, and there is always one."""
     usable = [one for one in first_passes(exp) if one.method not in ("greedy", *K2_SYSTEMS)]
     return usable or [System(exp, TRANSCRIPTS, DEFAULT_METHOD)]
 
 
 def _has_extra_words(exp: Experiment, text: str) -> bool:
-    """Whether the lexicon holds words that the text does not."""
+    """Tell whether the lexicon holds words that the text does not."""
     paths = exp.lexicon, exp.text_lexicon(text)
     if not all(map(Path.exists, paths)):
         return True

@@ -15,7 +15,7 @@ _TRAINING = ("lm", "acoustic", "decode", "score")
 
 
 def write_template(path: Path) -> Path:
-    """A commented settings file, at `path` or, if that does not end in .toml, in that folder."""
+    """Write a commented settings file at `path` or, if that does not end in .toml, in that folder."""
     path = path if path.suffix == ".toml" else path / SETTINGS
     if path.exists():
         raise InputError(f"{path}: exists already; edit it, or choose another name")
@@ -24,13 +24,15 @@ def write_template(path: Path) -> Path:
     return path
 
 
-def model_experiment(settings: Path, recipe: Recipe, folder: Path | None, cores: int) -> Experiment:
-    """The recipe without its comparisons. By default it works beside a settings file of the user's."""
+def model_experiment(
+    settings: Path, recipe: Recipe, folder: Path | None, cores: int, *, allow_code: bool = False
+) -> Experiment:
+    """Strip the recipe of its comparisons. By default it works beside a settings file of the user's."""
     decoding = replace(recipe.decoding, methods=(DEFAULT_METHOD,), rescore=())
     recipe = replace(recipe, decoding=decoding, little_text=0.0, character_baseline=False)
     if not (folder or settings.is_relative_to(EGS)):
         folder = settings.with_name("exp" if settings.name == SETTINGS else f"exp-{settings.stem}")
-    return replace(make_experiment(settings, recipe, folder, cores), model_only=True)
+    return replace(make_experiment(settings, recipe, folder, cores, allow_code=allow_code), model_only=True)
 
 
 def train(exp: Experiment, *, prepare_only: bool = False) -> None:

@@ -44,12 +44,6 @@ def _check_word_ids(inputs: Inputs, known: list[bool]) -> None:
         )
 
 
-def scaled(weights: Weights, acoustic_scale: float) -> Weights:
-    """Acoustic scores always have weight 1; dividing the rest ranks the paths alike."""
-    names = "lm_weight", "word_bonus", "new_word_cost"
-    return replace(weights, **{name: getattr(weights, name) / acoustic_scale for name in names})
-
-
 def rescore_all(
     inputs: Inputs,
     rescorer: Rescorer,
@@ -59,7 +53,7 @@ def rescore_all(
     format: str | None = None,
     visit: Callable[[str, Lattice], None] | None = None,
 ) -> dict[str, list[str]]:
-    """Each utterance's best words after rescoring. Only one batch of lattices is in memory at a time."""
+    """Return each utterance's best words after rescoring. Only one batch of lattices is in memory at once."""
     hypotheses: dict[str, list[str]] = {}
     known: list[bool] = []
 

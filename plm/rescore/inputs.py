@@ -6,8 +6,10 @@ from itertools import chain
 from pathlib import Path
 
 from plm.errors import InputError, passing
+from plm.lattice.editing import acoustic_column
 from plm.lattice.formats.files import LatticeSource, lattice_files, open_lattices
 from plm.lattice.lattice import GRAPH, OTHER, Lattice
+from plm.lattice.weights import Weights
 from plm.rescore.nbest import SUFFIXES, read_nbest
 from plm.rescore.options import NBEST
 
@@ -28,6 +30,7 @@ class Inputs:
         words: str | Path | None = None,
         format: str | None = None,
         among_others: bool = False,
+        acoustic_scale: float | None = None,
     ) -> None:
         self.words, self._format = words, format
         self.faults: list[str] = []
@@ -43,7 +46,18 @@ class Inputs:
         self.format, self.weights, self.mixed_lm = source.format, source.weights, _holds_graph(source)
         self.one_score = source.mixed_lm and not self.mixed_lm  # of the acoustics and the LM together
         self.is_kaldi = self.mixed_lm or self.format.startswith("kaldi")
-        self.acoustic_scale = KALDI_ACOUSTIC_SCALE if self.is_kaldi else 1.0
+        self.acoustic_scale = acoustic_scale or (KALDI_ACOUSTIC_SCALE if self.is_kaldi else 1.0)
+
+    def scaled(self, weights: Weights) -> Weights:
+        """Acoustic scores always have weight 1, so all else is divided by their scale, which ranks alike."""
+        names = "lm_weight", "word_bonus", "new_word_cost"
+        return replace(weights, **{name: getattr(weights, name) / self.acoustic_scale for name in names})
+
+    def _with_other_scaled(self, lattice: Lattice) -> Lattice:
+        """OTHER has no weight that `scaled` could divide, so the column itself is divided."""
+        if self.acoustic_scale == 1 or OTHER not in lattice.scores or acoustic_column(lattice) == OTHER:
+            return lattice
+        return replace(lattice, scores={**lattice.scores, OTHER: lattice.scores[OTHER] / self.acoustic_scale})
 
     def _open_each(self) -> Iterator[tuple[Path, LatticeSource]]:
         for path in self._paths:
@@ -65,13 +79,13 @@ class Inputs:
                         self.faults.append(f"{path}: utterance id {key!r} appears again; the first is used")
                         continue
                     seen.add(key)
-                    yield key, _with_graph(lattice) if self.mixed_lm else lattice
+                    yield key, _with_graph(lattice) if self.mixed_lm else self._with_other_scaled(lattice)
         if not seen:
             raise InputError(self.faults[0] if self.faults else f"{self.path}: holds no lattices")
 
 
 def _holds_graph(source: LatticeSource) -> bool:
-    """Kaldi's lattices do, also once converted to ours."""
+    """Kaldi's lattices hold graph costs, also once converted to ours."""
     return source.mixed_lm and source.format in ("kaldi", "kaldi-text", "plm")
 
 

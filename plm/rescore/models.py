@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from plm.lattice.lattice import Lattice
-from plm.ngram.load import is_compiled, load_model
+from plm.ngram.kinds import FoundLm, LmKind, find_lm
+from plm.ngram.load import load_model
 from plm.ngram.mini import Source
 from plm.ngram.model import BackoffModel
 from plm.ngram.options import ModelOptions
@@ -14,20 +15,22 @@ BATCH = 2_000_000  # n-grams and arcs; when a batch of lattices has this many, i
 
 
 class WordModel:
-    """With `keep`, all n-grams that were needed stay in memory for `write_mini_lm`."""
+    """The word n-grams of any LM. With `keep`, those that were needed stay in memory for `write_mini_lm`."""
 
-    def __init__(self, path: str | Path, options: ModelOptions | None = None, *, keep: bool = False) -> None:
-        options = options or ModelOptions()
-        is_finished = is_compiled(path) or (".arpa" in Path(path).suffixes and Path(path).is_file())
-        self._whole = load_model(path) if is_finished and not keep and options == ModelOptions() else None
+    def __init__(
+        self, path: str | Path | FoundLm, options: ModelOptions | None = None, *, keep: bool = False
+    ) -> None:
+        lm, is_plain = find_lm(path), not keep and options in (None, ModelOptions())
+        is_finished = lm.ngrams().kind in (LmKind.COMPILED, LmKind.ARPA)
+        self._whole = load_model(lm) if is_finished and is_plain else None
         if not self._whole:
-            self._source = Source(path, options)
+            self._source = Source(lm, options)
         self._kept = Ngrams(self._source.order) if keep else None
 
     def paired(
         self, lattices: Iterable[tuple[str, Lattice]], max_arcs: int
     ) -> Iterator[tuple[str, Lattice, BackoffModel]]:
-        """Each lattice, pruned if it is too dense, with a model that is exact on all its paths."""
+        """Yield each lattice, pruned if it is too dense, with a model that is exact on all its paths."""
         if self._whole:
             yield from ((key, lattice, self._whole) for key, lattice in lattices)
             return

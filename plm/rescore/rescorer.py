@@ -6,7 +6,8 @@ from pathlib import Path
 from plm.errors import passing
 from plm.lattice.lattice import Lattice
 from plm.lattice.weights import Weights, reweigh
-from plm.lm.folder import WORD_MODEL, LmFolder, is_lm_folder
+from plm.lm.folder import LmFolder
+from plm.ngram.kinds import LmKind, find_lm
 from plm.ngram.model import BackoffModel
 from plm.ngram.options import ModelOptions
 from plm.rescore.models import WordModel
@@ -17,7 +18,7 @@ Pairs = Iterable[tuple[str, Lattice]]
 
 
 class Rescorer:
-    """`lm` is an LM folder, of which `only` picks "words" or "phones", or any n-gram model or count store.
+    """It rescores lattices with any LM. Of an LM folder's two models, `only` picks "words" or "phones".
 
     `old_lm` is taken out of the graph's scores as its G.fst gave them, or with `old_exact` by the back-off
     formula. `keep_ngrams` prepares for `words.write_mini_lm`.
@@ -34,7 +35,8 @@ class Rescorer:
         max_arcs: int = MAX_ARCS,
         keep_ngrams: bool = False,
     ) -> None:
-        folder = LmFolder(lm) if only == "phones" or is_lm_folder(lm) else None
+        found = find_lm(lm)
+        folder = LmFolder(found) if only == "phones" or found.kind is LmKind.FOLDER else None
         self.old, self._old_exact = WordModel(old_lm) if old_lm else None, old_exact
         self._max_arcs = max_arcs
         self.phones = self.words = None
@@ -43,10 +45,7 @@ class Rescorer:
 
             self.phones = LstmRescorer(folder)
         if only != "phones":
-            if folder:
-                is_plain = options in (None, ModelOptions()) and not keep_ngrams
-                lm = folder.path / WORD_MODEL if is_plain else folder.word_counts
-            self.words = WordModel(lm, options, keep=keep_ngrams)
+            self.words = WordModel(found, options, keep=keep_ngrams)
 
     def __call__(self, lattice: Lattice, weights: Weights) -> Lattice:
         ((_, rescored, _),) = self.each([("", lattice)], weights)
@@ -55,7 +54,7 @@ class Rescorer:
     def each(
         self, lattices: Pairs, weights: Weights, faults: list[str] | None = None
     ) -> Iterator[tuple[str, Lattice, BackoffModel | None]]:
-        """Each id, its new lattice and its word model. With `faults`, a bad lattice is listed and passed."""
+        """Yield each id, its new lattice and its word model. `faults` collects those that are skipped."""
         if self.old:
             lattices = self._without_old(lattices, weights, faults)
         if phones := self.phones:

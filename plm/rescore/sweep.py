@@ -18,7 +18,7 @@ from plm.files.atomic import atomic_folder, atomic_write
 from plm.lattice.lattice import Lattice
 from plm.lattice.paths import best_path, path_words
 from plm.lattice.weights import Weights, total_scores
-from plm.rescore.files import check_old_lm, rescore_all, scaled
+from plm.rescore.files import check_old_lm, rescore_all
 from plm.rescore.inputs import Inputs
 from plm.rescore.rescorer import Rescorer
 from plm.scoring.alignment import Errors, count_errors
@@ -57,7 +57,7 @@ class Grid:
     penalties: Sequence[float] | None = None
 
     def points(self, *, kaldi: bool) -> list[Point]:
-        """By default Kaldi's usual grid for its lattices, and one that suits CTC scores for the rest."""
+        """The default is Kaldi's usual grid for its lattices, and one that suits CTC scores for the rest."""
         lm_weights = self.lm_weights or (range(7, 18) if kaldi else [n / 5 for n in range(1, 13)])
         penalties = self.penalties or ((0, 0.5, 1) if kaldi else (-2, -1, -0.5, 0, 0.5, 1, 2))
         if not (all(0 < x < math.inf for x in lm_weights) and all(map(math.isfinite, penalties))):
@@ -71,7 +71,7 @@ def best_words(lattice: Lattice, weights: Weights) -> list[str]:
 
 
 def _best_words_at(lattice: Lattice, stored: Weights, points: Sequence[Point]) -> Iterator[list[str]]:
-    """`best_words` at each point. Columns of weights give a row of totals each, and few paths differ."""
+    """Yield `best_words` at each point. One sum gives the totals of many points, and few paths differ."""
     words: dict[bytes, list[str]] = {}
     step = max(_TOTALS_AT_ONCE // max(lattice.num_arcs, 1), 1)
     for first in range(0, len(points), step):
@@ -91,7 +91,7 @@ def _lattice_files(folder: Path) -> list[Path]:
 
 
 def _find_words(folder: Path) -> Path | None:
-    """Where Kaldi and icefall recipes keep words.txt, seen from a decode directory."""
+    """Look where Kaldi and icefall recipes keep words.txt, as seen from a decode directory."""
     places = folder / "words.txt", *sorted(folder.resolve().parent.glob("graph*/words.txt"))
     if len({path.read_bytes() for path in places[1:]}) > 1:
         places = places[:1]
@@ -106,12 +106,12 @@ def _job(
     out: Path,
     among_others: bool,
 ) -> tuple[list[tuple[str, list[list[str]]]], list[str]]:
-    """Each id with its best words at each point, and the faults. A file that is refused gives no words."""
+    """Return each id with its best words at each point, and the faults. A refused file gives no words."""
     rescorer = Rescorer(**models)
 
     def rescored(inputs: Inputs) -> list[tuple[str, list[list[str]]]]:
         check_old_lm(inputs, models.get("old_lm"))
-        weights, rows = scaled(inputs.weights or Weights(), inputs.acoustic_scale), []
+        weights, rows = inputs.scaled(inputs.weights or Weights()), []
 
         def visit(key: str, lattice: Lattice) -> None:
             rows.append((key, list(_best_words_at(lattice, weights, points))))
@@ -183,7 +183,7 @@ def sweep(
 
 
 def _errors(references: Hypotheses, found: Sequence[Hypotheses], source: Path) -> Iterator[list[Errors]]:
-    """Each point's errors by utterance. Only words that differ from the last point's are aligned again."""
+    """Yield each point's errors by utterance. Only words that differ from the last point's are aligned."""
     errors = dict(zip(references, utterance_errors(references, found[0], source=str(source)), strict=True))
     yield list(errors.values())
     for last, hypotheses in pairwise(found):
@@ -194,7 +194,7 @@ def _errors(references: Hypotheses, found: Sequence[Hypotheses], source: Path) -
 
 
 def _write_wer(path: Path, each: Sequence[Errors], present: int) -> Errors:
-    """The three lines of Kaldi's compute-wer."""
+    """Write the three lines of Kaldi's compute-wer."""
     errors, wrong = sum(each, Errors()), sum(x.total > 0 for x in each)
     with atomic_write(path) as file:
         print(errors.line(), file=file)

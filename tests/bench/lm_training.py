@@ -22,7 +22,8 @@ from torch.nn.utils.rnn import pad_sequence
 
 from plm.lm.corpus import read_corpus
 from plm.lm.fit import fit_lstm
-from plm.lm.options import PRESETS, LmOptions, plan_training
+from plm.lm.options import PRESETS, LmOptions
+from plm.lm.plan import plan_training
 from plm.lm.score import text_perplexity
 
 CASES = [("small", "tgl", 0.0, 30), ("large", "jav", 0.4, 60)]  # preset, language, dropout, seconds

@@ -1,9 +1,12 @@
 import json
 import math
+from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from plm.lattice.archive import read_lattices, write_lattices
+from plm.lattice.lattice import OTHER
 from plm.lattice.paths import best_path
 from plm.lattice.weights import Weights
 from plm.lm import folder
@@ -63,7 +66,7 @@ def test_the_rescored_lattices_carry_their_weights(rescore, tmp_path):
 
 
 def test_an_lm_folder(rescore, tmp_path):
-    load_model(tmp_path / "lm.arpa").save(tmp_path / "lm" / folder.WORD_MODEL)
+    load_model(tmp_path / "lm.arpa").save(tmp_path / "lm" / "words.model")
     folder.FORMAT.write(tmp_path / "lm" / folder.DESCRIPTION)
     assert rescore("--lm", tmp_path / "lm", "--only", "words", "--lm-weight", 1) == "u1 cat\n"
 
@@ -216,3 +219,15 @@ def test_word_ids_need_their_words(rescore, plm, tmp_path):
     assert (status, out) == (1, "") and "--words" in err
     assert run("lm.arpa", "--words", tmp_path / "words.txt")[:2] == (0, "u1 cat\n")
     assert run("ids.arpa")[:2] == (0, "u1 1\n")
+
+
+@pytest.mark.parametrize(("scale", "word"), [(1, "cat"), (0.3, "cat"), (0.1, "cap")])
+def test_the_acoustic_scale_leaves_hot_words_alone_in_every_command(plm, rescore, tmp_path, scale, word):
+    """`cap` sounds worse by 5 and has a bonus of 1, so it wins below a scale of 0.2."""
+    lattice = from_arcs([(0, 1, "cat", -10), (0, 1, "cap", -15), (1, 2, "", 0)])
+    bonus = np.array([lattice.labels[label].word == "cap" for label in lattice.label], np.float32)
+    lattice = replace(lattice, scores={**lattice.scores, OTHER: bonus}, total=lattice.total + bonus)
+    write_lattices(tmp_path / "in.lat", [("u1", lattice)], Weights(lm_weight=0))
+    best = plm("lattice", "best", tmp_path / "in.lat", "--acoustic-scale", scale)[1]
+    assert best == rescore("--acoustic-scale", scale, "--lattices", tmp_path / "out.lat") == f"u1 {word}\n"
+    assert plm("lattice", "best", tmp_path / "out.lat")[1] == best

@@ -12,7 +12,8 @@ from pathlib import Path
 import pytest
 
 from plm.cli import main as cli
-from plm.recipe.settings import find_settings, parse_change, read_recipe
+from plm.options import parse_change
+from plm.recipe.settings import find_settings, read_recipe
 from plm.studies.multilingual import settings as multilingual
 from plm.studies.snips import settings as snips
 from tests.docs.pages import ROOT, words

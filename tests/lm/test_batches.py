@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from plm.lm import batches
-from plm.lm.options import LmOptions, plan_training
+from plm.lm.options import LmOptions
+from plm.lm.plan import plan_training
 from plm.lm.text import phone_symbols, pronounce, read_word_text
 
 

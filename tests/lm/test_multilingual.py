@@ -12,7 +12,8 @@ from plm.lm.folder import LmFolder, shared_weights
 from plm.lm.languages import Multilingual, Offsets
 from plm.lm.multilingual import Language, count_parameters, train_multilingual
 from plm.lm.network import MultilingualLstm, PhoneLstm, random_weights
-from plm.lm.options import LmOptions, plan_languages
+from plm.lm.options import LmOptions
+from plm.lm.plan import plan_languages
 from plm.lm.score import perplexity
 
 STORED = Path(__file__).parent / "multilingual-v1"

@@ -30,7 +30,7 @@ def test_a_store_its_arpa_file_and_its_compiled_model_score_alike(plm, tmp_path)
         ("count store --order 3 --out new", "holds order 2"),
         ("arpa store --order 3 --out new", "holds order 2"),
         ("score text text", "not an ARPA file"),
-        ("score . text", "neither a count store"),
+        ("score . text", "holds no LM"),
     ],
 )
 def test_mistakes_get_one_line(plm, tmp_path, monkeypatch, command, message):

@@ -19,9 +19,8 @@ import numpy as np
 import pytest
 
 from plm import Decoder, InputError, IntentModel, Settings
-from plm.acoustic.loading import open_acoustic
+from plm.acoustic.loading import open_acoustic, open_tokens
 from plm.acoustic.posteriors import read_pieces, read_posteriors, write_posteriors
-from plm.acoustic.vocabulary import open_tokens
 from plm.intent.rows import read_examples
 from plm.lm.folder import LmFolder
 from plm.lm.weights import read_weights

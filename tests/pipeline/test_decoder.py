@@ -102,7 +102,7 @@ def test_lengths_must_count_frames(decoder, lengths):
 
 
 def test_a_flag_is_not_any_true_value():
-    with pytest.raises(InputError, match="consensus must be True or False"):
+    with pytest.raises(InputError, match="consensus must be true or false"):
         Settings().with_values(consensus="false")
 
 
@@ -358,7 +358,7 @@ def test_an_id_or_version_that_is_wrong_is_named(tmp_path):
 
 def test_the_tokens_may_be_many_more_than_the_lstm_knows(decoder, model):
     lstm, lexicon = random_lstm("eghmo", np.random.default_rng(0)), spelled("go", "home")
-    decoder.searcher = Searcher(decoder.tokens, lexicon, model, lstm)
+    decoder.backend.searcher = Searcher(decoder.tokens, lexicon, model, lstm)
     assert decoder(frames("go|home")).text == "go home"
     for symbols in ([*"EFIJKL"], [*"eghmo", *(f"▁{letter}" for letter in "abcegh")]):
         with pytest.raises(InputError, match="the LM lacks"):
@@ -376,8 +376,8 @@ def test_settings_file(tmp_path):
     assert Settings.read(path) == settings
     for old, new, cause in [
         ('"beam": 7', '"beam": 0', "beam must be from"),
-        ('"beam"', '"bean"', "unknown setting 'bean'"),
-        ('"beam": 7', '"beam": "7"', "type int"),
+        ('"beam"', '"bean"', "did you mean search.beam"),
+        ('"beam": 7', '"beam": "7"', "a whole number"),
     ]:
         settings.write(path)
         path.write_text(path.read_text().replace(old, new))

@@ -8,9 +8,9 @@ import pytest
 
 from plm.acoustic.options import PRESETS
 from plm.errors import InputError
-from plm.pipeline.settings import Settings
+from plm.options import parse_change
 from plm.recipe.experiment import Experiment
-from plm.recipe.settings import EGS, Recipe, find_settings, parse_change, read_recipe
+from plm.recipe.settings import EGS, Recipe, find_settings, read_recipe
 from plm.studies.multilingual import settings as multilingual
 from plm.studies.snips import settings as snips
 
@@ -59,10 +59,9 @@ def test_changes_go_over_the_file_and_the_file_over_its_preset(tmp_path):
     assert (options.width, options.hours, options.seed) == (PRESETS["gpu"].width, 2.0, 5)
 
 
-def test_inner_table_keeps_its_owners_defaults(tmp_path):
-    assert read(tmp_path, LEAST, "decoder.weights.word_bonus=7").decoder == Settings().with_values(
-        word_bonus=7
-    )
+@pytest.mark.parametrize("key", ["decoder.weights.lm_weight", "decoder.lm_weight"])
+def test_a_recipe_holds_only_the_decoder_settings_that_it_names(tmp_path, key):
+    assert read(tmp_path, LEAST, f"{key}=2").decoder == {"lm_weight": 2}
 
 
 @pytest.mark.parametrize(
@@ -73,6 +72,8 @@ def test_inner_table_keeps_its_owners_defaults(tmp_path):
         ("lm.units=true", "lm.units must be a whole number, not true"),
         ("lm.swap=nan", "lm.swap must be a number"),
         ("lm.units=65", "lm: units must be a multiple"),
+        ("decoder.lm_wieght=2", "did you mean decoder.lm_weight?"),
+        ("decoder.beam=0", "decoder: beam must be from 1"),
         ("lm=3", "lm must be a table"),
         ("acoustic=3", "acoustic must be a table"),
         ("acoustic.preset=huge", "no acoustic preset 'huge'"),

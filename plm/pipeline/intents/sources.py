@@ -23,7 +23,6 @@ from plm.lattice.lattice import Lattice
 from plm.lattice.splicing import concatenate
 from plm.lattice.weights import Weights, reweigh
 from plm.progress import Progress
-from plm.rescore.files import scaled
 from plm.rescore.inputs import Inputs
 from plm.rescore.nbest import SUFFIXES as NBEST_SUFFIXES
 
@@ -135,7 +134,9 @@ class Sources:
     def _lattices(self, path: Path, all_files: Sequence[Path]) -> Iterator[Example]:
         options = self.options
         try:
-            inputs = Inputs([path], words=options.words, format=options.format)
+            inputs = Inputs(
+                [path], words=options.words, format=options.format, acoustic_scale=options.acoustic_scale
+            )
             rest = iter(inputs)
             pairs = chain([next(rest)], rest)
         except InputError as error:
@@ -148,12 +149,11 @@ class Sources:
             self.faults.append(f"{path}: {_UNKNOWN}")  # a line and a blank one pass for an empty lattice
             return
         weights = inputs.weights or Weights()
-        acoustic_scale = options.acoustic_scale or inputs.acoustic_scale
-        scale = acoustic_scale * (options.scale or 1 / max(weights.lm_weight, 1))
+        scale = inputs.acoustic_scale * (options.scale or 1 / max(weights.lm_weight, 1))
         prefix = f"{path.name}-" if inputs.format == "plf" and len(all_files) > 1 else ""
         for key, lattice in pairs:
-            if acoustic_scale != 1:
-                lattice = reweigh(lattice, scaled(weights, acoustic_scale))
+            if inputs.acoustic_scale != 1:
+                lattice = reweigh(lattice, inputs.scaled(weights))
             with passing(self.faults):
                 place = f"{path}: id {prefix + key!r}"
                 yield Example(prefix + key, _checked(lattice, scale, place), source=str(path))

@@ -15,7 +15,7 @@ _LETTER_STAGES = ("lexicon", "lm", "acoustic", "decode")  # the character baseli
 
 
 def stage_tasks(exp: "Experiment", stage: str) -> list["Task"]:
-    """Each comes after those that it needs."""
+    """List a stage's tasks, each after those that it needs."""
     from plm.recipe.experiment import LETTERS
 
     tasks = importlib.import_module(f"{__name__}.{stage}").tasks

@@ -10,7 +10,9 @@ from plm.errors import InputError
 from plm.files.atomic import atomic_write
 from plm.lexicon.entries import read_lexicon
 from plm.recipe.experiment import HELD_OUT, Experiment
+from plm.recipe.given_model import GivenModel
 from plm.recipe.settings import TRANSCRIPTS
+from plm.recipe.stages.data import audio_files, read_records
 from plm.tasks.task import Task, task_cores
 from plm.tasks.torchrun import share_of_cores
 from plm.text.tokens import read_tokens
@@ -19,23 +21,24 @@ ENCODER_FOLDER = "a folder"  # stands for an encoder's path in a stamp, since on
 
 
 def tasks(exp: Experiment) -> Iterator[Task]:
-    model = exp.acoustic_model
-    if not exp.recipe.acoustic_model:
+    if not exp.given:
         for other in pooled_experiments(exp):
             if not all(map(Path.exists, _speech(other))):
                 raise InputError(
                     f"pooled: {other.folder} holds no prepared speech; run its recipe up to stage 2"
                 )
         yield training_task(exp)
-    yield Task("acoustic/summary", partial(_summarise, exp), [model], [exp.acoustic_summary])
+    model, options = exp.acoustic_inputs, exp.acoustic_options
+    yield Task("acoustic/summary", partial(_summarise, exp), model, [exp.acoustic_summary], options)
     for split in HELD_OUT:
-        yield Task(
-            f"posteriors/{split}",
-            partial(_make_posteriors, exp, split),
-            [model, exp.features(split)],
-            [exp.posteriors(split)],
-            heavy=True,
-        )
+        name, outputs = f"posteriors/{split}", [exp.posteriors(split)]
+        if exp.has_own_acoustic:
+            make = partial(_make_posteriors, exp, split)
+            yield Task(name, make, [*model, exp.features(split)], outputs, heavy=True)
+        else:  # other people's models compute their own features
+            make, audio = partial(_hear_audio, exp, split), partial(audio_files, exp, split)
+            inputs = [*model, *exp.manifests(split)]
+            yield Task(name, make, inputs, outputs, options, more_inputs=audio, heavy=True)
 
 
 def training_task(exp: Experiment) -> Task:
@@ -89,20 +92,36 @@ def _train(exp: Experiment) -> None:
 
 
 def _summarise(exp: Experiment) -> None:
-    """One sentence for RESULTS.md, written here since reading the model needs torch."""
+    """Write one sentence for RESULTS.md. It is done here, since reading the model needs torch."""
+    given = exp.given
+    summary = _describe_foreign(given) if given and not given.is_own else _describe_own(exp.acoustic_model)
+    with atomic_write(exp.acoustic_summary) as file:
+        print(summary, file=file)
+
+
+def _describe_own(folder: Path) -> str:
     from plm.acoustic.model import DESCRIPTION, FORMAT, load_model
 
-    model = load_model(exp.acoustic_model)
+    model = load_model(folder)
     parameters = sum(parameter.numel() for parameter in model.network.parameters())
-    training = FORMAT.read(exp.acoustic_model / DESCRIPTION).get("training", {})
+    training = FORMAT.read(folder / DESCRIPTION).get("training", {})
     history, encoder = training.get("history"), training.get("options", {}).get("encoder")
-    with atomic_write(exp.acoustic_summary) as file:
-        file.write(
-            f"CTC over {len(model.tokens.units)} phones, {parameters:,} parameters, "
-            f"{model.features.mel_bins} mel bins at {model.features.sample_rate} Hz"
-            + (f" and the encoder of {Path(encoder).name}" if encoder else "")
-            + (f", {len(history)} epochs\n" if history else "\n")
-        )
+    return (
+        f"CTC over {len(model.tokens.units)} phones, {parameters:,} parameters, "
+        f"{model.features.mel_bins} mel bins at {model.features.sample_rate} Hz"
+        + (f" and the encoder of {Path(encoder).name}" if encoder else "")
+        + (f", {len(history)} epochs" if history else "")
+    )
+
+
+def _describe_foreign(given: GivenModel) -> str:
+    model = given.open()
+    if model.tokens != given.tokens:
+        raise InputError(f"{given.found.path}: its network's outputs are not the tokens that its files list")
+    return (
+        f"{given.found.kind.value}, CTC over {len(model.tokens.units)} tokens, "
+        f"frames of {1000 * model.frame_seconds:g} ms at {model.sample_rate} Hz"
+    )
 
 
 def _make_posteriors(exp: Experiment, split: str) -> None:
@@ -112,3 +131,19 @@ def _make_posteriors(exp: Experiment, split: str) -> None:
 
     torch.set_num_threads(task_cores())
     compute_posteriors(exp.acoustic_model, _cuts(exp, split), exp.posteriors(split))
+
+
+def _hear_audio(exp: Experiment, split: str) -> None:
+    import torch
+    from lhotse import RecordingSet, SupervisionSet
+
+    from plm.acoustic.posteriors import write_posteriors
+    from plm.acoustic.utterances import utterance_audio
+
+    assert exp.given
+    torch.set_num_threads(task_cores())
+    model = exp.given.open()
+    recordings, supervisions = map(read_records, exp.manifests(split))
+    manifests = RecordingSet.from_dicts(recordings), SupervisionSet.from_dicts(supervisions)
+    audio = utterance_audio(*manifests, model.sample_rate)
+    write_posteriors(exp.posteriors(split), model.posteriors(audio), model.frame_seconds)

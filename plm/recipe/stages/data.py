@@ -3,7 +3,7 @@
 import hashlib
 import json
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -55,8 +55,8 @@ def tasks(exp: Experiment) -> Iterator[Task]:
         held_out = [*map(exp.reference, HELD_OUT)]
         make = partial(join_texts, texts, held_out, joined)
         yield Task(f"text/{exp.joined_text}", make, [*texts, *held_out], [joined])
-    given = [recipe.acoustic_model] if recipe.acoustic_model else []
-    for split in HELD_OUT if given and not exp.letters else SPLITS:
+    given = exp.given.inputs if exp.given and exp.given.is_own else []
+    for split in _splits_with_features(exp):
         yield Task(
             f"features/{split}",
             partial(_make_features, exp, split),
@@ -66,6 +66,13 @@ def tasks(exp: Experiment) -> Iterator[Task]:
             more_inputs=partial(audio_files, exp, split),
             heavy=True,
         )
+
+
+def _splits_with_features(exp: Experiment) -> Sequence[str]:
+    """Training needs them all. A given model needs at most the held-out ones, and only if it is ours."""
+    if exp.letters or not exp.given:
+        return SPLITS
+    return HELD_OUT if exp.given.is_own else ()
 
 
 def read_records(manifest: Path) -> list[Record]:
@@ -99,7 +106,7 @@ def _make_text(exp: Experiment, name: str) -> None:
 
 
 def join_texts(texts: list[Path], held_out: list[Path], out: Path) -> None:
-    """The first whole; the others without lines that quote held-out speech, as a Bible read aloud does."""
+    """Join the texts. All but the first lose lines that quote held-out speech, as a spoken Bible's do."""
 
     def runs(words: list[str], length: int) -> Iterator[tuple[str, ...]]:
         return zip(*(words[start:] for start in range(length)), strict=False)
@@ -116,7 +123,7 @@ def join_texts(texts: list[Path], held_out: list[Path], out: Path) -> None:
 
 
 def _make_little_text(source: Path, out: Path, share: float) -> None:
-    """A fixed random sample of the sentences, so that a smaller share is part of a larger one."""
+    """Draw a fixed random sample of the sentences, so that a smaller share is part of a larger one."""
     lines = [(number, line.split()) for number, line in read_lines(source) if line]
     lines.sort(key=lambda line: hashlib.sha256(str(line[0]).encode()).digest())
     wanted, sample = share * sum(len(words) for _, words in lines), []
@@ -140,8 +147,8 @@ def _make_features(exp: Experiment, split: str) -> None:
 
     torch.set_num_threads(1)  # the jobs are threads already
     options = _feature_options(exp, split)
-    if given := exp.recipe.acoustic_model:
-        options = replace(load_model(given).features, speeds=options.speeds)
+    if exp.given and exp.given.is_own:
+        options = replace(load_model(exp.acoustic_model).features, speeds=options.speeds)
     recordings, supervisions = map(read_records, exp.manifests(split))
     manifests = RecordingSet.from_dicts(recordings), SupervisionSet.from_dicts(supervisions)
     cuts = compute_features(*manifests, exp.features(split), options, task_cores())

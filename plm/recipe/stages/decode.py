@@ -40,6 +40,7 @@ def _decode(system: System) -> None:
         None if greedy or on_graph else exp.lm(system.text),
         method=system.method.removesuffix("_lexicon"),
         settings=exp.recipe.decoder,
+        frame_seconds=read_posteriors(exp.posteriors("dev")).frame_seconds,
         graph=system.graph if on_graph else None,
     ) as decoder:
         if not greedy:

@@ -12,10 +12,10 @@ from plm.text.transcripts import read_transcripts
 
 def export_task(exp: Experiment) -> Task:
     systems = candidates(exp)
-    inputs = [exp.acoustic_model, exp.lexicon, exp.reference("dev")]
+    inputs = [*exp.acoustic_inputs, exp.lexicon, exp.reference("dev")]
     inputs += [path for one in systems for path in (exp.lm(one.text), one.settings, one.hypotheses("dev"))]
     options = {"systems": [one.name for one in systems], "language": exp.recipe.language}
-    return Task("model", partial(_export, exp), inputs, [exp.model], options)
+    return Task("model", partial(_export, exp), inputs, [exp.model], options | exp.acoustic_options)
 
 
 def error_rate(system: System, split: str) -> float:
@@ -38,4 +38,5 @@ def _export(exp: Experiment) -> None:
         settings=best.settings,
         method=best.method,
         normaliser=exp.recipe.language,
+        lang=exp.given.lang if exp.given else None,
     )

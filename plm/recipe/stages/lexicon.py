@@ -11,17 +11,18 @@ from plm.errors import InputError
 from plm.files.atomic import atomic_write
 from plm.files.lines import read_lines
 from plm.graph.lang import FILES, write_lexicon_fsts
+from plm.lexicon.builder import check_pronounced, report_spellings
 from plm.lexicon.dictionaries import read_dictionaries
 from plm.lexicon.entries import Lexicon, read_lexicon, write_lexicon
 from plm.lexicon.g2p import G2pOptions, pronounce
+from plm.lexicon.in_tokens import TokenSpeller
 from plm.lexicon.lang_dir import phones_of, write_lang_dir
 from plm.lexicon.nearest import fit_to_tokens
 from plm.lexicon.pieces import read_pieces, train_pieces
 from plm.recipe.experiment import HELD_OUT, Experiment
+from plm.recipe.given_model import GivenModel
 from plm.recipe.settings import TRANSCRIPTS
 from plm.tasks.task import Task
-from plm.text.differences import describe_differences
-from plm.text.normalise import DICTIONARY
 from plm.text.symbols import write_symbols
 from plm.text.tokens import read_tokens
 from plm.text.transcripts import read_transcripts
@@ -33,12 +34,18 @@ _LANG_FILES = ("lexicon.txt", "lexicon_disambig.txt", "tokens.txt", "words.txt")
 
 def tasks(exp: Experiment) -> Iterator[Task]:
     lexicon = exp.recipe.lexicon
-    options = {"language": exp.recipe.language, "g2p": G2pOptions(lexicon.method, lexicon.rules)}
+    options: dict[str, object] = {
+        "language": exp.recipe.language,
+        "g2p": G2pOptions(lexicon.method, lexicon.rules),
+    }
     dictionaries = [
         *lexicon.dictionaries,
         *filter(None, (lexicon.rule_table, exp.piece_model)),
         *([exp.pack_lexicon, exp.text(TRANSCRIPTS)] if exp.pack_lexicon else []),
     ]
+    if exp.given:  # its tokens may take the place of G2P
+        dictionaries += [*exp.given.inputs, exp.text(TRANSCRIPTS)]
+        options |= exp.given.options
     if not exp.parent:
         inputs = [*map(exp.text, exp.texts), *lexicon.dictionaries]
         report = partial(_report_spellings, exp)
@@ -58,12 +65,11 @@ def tasks(exp: Experiment) -> Iterator[Task]:
     for name, words, source, out in jobs:
         make = partial(_make_pronunciations, exp, words, source, out)
         yield Task(f"pronunciations/{name}", make, [source, *dictionaries], [out], options)
-    given = [exp.recipe.acoustic_model] if exp.recipe.acoustic_model else []
     files = [exp.lang / name for name in _LANG_FILES]
     yield Task(
         "lang/tables",
         partial(_make_lang, exp),
-        [*map(exp.text_lexicon, exp.texts), *lexicon.word_lists, *dictionaries, *given],
+        [*map(exp.text_lexicon, exp.texts), *lexicon.word_lists, *dictionaries],
         [exp.tokens, *files],
         options,
     )
@@ -73,7 +79,34 @@ def tasks(exp: Experiment) -> Iterator[Task]:
 
 
 def pronunciations(exp: Experiment, words: Iterable[str]) -> Lexicon:
-    """From the recipe's dictionaries, or else by G2P."""
+    """Spell `words` in the given model's letters or pieces. Phones come from the dictionaries or G2P."""
+    speller = _token_speller(exp)
+    return speller(words) if speller else _phones(exp, words)
+
+
+def _token_speller(exp: Experiment) -> TokenSpeller | None:
+    """Return a speller if the given model writes letters or pieces that the recipe's own would not match."""
+    given, options = exp.given, exp.recipe.lexicon
+    if not given or (given.is_own and options.in_pieces):
+        return None
+    names_g2p = options.method not in ("auto", "letters") or options.rules or options.rule_table
+    if names_g2p and not given.tokens.marks_word_starts:
+        return None
+    text = _word_counts(exp.text(TRANSCRIPTS))
+    speller = TokenSpeller(given.tokens, text, given.cutter(options.piece_model))
+    if not speller.fits_text():
+        return None
+    # Our own model may have been trained by these very settings, on phones that look like letters.
+    if (
+        given.is_own
+        and not given.tokens.marks_word_starts
+        and phones_of(_phones(exp, text)) <= {*speller.units.ids}
+    ):
+        return None
+    return speller
+
+
+def _phones(exp: Experiment, words: Iterable[str]) -> Lexicon:
     lexicon = exp.recipe.lexicon
     known = _pack_pronunciations(exp) | {word: given for word, given in _dictionary(exp).items() if given}
     options = G2pOptions(lexicon.method, lexicon.rules, lexicon.rule_table, piece_model=exp.piece_model)
@@ -86,11 +119,8 @@ def _dictionary(exp: Experiment) -> Lexicon:
 
 def _report_spellings(exp: Experiment) -> None:
     sources = {name: _word_counts(exp.text(name)) for name in (TRANSCRIPTS, *exp.text_sources)}
-    if dictionary := _dictionary(exp):
-        sources[DICTIONARY] = Counter(dictionary.keys())
     with atomic_write(exp.spelling_report) as file:
-        for line in describe_differences(sources):
-            log.warning("%s", line)
+        for line in report_spellings(sources, _dictionary(exp)):
             print(line, file=file)
 
 
@@ -99,7 +129,7 @@ def _word_counts(path: Path) -> Counter[str]:
 
 
 def _pack_pronunciations(exp: Experiment) -> Lexicon:
-    """Of the training words alone: a Babel pack's lexicon also lists every word of its dev set."""
+    """Take the training words alone, since a Babel pack's lexicon also lists every word of its dev set."""
     if not exp.pack_lexicon:
         return {}
     trained = _text_words(exp.text(TRANSCRIPTS))
@@ -116,8 +146,8 @@ def _reference_words(path: Path) -> set[str]:
 
 
 def _make_pronunciations(exp: Experiment, words: Callable[[Path], set[str]], source: Path, out: Path) -> None:
-    if not (lexicon := pronunciations(exp, words(source))):
-        raise InputError(f"{source}: no word could be pronounced; check language.lang and lexicon.method")
+    lexicon = pronunciations(exp, words(source))
+    check_pronounced(lexicon, f"check language.lang and lexicon.method against {source}")
     write_lexicon(out, lexicon)
 
 
@@ -130,19 +160,9 @@ def _make_lang(exp: Experiment) -> None:
     for name in reversed(exp.texts):
         lexicon |= read_lexicon(exp.text_lexicon(name))
     spoken = phones_of(read_lexicon(exp.text_lexicon(TRANSCRIPTS)))
-    if recipe.acoustic_model:
-        from plm.acoustic.model import load_model
-
-        tokens = load_model(recipe.acoustic_model).tokens
-        lacking = spoken - tokens.units.keys()
-        if tokens.marks_word_starts != bool(exp.piece_model) or len(lacking) > (
-            0 if exp.piece_model else len(spoken) / 2
-        ):
-            raise InputError(
-                f"{recipe.acoustic_model}: lacks the phones {' '.join(sorted(lacking)[:40])}; "
-                "give a model that was trained with this recipe's lexicon settings"
-            )
-        write_lang_dir(exp.lang, fit_to_tokens(lexicon, tokens.units), phones=tokens.units)
+    if exp.given:
+        tokens = exp.given.tokens
+        _write_lang_for(exp.given, exp, lexicon, spoken)
     else:
         if exp.pack_lexicon:  # the other words are G2P's, whose phones are not the pack's
             lexicon = fit_to_tokens(lexicon, spoken)
@@ -150,3 +170,25 @@ def _make_lang(exp: Experiment) -> None:
         tokens = read_tokens(exp.lang / "tokens.txt")
     # Without the disambiguation symbols, whose number changes with every text.
     write_symbols(exp.tokens, tokens.symbols)
+
+
+def _write_lang_for(given: GivenModel, exp: Experiment, lexicon: Lexicon, spoken: set[str]) -> None:
+    """Write the lang directory in the given model's units. `spoken` are the phones of the transcripts."""
+    tokens = given.tokens
+    if speller := _token_speller(exp):
+        log.info("the words are spelled in the acoustic model's own %d tokens", len(tokens.units))
+        if tokens.marks_word_starts and not given.cutter(exp.recipe.lexicon.piece_model):
+            log.warning(
+                "words are cut into the longest pieces that fit, which may not be those that the model "
+                "learnt; name its sentencepiece model as lexicon.piece_model"
+            )
+        write_lang_dir(exp.lang, lexicon, phones=speller.units.names)
+        return
+    lacking = spoken - tokens.units.keys()
+    tolerated = 0 if exp.piece_model else len(spoken) / 2
+    if tokens.marks_word_starts != bool(exp.piece_model) or len(lacking) > tolerated:
+        raise InputError(
+            f"{given.found.path}: lacks the phones {' '.join(sorted(lacking)[:40])}; "
+            "give a model of this language's letters, or one that was trained with these lexicon settings"
+        )
+    write_lang_dir(exp.lang, fit_to_tokens(lexicon, tokens.units), phones=tokens.units)

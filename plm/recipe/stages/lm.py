@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from functools import partial
 
-from plm.lm.folder import WORD_COUNTS
 from plm.lm.train import count_lm, train_lm
 from plm.ngram.arpa_write import write_arpa
+from plm.ngram.kinds import WORD_COUNTS
 from plm.ngram.load import load_trie
 from plm.recipe.experiment import Experiment
 from plm.tasks.task import Task, task_cores

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import accumulate, groupby
+from pathlib import Path
 
 from plm.errors import InputError
 from plm.lattice.archive import read_lattices
@@ -15,9 +16,9 @@ from plm.pipeline.outputs import UnlistedWords
 from plm.pipeline.settings import Settings
 from plm.pipeline.transcript import Transcript
 from plm.recipe.experiment import HELD_OUT, Experiment
-from plm.recipe.results import Results, notes
 from plm.recipe.stages.data import audio_files, read_records
 from plm.recipe.stages.export import best_system
+from plm.recipe.stages.results import Results, notes
 from plm.recipe.systems import System, candidates
 from plm.report.blocks import Block, Chart, Heading, Headline, Panels, Series, Table, Utterances
 from plm.report.options import NEW_WORDS, REPORT
@@ -38,7 +39,7 @@ def report_task(
     exp: Experiment, systems: Sequence[System], table: Task, results: Callable[[], Results]
 ) -> Task:
     """`table` writes RESULTS.md from the same results."""
-    inputs = [*table.inputs, exp.acoustic_model, exp.manifests("test")[0], *map(exp.lm, exp.lm_texts)]
+    inputs = [*table.inputs, *exp.acoustic_inputs, exp.manifests("test")[0], *map(exp.lm, exp.lm_texts)]
     inputs += [one.settings for one in _weighted(systems)]
     lattices = [one.lattices("dev") for one in _weighted(systems)]
     for one in candidates(exp):
@@ -46,7 +47,7 @@ def report_task(
         lattices.append(one.lattices("test"))
     return Task(
         "score/report",
-        partial(_report, results),
+        partial(_report, results, lattices),
         inputs,
         [exp.folder / REPORT, exp.folder / NEW_WORDS],
         {**table.options, "report": exp.recipe.report, "templates": templates()},
@@ -55,15 +56,14 @@ def report_task(
     )
 
 
-def _report(measured: Callable[[], Results]) -> None:
+def _report(measured: Callable[[], Results], lattices: Sequence[Path]) -> None:
+    outcome = "RESULTS.md and model/ are written, but not the report"
+    if missing := [path for path in lattices if not path.exists()]:
+        raise InputError(f"{missing[0]} is missing; {outcome}; for that, run from stage 6 (decode)")
     try:
         _write(measured())
     except Exception as error:
-        deleted = isinstance(error, FileNotFoundError) and str(error.filename).endswith(".lattices")
-        raise InputError(
-            f"{cause_of(error)}; RESULTS.md and model/ are written, but not the report"
-            + "; for that, run from stage 6 (decode)" * deleted
-        ) from error
+        raise InputError(f"{cause_of(error)}; {outcome}") from error
 
 
 def _write(results: Results) -> None:
@@ -114,19 +114,22 @@ def _write(results: Results) -> None:
 def _training(exp: Experiment) -> Iterator[Block]:
     from plm.acoustic.model import DESCRIPTION, FORMAT  # here, since it imports torch
 
+    has_lm_history = False
     charts: list[Chart] = []
     for one in filter(None, (exp, exp.letters)):
         kind = "Character" if one.parent else "Phoneme"
-        history = FORMAT.read(one.acoustic_model / DESCRIPTION).get("training", {}).get("history", [])
-        title = "Acoustic model" + " of letters" * bool(one.parent)
-        charts += training_charts(title, {"": history}, "Training loss", "Dev token error, %")
+        if one.has_own_acoustic:
+            history = FORMAT.read(one.acoustic_model / DESCRIPTION).get("training", {}).get("history", [])
+            title = "Acoustic model of letters" if one.parent else "Acoustic model"
+            charts += training_charts(title, {"": history}, "Training loss", "Dev token error, %")
         for text in one.lm_texts:
             history = LmFolder(one.lm(text)).description.get("history", []) if one.lm(text).is_dir() else []
+            has_lm_history = has_lm_history or bool(history)
             title = f"{kind} LSTM: {text}"
             charts += training_charts(title, {"": history}, "Training loss, nats a symbol", "Dev perplexity")
     yield Heading("Training")
     yield Panels(charts)
-    if not any("LSTM" in chart.title for chart in charts):
+    if not has_lm_history:
         yield "The LMs' folders hold no record of their training; stage 3 makes them anew with one."
 
 
@@ -138,7 +141,7 @@ def _lm_weights(exp: Experiment, systems: Sequence[System]) -> Iterator[Block]:
     references = read_transcripts(exp.reference("dev"))
     charts = [
         Chart(
-            text + ", rescored" * rescored,
+            f"{text}, rescored" if rescored else text,
             "LM weight",
             "Dev WER, %",
             [weight_curve(system, references) for system in group],
@@ -203,8 +206,7 @@ def _new_words(unlisted: UnlistedWords, references: Transcripts) -> Iterator[Blo
         f"Words that the exported model heard but the lexicon lacks: {len(proposed):,}, of which the test "
         f"transcripts hold {sum(row[0] in spoken for row in proposed):,}. They are ranked by the sum of "
         f"their confidences. `{NEW_WORDS}` has them all, with their times"
-        + f"; these are the first {_MOST_NEW_WORDS}" * (len(proposed) > _MOST_NEW_WORDS)
-        + "."
+        + (f"; these are the first {_MOST_NEW_WORDS}." if len(proposed) > _MOST_NEW_WORDS else ".")
     )
     rows = [
         [word, phones, "yes" if word in spoken else "no", str(times), f"{confidence:.2f}"]
@@ -216,7 +218,7 @@ def _new_words(unlisted: UnlistedWords, references: Transcripts) -> Iterator[Blo
 def _entries(
     system: System, references: Transcripts, hypotheses: Transcripts, unlisted: UnlistedWords
 ) -> dict[str, Entry]:
-    """Those with the most errors, and first. `unlisted` is told of every utterance."""
+    """Describe the utterances with the most errors, worst first. `unlisted` is told of every utterance."""
     settings, entries = Settings.read(system.settings), {}
     worst = sorted(references, key=lambda key: -edit_errors(references[key], hypotheses.get(key, [])))
     places = {key: place for place, key in enumerate(worst[: system.exp.recipe.report.max_utterances])}
@@ -228,7 +230,7 @@ def _entries(
 
 
 def _add_audio(exp: Experiment, entries: Mapping[str, Entry]) -> int:
-    """Return how many utterances got theirs."""
+    """Add each entry's audio, and return how many got it."""
     from plm.report.audio import clips
 
     recordings, supervisions = map(read_records, exp.manifests("test"))
@@ -245,7 +247,7 @@ def _utterances(exp: Experiment, entries: Mapping[str, Entry], total: int, heard
     yield Heading("Utterances")
     yield (
         "The test set, as the exported model heard it. Open an utterance for its alignment and lattice"
-        + ", and choose a word to hear it" * bool(heard)
+        + (", and choose a word to hear it" if heard else "")
         + f". {LATTICE_NOTE}"
     )
     if len(entries) < total:

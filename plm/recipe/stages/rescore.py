@@ -8,7 +8,7 @@ from functools import partial
 from plm.lattice.archive import read_lattices, write_lattices
 from plm.lattice.lattice import Lattice
 from plm.lattice.weights import Weights
-from plm.lm.folder import WORD_MODEL
+from plm.ngram.kinds import WORD_MODEL
 from plm.pipeline.settings import Settings
 from plm.recipe.experiment import HELD_OUT, Experiment
 from plm.recipe.systems import TIMING, System, second_passes

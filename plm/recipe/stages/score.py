@@ -6,9 +6,9 @@ from functools import cache, partial
 from plm.corpora.prepare import SPLITS
 from plm.files.atomic import atomic_folder, atomic_write
 from plm.recipe.experiment import HELD_OUT, Experiment
-from plm.recipe.results import Results, notes
 from plm.recipe.stages.export import export_task
 from plm.recipe.stages.report import report_task
+from plm.recipe.stages.results import Results, notes
 from plm.recipe.systems import System, first_passes, second_passes
 from plm.report.blocks import Heading
 from plm.report.markdown import markdown

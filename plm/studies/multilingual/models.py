@@ -11,7 +11,8 @@ from plm.errors import InputError
 from plm.lm.corpus import read_corpus
 from plm.lm.folder import LmFolder
 from plm.lm.multilingual import Language, count_parameters, train_multilingual
-from plm.lm.options import PRESETS, LmOptions, plan_languages
+from plm.lm.options import PRESETS, LmOptions
+from plm.lm.plan import plan_languages
 from plm.lm.train import train_lm
 from plm.studies.multilingual.ngram import tuned_ngram
 from plm.studies.multilingual.settings import Study

@@ -11,8 +11,8 @@ from plm.errors import InputError
 from plm.graph.process import why_no_k2
 from plm.lexicon.entries import read_lexicon
 from plm.lm.corpus import MIN_WORDS
-from plm.lm.folder import WORD_COUNTS
 from plm.lm.options import LmOptions
+from plm.ngram.kinds import WORD_COUNTS
 from plm.report.blocks import Block, Heading, Table
 from plm.scoring.alignment import Errors
 from plm.scoring.bootstrap import difference_interval

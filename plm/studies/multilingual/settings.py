@@ -1,27 +1,20 @@
 """The multilingual recipe's settings."""
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from plm.errors import InputError
 from plm.lexicon.g2p import G2pOptions
 from plm.lm.corpus import MIN_WORDS
 from plm.lm.options import LmOptions
-from plm.options import from_table
+from plm.options import Changes, from_table
 from plm.recipe.settings import EGS, settings_table
 from plm.studies.multilingual.recognition import SpeechTest
 from plm.studies.multilingual.text import TextOptions
 from plm.text.normalise import Normaliser
 
 DEFAULT_SETTINGS = EGS / "multilingual" / "experiments.toml"
-
-_PATHS = re.compile(
-    r"text_dir|packs|texts\..*|languages\.\w+\.g2p\.(rule_table|piece_model)"
-    r"|recognition\..*\.(folder|letters|ipa)"
-)
 
 
 @dataclass(frozen=True)
@@ -34,11 +27,11 @@ class LanguageOptions:
 
 @dataclass(frozen=True)
 class TaskOptions:
-    """See SpeechTest. One with no folder is left out."""
+    """The fields are those of `SpeechTest`. A test with no folder is left out."""
 
     lang: str
     folder: Path | None = None
-    text: Path = Path("lm_train.txt")  # starts at `folder`
+    text: str = "lm_train.txt"  # a file in `folder`
     sizes: tuple[int, ...] = (0,)
     letters: Path | None = None
     ipa: Path | None = None
@@ -109,8 +102,8 @@ class Study:
         return self.language(code).name or code
 
 
-def read_study(path: Path, changes: Sequence[tuple[str, Any]] = ()) -> Study:
-    with settings_table(path, changes, _PATHS) as table:
+def read_study(path: Path, changes: Changes = ()) -> Study:
+    with settings_table(path, changes) as table:
         if isinstance(languages := table.get("languages"), dict):
             for code, entry in languages.items():
                 if isinstance(entry, dict) and isinstance(entry.setdefault("spelling", {}), dict):

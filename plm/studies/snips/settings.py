@@ -1,14 +1,11 @@
 """The SNIPS recipe's settings."""
 
-import re
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 from plm.errors import InputError
 from plm.intent.options import IntentOptions
-from plm.options import from_table
+from plm.options import Changes, from_table
 from plm.recipe.settings import EGS, settings_table
 from plm.studies.snips.lattices import DecodingOptions
 from plm.studies.snips.sources import PARTS
@@ -16,8 +13,6 @@ from plm.studies.snips.speech import SpeechOptions
 from plm.studies.snips.text import TextOptions
 
 SIZES = {size: EGS / "snips" / f"{size}.toml" for size in ("full", "small")}
-
-_PATHS = re.compile(r"corpus_dir")
 
 
 @dataclass(frozen=True)
@@ -62,6 +57,6 @@ def with_seed(options: IntentOptions, seed: int) -> IntentOptions:
     return replace(options, seed=seed, lm=options.lm and replace(options.lm, seed=seed))
 
 
-def read_study(path: Path, changes: Sequence[tuple[str, Any]] = ()) -> Study:
-    with settings_table(path, changes, _PATHS) as table:
+def read_study(path: Path, changes: Changes = ()) -> Study:
+    with settings_table(path, changes) as table:
         return from_table(Study, table)

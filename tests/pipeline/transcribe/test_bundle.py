@@ -27,7 +27,7 @@ def test_a_model_folder_outlives_its_sources_and_moves(tmp_path, parts):
     )
     shutil.rmtree(sources)
     model = open_model((tmp_path / "out").rename(tmp_path / "moved"))
-    assert (model.method, model.settings, model.normaliser) == ("fused", settings, normaliser)
+    assert (model.method, model.decoder().settings, model.normaliser) == ("fused", settings, normaliser)
     assert Transcriber(model)(phrases(1)[0], RATE).text.split() == PHRASE
 
 
@@ -50,7 +50,9 @@ def test_a_bare_model_is_greedy_unless_it_has_or_gets_an_lm(tmp_path, parts):
     (own := shutil.copytree(ACOUSTIC, tmp_path / "model") / "language_model").mkdir()
     (own / "attrs.json").write_text("{}")
     shutil.copy(parts["lm"], own)
-    assert open_model(own.parent, lexicon=parts["lexicon"]).decoder().searcher.word_lm.words[-1] == "ich"
+    assert (
+        open_model(own.parent, lexicon=parts["lexicon"]).decoder().backend.searcher.word_lm.words[-1] == "ich"
+    )
 
 
 def test_a_hub_model_opens_when_the_hub_cannot_say_whether_it_has_an_lm(monkeypatch, caplog):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
 from plm.corpora.corpus import Record
@@ -125,8 +126,10 @@ class Results:
 
 
 def notes(exp: Experiment) -> list[str]:
-    given = exp.recipe.acoustic_model
-    reused = given and f"The acoustic model was not trained in this run: it is the folder `{given.name}`."
+    reused = ""
+    if given := exp.given:
+        name = given.found.path.as_posix() if given.is_on_hub else Path(exp.recipe.acoustic_model or "").name
+        reused = f"The acoustic model was not trained in this run: it is `{name}`."
     return [note for note in (exp.recipe.description, exp.bible_notice, exp.k2_notice, reused) if note]
 
 

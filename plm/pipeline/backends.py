@@ -1,0 +1,202 @@
+"""The three ways from scores to lattices: greedy decoding, the compiled search and the k2 graphs."""
+
+import math
+import tempfile
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from plm.acoustic.posteriors import log_softmax
+from plm.errors import InputError
+from plm.graph.decoder import GraphDecoder
+from plm.graph.targeted import build_targeted
+from plm.graph.wfst import build_wfst
+from plm.lattice.lattice import Lattice
+from plm.lexicon.entries import Lexicon
+from plm.pipeline.language_models import LmSource, graph_model, search_models
+from plm.pipeline.settings import K2_METHODS, Settings
+from plm.search.greedy import Greedy
+from plm.search.run import Plan, Run
+from plm.search.searcher import Searcher
+from plm.text.symbols import BOUNDARY
+from plm.text.tokens import Tokens
+
+LatticeMaker = Callable[[list[np.ndarray]], list[Lattice]]
+
+_GRAPH_LATTICE_BEAM = 8.0  # k2's frame-level lattices grow fast beyond it
+
+
+class Request(NamedTuple):
+    """What may differ from one call of a decoder to the next."""
+
+    settings: Settings
+    frame_seconds: float
+    hot_words: Mapping[str, float]  # each with its bonus
+    new_words: Lexicon
+
+
+class Backend(ABC):
+    """What a `Decoder` and its tuning ask of a method."""
+
+    has_weights = True  # it weighs an LM against the acoustic scores, so tuning can help
+    has_new_word_terms = False  # it uses `new_word_cost` and `prior_share`
+    search_costs: Sequence[str] = ()  # the settings that tuning has to try by decoding again
+
+    def __init__(self, method: str, tokens: Tokens, lexicon: Lexicon | None) -> None:
+        self.method, self.tokens, self.lexicon = method, tokens, lexicon
+
+    @abstractmethod
+    def lattice_maker(self, request: Request, jobs: int) -> LatticeMaker:
+        """Return a function from a batch of scores to its lattices, which `jobs` threads may call at once."""
+
+    def batch_size(self, utterances: int, jobs: int) -> int:
+        """Batches are small, so that no job is left to finish alone."""
+        return min(utterances // (32 * jobs), 8)
+
+    def with_beam(self, settings: Settings, beam: float) -> Settings:
+        """Set whichever beam this method searches with."""
+        return settings.with_values(beam=math.ceil(beam))
+
+    def start(self, request: Request) -> Run:
+        """Begin an utterance whose frames arrive in pieces."""
+        raise InputError(f"the method {self.method} cannot stream; use fused, targeted or open")
+
+    def warm_up(self) -> None:  # noqa: B027
+        """Prepare what decoding a few frames does not."""
+
+    def close(self) -> None:  # noqa: B027
+        """Release processes and temporary files."""
+
+    def _refuse_words(self, request: Request) -> None:
+        if request.hot_words or request.new_words:
+            raise InputError(f"the method {self.method} takes no words at call time; use fused")
+
+
+class GreedyBackend(Backend):
+    has_weights = False
+
+    def __init__(self, tokens: Tokens, lexicon: Lexicon | None) -> None:
+        super().__init__("greedy", tokens, lexicon)
+        self._greedy = Greedy(tokens, lexicon)
+
+    def lattice_maker(self, request: Request, jobs: int) -> LatticeMaker:
+        self._refuse_words(request)
+        return lambda arrays: [self._greedy(log_softmax(array), request.frame_seconds) for array in arrays]
+
+
+class SearchBackend(Backend):
+    """The compiled beam search serves `fused`, `targeted` and `open`."""
+
+    def __init__(self, method: str, tokens: Tokens, lexicon: Lexicon | None, lm: LmSource | None) -> None:
+        if lm is None and lexicon is None:
+            raise InputError(f"the method {method} needs an LM or a lexicon; the method greedy needs neither")
+        self.searcher = Searcher(tokens, lexicon, *search_models(lm, method))
+        super().__init__(method, tokens, self.searcher.lexicon)
+        self.has_new_word_terms = method == "fused"
+        has_boundary = tokens.boundary is not None
+        self.search_costs = ("blank_cost", "join_cost", "split_cost") if has_boundary else ("blank_cost",)
+        self._last: tuple[Request, Plan] | None = None
+
+    def lattice_maker(self, request: Request, jobs: int) -> LatticeMaker:
+        plan = self._plan(request)
+        return lambda arrays: [Run(plan, request.frame_seconds).finish(array) for array in arrays]
+
+    def start(self, request: Request) -> Run:
+        return Run(self._plan(request), request.frame_seconds)
+
+    def warm_up(self) -> None:
+        self.searcher.speller  # noqa: B018 (it is built when it is first read)
+
+    def _plan(self, request: Request) -> Plan:
+        if (last := self._last) and last[0] == request:
+            return last[1]
+        weights, words, hot_words = request.settings.weights, request.new_words, request.hot_words
+        if self.method == "targeted":
+            weights = replace(weights, new_word_cost=math.inf)
+        extra = self.searcher.extra_words(words, hot_words) if words or hot_words else None
+        plan = Plan(self.searcher, weights, request.settings.search, extra)
+        self._last = request, plan
+        return plan
+
+
+class GraphBackend(Backend):
+    """k2 serves `wfst` and `graph`, on a stored graph or on one that is built for this decoder."""
+
+    def __init__(
+        self, method: str, tokens: Tokens, lexicon: Lexicon | None, lm: LmSource | None, graph: Path | None
+    ) -> None:
+        super().__init__(method, tokens, lexicon)
+        self._open = ExitStack()
+        self._folder = graph or self._build(lm)
+        self._decoder: GraphDecoder | None = None
+        self._jobs = 0
+
+    def lattice_maker(self, request: Request, jobs: int) -> LatticeMaker:
+        self._refuse_words(request)
+        decoder, settings = self._started(jobs), request.settings
+        return lambda arrays: decoder.decode(
+            [self._for_graph(array) for array in arrays],
+            settings.weights,
+            beam=settings.graph_beam,
+            lattice_beam=min(settings.search.lattice_beam, _GRAPH_LATTICE_BEAM),
+            frame_seconds=request.frame_seconds,
+        )
+
+    def batch_size(self, utterances: int, jobs: int) -> int:
+        """k2 searches a whole batch at once, so its batches are larger."""
+        return min(utterances // jobs**2, 32)
+
+    def with_beam(self, settings: Settings, beam: float) -> Settings:
+        return settings.with_values(graph_beam=beam)
+
+    def close(self) -> None:
+        self._open.close()
+
+    def _build(self, lm: LmSource | None) -> Path:
+        if lm is None or self.lexicon is None:
+            raise InputError(f"the method {self.method} needs a lexicon and an LM")
+        model = graph_model(lm, self.method)
+        if self.method == "graph" and BOUNDARY not in model.ids:
+            raise InputError(f"{lm}: the method graph needs a phone LM, such as `plm lm train` makes")
+        folder = Path(self._open.enter_context(tempfile.TemporaryDirectory(prefix="plm-"))) / "graph"
+        (build_wfst if self.method == "wfst" else build_targeted)(self.tokens, self.lexicon, model, folder)
+        return folder
+
+    def _started(self, jobs: int) -> GraphDecoder:
+        if self._decoder is None or self._jobs < jobs:
+            if self._decoder:
+                self._decoder.close()
+            decoder = self._open.enter_context(GraphDecoder(self._folder, jobs=jobs))
+            if decoder.tokens != self.tokens:
+                raise InputError(f"{self._folder}: was built for other tokens; build it again")
+            self._decoder, self._jobs = decoder, jobs
+        return self._decoder
+
+    def _for_graph(self, scores: np.ndarray) -> np.ndarray:
+        """A graph reads no marks, and no boundary outside the words, so the blank stands in for those."""
+        tokens = self.tokens
+        logp, units = log_softmax(scores), list(tokens.units.values())
+        silent = np.setdiff1d(range(len(tokens)), units)
+        spoken = np.flatnonzero(np.isin(logp.argmax(axis=1), units))
+        first, last = spoken.min(initial=len(logp)), spoken.max(initial=0)
+        blank = logp[:, silent].max(axis=1)
+        blank[first:last] = logp[first:last, silent[silent != tokens.boundary]].max(axis=1)
+        logp[:, tokens.blank] = blank
+        return logp
+
+
+def open_backend(
+    method: str, tokens: Tokens, lexicon: Lexicon | None, lm: LmSource | None, graph: str | Path | None
+) -> Backend:
+    if method in K2_METHODS:
+        return GraphBackend(method, tokens, lexicon, lm, Path(graph) if graph else None)
+    if graph:
+        raise InputError(f"the method {method} uses no graph; choose {' or '.join(K2_METHODS)}")
+    return (
+        GreedyBackend(tokens, lexicon) if method == "greedy" else SearchBackend(method, tokens, lexicon, lm)
+    )
