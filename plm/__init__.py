@@ -1,26 +1,82 @@
 """Speech recognition for languages with a few hours of audio, a Bible and a word list."""
 
 import importlib
-from typing import Any
+from typing import TYPE_CHECKING
 
 __version__ = "0.4.0.dev0"
+__all__ = [
+    "AlignOptions",
+    "Aligner",
+    "Alignment",
+    "Alternative",
+    "Decoder",
+    "Document",
+    "Hypothesis",
+    "InputError",
+    "IntentModel",
+    "Lattice",
+    "Phone",
+    "Prediction",
+    "Rescorer",
+    "Segment",
+    "Settings",
+    "SpeechOptions",
+    "Stream",
+    "Transcriber",
+    "Transcript",
+    "Weights",
+    "Word",
+    "read_document",
+    "read_documents",
+    "read_lattices",
+    "tune",
+    "write_document",
+    "write_lattices",
+]
 
-# Imported on first use, so that `import plm` and `plm --help` stay quick.
-_PUBLIC = {
-    "AlignOptions": "plm.aligning.options",
-    "Aligner": "plm.aligning.aligner",
-    "Decoder": "plm.pipeline.decoder",
-    "InputError": "plm.errors",
-    "IntentModel": "plm.intent.model",
-    "Settings": "plm.pipeline.settings",
-    "Transcriber": "plm.pipeline.transcriber",
-    "Transcript": "plm.pipeline.transcript",
-    "tune": "plm.pipeline.tune",
-}
-__all__ = list(_PUBLIC)
+if TYPE_CHECKING:
+    from plm.aligning.aligner import Aligner
+    from plm.aligning.options import AlignOptions
+    from plm.annotations.document import Alignment, Alternative, Document, Phone, Segment, Word
+    from plm.annotations.files import read_document, read_documents, write_document
+    from plm.audio.speech_detection import SpeechOptions
+    from plm.errors import InputError
+    from plm.intent.model import IntentModel, Prediction
+    from plm.lattice.archive import read_lattices, write_lattices
+    from plm.lattice.lattice import Lattice
+    from plm.lattice.weights import Weights
+    from plm.pipeline.decoder import Decoder, Stream
+    from plm.pipeline.settings import Settings
+    from plm.pipeline.transcriber import Transcriber
+    from plm.pipeline.transcript import Hypothesis, Transcript
+    from plm.pipeline.tune import tune
+    from plm.rescore.rescorer import Rescorer
+else:
+    # Each is imported on first use, so that `import plm` and `plm --help` stay quick.
+    _NAMES = {
+        "plm.aligning.aligner": ("Aligner",),
+        "plm.aligning.options": ("AlignOptions",),
+        "plm.annotations.document": ("Alignment", "Alternative", "Document", "Phone", "Segment", "Word"),
+        "plm.annotations.files": ("read_document", "read_documents", "write_document"),
+        "plm.audio.speech_detection": ("SpeechOptions",),
+        "plm.errors": ("InputError",),
+        "plm.intent.model": ("IntentModel", "Prediction"),
+        "plm.lattice.archive": ("read_lattices", "write_lattices"),
+        "plm.lattice.lattice": ("Lattice",),
+        "plm.lattice.weights": ("Weights",),
+        "plm.pipeline.decoder": ("Decoder", "Stream"),
+        "plm.pipeline.settings": ("Settings",),
+        "plm.pipeline.transcriber": ("Transcriber",),
+        "plm.pipeline.transcript": ("Hypothesis", "Transcript"),
+        "plm.pipeline.tune": ("tune",),
+        "plm.rescore.rescorer": ("Rescorer",),
+    }
 
-
-def __getattr__(name: str) -> Any:
-    if name not in _PUBLIC:
+    def __getattr__(name):
+        for module, names in _NAMES.items():
+            if name in names:
+                return getattr(importlib.import_module(module), name)
         raise AttributeError(f"module 'plm' has no attribute {name!r}")
-    return getattr(importlib.import_module(_PUBLIC[name]), name)
+
+    def __dir__():
+        return [*__all__, "__version__"]
