@@ -40,8 +40,8 @@ def container_tracks(path: Path, mend: Mend = None) -> list[Track]:
     with _open(source := _Source(path, mend)) as container:
         if container.format.name == "aac":  # FFmpeg's parser would hide where bytes were lost
             source = _Source(path, mend, "noparse+nofillin")
-        found = [(s.index, s.rate, s.channels) for s in container.streams.audio if s.codec_context and s.rate]
-    if not (found := [(index, rate, channels) for index, rate, channels in found if channels]):
+        found = [(s.index, s.cctx.rate, s.cctx.channels) for s in container.streams.audio if s.cctx]
+    if not (found := [(index, rate, channels) for index, rate, channels in found if rate and channels]):
         raise InputError(f"{path}: has no sound track")
     return [Track(rate, channels, partial(_start, source, index)) for index, rate, channels in found]
 
@@ -74,7 +74,7 @@ def _decode(source: _Source, index: int) -> Iterator[np.ndarray]:
             if other.index != index:
                 other.discard = av.stream.Discard.all
         # The decoder changes these as it goes, if files of different kinds were joined.
-        rate, layout, timeline = stream.rate, stream.layout, Timeline(stream)
+        rate, layout, timeline = stream.cctx.rate, stream.cctx.layout, Timeline(stream)
         end = stated_end(stream)
         for kind, run in groupby(_frames_and_gaps(path, stream, timeline), _kind):
             if kind is None:
