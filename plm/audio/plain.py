@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from fractions import Fraction
 from functools import partial
 from pathlib import Path
 
@@ -12,7 +13,7 @@ import soundfile
 from plm.audio.containers import container_tracks
 from plm.audio.damage import CORRUPT, CUT_SHORT, UNFINISHED, report_damage, without_nonsense
 from plm.audio.headers import check_pages
-from plm.audio.resampling import blocks_of
+from plm.audio.resampling import blocks_of, read_resampled
 from plm.audio.track import Track
 
 _BLOCK = 1 << 15  # samples
@@ -82,9 +83,10 @@ def _decode(path: Path, at: int) -> Iterator[np.ndarray]:
                 at += len(block)
         except soundfile.LibsndfileError:
             pass
-        if at >= file.frames or file.format != "FLAC":
+        if at >= file.frames or file.format not in ("FLAC", "OGG"):
             return
-    # libsndfile stops at a damaged frame. FFmpeg goes on, and the codec is lossless, so the two agree.
+    # libsndfile stops at a damaged frame, or where Opus files were joined by copying. FFmpeg goes on.
     report_damage(path, CORRUPT)
     track = container_tracks(path)[0]
-    yield from blocks_of(lambda first, last: track.read(at + first, at + last), track.rate)
+    read = partial(read_resampled, track.read, Fraction(file.samplerate, track.rate))  # its Opus is 48 kHz
+    yield from blocks_of(lambda first, last: read(at + first, min(at + last, file.frames)), file.samplerate)

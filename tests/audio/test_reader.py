@@ -151,6 +151,13 @@ def test_joined_files_follow_one_another(tmp_path, suffix, codec):
     assert place_of(voice(SECONDS, 16000)[64000:80000], whole(path)) == pytest.approx(4, abs=0.1)
 
 
+def test_opus_that_was_joined_by_copying_is_heard_to_its_end(tmp_path):
+    source, path = encode(tmp_path, "opus", "libopus", 16000), tmp_path / "b.opus"
+    ffmpeg("-stream_loop", 2, "-i", source, "-c", "copy", path)
+    planted, found = voice(SECONDS, 16000)[64000:80000], whole(path)[2 * SECONDS * 16000 :]
+    assert place_of(planted, found) == pytest.approx(4, abs=0.05)
+
+
 def test_joined_mp3s_of_different_rates_keep_their_pitch(tmp_path):
     parts = [encode(tmp_path, "mp3", "libmp3lame", *kind).read_bytes() for kind in ((44100, 2), (16000, 1))]
     (tmp_path / "b.mp3").write_bytes(b"".join(parts))
