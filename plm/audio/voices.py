@@ -78,13 +78,19 @@ def find_voices(sound: Sound) -> Voices:
     noise = np.delete(power, live, axis=0).sum(axis=0).mean()
     if count == 1 and _decibels(noise) < groups[0].peak - _RANGE_DB:
         return together
-    borrowed = np.zeros((count, power.shape[1]), bool)
+    borrowed, echoed = np.zeros((2, count, power.shape[1]), bool)
     for one, other in permutations(range(count), 2):
-        borrowed[one] |= _borrowed(groups[one], groups[other])
+        near, far = groups[one], groups[other]
+        limit = _leak_limit(near, far)
+        borrowed[one] |= far.active & (near.level - far.level < limit)
+        echoed[one] |= far.ringing & (near.level - far.echo < limit)
     speaking = np.array([group.active for group in groups]) & ~borrowed
     widened = partial(ndimage.maximum_filter1d, size=2 * _HANGOVER + 1, axis=1)
-    clear = ndimage.binary_opening(speaking, np.ones((1, 2), bool))  # one frame alone may be an echo
-    leaking = widened(borrowed) & ~widened(clear)
+    clear = ndimage.binary_opening(
+        speaking & ~echoed, np.ones((1, 2), bool)
+    )  # one frame alone may be a click
+    # A few frames hold no neighbour's word, and are more likely a soft sound of the group's own speaker.
+    leaking = ndimage.binary_opening(widened(echoed) & ~widened(clear), np.ones((1, _HANGOVER), bool))
     numbers = [[sound.channels[row] for row in members] for members in rows]
     return Voices(sound, numbers, speaking, leaking, frame / sound.rate)
 
@@ -135,9 +141,8 @@ def _are_apart(one: _Levels, other: _Levels) -> bool:
     return _lead(one, other) + _lead(other, one) > _APART_DB
 
 
-def _borrowed(one: _Levels, other: _Levels) -> np.ndarray:
-    """Return the frames in which `one` hears nothing but the speaker of `other`."""
+def _leak_limit(one: _Levels, other: _Levels) -> float:
+    """Return the balance under which `one` hears nothing but the speaker of `other`."""
     own, leak = _lead(one, other), -_lead(other, one)
     middle = (own + leak) / 2
-    limit = max(min(leak + _LEAK_DB, middle), (middle + leak) / 2)
-    return other.ringing & (one.level - other.echo < limit)
+    return max(min(leak + _LEAK_DB, middle), (middle + leak) / 2)
