@@ -75,8 +75,8 @@ def find_voices(sound: Sound) -> Voices:
     rows = [[live[at] for at in np.flatnonzero(labels == label)] for label in range(count)]
     groups = [_Levels(power[members].mean(axis=0)) for members in rows]
     # A channel with only steady noise is left out if it would drown the speech.
-    noise = np.delete(power, live, axis=0).sum(axis=0).mean()
-    if count == 1 and _decibels(noise) < groups[0].peak - _RANGE_DB:
+    noise = np.delete(power, live, axis=0).sum(axis=0).mean(keepdims=True)
+    if count == 1 and _decibels(noise).item() < groups[0].peak - _RANGE_DB:
         return together
     borrowed, echoed = np.zeros((2, count, power.shape[1]), bool)
     for one, other in permutations(range(count), 2):
