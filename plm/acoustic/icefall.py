@@ -148,13 +148,14 @@ def _onnx(path: Path) -> tuple[_Network, int, int]:
 
 def _torchscript(path: Path) -> _Network:
     import torch
+    from torch.jit._serialization import load  # PyTorch 2.16 still has it, but not as torch.jit.load
 
     from plm.training.device import best_device
 
     device = torch.device("cpu") if "trace" in path.name else best_device()  # a trace fixes its device
     try:
         with warnings.catch_warnings(action="ignore"):  # that TorchScript is deprecated
-            module = torch.jit.load(path, map_location=device).eval()
+            module = load(path, map_location=device).eval()
     except (RuntimeError, ValueError, torch.jit.Error) as error:
         raise InputError(
             f"{path}: not TorchScript that this PyTorch runs; export the checkpoint with icefall's --jit 1"

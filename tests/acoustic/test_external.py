@@ -14,6 +14,8 @@ from lhotse import Fbank
 from safetensors.torch import load_file, save_file
 from scipy.signal import resample_poly
 from torch import nn
+from torch.jit._script import script
+from torch.jit._trace import trace
 
 from plm import Decoder
 from plm.acoustic.external import WINDOW_SECONDS, ForeignModel, plain_tokens
@@ -256,7 +258,7 @@ def export(path, kind, outputs=("log_probs", "log_probs_len")):
     )
     if kind is not ForOnnx:
         example = torch.zeros(1, 100, 80), torch.tensor([100])
-        (torch.jit.trace(kind(), example) if kind is Traced else torch.jit.script(kind())).save(str(path))
+        (trace(kind(), example) if kind is Traced else script(kind())).save(str(path))
         path.with_name("pretrained.pt").touch()
         return path
     example, axes = (
