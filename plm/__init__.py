@@ -3,7 +3,8 @@
 import importlib
 from typing import TYPE_CHECKING
 
-__version__ = "0.4.0.dev0"
+from plm.version import __version__ as __version__
+
 __all__ = [
     "AlignOptions",
     "Aligner",

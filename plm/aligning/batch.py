@@ -10,8 +10,6 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
 
-import numpy as np
-
 from plm.aligning.inputs import Material
 from plm.aligning.options import UNKNOWN_LANGUAGE, AlignOptions
 from plm.aligning.script import TextError
@@ -20,7 +18,7 @@ from plm.annotations.files import render
 from plm.annotations.json_format import from_data, to_data
 from plm.annotations.names import SUFFIXES, WITH_TIERS, check_format
 from plm.annotations.tiers import UTTERANCES
-from plm.audio.sound import Sound
+from plm.corpora.channels import channel_choices, recording_sound
 from plm.corpora.corpus import Corpus, Record, describe
 from plm.corpora.manifests import write_manifests
 from plm.corpora.speech import RESPELT, is_respelt
@@ -158,9 +156,12 @@ def align_recording(aligner: "Aligner", job: Job) -> Aligned:
     for record, text in job.stretches:
         with passing(result["faults"]):
             source = None if is_respelt(record) else job.source
-            parts = _align(aligner, job.recording, record, text, source).utterances
+            channels, alignment = _align_on_best_channels(aligner, job.recording, record, text, source)
+            parts, record = (
+                alignment.utterances,
+                record | {"channel": channels if len(channels) > 1 else channels[0]},
+            )
             result["dropped"] += _add(corpus, record, parts, aligner.normaliser.for_source(job.source))
-            channels = np.ravel(record["channel"]).tolist()
             channel = channels[0] if len(channels) == 1 < len(job.recording["channel_ids"]) else None
             speaker, tier = record.get("speaker") or "", record.get("custom", {}).get("tier") or ""
             utterances += [
@@ -229,21 +230,29 @@ def _views(document: Document, format: str) -> dict[str, Document]:
     return {SUFFIXES[format]: document}
 
 
-def _align(
+def _align_on_best_channels(
     aligner: "Aligner", recording: Record, record: Record, text: list[Passage], source: str | None
+) -> tuple[list[int], Alignment]:
+    """Where times alone could not tell whose channel is whose, take the one that fits the text best."""
+    tried = [(one, _align(aligner, recording, record, one, text, source)) for one in channel_choices(record)]
+    return max(tried, key=lambda pair: sum(word.confidence or 0 for word in pair[1].words))
+
+
+def _align(
+    aligner: "Aligner",
+    recording: Record,
+    record: Record,
+    channels: list[int],
+    text: list[Passage],
+    source: str | None,
 ) -> Alignment:
-    path, start, channels = (
-        Path(recording["sources"][0]["source"]),
-        record["start"],
-        np.ravel(record["channel"]),
-    )
+    path, start = Path(recording["sources"][0]["source"]), record["start"]
     is_whole = record["duration"] > recording["duration"] - 1e-3 and len(recording["sources"]) == 1
     try:
         if is_whole and len(channels) == len(recording["channel_ids"]):
             return aligner(path, text, source=source)
-        sound = Sound.of_files([(file["source"], file["channels"]) for file in recording["sources"]])
         rate = aligner.acoustic.sample_rate
-        samples = sound.stretch(start, start + record["duration"], rate, channels.tolist())
+        samples = recording_sound(recording).stretch(start, start + record["duration"], rate, channels)
         return aligner(samples, text, rate, offset=start, source=source)
     except TextError as error:
         raise InputError(f"{record['id']}: {error}") from error

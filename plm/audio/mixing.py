@@ -9,7 +9,7 @@ needs no pass over the whole, and is the same wherever reading starts.
 import math
 
 import numpy as np
-from scipy import fft
+import scipy  # its parts load on first use
 
 from plm.audio.resampling import Read
 
@@ -52,8 +52,8 @@ def speech_spectra(samples: np.ndarray, rate: int, cell: int, *, tapered: bool =
         slow += cells[..., offset::step]
     if tapered:  # or else hum spreads into the band, which matters in a short cell
         slow *= np.hanning(slow.shape[-1]).astype(np.float32)
-    size = fft.next_fast_len(slow.shape[-1], real=True)
-    spectra, hertz = fft.rfft(slow, size), fft.rfftfreq(size, step / rate)
+    size = scipy.fft.next_fast_len(slow.shape[-1], real=True)
+    spectra, hertz = scipy.fft.rfft(slow, size), scipy.fft.rfftfreq(size, step / rate)
     spectra[..., (hertz < _SPEECH_BAND[0]) | (hertz > _SPEECH_BAND[1])] = 0
     return spectra.swapaxes(0, 1)
 
@@ -88,5 +88,5 @@ def _best_correlation(one: np.ndarray, other: np.ndarray) -> np.ndarray:
     The spectra are flattened first, or else any two vowels of one pitch would look alike.
     """
     one, other = (spectrum / np.sqrt(abs(spectrum) + 1e-20) for spectrum in (one, other))
-    peaks = abs(fft.irfft(one * other.conj())).max(axis=1) * (one.shape[1] - 1)
+    peaks = abs(scipy.fft.irfft(one * other.conj())).max(axis=1) * (one.shape[1] - 1)
     return peaks / (np.linalg.norm(one, axis=1) * np.linalg.norm(other, axis=1) + 1e-30)

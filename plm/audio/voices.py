@@ -11,8 +11,7 @@ from functools import partial
 from itertools import combinations, permutations
 
 import numpy as np
-from scipy import ndimage, signal
-from scipy.sparse.csgraph import connected_components
+import scipy  # its parts load on first use, and a mono recording needs none
 
 from plm.audio.mixing import speech_spectra
 from plm.audio.sound import Sound
@@ -71,7 +70,7 @@ def find_voices(sound: Sound) -> Voices:
     linked = np.eye(len(live), dtype=bool)
     for one, other in combinations(range(len(live)), 2):
         linked[one, other] = not _are_apart(channels[live[one]], channels[live[other]])
-    count, labels = connected_components(linked, directed=False)
+    count, labels = scipy.sparse.csgraph.connected_components(linked, directed=False)
     rows = [[live[at] for at in np.flatnonzero(labels == label)] for label in range(count)]
     groups = [_Levels(power[members].mean(axis=0)) for members in rows]
     # A channel with only steady noise is left out if it would drown the speech.
@@ -85,12 +84,12 @@ def find_voices(sound: Sound) -> Voices:
         borrowed[one] |= far.active & (near.level - far.level < limit)
         echoed[one] |= far.ringing & (near.level - far.echo < limit)
     speaking = np.array([group.active for group in groups]) & ~borrowed
-    widened = partial(ndimage.maximum_filter1d, size=2 * _HANGOVER + 1, axis=1)
-    clear = ndimage.binary_opening(
+    widened = partial(scipy.ndimage.maximum_filter1d, size=2 * _HANGOVER + 1, axis=1)
+    clear = scipy.ndimage.binary_opening(
         speaking & ~echoed, np.ones((1, 2), bool)
     )  # one frame alone may be a click
     # A few frames hold no neighbour's word, and are more likely a soft sound of the group's own speaker.
-    leaking = ndimage.binary_opening(widened(echoed) & ~widened(clear), np.ones((1, _HANGOVER), bool))
+    leaking = scipy.ndimage.binary_opening(widened(echoed) & ~widened(clear), np.ones((1, _HANGOVER), bool))
     numbers = [[sound.channels[row] for row in members] for members in rows]
     return Voices(sound, numbers, speaking, leaking, frame / sound.rate)
 
@@ -121,9 +120,9 @@ class _Levels:
         self.loud = above & (self.level > self.peak - _LOUD_DB)
         # The most that another microphone in the room can hear of this one's sound, but for its gain.
         decay = _ECHO_DB * np.arange(len(power))
-        early = ndimage.maximum_filter1d(self.level, 3)
+        early = scipy.ndimage.maximum_filter1d(self.level, 3)
         self.echo = np.maximum.accumulate(early + decay) - decay
-        self.ringing = ndimage.maximum_filter1d(self.active, 2 * _ECHO_FRAMES + 1)
+        self.ringing = scipy.ndimage.maximum_filter1d(self.active, 2 * _ECHO_FRAMES + 1)
 
 
 def _lead(one: _Levels, other: _Levels) -> float:
@@ -135,7 +134,7 @@ def _lead(one: _Levels, other: _Levels) -> float:
 
 def _are_apart(one: _Levels, other: _Levels) -> bool:
     first, second = (levels.amplitude - levels.amplitude.mean() for levels in (one, other))
-    products = signal.correlate(np.pad(first, _LONGEST_DELAY), second, "valid")
+    products = scipy.signal.correlate(np.pad(first, _LONGEST_DELAY), second, "valid")
     if products.max() > _SAME_SOUND * np.linalg.norm(first) * np.linalg.norm(second):
         return False
     return _lead(one, other) + _lead(other, one) > _APART_DB

@@ -52,7 +52,7 @@ def read(source: Path, options: ReadOptions) -> Corpus:
         elif audio is None:
             wanted = next((Path(p).name for m in document.media for p in m.places), f"{Path(name).name}.wav")
             reason = "the recording is missing or unreadable; put it beside the annotation file"
-            corpus.drop(f"{wanted} for {path.name}", reason)
+            corpus.drop_unreadable(f"{wanted} for {path.name}", reason)
         else:
             _add_tiers(corpus, key, tiers, offset, options.speaker_in(name))
     if source.is_dir():

@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
+import scipy  # its parts load on first use, and a corpus of mono recordings needs none
 
 from plm.audio.sound import Sound
 from plm.audio.voices import Voices, find_voices
@@ -25,6 +25,7 @@ OTHER_CHANNELS = (
 _HEARD = 0.3  # of the speech that the busiest group has in an annotation; with less, a group is silent there
 _COVERED = 0.8  # the share of a tier's annotated time in which its group must be heard
 _CLEAR_LEAD = 0.15  # in the share of a group's speech that a tier's annotations hold
+_SHORT_GAP_SECONDS = 0.3
 _OUT_OF_ORDER = 0.03  # a cost per tier; speaking rates that differ by under about a third cannot outweigh it
 
 
@@ -59,6 +60,10 @@ class _Tier:
         spans = np.round(times / voices.frame_seconds).astype(int)
         # These two are (annotations, groups).
         self.speech = np.array([voices.speaking[:, first:last].sum(axis=1) for first, last in spans])
+        # How much of a word counts as speech differs by voice, so a pace counts the short gaps too.
+        gap = np.ones((1, round(_SHORT_GAP_SECONDS / voices.frame_seconds)), bool)
+        talking = voices.speaking | scipy.ndimage.binary_closing(voices.speaking, gap)
+        self.talking = sum(talking[:, first:last].sum(axis=1) for first, last in spans)
         self.heard = self.speech >= _HEARD * self.speech.max(axis=1, keepdims=True)
         covered = np.average(self.heard, axis=0, weights=times[:, 1] - times[:, 0] + 1e-6)
         explained = self.speech.sum(axis=0) / np.maximum(voices.speaking.sum(axis=1), 1)
@@ -104,7 +109,7 @@ def _assign(voices: Voices, tiers: Sequence[_Tier]) -> None:
 
 def _guess(tiers: Sequence[_Tier], groups: Sequence[int]) -> list[int]:
     """Return a group for each tier, such that the speakers talk about equally fast."""
-    speech = np.array([tier.speech.sum(axis=0)[list(groups)] for tier in tiers])
+    speech = np.array([tier.talking[list(groups)] for tier in tiers])
     pace = np.log1p([[tier.letters] for tier in tiers]) - np.log1p(speech)
     costs = (pace - pace.mean()) ** 2 + _OUT_OF_ORDER * (1 - np.eye(len(tiers)))
-    return [groups[column] for column in linear_sum_assignment(costs)[1]]
+    return [groups[column] for column in scipy.optimize.linear_sum_assignment(costs)[1]]

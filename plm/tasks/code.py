@@ -6,7 +6,6 @@ import importlib.util
 from functools import cache
 from pathlib import Path
 
-import plm
 from plm.tasks.digests import Memo, digest_of
 
 _DOCUMENTED = (ast.Module, ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef)
@@ -38,8 +37,8 @@ def _remembered(module: str, source: bytes, memo: Memo) -> list[str]:
 def _source(module: str) -> bytes | None:
     """None for a package, for what is not plm's, and for a name that is no module."""
     top, *parts = module.split(".")
-    path = Path(plm.__file__).parent.joinpath(*parts).with_suffix(".py")
-    return path.read_bytes() if top == plm.__name__ and parts and path.is_file() else None
+    path = Path(__file__).parents[1].joinpath(*parts).with_suffix(".py")
+    return path.read_bytes() if top == "plm" and parts and path.is_file() else None
 
 
 @cache

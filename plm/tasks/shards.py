@@ -17,7 +17,6 @@ from logging.handlers import BufferingHandler
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import plm
 from plm.errors import InputError
 from plm.files.atomic import atomic_folder, atomic_write
 from plm.files.folders import find_files
@@ -31,6 +30,7 @@ from plm.tasks.queue import Queue, TaskError, Workers
 from plm.tasks.slurm import find_slurm, uses_slurm
 from plm.tasks.stamps import CACHE
 from plm.tasks.task import Task, granting_cores
+from plm.version import __version__
 
 log = logging.getLogger(__name__)
 
@@ -120,7 +120,7 @@ def shard_results[Value, Result](
 
 def _tasks[Value](work: ShardWork[Value, Any], shards: list[list[Item[Value]]], folder: Path) -> list[Task]:
     """Files count by their size and time, since reading an archive for its digest would take hours."""
-    common = digest_of([plm.__version__, [_state(value) for value in work.settings()]])
+    common = digest_of([__version__, [_state(value) for value in work.settings()]])
     tasks = []
     for number, shard in enumerate(shards, 1):
         out, values = folder / "shard" / str(number), [item.value for item in shard]

@@ -17,6 +17,7 @@ from plm.aligning.cutting import DOUBTFUL, NOT_SAID, SCRAP, UNPRONOUNCEABLE
 from plm.aligning.inputs import read_material
 from plm.aligning.script import split_passages
 from plm.annotations.files import read_document
+from plm.corpora.channels import OTHER_CHANNELS
 from plm.corpora.corpus import ReadOptions
 from plm.corpora.manifests import write_manifests
 from plm.corpora.speech import read_corpus
@@ -298,6 +299,17 @@ def test_a_corpus_keeps_its_places_and_speakers(plm, record, tmp_path):
     (kept,) = read_corpus(tmp_path / "out", ReadOptions()).supervisions.values()
     assert (kept["id"], kept["speaker"], kept["alignment"]["word"][0][:3]) == ("u", "ali", ["wote", 3.2, 0.4])
     assert {one.speaker for one in read_document(tmp_path / "out/times/r.json").segments} == {"ali"}
+
+
+def test_a_wrong_guess_at_a_tiers_channel_is_put_right(record, tmp_path):
+    tracks = [soundfile.read(record("r.wav", text.ljust(30, ".")))[0] for text in (ONE, TWO)]
+    soundfile.write(tmp_path / "in/r.wav", np.transpose(tracks), 8000)
+    (tmp_path / "in/r.txt").write_text(TWO)
+    material = read_material(tmp_path / "in")
+    [supervision] = material.corpus.supervisions.values()
+    supervision |= {"channel": 0, "custom": {OTHER_CHANNELS: [[1]]}}
+    [kept] = align_recording(Aligner("m"), *plan_jobs(material, []))["kept"]
+    assert (kept["channel"], kept["text"]) == (1, TWO)
 
 
 def test_imported_text_is_not_respelt_again_for_aligning(record, tmp_path):
