@@ -307,7 +307,7 @@ def test_a_wrong_guess_at_a_tiers_channel_is_put_right(record, tmp_path):
     (tmp_path / "in/r.txt").write_text(TWO)
     material = read_material(tmp_path / "in")
     [supervision] = material.corpus.supervisions.values()
-    supervision |= {"channel": 0, "custom": {OTHER_CHANNELS: [[1]]}}
+    supervision["channel"], supervision["custom"][OTHER_CHANNELS] = 0, [[1]]
     [kept] = align_recording(Aligner("m"), *plan_jobs(material, []))["kept"]
     assert (kept["channel"], kept["text"]) == (1, TWO)
 
