@@ -34,7 +34,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--force", action="store_true", help="replace files that exist")
     add("--add-to", type=Path, metavar="EAF_OR_DIR", help="add the transcript to existing ELAN files")
     add("--tier", default="plm", metavar="NAME", help="the new tier's name (default: %(default)s)")
-    add("--channel", type=int, metavar="N", help="one channel, counted from 0 (default: their mix)")
+    add("--channel", type=int, metavar="N", help="one channel, from 0 (default: all)")
     add("--pause", type=float, metavar="S", help="a pause of this many seconds ends a segment (default: 0.7)")
     add("--longest", type=float, metavar="S", help="the seconds of speech in a segment (default: 25)")
     add_shard_jobs(parser)
