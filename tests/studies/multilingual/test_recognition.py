@@ -11,7 +11,7 @@ from plm.lm.folder import LmFolder
 from plm.lm.options import LmOptions
 from plm.lm.train import train_lm
 from plm.report.markdown import markdown
-from plm.studies.multilingual.recognition import SpeechTest, recognition_jobs, recognition_section
+from plm.studies.multilingual.recognition import SpeechTest, recognition_section, recognition_tasks
 from plm.text.transcripts import write_transcripts
 from tests.search.toys import frames
 
@@ -36,8 +36,8 @@ def plant(folder, sounds):
     return folder
 
 
-@pytest.fixture
-def task(tmp_path):
+@pytest.fixture(name="test")
+def speech_test(tmp_path):
     rng = np.random.default_rng(0)
     (tmp_path / "text.txt").write_text("".join(" ".join(rng.choice(WORDS, 5)) + "\n" for _ in range(60)))
     (tmp_path / "toy.ipa").write_text("".join(f"{a} {b}\n" for a, b in SOUNDS.items()), "utf-8")
@@ -59,11 +59,11 @@ def rows(section):
 def test_every_system_is_trained_tuned_and_scored(test, tmp_path, caplog):
     base, exp = tmp_path / "base", tmp_path / "exp"
     train_lm([test.text], test.folder / "lexicon.txt", base, OPTIONS)
-    jobs = recognition_jobs(test, base, exp, OPTIONS)
+    jobs = recognition_tasks(test, base, exp, OPTIONS)
     assert recognition_section([test], exp) == []
     for job in jobs:
         assert all(path.exists() for path in job.inputs)
-        job.work()
+        job.make()
         assert all(path.exists() for path in job.outputs)
     section = markdown(recognition_section([test], exp))
     found = rows(section)
@@ -80,9 +80,9 @@ def test_every_system_is_trained_tuned_and_scored(test, tmp_path, caplog):
 
 @pytest.mark.skipif(bool(why_no_k2()), reason="no Python with k2")
 def test_the_wfst_can_be_given_the_whole_lexicon(test, tmp_path):
-    for job in recognition_jobs(test, tmp_path / "base", tmp_path / "exp", OPTIONS):
+    for job in recognition_tasks(test, tmp_path / "base", tmp_path / "exp", OPTIONS):
         if re.search("/(text|lm-lexicon-scratch|wfst_lexicon.*)$", job.name):
-            job.work()
+            job.make()
     assert rows(markdown(recognition_section([test], tmp_path / "exp")))["WFST, whole lexicon"] == ["0.0"]
 
 
@@ -98,8 +98,8 @@ def test_the_table_pairs_adapted_with_scratch(test, tmp_path):
 
 def test_the_letter_table_and_the_character_lm_go_with_letters_only(test, tmp_path):
     def lms(test):
-        jobs = recognition_jobs(test, tmp_path / "base", tmp_path / "exp", OPTIONS)
-        return {job.name.rpartition("/lm-")[2]: task.ipa in job.inputs for job in jobs if "/lm-" in job.name}
+        jobs = recognition_tasks(test, tmp_path / "base", tmp_path / "exp", OPTIONS)
+        return {job.name.rpartition("/lm-")[2]: test.ipa in job.inputs for job in jobs if "/lm-" in job.name}
 
     plain = {"lexicon-scratch": False, "lexicon-adapted": False}
     characters = {"characters-scratch": False, "characters-adapted": True}
@@ -116,4 +116,4 @@ def test_bad_tasks_are_refused_before_any_work(test, tmp_path):
             replace(test, **bad)
     (test.letters / "dev.npz").unlink()
     with pytest.raises(InputError, match=r"dev\.npz: no such file"):
-        recognition_jobs(test, tmp_path / "base", tmp_path / "exp", OPTIONS)
+        recognition_tasks(test, tmp_path / "base", tmp_path / "exp", OPTIONS)
