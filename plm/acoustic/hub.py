@@ -8,6 +8,8 @@ from plm.errors import InputError
 
 WEIGHTS = "model.safetensors"
 
+# Behind a mirror, HF_HUB_ETAG_TIMEOUT may be set to years, which overflows the HTTP client's wait.
+_LONGEST_WAIT_SECONDS = 2_000_000
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 
@@ -51,8 +53,9 @@ def model_file(name: str | Path, file: str) -> Path | None:
     """Find or fetch one file of a model, without importing transformers. Returns None if it has none."""
     if Path(name).is_dir():
         return Path(name, file) if Path(name, file).is_file() else None
-    from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
+    from huggingface_hub import constants, errors, hf_hub_download, try_to_load_from_cache
 
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _LONGEST_WAIT_SECONDS)
     try:
         if (known := try_to_load_from_cache(str(name), file)) and not isinstance(known, str):
             return None  # the cache remembers what a model lacks
@@ -61,6 +64,6 @@ def model_file(name: str | Path, file: str) -> Path | None:
         return None
     except Exception as error:  # a download that breaks off raises the HTTP client's own
         raise InputError(
-            f"{name}: no such folder, and the Hugging Face hub did not supply its {file}; "
-            "check the name, the network and, for a private model, `hf auth login`"
+            f"{name}: no such folder, and the Hugging Face hub did not supply its {file} "
+            f"({type(error).__name__}); check the name, the network and, for a private model, `hf auth login`"
         ) from error
