@@ -38,7 +38,7 @@ __all__ = [
 if TYPE_CHECKING:
     from plm.aligning.aligner import Aligner
     from plm.aligning.options import AlignOptions
-    from plm.annotations.document import Alignment, Alternative, Document, Phone, Segment, Word
+    from plm.annotations.document import Alignment, Alternative, Document, Segment
     from plm.annotations.files import read_document, read_documents, write_document
     from plm.audio.speech_detection import SpeechOptions
     from plm.errors import InputError
@@ -46,6 +46,7 @@ if TYPE_CHECKING:
     from plm.lattice.archive import read_lattices, write_lattices
     from plm.lattice.lattice import Lattice
     from plm.lattice.weights import Weights
+    from plm.lattice.word import Phone, Word
     from plm.pipeline.decoder import Decoder, Stream
     from plm.pipeline.settings import Settings
     from plm.pipeline.transcriber import Transcriber
@@ -57,7 +58,8 @@ else:
     _NAMES = {
         "plm.aligning.aligner": ("Aligner",),
         "plm.aligning.options": ("AlignOptions",),
-        "plm.annotations.document": ("Alignment", "Alternative", "Document", "Phone", "Segment", "Word"),
+        "plm.annotations.document": ("Alignment", "Alternative", "Document", "Segment"),
+        "plm.lattice.word": ("Phone", "Word"),
         "plm.annotations.files": ("read_document", "read_documents", "write_document"),
         "plm.audio.speech_detection": ("SpeechOptions",),
         "plm.errors": ("InputError",),

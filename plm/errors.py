@@ -9,7 +9,7 @@ class InputError(ValueError):
 
 
 @contextmanager
-def passing(faults: list[str] | None) -> Iterator[None]:
+def collect_faults(faults: list[str] | None) -> Iterator[None]:
     """Add an InputError's message to `faults` and go on; with None, let it rise."""
     try:
         yield

@@ -11,7 +11,7 @@ from lhotse import MonoCut
 from torch import Tensor
 
 from plm.acoustic.encoder import SAMPLE_RATE, Encoder
-from plm.acoustic.network import STRIDE, level, output_frames
+from plm.acoustic.network import STRIDE, output_frames, subtract_mean
 from plm.acoustic.utterances import cut_audio
 from plm.errors import InputError
 from plm.lexicon.entries import Lexicon
@@ -27,7 +27,7 @@ _NAMED = 10  # skipped utterances per reason in the log; the model folder lists 
 
 
 @dataclass(frozen=True)
-class Example:
+class TrainingCut:
     cut: MonoCut
     features: np.ndarray  # (frames, bins), levelled
     target: list[int]
@@ -39,7 +39,7 @@ class Example:
 
 def make_examples(
     cuts: Sequence[MonoCut], lexicon: Lexicon, tokens: Tokens, source: str
-) -> tuple[list[Example], dict[str, str]]:
+) -> tuple[list[TrainingCut], dict[str, str]]:
     """The cuts that can be trained on, and for each other one the reason."""
     examples = []
     skipped: dict[str, dict[str, str]] = defaultdict(dict)  # reason -> id -> detail
@@ -58,7 +58,7 @@ def make_examples(
             if cut.num_frames < least_frames:
                 skipped["too short for the transcript"][cut.id] = ""
             else:
-                examples.append(Example(cut, level(cut.load_features()), target, least_frames))
+                examples.append(TrainingCut(cut, subtract_mean(cut.load_features()), target, least_frames))
     for reason, details in skipped.items():
         names = [key + detail for key, detail in details.items()]
         shown = ", ".join(names[:_NAMED]) + (", …" if len(names) > _NAMED else "")
@@ -69,7 +69,7 @@ def make_examples(
 
 
 @memory_reused()
-def with_audio(examples: Sequence[Example], encoder: Encoder, fine_tuned: bool) -> list[Example]:
+def with_audio(examples: Sequence[TrainingCut], encoder: Encoder, fine_tuned: bool) -> list[TrainingCut]:
     """Each with its samples or, if the encoder stays frozen, with what it makes of them."""
     by_id = {example.cut.id: example for example in examples}
     log.info("%s %d utterances", "reading" if fine_tuned else "encoding", len(examples))

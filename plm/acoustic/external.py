@@ -50,7 +50,7 @@ def plain_tokens(symbols: Sequence[str | None], blank: int, boundary: str | None
 
 
 @dataclass(frozen=True)
-class ForeignModel:
+class ExternalModel:
     """Each utterance runs alone: many of these networks hear the padding of a batch."""
 
     scorer: Scorer

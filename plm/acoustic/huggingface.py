@@ -6,14 +6,14 @@ import numpy as np
 import torch
 from safetensors import SafetensorError
 
-from plm.acoustic.external import ForeignModel, measure
+from plm.acoustic.external import ExternalModel, measure
 from plm.acoustic.hub import load_pretrained, transformers
 from plm.acoustic.vocabulary import read_vocabulary
 from plm.errors import InputError
 from plm.training.device import best_device, has_fast_bfloat16
 
 
-def open_ctc_model(name: str, lang: str | None, *, bfloat16: bool = False) -> ForeignModel:
+def open_ctc_model(name: str, lang: str | None, *, bfloat16: bool = False) -> ExternalModel:
     vocabulary = read_vocabulary(name, lang)
     network, device = _network(name, vocabulary.adapter), best_device()
     extractor = load_pretrained(transformers().AutoFeatureExtractor, name)
@@ -27,7 +27,7 @@ def open_ctc_model(name: str, lang: str | None, *, bfloat16: bool = False) -> Fo
 
     hop, outputs = measure(scorer, extractor.sampling_rate, name)
     tokens = vocabulary.tokens(outputs, network.config.pad_token_id)
-    return ForeignModel(scorer, tokens, extractor.sampling_rate, hop)
+    return ExternalModel(scorer, tokens, extractor.sampling_rate, hop)
 
 
 def _network(name: str, adapter: str | None) -> Any:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from plm.acoustic.external import ForeignModel, measure, plain_tokens
+from plm.acoustic.external import ExternalModel, measure, plain_tokens
 from plm.errors import InputError
 from plm.extras import require
 from plm.text.symbols import BOUNDARY
@@ -58,7 +58,7 @@ def check_allowed(path: Path, allow_code: bool) -> None:
         )
 
 
-def open_export(path: Path, *, allow_code: bool) -> ForeignModel:
+def open_export(path: Path, *, allow_code: bool) -> ExternalModel:
     check_allowed(path, allow_code)
     tokens = export_tokens(path)
     network, bins, rate = _onnx(path) if _is_onnx(path) else (_torchscript(path), _MEL_BINS, _SAMPLE_RATE)
@@ -79,7 +79,7 @@ def open_export(path: Path, *, allow_code: bool) -> ForeignModel:
             f"{path}: has {outputs} outputs, but {find_tokens(path)} has {len(tokens)} tokens; "
             "put the tokens.txt that it was trained with beside it"
         )
-    return ForeignModel(scorer, tokens, rate, hop)
+    return ExternalModel(scorer, tokens, rate, hop)
 
 
 def export_tokens(export: Path) -> Tokens:

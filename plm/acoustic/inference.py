@@ -3,14 +3,14 @@
 from pathlib import Path
 
 from plm.acoustic.features import read_cuts
-from plm.acoustic.model import load_model
+from plm.acoustic.model import load_acoustic_model
 from plm.acoustic.posteriors import write_posteriors
 from plm.errors import InputError
 
 
 def compute_posteriors(model_dir: str | Path, cuts: str | Path, out_npz: str | Path) -> None:
     """Run the model over a manifest from `compute_features`."""
-    model = load_model(model_dir)
+    model = load_acoustic_model(model_dir)
     utterances, features = read_cuts(cuts)
     if features != model.features:
         raise InputError(

@@ -35,9 +35,9 @@ class FoundAcoustic:
     def open(self, *, lang: str | None = None, allow_code: bool = False, bfloat16: bool = False) -> Acoustic:
         """Load the network, which imports torch. The options are those of `open_acoustic`."""
         if self.kind is AcousticKind.OWN:
-            from plm.acoustic.model import load_model
+            from plm.acoustic.model import load_acoustic_model
 
-            return load_model(self.path)
+            return load_acoustic_model(self.path)
         if self.kind is AcousticKind.ICEFALL:
             return icefall.open_export(self.path, allow_code=allow_code)
         from plm.acoustic.huggingface import open_ctc_model

@@ -8,8 +8,8 @@ from torch.nn import functional
 
 from plm.acoustic.augment import Distortion, stretch
 from plm.acoustic.encoder import Encoder
-from plm.acoustic.examples import Example
-from plm.acoustic.network import STRIDE, Network, Packed, output_frames
+from plm.acoustic.examples import TrainingCut
+from plm.acoustic.network import STRIDE, Network, PackedFrames, output_frames
 from plm.acoustic.options import AcousticOptions
 
 _IMPOSSIBLE = -1e4  # as a log; infinity would make CTC's gradient undefined
@@ -26,7 +26,7 @@ class CtcLoss:
     allowed: Tensor  # (languages, tokens)
     options: AcousticOptions
 
-    def __call__(self, batch: list[Example]) -> Tensor:
+    def __call__(self, batch: list[TrainingCut]) -> Tensor:
         packed, copies = self._pack(batch), 2 if self.options.consistency else 1
         device = packed.features.device
         targets = torch.tensor([token for one in batch for token in one.target] * copies, device=device)
@@ -55,7 +55,7 @@ class CtcLoss:
             loss = loss + self.options.consistency * (divergence * packed.mask[::STRIDE]).sum()
         return loss / len(targets)
 
-    def _pack(self, batch: list[Example]) -> Packed:
+    def _pack(self, batch: list[TrainingCut]) -> PackedFrames:
         features, encoded = [], []
         for one in batch:
             taken, frames = stretch(len(one.features), self.options.stretch, one.least_frames), one.encoded

@@ -13,7 +13,7 @@ from lhotse import MonoCut
 from plm.acoustic.encoder import Encoder
 from plm.acoustic.features import FRAME_SECONDS, fbank
 from plm.acoustic.forward import Utterance, log_posteriors
-from plm.acoustic.network import STRIDE, Network, level, output_frames
+from plm.acoustic.network import STRIDE, Network, output_frames, subtract_mean
 from plm.acoustic.options import FeatureOptions, NetworkOptions
 from plm.acoustic.utterances import cut_audio
 from plm.audio.volume import audible
@@ -51,10 +51,12 @@ class AcousticModel:
         """Likewise for the cuts of `compute_features`."""
         if self.encoder:
             return self.posteriors(cut_audio(cuts, self.sample_rate))
-        return log_posteriors(self.network, ((cut.id, level(cut.load_features()), None) for cut in cuts))
+        return log_posteriors(
+            self.network, ((cut.id, subtract_mean(cut.load_features()), None) for cut in cuts)
+        )
 
     def _inputs(self, key: str, samples: np.ndarray) -> Utterance:
-        features = level(fbank(audible(samples), self.features))
+        features = subtract_mean(fbank(audible(samples), self.features))
         return (
             key,
             features,
@@ -80,7 +82,7 @@ def save_model(folder: str | Path, model: AcousticModel, training: dict[str, Any
         )
 
 
-def load_model(folder: str | Path) -> AcousticModel:
+def load_acoustic_model(folder: str | Path) -> AcousticModel:
     """The model in eval mode, on a GPU if there is one."""
     folder = Path(folder)
     if not folder.is_dir():

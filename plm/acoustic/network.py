@@ -27,7 +27,7 @@ def output_frames(frames: int) -> int:
     return -(-frames // STRIDE)
 
 
-def level(features: np.ndarray) -> np.ndarray:
+def subtract_mean(features: np.ndarray) -> np.ndarray:
     """Log-mel features relative to their mean power, so that the recording's volume does not matter."""
     features = features.astype(np.float32)
     if features.size:
@@ -37,7 +37,7 @@ def level(features: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Packed:
+class PackedFrames:
     features: Tensor  # (frames, bins)
     mask: Tensor  # (frames, 1): true within utterances
     starts: list[int]  # each utterance's first output frame
@@ -160,7 +160,7 @@ class Network(nn.Module):
         layers = (layer for layer in self.modules() if isinstance(layer, nn.Linear))
         return [layer.weight for layer in layers if layer is not self.output]
 
-    def pack(self, utterances: Sequence[np.ndarray], encoded: Sequence[Tensor | None] = ()) -> Packed:
+    def pack(self, utterances: Sequence[np.ndarray], encoded: Sequence[Tensor | None] = ()) -> PackedFrames:
         """Lay levelled features end to end and standardise them, on the network's device."""
         gap, starts, end = self.options.kernel // 2, [], 0
         for features in utterances:
@@ -177,7 +177,7 @@ class Network(nn.Module):
             values = torch.cat(frames).to(mask.device)
             places = mask[::STRIDE, 0].nonzero()[:, 0]
             joined = values.new_zeros(len(mask) // STRIDE, values.shape[1]).index_copy_(0, places, values)
-        return Packed(
+        return PackedFrames(
             (x - self.mean) / self.deviation * mask,
             mask,
             [start // STRIDE for start in starts],

@@ -63,7 +63,7 @@ def _read_array(read: Callable[[int], bytes], place: str, limit: int) -> np.ndar
         return np.frombuffer(data, dtype).reshape(shape, order="F" if is_fortran else "C")
 
 
-def read_pieces(pipe: Any) -> Iterator[np.ndarray]:
+def read_piped_arrays(pipe: Any) -> Iterator[np.ndarray]:
     """The `.npy` arrays that follow one another in a buffered binary stream, each as soon as it is whole."""
     while pipe.peek(1):
         yield _read_array(pipe.read, "the input", MAX_UTTERANCE_BYTES)

@@ -15,7 +15,7 @@ from torch import nn
 
 from plm.acoustic.augment import Distortion
 from plm.acoustic.encoder import SAMPLE_RATE, Encoder
-from plm.acoustic.examples import Example, make_examples, with_audio
+from plm.acoustic.examples import TrainingCut, make_examples, with_audio
 from plm.acoustic.features import read_cuts
 from plm.acoustic.forward import Utterance, log_posteriors
 from plm.acoustic.loss import CtcLoss
@@ -31,7 +31,7 @@ from plm.text.tokens import Tokens
 from plm.training.checkpoint import fingerprint
 from plm.training.device import best_device
 from plm.training.distributed import on_main
-from plm.training.loop import Epoch, LoopOptions, Task, seeded, train
+from plm.training.loop import Epoch, LoopOptions, Trainable, seeded, train
 from plm.training.muon import Muon
 from plm.training.schedules import Trapezoid
 
@@ -126,11 +126,11 @@ def train_acoustic_model(
 
 
 def token_error(
-    network: Network, examples: Sequence[Example], tokens: Tokens, encoder: Encoder | None = None
+    network: Network, examples: Sequence[TrainingCut], tokens: Tokens, encoder: Encoder | None = None
 ) -> float:
     """Percent edit distance of the best path from the targets, word boundaries included."""
 
-    def inputs(index: int, one: Example) -> Utterance:
+    def inputs(index: int, one: TrainingCut) -> Utterance:
         if encoder and one.samples is not None:
             return str(index), one.features, encoder.frozen(one.samples, output_frames(len(one.features)))
         return str(index), one.features, one.encoded
@@ -144,7 +144,7 @@ def token_error(
     return 100 * errors / sum(len(example.target) for example in examples)
 
 
-def _set_statistics(network: Network, examples: Sequence[Example]) -> None:
+def _set_statistics(network: Network, examples: Sequence[TrainingCut]) -> None:
     frames = sum(len(example.features) for example in examples)
     mean = sum(example.features.sum(axis=0, dtype=np.float64) for example in examples) / frames
     variance = sum(np.square(example.features - mean).sum(axis=0) for example in examples) / frames
@@ -152,11 +152,13 @@ def _set_statistics(network: Network, examples: Sequence[Example]) -> None:
     network.deviation.copy_(torch.as_tensor(variance).sqrt().clamp_min(1.0))  # empty bands stay quiet
 
 
-def _task(loss: CtcLoss, examples: list[Example], dev: list[Example], tokens: Tokens) -> Task[list[Example]]:
+def _task(
+    loss: CtcLoss, examples: list[TrainingCut], dev: list[TrainingCut], tokens: Tokens
+) -> Trainable[list[TrainingCut]]:
     network, encoder, options = loss.network, loss.encoder, loss.options
     cuts = CutSet.from_cuts(example.cut.with_id(str(index)) for index, example in enumerate(examples))
 
-    def batches(epoch: int) -> list[list[Example]]:
+    def batches(epoch: int) -> list[list[TrainingCut]]:
         sampler = SimpleCutSampler(
             cuts,
             max_duration=max(options.batch_seconds, *(cut.duration for cut in cuts)),
@@ -176,7 +178,7 @@ def _task(loss: CtcLoss, examples: list[Example], dev: list[Example], tokens: To
         groups.append(
             {"params": [p for p in encoder.parameters() if p.requires_grad], "lr": options.encoder_rate}
         )
-    return Task(
+    return Trainable(
         name="acoustic model",
         model=nn.ModuleList([network, encoder]) if encoder else network,
         optimisers=[
@@ -197,9 +199,9 @@ def _task(loss: CtcLoss, examples: list[Example], dev: list[Example], tokens: To
     )
 
 
-def _share(batch: list[Example], rank: int, size: int) -> tuple[list[Example], float]:
+def _share(batch: list[TrainingCut], rank: int, size: int) -> tuple[list[TrainingCut], float]:
     """Deal the utterances out, longest first, so that each process has about as many frames."""
-    parts: list[list[Example]] = [[] for _ in range(size)]
+    parts: list[list[TrainingCut]] = [[] for _ in range(size)]
     for example in sorted(batch, key=lambda one: -len(one.features)):
         min(parts, key=lambda part: sum(len(one.features) for one in part)).append(example)
     return parts[rank], sum(len(one.target) for one in parts[rank]) / sum(len(one.target) for one in batch)

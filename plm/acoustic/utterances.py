@@ -15,7 +15,7 @@ from lhotse.utils import fastcopy
 from plm.acoustic.options import FeatureOptions
 from plm.audio.resampling import resample
 from plm.audio.sound import Sound
-from plm.errors import InputError, passing
+from plm.errors import InputError, collect_faults
 from plm.progress import Progress
 
 log = logging.getLogger(__name__)
@@ -36,7 +36,7 @@ def utterance_audio(
     options = FeatureOptions(sample_rate)
 
     def work(span: Span) -> list[tuple[MonoCut, np.ndarray]]:
-        with passing(faults):
+        with collect_faults(faults):
             return read_span(span, options)
         return []
 

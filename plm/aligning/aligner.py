@@ -16,7 +16,7 @@ from plm.aligning.cutting import Cutter
 from plm.aligning.graph import TextGraph, build_graph, frame_costs
 from plm.aligning.options import UNKNOWN_LANGUAGE, AlignOptions
 from plm.aligning.script import TextError, as_passages, read_aloud
-from plm.aligning.spellings import Spellings
+from plm.aligning.spellings import TokenSpeller
 from plm.aligning.viterbi import best_states
 from plm.annotations.document import Alignment, Passage
 from plm.files.ids import file_id
@@ -53,7 +53,7 @@ class Aligner:
             normaliser = normaliser or opened.normaliser
         self.acoustic, self.options = model, options or AlignOptions()
         self.normaliser = normaliser or Normaliser(lang or UNKNOWN_LANGUAGE)
-        self._spell = Spellings(model.tokens, as_lexicon(lexicon) if lexicon else {}, self.normaliser)
+        self._spell = TokenSpeller(model.tokens, as_lexicon(lexicon) if lexicon else {}, self.normaliser)
 
     def __call__(
         self,

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
 from plm.aligning.inputs import Material
 from plm.aligning.options import UNKNOWN_LANGUAGE, AlignOptions
 from plm.aligning.script import TextError
-from plm.annotations.document import Alignment, Document, Passage, Segment, Word
+from plm.annotations.document import Alignment, Document, Passage, Segment
 from plm.annotations.files import render
 from plm.annotations.json_format import from_data, to_data
 from plm.annotations.names import SUFFIXES, WITH_TIERS, check_format
@@ -22,11 +22,12 @@ from plm.corpora.channels import channel_choices, recording_sound
 from plm.corpora.corpus import Corpus, Record, describe
 from plm.corpora.manifests import write_manifests
 from plm.corpora.speech import RESPELT, is_respelt
-from plm.errors import InputError, passing
+from plm.errors import InputError, collect_faults
 from plm.files.atomic import atomic_folder, check_replaceable
 from plm.files.ids import as_id
 from plm.files.names import readable
 from plm.files.sheets import write_sheet
+from plm.lattice.word import Word
 from plm.tasks.shards import Item, ShardWork, shard_results
 from plm.text.normalise import Normaliser
 
@@ -140,7 +141,7 @@ def plan_jobs(material: Material, faults: list[str]) -> list[Job]:
     faults += [f"{key}: {reason}" for reason, keys in corpus.dropped.items() for key in keys]
     stretches = defaultdict(list)
     for record in corpus.supervisions.values():
-        with passing(faults):
+        with collect_faults(faults):
             stretch = record, material.text_of(record)
             stretches[record["recording_id"]].append(stretch)
     return [Job(corpus.recordings[key], own, material.source) for key, own in stretches.items()]
@@ -154,7 +155,7 @@ def align_recording(aligner: "Aligner", job: Job) -> Aligned:
         [],
     )
     for record, text in job.stretches:
-        with passing(result["faults"]):
+        with collect_faults(result["faults"]):
             source = None if is_respelt(record) else job.source
             channels, alignment = _align_on_best_channels(aligner, job.recording, record, text, source)
             parts, record = (
@@ -193,7 +194,7 @@ def write_results(
             log.info("%s: kept %d of %d utterances", key, len(result["kept"]), len(document.segments))
             name = _file_name(key, names)
             for format in formats:
-                with passing(outcome.faults):
+                with collect_faults(outcome.faults):
                     for suffix, view in _views(document, format).items():
                         text = render(view, format, out / TIMES)
                         (aside / TIMES / f"{name}{suffix}").write_text(text, encoding="utf-8", newline="\n")

@@ -10,7 +10,8 @@ import numpy as np
 from plm.aligning.graph import GARBAGE, TextGraph
 from plm.aligning.options import AlignOptions
 from plm.aligning.script import Sentence
-from plm.annotations.document import Phone, Segment, Word
+from plm.annotations.document import Segment
+from plm.lattice.word import Phone, Word
 from plm.text.tokens import Tokens
 
 # Why an utterance is of no use for training.

@@ -17,7 +17,7 @@ _ENOUGH_TO_LEARN = 200  # entries
 _SILENT = str.maketrans("", "", "'-\u200c\u200d")
 
 
-class Spellings:
+class TokenSpeller:
     """A word has the lexicon's pronunciations, or else one by its letters, by analogy or by G2P rules."""
 
     def __init__(self, tokens: Tokens, lexicon: Lexicon, normaliser: Normaliser) -> None:

@@ -5,21 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
 from plm.lattice.lattice import Lattice
-
-
-class Phone(NamedTuple):
-    phone: str
-    begin: float
-    end: float
-
-
-class Word(NamedTuple):
-    word: str
-    begin: float
-    end: float
-    confidence: float | None = None  # from 0 to 1
-    phones: tuple[Phone, ...] = ()  # where their times are known
-    pronunciation: tuple[str, ...] = ()
+from plm.lattice.word import Phone, Word
 
 
 class Alternative(NamedTuple):
@@ -140,7 +126,7 @@ class Alignment(Document):
         return [utterance for utterance in self.segments if not utterance.fault]
 
 
-def fitted(spans: Sequence[tuple[float, float]], begin: float, end: float) -> list[tuple[float, float]]:
+def fit_spans(spans: Sequence[tuple[float, float]], begin: float, end: float) -> list[tuple[float, float]]:
     """Move the spans into whole milliseconds between `begin` and `end`, in order and each of some length."""
     reached, high, placed = round(1000 * begin), round(1000 * end), []
     for number, span in enumerate(spans):

@@ -15,7 +15,7 @@ from lxml import etree
 
 from plm.annotations.document import Document, Segment
 from plm.annotations.elan import SCHEMA, SHORT_NAMES, linked_media
-from plm.annotations.tiers import DETAILS, SEGMENT_DETAILS, Interval, Layer, detail_name, lay_out
+from plm.annotations.tiers import DETAILS, SEGMENT_DETAILS, Annotation, Layer, detail_name, lay_out
 from plm.errors import InputError
 from plm.files.xml import read_xml
 
@@ -139,7 +139,7 @@ class _Pen:
         self._times[key := next(self._slot_ids)] = round(1000 * seconds)
         return key
 
-    def annotate(self, tier: etree._Element, interval: Interval) -> str:
+    def annotate(self, tier: etree._Element, interval: Annotation) -> str:
         """Add an annotation with times of its own, and return its id."""
         slots = {"TIME_SLOT_REF1": self._slot(interval.begin), "TIME_SLOT_REF2": self._slot(interval.end)}
         return self._write(tier, "ALIGNABLE_ANNOTATION", slots, interval.text)

@@ -10,11 +10,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from plm.annotations.document import Alignment, Alternative, Document, Passage, Phone, Segment, Tier, Word
+from plm.annotations.document import Alignment, Alternative, Document, Passage, Segment, Tier
 from plm.errors import InputError
 from plm.files.formats import Format
 from plm.files.lines import read_text
 from plm.files.names import readable
+from plm.lattice.word import Phone, Word
 
 TRANSCRIPT, ALIGNMENT = Format("transcript", 1), Format("alignment", 1)
 

@@ -7,10 +7,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from plm.annotations.document import Document, Segment, Word
+from plm.annotations.document import Document, Segment
 from plm.errors import InputError
 from plm.files.ids import as_id
 from plm.files.lines import read_lines
+from plm.lattice.word import Word
 
 _NONE, _NO_CONFIDENCE = "<NA>", "NA"  # in RTTM, and in CTM
 _PAUSE_SECONDS = 0.7  # between words that no turn holds; a longer one ends a segment

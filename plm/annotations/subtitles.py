@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from plm.annotations.document import Document, Segment
-from plm.annotations.tiers import Interval
+from plm.annotations.tiers import Annotation
 from plm.errors import InputError
 from plm.files.lines import read_lines
 
@@ -51,7 +51,7 @@ def _inert(text: str) -> str:
     return _SRT_MARKUP.sub(lambda match: match[0].translate(_WIDE) + _JOINER, text)
 
 
-def _timing(cue: Interval, point: str) -> str:
+def _timing(cue: Annotation, point: str) -> str:
     def clock(seconds: float) -> str:
         minutes, milliseconds = divmod(round(1000 * max(seconds, 0)), 60_000)
         return (
@@ -61,7 +61,7 @@ def _timing(cue: Interval, point: str) -> str:
     return f"{clock(cue.begin)} --> {clock(cue.end)}"
 
 
-def _cues(document: Document) -> list[tuple[Interval, str]]:
+def _cues(document: Document) -> list[tuple[Annotation, str]]:
     """Return each subtitle, with its text in lines, and its speaker."""
     cues = [
         (cue, " ".join(segment.speaker.split()))
@@ -72,24 +72,24 @@ def _cues(document: Document) -> list[tuple[Interval, str]]:
     return sorted(cues, key=lambda pair: pair[0].begin)
 
 
-def _pieces(segment: Segment) -> list[Interval]:
+def _pieces(segment: Segment) -> list[Annotation]:
     """Cut the segment's text before each timed word. If the words are not the text's, it stays whole."""
     tokens, places = segment.text.split(), []
     rest = iter(enumerate(tokens))
     for word in segment.words:
         places.append(next((place for place, token in rest if token == word.word), -1))
     if not places or -1 in places:
-        return [Interval(segment.begin, segment.end, " ".join(tokens))]
+        return [Annotation(segment.begin, segment.end, " ".join(tokens))]
     edges = zip(segment.words, [0, *places[1:]], [*places[1:], len(tokens)], strict=True)
-    return [Interval(word.begin, word.end, " ".join(tokens[first:stop])) for word, first, stop in edges]
+    return [Annotation(word.begin, word.end, " ".join(tokens[first:stop])) for word, first, stop in edges]
 
 
-def _parted(pieces: Sequence[Interval]) -> Iterator[Interval]:
+def _parted(pieces: Sequence[Annotation]) -> Iterator[Annotation]:
     """Too many words for one subtitle are parted at the longest gap near their middle."""
     text, begin, end = " ".join(piece.text for piece in pieces), pieces[0].begin, pieces[-1].end
     lines = textwrap.wrap(text, _LINE_CHARACTERS, break_long_words=False, break_on_hyphens=False)
     if len(pieces) == 1 or (end - begin <= _CUE_SECONDS and len(lines) <= 2):
-        yield Interval(begin, end, "\n".join(lines))
+        yield Annotation(begin, end, "\n".join(lines))
         return
     places = range(max(len(pieces) // 3, 1), 2 * len(pieces) // 3 + 1)
     cut = max(places, key=lambda i: pieces[i].begin - pieces[i - 1].end)
@@ -124,7 +124,7 @@ def read_vtt(path: Path) -> Document:
     return Document(segments)
 
 
-def _read_cues(path: Path, *, is_vtt: bool) -> list[Interval]:
+def _read_cues(path: Path, *, is_vtt: bool) -> list[Annotation]:
     """A player passes over a damaged cue in silence, but a transcript must not lose one."""
     lines = [(number, line.strip()) for number, line in read_lines(path)]
     if is_vtt and not any(line for _, line in lines):  # an SRT file without cues is empty, and is right
@@ -147,7 +147,7 @@ def _read_cues(path: Path, *, is_vtt: bool) -> list[Interval]:
                 raise InputError(f"{path}:{number}: {line[:40]!r} belongs to no cue; a cue needs its times")
             cues[-1][2].append(line)
         is_new_block = not line
-    return [Interval(begin, end, " ".join(text)) for begin, end, text in cues]
+    return [Annotation(begin, end, " ".join(text)) for begin, end, text in cues]
 
 
 def _read_timing(line: str, place: str) -> tuple[float, float]:

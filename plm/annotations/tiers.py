@@ -12,7 +12,8 @@ from dataclasses import replace
 from itertools import count
 from typing import NamedTuple
 
-from plm.annotations.document import Alternative, Document, Phone, Segment, Tier, Word, fitted
+from plm.annotations.document import Alternative, Document, Segment, Tier, fit_spans
+from plm.lattice.word import Phone, Word
 
 DEFAULT_TIER = "plm"
 UTTERANCES = "utterances"  # the aligner's tier, some of whose details have short names
@@ -27,7 +28,7 @@ _NUMBERED_UTTERANCES = re.compile(rf"{UTTERANCES}(?=( \d+)?(@|\Z))")
 ShortNames = Mapping[str, str]  # what a detail of UTTERANCES is called in a format
 
 
-class Interval(NamedTuple):
+class Annotation(NamedTuple):
     begin: float
     end: float
     text: str
@@ -38,8 +39,8 @@ class Layer(NamedTuple):
 
     name: str
     speaker: str
-    intervals: list[Interval]
-    details: dict[str, list[Interval]]  # by their kind, in the order of DETAILS
+    intervals: list[Annotation]
+    details: dict[str, list[Annotation]]  # by their kind, in the order of DETAILS
 
 
 def detail_name(tier: str, detail: str, short: ShortNames) -> str:
@@ -93,31 +94,31 @@ def _without_overlap(segments: Sequence[Segment]) -> list[list[Segment]]:
     return layers
 
 
-def _intervals(segments: Sequence[Segment]) -> tuple[list[Interval], dict[str, list[Interval]]]:
+def _intervals(segments: Sequence[Segment]) -> tuple[list[Annotation], dict[str, list[Annotation]]]:
     details = defaultdict(list)
     for segment in segments:
         for detail, interval in _details(segment):
             details[detail].append(interval)
-    intervals = [Interval(one.begin, one.end, one.text) for one in segments]
+    intervals = [Annotation(one.begin, one.end, one.text) for one in segments]
     return intervals, {detail: details[detail] for detail in DETAILS if detail in details}
 
 
-def _details(segment: Segment) -> Iterator[tuple[str, Interval]]:
+def _details(segment: Segment) -> Iterator[tuple[str, Annotation]]:
     whole = segment.begin, segment.end
-    for word, span in zip(segment.words, fitted([w[1:3] for w in segment.words], *whole), strict=True):
-        yield "words", Interval(*span, word.word)
+    for word, span in zip(segment.words, fit_spans([w[1:3] for w in segment.words], *whole), strict=True):
+        yield "words", Annotation(*span, word.word)
         if word.confidence is not None:
-            yield "confidence", Interval(*span, f"{word.confidence:.2f}")
+            yield "confidence", Annotation(*span, f"{word.confidence:.2f}")
         if len(word.phones) <= round(1000 * (span[1] - span[0])):
-            for phone, times in zip(word.phones, fitted([p[1:] for p in word.phones], *span), strict=True):
-                yield "phones", Interval(*times, phone.phone)
+            for phone, times in zip(word.phones, fit_spans([p[1:] for p in word.phones], *span), strict=True):
+                yield "phones", Annotation(*times, phone.phone)
     if segment.checked is not None:
-        yield "checked", Interval(*whole, "yes" if segment.checked else "no")
+        yield "checked", Annotation(*whole, "yes" if segment.checked else "no")
     if segment.alternatives:
         listed = " | ".join(f"{text} ({score:.3f})".lstrip() for text, score in segment.alternatives)
-        yield "alternatives", Interval(*whole, listed)
+        yield "alternatives", Annotation(*whole, listed)
     if segment.fault:
-        yield "fault", Interval(*whole, segment.fault)
+        yield "fault", Annotation(*whole, segment.fault)
 
 
 def fold_details(document: Document, short: ShortNames) -> Document:

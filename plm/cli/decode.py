@@ -10,7 +10,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from plm.cli.decoding import (
+from plm.cli.decoder_options import (
     add_decoder_options,
     add_jobs_option,
     add_word_options,

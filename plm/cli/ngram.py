@@ -160,7 +160,7 @@ def _score(args: argparse.Namespace) -> None:
 
 
 def _mix(args: argparse.Namespace) -> None:
-    from plm.ngram.mix import mix_models
+    from plm.ngram.fit_mixture import mix_models
 
     check_outputs([args.out], [*args.models, args.dev])
     parts = mix_models(args.models, args.out, _options(args), weights=args.weights, dev=args.dev)

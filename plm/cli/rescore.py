@@ -14,7 +14,7 @@ import sys
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from plm.cli.rescoring import add_models, rescorer_options
+from plm.cli.rescoring_options import add_models, rescorer_options
 from plm.errors import InputError
 from plm.files.atomic import check_outputs
 from plm.lattice.formats.names import FORMATS

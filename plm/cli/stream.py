@@ -11,7 +11,7 @@ import argparse
 import json
 import sys
 
-from plm.cli.decoding import add_decoder_options, add_word_options, call_time_words, open_decoder
+from plm.cli.decoder_options import add_decoder_options, add_word_options, call_time_words, open_decoder
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -20,12 +20,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from plm.acoustic.posteriors import read_pieces
+    from plm.acoustic.posteriors import read_piped_arrays
     from plm.pipeline.outputs import describe
 
     with open_decoder(args) as decoder:
         stream = decoder.stream(**call_time_words(args))
-        for piece in read_pieces(sys.stdin.buffer):
+        for piece in read_piped_arrays(sys.stdin.buffer):
             stream.feed(piece)
             print(json.dumps({"final": False, "text": stream.so_far().text}, ensure_ascii=False), flush=True)
         print(json.dumps({"final": True} | describe(stream.finish()), ensure_ascii=False))

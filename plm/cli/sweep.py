@@ -9,7 +9,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from plm.cli.rescoring import add_models, rescorer_options
+from plm.cli.rescoring_options import add_models, rescorer_options
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -14,7 +14,7 @@ import sys
 from pathlib import Path
 
 from plm.annotations.names import SUFFIXES
-from plm.cli.decoding import add_word_options, call_time_words
+from plm.cli.decoder_options import add_word_options, call_time_words
 from plm.cli.sharding import add_shard_jobs
 
 
@@ -42,11 +42,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from plm.audio.speech_detection import SpeechOptions
-    from plm.pipeline.recordings import Batch, OutputOptions, TranscribeWork
+    from plm.pipeline.recordings import OutputOptions, TranscribeWork, TranscriptionRun
 
     lengths = {name: value for name in ("pause", "longest") if (value := getattr(args, name)) is not None}
     speech = SpeechOptions(**lengths)
-    batch = Batch(args.audio, OutputOptions(args.format, args.out, args.add_to, args.tier, args.force))
+    batch = TranscriptionRun(
+        args.audio, OutputOptions(args.format, args.out, args.add_to, args.tier, args.force)
+    )
     try:
         if batch:
             names = "lang", "lm", "lexicon", "settings", "method", "allow_code"

@@ -6,7 +6,7 @@ Example:
 
 import argparse
 
-from plm.cli.decoding import add_decoder_options, add_jobs_option, open_decoder
+from plm.cli.decoder_options import add_decoder_options, add_jobs_option, open_decoder
 from plm.files.atomic import check_outputs
 
 

@@ -63,7 +63,7 @@ class _Tier:
         # How much of a word counts as speech differs by voice, so a pace counts the short gaps too.
         gap = np.ones((1, round(_SHORT_GAP_SECONDS / voices.frame_seconds)), bool)
         talking = voices.speaking | scipy.ndimage.binary_closing(voices.speaking, gap)
-        self.talking = sum(talking[:, first:last].sum(axis=1) for first, last in spans)
+        self.talking = np.sum([talking[:, first:last].sum(axis=1) for first, last in spans], axis=0)
         self.heard = self.speech >= _HEARD * self.speech.max(axis=1, keepdims=True)
         covered = np.average(self.heard, axis=0, weights=times[:, 1] - times[:, 0] + 1e-6)
         explained = self.speech.sum(axis=0) / np.maximum(voices.speaking.sum(axis=1), 1)

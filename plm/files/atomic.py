@@ -13,8 +13,8 @@ from typing import IO, Any
 from xopen import xopen
 
 from plm.errors import InputError
-from plm.files.asides import aside_for, remove, tidy
 from plm.files.locks import sole_writer
+from plm.files.temporary import aside_for, remove, tidy
 
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 

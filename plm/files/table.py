@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from plm.errors import InputError, passing
+from plm.errors import InputError, collect_faults
 from plm.files.cells import has_width, split_cells, split_rows
 
 _HEADER_LINES = 20  # titles may stand above the header
@@ -22,7 +22,7 @@ class Row(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Table:
+class CsvTable:
     path: str | Path
     separator: str
     header: list[str]
@@ -40,7 +40,7 @@ class Table:
             cells = None if found is None else [cell.strip() for cell in found]
             if cells == self.header or (cells is not None and not any(cells)):
                 continue
-            with passing(faults):
+            with collect_faults(faults):
                 yield self._row(number, line, cells, least)
 
     def _row(self, number: int, line: str, cells: list[str] | None, least: int) -> Row:
@@ -62,7 +62,7 @@ class Table:
 
 def find_table(
     path: str | Path, lines: _Lines, names: Mapping[str, Sequence[str]], needed: Collection[str]
-) -> Table | None:
+) -> CsvTable | None:
     """Find the table in a file's numbered lines. Returns None if no header names a `needed` column.
 
     `names` gives each column's possible headings, best first, in lower case and with `_` between words.
@@ -80,7 +80,7 @@ def find_table(
                 if choice in headings
             }
             if not columns.keys().isdisjoint(needed):
-                tables.append(Table(path, separator, header, columns, lines))
+                tables.append(CsvTable(path, separator, header, columns, lines))
         if tables:
             return max(tables, key=lambda table: len(table.columns))
     return None

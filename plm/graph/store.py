@@ -12,7 +12,7 @@ from plm.files.atomic import atomic_folder
 from plm.files.formats import Format
 from plm.graph.network import WordNetwork, sentence_arcs
 from plm.graph.process import K2Process
-from plm.graph.vocabulary import FIRST_SYMBOLS, LAST_SYMBOLS, Vocabulary, boundary_label
+from plm.graph.vocabulary import FIRST_SYMBOLS, LAST_SYMBOLS, GraphLexicon, boundary_label
 from plm.lattice.formats.torch_file import matches_checksums
 from plm.lattice.lattice import EPSILON, PHONE_LM, WORD_LM, Label
 from plm.lexicon.entries import read_lexicon, write_lexicon
@@ -35,7 +35,7 @@ class StoredGraph:
 
 
 def write_graph(
-    out: str | Path, process: K2Process, vocabulary: Vocabulary, network: WordNetwork, lm_column: str
+    out: str | Path, process: K2Process, vocabulary: GraphLexicon, network: WordNetwork, lm_column: str
 ) -> None:
     tokens = vocabulary.tokens
     arcs, entries, contexts = sentence_arcs(network, boundary_label(tokens))

@@ -9,7 +9,7 @@ from plm.errors import InputError
 from plm.graph.network import WordNetwork, pack_arcs
 from plm.graph.process import K2Process
 from plm.graph.store import SMALLER_GRAPH, write_graph
-from plm.graph.vocabulary import Vocabulary, spell
+from plm.graph.vocabulary import GraphLexicon, spell
 from plm.lattice.lattice import PHONE_LM
 from plm.lexicon.entries import Lexicon
 from plm.lexicon.tree import build_tree
@@ -43,7 +43,7 @@ def build_targeted(tokens: Tokens, lexicon: Lexicon, phone_model: BackoffModel, 
         write_graph(out, process, vocabulary, network, PHONE_LM)
 
 
-def _tree_arcs(vocabulary: Vocabulary, word_end: int) -> tuple[np.ndarray, ...]:
+def _tree_arcs(vocabulary: GraphLexicon, word_end: int) -> tuple[np.ndarray, ...]:
     """Make a loop of the prefix tree. A word's last phone names it, and leads to the one arc to the root."""
     tree = build_tree(vocabulary.labels, vocabulary.offsets)
     nodes = len(tree.phone)
@@ -57,7 +57,7 @@ def _tree_arcs(vocabulary: Vocabulary, word_end: int) -> tuple[np.ndarray, ...]:
     )
 
 
-def _model_arcs(vocabulary: Vocabulary, model: BackoffModel, word_end: int) -> np.ndarray:
+def _model_arcs(vocabulary: GraphLexicon, model: BackoffModel, word_end: int) -> np.ndarray:
     """The LM with one arc per state and label, and so no back-off arcs."""
     used = np.unique(vocabulary.labels)
     phones = [vocabulary.phones[label] for label in used]

@@ -24,7 +24,7 @@ def boundary_label(tokens: Tokens) -> int | None:
 
 
 @dataclass(frozen=True)
-class Vocabulary:
+class GraphLexicon:
     """An entry is one pronunciation of one word; entries are numbered in the lexicon's order."""
 
     tokens: Tokens
@@ -36,7 +36,7 @@ class Vocabulary:
     left_out: int  # pronunciations that the tokens cannot spell
 
 
-def spell(tokens: Tokens, lexicon: Lexicon) -> Vocabulary:
+def spell(tokens: Tokens, lexicon: Lexicon) -> GraphLexicon:
     words = sorted(lexicon.keys() - {*FIRST_SYMBOLS, *LAST_SYMBOLS})
     lexicon = {word: list(dict.fromkeys(lexicon[word])) for word in words}
     units = Units(tokens, sample_phones(lexicon), split_pieces=False)
@@ -50,7 +50,7 @@ def spell(tokens: Tokens, lexicon: Lexicon) -> Vocabulary:
     kept: Lexicon = {}
     for word, pronunciation in zip(entries.words, entries.pronunciations, strict=True):
         kept.setdefault(word, []).append(pronunciation)
-    return Vocabulary(
+    return GraphLexicon(
         tokens,
         kept,
         phones,

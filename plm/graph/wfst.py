@@ -16,7 +16,7 @@ from plm.errors import InputError
 from plm.graph.network import WordNetwork
 from plm.graph.process import K2Process
 from plm.graph.store import write_graph
-from plm.graph.vocabulary import Vocabulary, spell
+from plm.graph.vocabulary import GraphLexicon, spell
 from plm.jit import jit
 from plm.lattice.lattice import WORD_LM
 from plm.lexicon.entries import Lexicon
@@ -57,7 +57,7 @@ def _extra_word_score(model: BackoffModel, count: int) -> float:
     return float(max(model.unigrams[UNK] - math.log(count), floor))
 
 
-def _network(vocabulary: Vocabulary, model: BackoffModel, ids: dict[str, int]) -> WordNetwork:
+def _network(vocabulary: GraphLexicon, model: BackoffModel, ids: dict[str, int]) -> WordNetwork:
     arcs, roots = model.arcs(), model.num_states
     word_ids = np.array([ids[word] for word in vocabulary.lexicon])
     logp = arcs.logp.copy()

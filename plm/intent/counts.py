@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from plm.lm.lattice.batch import Batch
+from plm.lm.lattice.batch import GraphBatch
 from plm.lm.lattice.words import WORD_LETTERS
 
 _BUCKETS_PER_WORD, _MOST_BUCKETS, _SIZE, _LETTERS = 64, 1 << 17, 8, 4
@@ -25,7 +25,7 @@ class CountClassifier(nn.Module):
         self.table = nn.Parameter(torch.zeros(buckets, min(max(labels, _SIZE), 4 * _SIZE)))
         self.output = nn.Linear(self.table.shape[1], labels)
 
-    def forward(self, batch: Batch) -> Tensor:
+    def forward(self, batch: GraphBatch) -> Tensor:
         device, (source, target, weight) = self.table.device, batch.edges
         marked = [f" {word[:WORD_LETTERS]} " for word in batch.words]
         pieces = [

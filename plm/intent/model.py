@@ -21,7 +21,7 @@ from plm.lattice.nodes import WordGraph, word_graph
 from plm.lm.lattice.batch import chunks, make_batch
 from plm.lm.lattice.model import LatticeLm
 from plm.lm.lattice.options import check_network
-from plm.lm.lattice.words import Vocabulary
+from plm.lm.lattice.words import WordInventory
 from plm.training.weights import load_weights, save_weights
 
 FORMAT = Format("intent model", 1)
@@ -86,7 +86,7 @@ class IntentModel:
             raise InputError(f"{folder}: no such folder; name one that `plm intent train` wrote")
         fields = FORMAT.read(folder / DESCRIPTION)
         with FORMAT.checking(folder / DESCRIPTION):
-            labels, vocabulary = [*map(str, fields["labels"])], Vocabulary.from_fields(fields)
+            labels, vocabulary = [*map(str, fields["labels"])], WordInventory.from_fields(fields)
             units, layers, has_lm, counts = (fields[name] for name in ("units", "layers", "lm", "counts"))
             check_network("the classifier", units, layers, 0)
         lm = LatticeLm.load(folder / _LM) if has_lm else None

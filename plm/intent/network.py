@@ -7,9 +7,9 @@ import torch
 from torch import Tensor, nn
 
 from plm.intent.counts import CountClassifier
-from plm.lm.lattice.batch import Batch
+from plm.lm.lattice.batch import GraphBatch
 from plm.lm.lattice.lstm import LatticeLstm
-from plm.lm.lattice.words import Vocabulary, WordEncoder
+from plm.lm.lattice.words import WordEncoder, WordInventory
 from plm.training.dropout import dropout
 
 _DROPOUT, _FORGETTING = 0.2, 0.15
@@ -21,7 +21,7 @@ class Embedder(Protocol):
     units: int
     layers: int
 
-    def __call__(self, batch: Batch) -> Tensor:
+    def __call__(self, batch: GraphBatch) -> Tensor:
         """Return the nodes' embeddings, of shape [nodes, 1 + layers, 2 * units]."""
 
     def parameters(self) -> Iterator[nn.Parameter]: ...
@@ -53,7 +53,13 @@ class Classifier(nn.Module):
     """The intent classifier. The LM is frozen and no part of it; `lm` only gives the input's shape."""
 
     def __init__(
-        self, vocabulary: Vocabulary, labels: int, units: int, layers: int, lm: Embedder | None, counts: bool
+        self,
+        vocabulary: WordInventory,
+        labels: int,
+        units: int,
+        layers: int,
+        lm: Embedder | None,
+        counts: bool,
     ) -> None:
         super().__init__()
         self.units = units
@@ -67,7 +73,7 @@ class Classifier(nn.Module):
         self.counts = CountClassifier(len(vocabulary), labels) if counts else None
         self.sharpness = nn.Buffer(torch.ones(()))  # multiplies the members' mean, to calibrate it
 
-    def forward(self, batch: Batch, embeddings: Tensor | None) -> Tensor:
+    def forward(self, batch: GraphBatch, embeddings: Tensor | None) -> Tensor:
         """Return logits of shape [members, graphs, labels].
 
         The members are the LSTMs and then, if there is one, the classifier of counts. Each learns by itself.

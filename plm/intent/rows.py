@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from plm.errors import InputError, passing
+from plm.errors import InputError, collect_faults
 from plm.files.lines import read_lines
-from plm.files.table import Row, Table, find_table
+from plm.files.table import CsvTable, Row, find_table
 from plm.intent.example import Example
 from plm.intent.sentences import sentence_words
 from plm.lattice.build import sentence_lattice
@@ -44,9 +44,9 @@ def stream_examples(
         yield from table_examples(table, faults)
 
 
-def table_examples(table: Table, faults: list[str] | None = None) -> Iterator[Example]:
+def table_examples(table: CsvTable, faults: list[str] | None = None) -> Iterator[Example]:
     for row in table.rows(faults):
-        with passing(faults):
+        with collect_faults(faults):
             key, lattice = row_id(row), text_lattice(row.cells["text"], row.place)
             yield Example(key, lattice, row_label(row), str(table.path))
 

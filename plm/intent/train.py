@@ -16,10 +16,10 @@ from torch import Tensor, nn
 from plm.errors import InputError
 from plm.files.atomic import check_replaceable
 from plm.intent.example import Example
-from plm.intent.mishearing import Mishearing
 from plm.intent.model import IntentModel
 from plm.intent.network import Classifier, Embedder
 from plm.intent.options import DESCRIPTION, IntentOptions
+from plm.intent.simulated_errors import Mishearing
 from plm.lattice.build import sentence_lattice
 from plm.lattice.lattice import Lattice
 from plm.lattice.nodes import WordGraph, word_graph
@@ -33,11 +33,11 @@ from plm.lm.lattice.pretrain import (
     train_on_lattices,
     train_on_text,
 )
-from plm.lm.lattice.words import Vocabulary
+from plm.lm.lattice.words import WordInventory
 from plm.training.checkpoint import fingerprint, sole_run
 from plm.training.device import best_device
 from plm.training.distributed import on_main
-from plm.training.loop import LoopOptions, Task, seeded, train
+from plm.training.loop import LoopOptions, Trainable, seeded, train
 from plm.training.optimisers import adamw
 
 log = logging.getLogger(__name__)
@@ -104,7 +104,7 @@ def train_classifier(
     lengths = np.array([len(graph.words) for graph in graphs])
     with seeded(options.seed):
         shape = len(labels), options.units, options.layers, lm, options.counts
-        classifier = Classifier(Vocabulary.of(graphs), *shape)
+        classifier = Classifier(WordInventory.of(graphs), *shape)
     model = IntentModel(labels, classifier.to(device), lm.eval() if lm else None)
 
     mishear = Mishearing(examples) if options.mishearing else None
@@ -124,7 +124,7 @@ def train_classifier(
         return _judge(torch.cat([model.scores(chunk) for chunk in chunks(dev)]), dev_answers)
 
     frozen, heard = lm.parameters() if lm else (), mishear and mishear.heard
-    task = Task(
+    task = Trainable(
         name="classifier",
         model=classifier,
         optimisers=adamw(classifier, _RATE, _DECAY),

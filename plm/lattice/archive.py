@@ -11,7 +11,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from plm.errors import InputError, passing
+from plm.errors import InputError, collect_faults
 from plm.files.atomic import atomic_write
 from plm.files.formats import Format
 from plm.files.lines import open_bytes
@@ -105,7 +105,7 @@ def _parse_lattices(
 ) -> Iterator[tuple[str, Lattice]]:
     seen: set[str] = set()
     for number, record in enumerate(records, 1):
-        with passing(faults):
+        with collect_faults(faults):
             try:
                 key, lattice = _unpack(record)
             except (ValueError, TypeError, LookupError, OverflowError, RecursionError) as error:

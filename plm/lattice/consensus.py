@@ -2,33 +2,18 @@
 
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 
 from plm.jit import jit
-from plm.lattice.lattice import Label, Lattice
+from plm.lattice.lattice import Lattice
 from plm.lattice.paths import arc_words, best_completions, best_path
 from plm.lattice.posteriors import entry_shares
 from plm.lattice.slots import vote
+from plm.lattice.word import Word
 
 MAX_ROUNDS = 20  # two or three are usual
 PIECE_WORDS = 100  # a longer lattice is cut, about this often, at states that every path passes
-
-
-class Word(NamedTuple):
-    label: Label
-    begin: float  # seconds
-    end: float
-    confidence: float  # the posterior of its spelling in its slot
-
-    @property
-    def word(self) -> str:
-        return self.label.word
-
-    @property
-    def pronunciation(self) -> tuple[str, ...]:
-        return self.label.pronunciation
 
 
 def consensus(lattice: Lattice, scale: float = 1.0, *, decode: bool = True) -> list[Word]:
@@ -62,7 +47,10 @@ def consensus(lattice: Lattice, scale: float = 1.0, *, decode: bool = True) -> l
     labels = [lattice.labels[label] for label in lattice.label[arcs].tolist()]
     begin, end = lattice.begin[arcs].tolist(), lattice.end[arcs].tolist()
     _order_times(begin, end)
-    return list(map(Word, labels, begin, end, confidences))
+    return [
+        Word(label.word, first, last, confidence, (), label.pronunciation)
+        for label, first, last, confidence in zip(labels, begin, end, confidences, strict=True)
+    ]
 
 
 def _pieces(lattice: Lattice, position: np.ndarray) -> Iterator[tuple[int, int]]:

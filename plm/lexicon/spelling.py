@@ -69,7 +69,7 @@ def _aligned(pairs: Sequence[tuple[Sequence[str], Sequence[str]]]) -> list[Symbo
     _, first, chunks = np.unique(codes, return_index=True, return_inverse=True)
     starts, sizes = np.divmod(first, _CHUNK + 1)
     prior = 0.05 ** np.abs(sizes - 1)  # one symbol for one, unless the data insist
-    chance, chosen = np.tile(prior, (inputs.max() + 1, 1)), np.full(len(inputs), -1)
+    chance, chosen = np.tile(prior, (int(inputs.max()) + 1, 1)), np.full(len(inputs), -1)
     for _ in range(_ROUNDS):
         counts = np.zeros_like(chance)
         _align(inputs, input_ends, chunks.reshape(codes.shape), output_ends, chance, counts, chosen)

@@ -8,7 +8,7 @@ import numpy as np
 
 from plm.arrays import ranges
 from plm.lm.options import PRESETS
-from plm.lm.plan import Plan
+from plm.lm.plan import TrainingPlan
 from plm.lm.text import END_WORD, PhoneText
 from plm.lm.weights import BOUNDARY_ID, END_ID
 
@@ -26,7 +26,9 @@ class Batch(NamedTuple):
 class Batches:
     """Makes each epoch's batches. They depend on its index alone, so a run can resume at any epoch."""
 
-    def __init__(self, texts: Sequence[PhoneText], plans: Sequence[Plan], *, min_epochs: int = 1) -> None:
+    def __init__(
+        self, texts: Sequence[PhoneText], plans: Sequence[TrainingPlan], *, min_epochs: int = 1
+    ) -> None:
         self._sources = [_Source(text, plan) for text, plan in zip(texts, plans, strict=True)]
         self._seed = plans[0].seed
         symbols = sum(plan.symbols for plan in plans)
@@ -46,7 +48,7 @@ class Batches:
 
 
 class _Source:
-    def __init__(self, text: PhoneText, plan: Plan) -> None:
+    def __init__(self, text: PhoneText, plan: TrainingPlan) -> None:
         self._text, self._plan = text, plan
         self._starts = text.sentence_starts
         self._unseen = text.unseen_words()

@@ -7,14 +7,14 @@ from pathlib import Path
 from plm.errors import InputError
 from plm.lexicon.entries import Lexicon, read_lexicon
 from plm.lexicon.rules import split_letters
-from plm.lm.text import MARKS, PhoneText, WordText, phone_symbols, pronounce, read_word_text
+from plm.lm.text import MARKS, PhoneText, WordText, phone_symbols, read_word_text, to_phone_text
 from plm.text.symbols import BOUNDARY
 
 MIN_WORDS = 100
 
 
 @dataclass(frozen=True, eq=False)
-class Corpus:
+class LmData:
     words: WordText
     lexicon: Lexicon
     letters: bool  # whether its phones are the words' letters
@@ -23,19 +23,19 @@ class Corpus:
     dev: PhoneText | None
 
 
-def read_corpus(
+def read_lm_data(
     texts: Sequence[str | Path],
     lexicon: str | Path | None,
     *,
     dev: str | Path | None = None,
     dev_lexicon: str | Path | None = None,
-) -> Corpus:
+) -> LmData:
     """Read and pronounce the texts. With no lexicon, each word is spelled by its letters."""
     entries = read_lexicon(lexicon) if lexicon else None
     words = read_word_text(texts)
     entries = entries or letter_lexicon(words.vocabulary)
     symbols = phone_symbols(entries, lexicon or words.source)
-    phones = pronounce(words, entries, symbols)
+    phones = to_phone_text(words, entries, symbols)
     distinct = phones.without_repeats()
     if distinct.num_words < MIN_WORDS:
         raise InputError(
@@ -43,7 +43,7 @@ def read_corpus(
             f"repeated lines; a language model needs at least {MIN_WORDS}"
         )
     held_out = read_held_out(dev, dev_lexicon or lexicon, symbols, "the training lexicon") if dev else None
-    return Corpus(words, entries, not lexicon, phones, distinct, held_out)
+    return LmData(words, entries, not lexicon, phones, distinct, held_out)
 
 
 def letter_lexicon(words: Sequence[str]) -> Lexicon:
@@ -58,10 +58,10 @@ def read_held_out(
     if not lexicon:
         spelled, known = letter_lexicon(words.vocabulary), set(symbols)
         entries = {word: variants for word, variants in spelled.items() if known.issuperset(variants[0])}
-        return pronounce(words, entries, symbols)
+        return to_phone_text(words, entries, symbols)
     entries = read_lexicon(lexicon)
     if unknown := set(phone_symbols(entries, lexicon)) - set(symbols):
         raise InputError(
             f"{lexicon}: {owner} does not know the phone {min(unknown)!r}; train with a lexicon that has it"
         )
-    return pronounce(words, entries, symbols)
+    return to_phone_text(words, entries, symbols)

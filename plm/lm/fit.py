@@ -11,13 +11,13 @@ from torch.nn import functional
 from plm.lm.batches import Batch, Batches
 from plm.lm.languages import Multilingual, Offsets
 from plm.lm.network import MultilingualLstm, PhoneLstm, random_weights
-from plm.lm.plan import Plan
+from plm.lm.plan import TrainingPlan
 from plm.lm.score import text_perplexity
 from plm.lm.text import PhoneText
 from plm.lm.weights import LstmWeights
 from plm.training.checkpoint import fingerprint
 from plm.training.device import best_device
-from plm.training.loop import Epoch, LoopOptions, Task, seeded, train
+from plm.training.loop import Epoch, LoopOptions, Trainable, seeded, train
 from plm.training.muon import Muon
 from plm.training.schedules import Trapezoid
 
@@ -28,7 +28,7 @@ PATIENCE = 0.4  # the share of a run that may pass without a better development 
 
 def fit_lstm(
     text: PhoneText,
-    plan: Plan,
+    plan: TrainingPlan,
     checkpoint: Path | None,
     *,
     start: LstmWeights | None = None,
@@ -43,7 +43,7 @@ def fit_lstm(
 def fit_multilingual(
     texts: Mapping[str, PhoneText],
     symbols: tuple[str, ...],
-    plans: Sequence[Plan],
+    plans: Sequence[TrainingPlan],
     checkpoint: Path | None,
     *,
     start: LstmWeights | None = None,
@@ -67,7 +67,7 @@ def fit_multilingual(
     return model.multilingual(), history
 
 
-def _random(symbols: tuple[str, ...], plan: Plan) -> LstmWeights:
+def _random(symbols: tuple[str, ...], plan: TrainingPlan) -> LstmWeights:
     with seeded(plan.seed):
         return random_weights(symbols, plan.units)
 
@@ -75,7 +75,7 @@ def _random(symbols: tuple[str, ...], plan: Plan) -> LstmWeights:
 def _fit(
     model: PhoneLstm,
     texts: Sequence[PhoneText],
-    plans: Sequence[Plan],
+    plans: Sequence[TrainingPlan],
     checkpoint: Path | None,
     devs: Sequence[tuple[Callable[[], LstmWeights], PhoneText]],
 ) -> list[Epoch]:
@@ -105,7 +105,7 @@ def _fit(
         mixed_precision=device.type == "cpu",  # a GPU waits on the time steps, not on arithmetic
         patience=max(round(PATIENCE * batches.epochs), 1),
     )
-    task = Task(
+    task = Trainable(
         "phone LSTM",
         model,
         _optimisers(model, plan),
@@ -124,7 +124,7 @@ def _share(batch: Batch, rank: int, size: int) -> tuple[Batch, float]:
     return part, len(part.languages) / len(batch.languages)
 
 
-def _optimisers(model: PhoneLstm, plan: Plan) -> list[torch.optim.Optimizer]:
+def _optimisers(model: PhoneLstm, plan: TrainingPlan) -> list[torch.optim.Optimizer]:
     def named(*endings: str) -> list[torch.Tensor]:
         return [values for name, values in model.named_parameters() if name.endswith(endings)]
 

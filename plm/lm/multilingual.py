@@ -12,7 +12,7 @@ from plm.errors import InputError
 from plm.files.atomic import atomic_folder
 from plm.lm import folder
 from plm.lm.adapt import loosened, start_from
-from plm.lm.corpus import read_corpus
+from plm.lm.corpus import read_lm_data
 from plm.lm.languages import MARKS, Offsets
 from plm.lm.options import LmOptions
 from plm.lm.plan import plan_languages
@@ -46,7 +46,7 @@ def train_multilingual(
     checkpoint = check_output(out, [path for one in languages for path in (*one.texts, one.dev)])
     source, options = read_init(init, options or LmOptions())
     corpora = {
-        one.name: read_corpus(one.texts, one.lexicon, dev=one.dev, dev_lexicon=one.dev_lexicon)
+        one.name: read_lm_data(one.texts, one.lexicon, dev=one.dev, dev_lexicon=one.dev_lexicon)
         for one in languages
     }
     texts = {name: corpus.distinct for name, corpus in corpora.items()}

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from plm.lm import wide
+from plm.lm import cpu_lstm
 from plm.lm.languages import MARKS, Multilingual, Offsets
 from plm.lm.weights import LstmWeights
 from plm.training.dropout import dropout
@@ -66,8 +66,8 @@ class PhoneLstm(nn.Module):
     def _noisy_layer(self, inputs: Tensor) -> Tensor:
         arrays = self.arrays
         recurrent = dropout(arrays["hidden_weight"], self.weight_drop if self.training else 0.0)
-        if inputs.is_cpu and recurrent.shape[1] >= wide.MIN_UNITS:
-            outputs = wide.wide_lstm(inputs, arrays["input_weight"], recurrent, arrays["bias"])
+        if inputs.is_cpu and recurrent.shape[1] >= cpu_lstm.MIN_UNITS:
+            outputs = cpu_lstm.wide_lstm(inputs, arrays["input_weight"], recurrent, arrays["bias"])
         else:
             outputs, _ = self._layer(inputs, recurrent, None)
         return dropout(outputs, self.dropout if self.training else 0.0)

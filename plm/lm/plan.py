@@ -14,7 +14,7 @@ BALANCE = 0.5  # a language's share of the training grows as this power of its t
 
 
 @dataclass(frozen=True)
-class Plan:
+class TrainingPlan:
     """How one LSTM is trained on one text."""
 
     units: int
@@ -28,11 +28,13 @@ class Plan:
     weight_decay: float
 
 
-def plan_training(text: PhoneText, options: LmOptions, *, adapting: bool = False) -> Plan:
+def plan_training(text: PhoneText, options: LmOptions, *, adapting: bool = False) -> TrainingPlan:
     return _plan(text, options, _capped(_length(text, options, adapting), options), adapting)
 
 
-def plan_languages(texts: Sequence[PhoneText], options: LmOptions, *, adapting: bool = False) -> list[Plan]:
+def plan_languages(
+    texts: Sequence[PhoneText], options: LmOptions, *, adapting: bool = False
+) -> list[TrainingPlan]:
     """A plan for each language of one model. They differ only in their symbols, passes and swapped share."""
     symbols = _capped(sum(_length(text, options, adapting) for text in texts), options)
     weights = [text.num_symbols**BALANCE for text in texts]
@@ -82,7 +84,7 @@ def _capped(symbols: float, options: LmOptions) -> float:
     return min(symbols, options.max_symbols or math.inf)
 
 
-def _plan(text: PhoneText, options: LmOptions, symbols: float, adapting: bool) -> Plan:
+def _plan(text: PhoneText, options: LmOptions, symbols: float, adapting: bool) -> TrainingPlan:
     units, swap = options.units or PRESETS["small"], _swap(text, options)
     per_pass = float(text.num_symbols)
     if swap:
@@ -93,7 +95,7 @@ def _plan(text: PhoneText, options: LmOptions, symbols: float, adapting: bool) -
     # A wider model, or one that is adapted, learns them by heart sooner.
     repeats = passes * (1 - swap) * max(units / PRESETS["small"], 1) * (2 if adapting else 1)
     noise, scarcity = min(math.log(max(repeats / 12, 1), 5), 1), _scarcity(text, options)
-    return Plan(
+    return TrainingPlan(
         units=units,
         seed=options.seed,
         symbols=max(round(symbols), 1),

@@ -136,7 +136,7 @@ class PhoneText:
             yield from np.split(ids, np.flatnonzero(ids == END_ID)[:-1] + 1)
 
 
-def pronounce(text: WordText, lexicon: Lexicon, symbols: tuple[str, ...]) -> PhoneText:
+def to_phone_text(text: WordText, lexicon: Lexicon, symbols: tuple[str, ...]) -> PhoneText:
     """Spell a text by the lexicon, whose phones must be among `symbols`.
 
     Words that it lacks are left out and reported.

@@ -14,14 +14,14 @@ from plm.files.atomic import atomic_folder, check_replaceable, link_or_copy
 from plm.lexicon.entries import write_lexicon
 from plm.lm import folder
 from plm.lm.adapt import loosened, start_from
-from plm.lm.corpus import Corpus, read_corpus
+from plm.lm.corpus import LmData, read_lm_data
 from plm.lm.options import LmOptions
-from plm.lm.plan import Plan, plan_training
+from plm.lm.plan import TrainingPlan, plan_training
 from plm.lm.weights import LstmWeights, write_weights
+from plm.ngram.array_files import WORDS_FILE
 from plm.ngram.count import count_sentences
 from plm.ngram.kinds import WORD_COUNTS, WORD_MODEL
 from plm.ngram.load import load_model
-from plm.ngram.stored import WORDS_FILE
 from plm.training.distributed import on_main
 
 log = logging.getLogger(__name__)
@@ -51,7 +51,7 @@ def train_lm(
     if ipa and not init:
         raise InputError(f"{ipa}: a letter-to-IPA table only serves to adapt a model; name one with --init")
     source, options = read_init(init, options or LmOptions())
-    corpus = read_corpus(texts, lexicon, dev=dev, dev_lexicon=dev_lexicon)
+    corpus = read_lm_data(texts, lexicon, dev=dev, dev_lexicon=dev_lexicon)
     seen = corpus.distinct.symbol_counts()
     start = source and loosened(start_from(source, corpus.distinct.symbols, seen, ipa), seen)
     plan = plan_training(corpus.distinct, options, adapting=bool(init))
@@ -98,7 +98,7 @@ def read_init(init: str | Path | None, options: LmOptions) -> tuple[LstmWeights 
     return source, replace(options, units=source.units)
 
 
-def describe(corpus: Corpus, plan: Plan) -> str:
+def describe(corpus: LmData, plan: TrainingPlan) -> str:
     return (
         f"{corpus.distinct.num_words:,} words in {corpus.distinct.num_sentences:,} distinct sentences: "
         f"{plan.passes:.1f} passes, {plan.swap:.0%} of words swapped for others of the lexicon"
@@ -107,7 +107,7 @@ def describe(corpus: Corpus, plan: Plan) -> str:
 
 def write_models(
     path: Path,
-    corpus: Corpus,
+    corpus: LmData,
     weights: LstmWeights,
     options: LmOptions,
     counts: Path | None = None,
@@ -127,10 +127,10 @@ def write_models(
 def count_lm(texts: Sequence[str | Path], lexicon: str | Path | None, out: Path, options: LmOptions) -> None:
     """Count only the n-grams, so that this can run on another machine than the LSTM's training."""
     with atomic_folder(out, marker=f"{WORD_COUNTS}/{WORDS_FILE}") as aside:
-        _write_counts(aside, read_corpus(texts, lexicon), options)
+        _write_counts(aside, read_lm_data(texts, lexicon), options)
 
 
-def _write_counts(path: Path, corpus: Corpus, options: LmOptions) -> None:
+def _write_counts(path: Path, corpus: LmData, options: LmOptions) -> None:
     log.info("counting word %d-grams and phone %d-grams", options.word_order, options.phone_order)
     count_sentences(corpus.words.sentences(), path / WORD_COUNTS, order=options.word_order)
     load_model(path / WORD_COUNTS).save(path / WORD_MODEL)

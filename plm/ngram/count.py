@@ -16,7 +16,7 @@ from plm.ngram.model import EOS
 from plm.ngram.options import check_order
 from plm.ngram.runs import WindowSorter
 from plm.ngram.store import DESCRIPTION_FILE, CountStore, write_store
-from plm.ngram.tokenise import Tokeniser, Vocabulary
+from plm.ngram.tokenise import Tokeniser, WordNumbering
 from plm.ngram.windows import COUNT, LEFT
 from plm.progress import Progress
 from plm.tasks.cores import check_jobs
@@ -54,7 +54,7 @@ def _explaining_full_disk(out: str | Path, order: int) -> Iterator[None]:
 
 @contextmanager
 def _counting(
-    out: str | Path, vocabulary: Vocabulary, source: str, *, order: int, memory: int, jobs: int
+    out: str | Path, vocabulary: WordNumbering, source: str, *, order: int, memory: int, jobs: int
 ) -> Iterator[WindowSorter]:
     """Yield a sorter to fill; what it holds at the end becomes the store."""
     check_order(order)
@@ -74,7 +74,7 @@ def _counting(
         write_store(folder, windows, list(vocabulary.ids), order)
 
 
-def _store_windows(store: CountStore, vocabulary: Vocabulary, order: int) -> Iterator[np.ndarray]:
+def _store_windows(store: CountStore, vocabulary: WordNumbering, order: int) -> Iterator[np.ndarray]:
     """Windows that tally as the store's text would.
 
     A stored window has lost the word on its left. So it gives two: itself, with its count and no such word;
@@ -116,7 +116,7 @@ def count_files(
     `memory` bounds the bytes of the sort's buffers. `skip_symbols` drops <s>, </s> and <unk> from the text,
     where they are otherwise an error.
     """
-    vocabulary = Vocabulary(skip_symbols=skip_symbols)
+    vocabulary = WordNumbering(skip_symbols=skip_symbols)
     tokeniser = Tokeniser(vocabulary)
     source = ", ".join(map(str, paths))
     with _counting(out, vocabulary, source, order=order, memory=memory, jobs=jobs) as sorter:
@@ -138,7 +138,7 @@ def count_sentences(
     sentences: Iterable[Sequence[str]], out: str | Path, *, order: int, skip_symbols: bool = False
 ) -> CountStore:
     """Count as `count_files` does, from sentences that are lists of words."""
-    vocabulary = Vocabulary(skip_symbols=skip_symbols)
+    vocabulary = WordNumbering(skip_symbols=skip_symbols)
     source = f"the text for {out}"
     with _counting(out, vocabulary, source, order=order, memory=DEFAULT_MEMORY, jobs=DEFAULT_JOBS) as sorter:
         ids: list[int] = []

@@ -6,12 +6,12 @@ from functools import cached_property
 import numpy as np
 
 from plm.ngram import lookup
+from plm.ngram.array_files import damaged, map_array
 from plm.ngram.hashing import ABSENT, KeyTable, list_keys, word_keys
 from plm.ngram.model import BOS, EOS, SPECIAL_WORDS
 from plm.ngram.options import ModelOptions
 from plm.ngram.smoothing import COVERED, LARGE, count_columns, find_discounts, smooth
 from plm.ngram.store import CountStore
-from plm.ngram.stored import damaged, map_array
 from plm.ngram.tally import RAW
 from plm.ngram.trie import Trie, renumbered, trie_of_parts
 

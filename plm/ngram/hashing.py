@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from plm.jit import inline, int64, kernel
-from plm.ngram.memory import eight_bytes
+from plm.ngram.intrinsics import eight_bytes
 
 ABSENT = -1
 

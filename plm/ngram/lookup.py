@@ -7,7 +7,7 @@ buffer from `new_buffer`, which serves one order and notes whether it turned out
 import numpy as np
 
 from plm.jit import jit, kernel
-from plm.ngram.checks import PART_BLOCKS, Packed, is_whole
+from plm.ngram.checksums import PART_BLOCKS, PackedOrder, is_whole
 from plm.ngram.model import EOS
 from plm.ngram.packing import BLOCK, SUMS_BLOCK, unpack
 from plm.ngram.smoothing import COVERED, DISTINCT, LARGE, SPARE, TOTAL, discount
@@ -28,7 +28,7 @@ def failed(buffer: np.ndarray) -> bool:
 
 
 @kernel
-def _decode(level: Packed, block: int, rows: np.ndarray, buffer: np.ndarray) -> None:
+def _decode(level: PackedOrder, block: int, rows: np.ndarray, buffer: np.ndarray) -> None:
     """Fill `rows` with a block's first entries, or with zeros if it is damaged."""
     if not (
         is_whole(level, block // PART_BLOCKS)
@@ -41,14 +41,14 @@ def _decode(level: Packed, block: int, rows: np.ndarray, buffer: np.ndarray) -> 
 
 
 @kernel
-def _hold(level: Packed, block: int, buffer: np.ndarray) -> None:
+def _hold(level: PackedOrder, block: int, buffer: np.ndarray) -> None:
     if buffer[-1, _HELD] != block:
         buffer[-1, _HELD] = block
         _decode(level, block, buffer[: min(BLOCK, level.size - block * BLOCK)], buffer)
 
 
 @kernel
-def _seek(level: Packed, start: int, stop: int, word: int, buffer: np.ndarray) -> int:
+def _seek(level: PackedOrder, start: int, stop: int, word: int, buffer: np.ndarray) -> int:
     """Find the first entry of a span whose word is not below `word`, or return `stop`.
 
     If its word is `word`, the buffer holds its block.
@@ -78,7 +78,7 @@ def _is_at(entry: int, stop: int, word: int, buffer: np.ndarray) -> bool:
 
 @kernel
 def find_entries(
-    level: Packed,
+    level: PackedOrder,
     spans: np.ndarray,
     histories: np.ndarray,
     words: np.ndarray,
@@ -104,7 +104,7 @@ def find_entries(
 
 @kernel
 def _scan(
-    level: Packed, start: int, stop: int, column: int, cutoff: int, buffer: np.ndarray, kept: np.ndarray
+    level: PackedOrder, start: int, stop: int, column: int, cutoff: int, buffer: np.ndarray, kept: np.ndarray
 ) -> tuple[int, int]:
     """Tally the kept entries by count; return the counts of all entries and of the dropped ones."""
     total = dropped = 0
@@ -122,7 +122,7 @@ def _scan(
 
 @jit
 def tally_span(
-    level: Packed, start: int, stop: int, column: int, cutoff: int, buffer: np.ndarray, kept: np.ndarray
+    level: PackedOrder, start: int, stop: int, column: int, cutoff: int, buffer: np.ndarray, kept: np.ndarray
 ) -> tuple[int, int]:
     """Zero `kept`, and tally as `_scan` does.
 
@@ -150,7 +150,7 @@ def tally_span(
 
 @jit
 def sum_spans(
-    level: Packed,
+    level: PackedOrder,
     spans: np.ndarray,
     column: int,
     cutoff: int,
@@ -169,11 +169,11 @@ def sum_spans(
 
 @kernel
 def cover_spans(
-    level: Packed,
+    level: PackedOrder,
     spans: np.ndarray,
     cutoff: int,
     buffer: np.ndarray,
-    lower: Packed,
+    lower: PackedOrder,
     lower_spans: np.ndarray,
     lower_by_count: np.ndarray,
     lower_buffer: np.ndarray,

@@ -12,10 +12,7 @@ import numpy as np
 from plm.files.atomic import atomic_folder
 from plm.files.formats import Format
 from plm.jit import inline, int64, kernel
-from plm.ngram.hashing import KeyTable, line_keys, word_keys
-from plm.ngram.memory import prefetch
-from plm.ngram.soundness import is_sound
-from plm.ngram.stored import (
+from plm.ngram.array_files import (
     WORDS_FILE,
     damaged,
     map_array,
@@ -25,6 +22,9 @@ from plm.ngram.stored import (
     write_description,
     write_words,
 )
+from plm.ngram.hashing import KeyTable, line_keys, word_keys
+from plm.ngram.intrinsics import prefetch
+from plm.ngram.version1 import is_sound
 
 UNK, BOS, EOS = 0, 1, 2
 SPECIAL_WORDS = ("<unk>", "<s>", "</s>")

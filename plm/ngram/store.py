@@ -11,11 +11,7 @@ import numpy as np
 
 from plm.errors import InputError
 from plm.files.formats import Format
-from plm.ngram.checks import Packed, are_whole, fill_checks
-from plm.ngram.model import EOS
-from plm.ngram.options import check_order
-from plm.ngram.packing import BLOCK, ENTRY_CELLS, SUMS_BLOCK, SUMS_SHAPE, pack, unpack
-from plm.ngram.stored import (
+from plm.ngram.array_files import (
     WORDS_FILE,
     damaged,
     map_array,
@@ -25,6 +21,10 @@ from plm.ngram.stored import (
     write_description,
     write_words,
 )
+from plm.ngram.checksums import PackedOrder, are_whole, fill_checks
+from plm.ngram.model import EOS
+from plm.ngram.options import check_order
+from plm.ngram.packing import BLOCK, ENTRY_CELLS, SUMS_BLOCK, SUMS_SHAPE, pack, unpack
 from plm.ngram.tally import ADJUSTED, BATCH, RAW, SUCCESSORS, WORD, Tally
 
 log = logging.getLogger(__name__)
@@ -40,7 +40,7 @@ def is_store(path: str | Path) -> bool:
     return (Path(path) / DESCRIPTION_FILE).is_file()
 
 
-class Entry(NamedTuple):
+class NgramCounts(NamedTuple):
     raw: int
     adjusted: int
     successors: range  # the entries of the next order that extend it
@@ -70,7 +70,7 @@ class Level:
             if has_checks
             else np.frombuffer(b"", "<u4")
         )
-        self.packed = Packed(*arrays, checks, np.full(parts, not has_checks), size, top)
+        self.packed = PackedOrder(*arrays, checks, np.full(parts, not has_checks), size, top)
         if not are_whole(self.packed, parts - 1, parts - 1):  # the counts of counts
             raise damaged(self.path)
 
@@ -97,7 +97,7 @@ class Level:
         for first in range(start, stop, BATCH):
             yield self.read(first, min(first + BATCH, stop))
 
-    def find(self, span: range, word: int) -> Entry | None:
+    def find(self, span: range, word: int) -> NgramCounts | None:
         """The entry for `word` among the successors of one history."""
         blocks = range(span.start // BLOCK + 1, (span.stop - 1) // BLOCK + 1)  # those that start inside it
         passed = bisect_right(blocks, word, key=lambda b: self.read(b * BLOCK, b * BLOCK + 1)[0, WORD])
@@ -107,7 +107,7 @@ class Level:
         for row in skip + np.flatnonzero(entries[skip:, WORD] == word):
             first = int(self._index[block, 1] + entries[:row, SUCCESSORS].sum())
             _, raw, adjusted, successors = entries[row].tolist()
-            return Entry(raw, adjusted, range(first, first + successors))
+            return NgramCounts(raw, adjusted, range(first, first + successors))
         return None
 
     def sums(self, span: range) -> np.ndarray:
@@ -202,7 +202,7 @@ class CountStore:
         """Compare every file with its checksum."""
         verify_files(self.path, self._file_names(), self._checksums)
 
-    def find(self, ngram: Sequence[int]) -> Entry | None:
+    def find(self, ngram: Sequence[int]) -> NgramCounts | None:
         """The entry of an n-gram of word ids, if the text held it."""
         if len(ngram) > self.order:
             return None

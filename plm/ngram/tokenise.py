@@ -134,7 +134,7 @@ def _blocks(path: str | Path) -> Iterator[bytes]:
             yield rest if rest.endswith(b"\n") else rest + b"\n"
 
 
-class Vocabulary:
+class WordNumbering:
     """Numbers words in order of first appearance, after the three special ones."""
 
     def __init__(self, *, skip_symbols: bool) -> None:
@@ -151,7 +151,7 @@ class Vocabulary:
 
 
 class Tokeniser:
-    def __init__(self, vocabulary: Vocabulary) -> None:
+    def __init__(self, vocabulary: WordNumbering) -> None:
         self._vocabulary = vocabulary
         self._table = np.zeros((1 << 10, 3), np.int64)
         self._pool = np.empty(0, np.uint8)

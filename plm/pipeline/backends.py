@@ -21,7 +21,7 @@ from plm.lexicon.entries import Lexicon
 from plm.pipeline.language_models import LmSource, graph_model, search_models
 from plm.pipeline.settings import K2_METHODS, Settings
 from plm.search.greedy import Greedy
-from plm.search.run import Plan, Run
+from plm.search.run import SearchSetup, UtteranceSearch
 from plm.search.searcher import Searcher
 from plm.text.symbols import BOUNDARY
 from plm.text.tokens import Tokens
@@ -62,7 +62,7 @@ class Backend(ABC):
         """Set whichever beam this method searches with."""
         return settings.with_values(beam=math.ceil(beam))
 
-    def start(self, request: Request) -> Run:
+    def start(self, request: Request) -> UtteranceSearch:
         """Begin an utterance whose frames arrive in pieces."""
         raise InputError(f"the method {self.method} cannot stream; use fused, targeted or open")
 
@@ -100,26 +100,26 @@ class SearchBackend(Backend):
         self.has_new_word_terms = method == "fused"
         has_boundary = tokens.boundary is not None
         self.search_costs = ("blank_cost", "join_cost", "split_cost") if has_boundary else ("blank_cost",)
-        self._last: tuple[Request, Plan] | None = None
+        self._last: tuple[Request, SearchSetup] | None = None
 
     def lattice_maker(self, request: Request, jobs: int) -> LatticeMaker:
         plan = self._plan(request)
-        return lambda arrays: [Run(plan, request.frame_seconds).finish(array) for array in arrays]
+        return lambda arrays: [UtteranceSearch(plan, request.frame_seconds).finish(array) for array in arrays]
 
-    def start(self, request: Request) -> Run:
-        return Run(self._plan(request), request.frame_seconds)
+    def start(self, request: Request) -> UtteranceSearch:
+        return UtteranceSearch(self._plan(request), request.frame_seconds)
 
     def warm_up(self) -> None:
         self.searcher.speller  # noqa: B018 (it is built when it is first read)
 
-    def _plan(self, request: Request) -> Plan:
+    def _plan(self, request: Request) -> SearchSetup:
         if (last := self._last) and last[0] == request:
             return last[1]
         weights, words, hot_words = request.settings.weights, request.new_words, request.hot_words
         if self.method == "targeted":
             weights = replace(weights, new_word_cost=math.inf)
         extra = self.searcher.extra_words(words, hot_words) if words or hot_words else None
-        plan = Plan(self.searcher, weights, request.settings.search, extra)
+        plan = SearchSetup(self.searcher, weights, request.settings.search, extra)
         self._last = request, plan
         return plan
 

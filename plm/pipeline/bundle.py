@@ -83,9 +83,9 @@ def export_model(
         if not (lm or lexicon):
             raise InputError(f"the method {method} needs an LM or a lexicon; `greedy` needs neither")
     found_lm = find_lm(lm) if lm else None
-    for part in filter(None, (found_acoustic, found_lm)):
-        if Path(out).resolve().is_relative_to(part.path.resolve()):
-            raise InputError(f"{out}: lies inside {part.path}, which it would hold; choose another place")
+    for part in filter(None, (found_acoustic.path, found_lm.path if found_lm else None)):
+        if Path(out).resolve().is_relative_to(part.resolve()):
+            raise InputError(f"{out}: lies inside {part}, which it would hold; choose another place")
     lexicon, values = lexicon or (found_lm.lexicon if found_lm else None), read_values(settings)
     with atomic_folder(out, marker=DESCRIPTION) as aside:
         found_acoustic.copy(aside / ACOUSTIC, lang)

@@ -19,7 +19,7 @@ from plm.pipeline.hot_words import HotWords, bonuses
 from plm.pipeline.language_models import LmSource, looks_like_lm
 from plm.pipeline.settings import Settings, SettingsSource, check_method, read_values
 from plm.pipeline.transcript import Transcript
-from plm.search.run import Run
+from plm.search.run import UtteranceSearch
 from plm.tasks.cores import check_jobs
 from plm.text.tokens import Tokens
 
@@ -213,12 +213,16 @@ class Stream:
     """One utterance, read piece by piece. `finish` gives what one call on all the frames would."""
 
     def __init__(
-        self, run: Run, settings: Settings, num_tokens: int, as_scores: Callable[[Any], np.ndarray]
+        self,
+        run: UtteranceSearch,
+        settings: Settings,
+        num_tokens: int,
+        as_scores: Callable[[Any], np.ndarray],
     ) -> None:
-        self._run: Run | None = run
+        self._run: UtteranceSearch | None = run
         self._settings, self._num_tokens, self._as_scores = settings, num_tokens, as_scores
 
-    def _running(self) -> Run:
+    def _running(self) -> UtteranceSearch:
         if self._run is None:
             raise InputError("the stream is finished; start another")
         return self._run

@@ -7,11 +7,10 @@ from collections.abc import Container
 from pathlib import Path
 from typing import Any, Protocol
 
-from plm.annotations import document
 from plm.annotations.nist import ctm_line
 from plm.files.atomic import atomic_write
 from plm.files.sheets import write_sheet
-from plm.lattice.consensus import Word
+from plm.lattice.word import Word
 from plm.pipeline.transcript import Transcript
 
 
@@ -35,12 +34,7 @@ class Ctm:
         with atomic_write(self._path) as file:
             for key in sorted(self._words):
                 for word in self._words[key]:
-                    print(ctm_line(key, timed_word(word)), file=file)
-
-
-def timed_word(word: Word) -> document.Word:
-    """Return a lattice's word as a document holds it."""
-    return document.Word(word.word, word.begin, word.end, word.confidence, pronunciation=word.pronunciation)
+                    print(ctm_line(key, word), file=file)
 
 
 def describe_word(word: Word) -> dict[str, Any]:
@@ -49,7 +43,7 @@ def describe_word(word: Word) -> dict[str, Any]:
         "pronunciation": word.pronunciation,
         "begin": round(word.begin, 3),
         "end": round(word.end, 3),
-        "confidence": round(word.confidence, 4),
+        "confidence": round(word.confidence or 0.0, 4),
     }
 
 
@@ -99,7 +93,7 @@ class UnlistedWords:
         for spelling, heard in self._heard.items():
             variants = Counter(" ".join(word.pronunciation) for _, word in heard).most_common()
             places = "; ".join(f"{key} {word.begin:.2f}-{word.end:.2f}" for key, word in heard)
-            expected = round(sum(word.confidence for _, word in heard), 3)
+            expected = round(sum(word.confidence or 0.0 for _, word in heard), 3)
             rows.append((spelling, "; ".join(phones for phones, _ in variants), len(heard), expected, places))
         return sorted(rows, key=lambda row: (-row[3], row[0]))
 

@@ -20,7 +20,7 @@ from plm.annotations.json_format import from_data, to_data
 from plm.annotations.names import SUFFIXES, WITH_MANY_RECORDINGS, WITH_TIERS, check_format, format_of
 from plm.audio.files import is_audio
 from plm.audio.speech_detection import SpeechOptions
-from plm.errors import InputError, passing
+from plm.errors import InputError, collect_faults
 from plm.files.atomic import atomic_path
 from plm.files.folders import find_files
 from plm.files.ids import as_id, file_ids, path_id
@@ -43,7 +43,7 @@ class Transcribed(TypedDict):
 
 def transcribe_recording(transcriber: "Transcriber", audio: Path, channel: int | None = None) -> Transcribed:
     result = Transcribed(document=None, faults=[])
-    with passing(result["faults"]):
+    with collect_faults(result["faults"]):
         result["document"] = to_data(transcriber(audio, channel=channel))
     return result
 
@@ -85,7 +85,7 @@ class _Job:
     base: Path | None  # the ELAN file that it is added to
 
 
-class Batch:
+class TranscriptionRun:
     """Making one checks what can be checked before a model is loaded. `faults` lists what is left undone."""
 
     def __init__(self, inputs: Sequence[Path], options: OutputOptions) -> None:
@@ -112,7 +112,7 @@ class Batch:
             file = f"{name}{SUFFIXES[self._format]}"
             base = add_to / file if add_to and add_to.is_dir() else add_to
             target = None if self._shared else base if not out else out if named else out / file
-            with passing(self.faults):
+            with collect_faults(self.faults):
                 if base and not base.is_file():
                     raise InputError(f"{base}: no such ELAN file to add {audio.name} to")
                 if base:
@@ -176,7 +176,7 @@ class Batch:
             if result["document"] is None:
                 continue
             document = replace(from_data(result["document"]), id=job.key, audio=str(job.audio))
-            with passing(self.faults):
+            with collect_faults(self.faults):
                 text = self._render(job, document)
                 if job.target:
                     self._save(job.target, text, job.base)
@@ -189,7 +189,7 @@ class Batch:
                 place = f", written to {job.target}" if job.target else ""
                 log.info("%s: %s in %.1f s%s", job.audio, found, document.duration, place)
         if self._shared and gathered:
-            with passing(self.faults):
+            with collect_faults(self.faults):
                 self._save(self._shared, "".join(gathered))
 
     def _render(self, job: _Job, document: Document) -> str:

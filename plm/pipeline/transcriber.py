@@ -11,18 +11,17 @@ from typing import Any, Self
 import numpy as np
 
 from plm.acoustic.long_audio import speech_posteriors, voice_blocks
-from plm.annotations.document import Alternative, Document, Segment, fitted
+from plm.annotations.document import Alternative, Document, Segment, fit_spans
 from plm.audio.speech_detection import SpeechOptions
 from plm.errors import InputError
 from plm.files.ids import file_id
-from plm.lattice.consensus import Word
 from plm.lattice.lattice import Lattice
 from plm.lattice.paths import nbest, path_words
 from plm.lattice.splicing import cut_at, within
+from plm.lattice.word import Word
 from plm.pipeline.bundle import Model, open_model
 from plm.pipeline.decoder import LexiconSource
 from plm.pipeline.hot_words import HotWords
-from plm.pipeline.outputs import timed_word
 from plm.pipeline.settings import Settings
 from plm.progress import Progress
 
@@ -154,9 +153,9 @@ def _segment(
 ) -> Segment:
     """The times of the words and the lattice count from `origin`. A segment's are whole milliseconds."""
     begin, end = (int(1000 * edge + 1e-6) / 1000 for edge in span)
-    times = fitted([(origin + float(word.begin), origin + float(word.end)) for word in words], begin, end)
+    times = fit_spans([(origin + float(word.begin), origin + float(word.end)) for word in words], begin, end)
     timed = tuple(
-        timed_word(word)._replace(begin=first, end=last, confidence=round(word.confidence, 4))
+        word._replace(begin=first, end=last, confidence=round(word.confidence or 0.0, 4))
         for word, (first, last) in zip(words, times, strict=True)
     )
     text = " ".join(word.word for word in words)

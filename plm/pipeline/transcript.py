@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from plm.lattice.consensus import Word, consensus
+from plm.lattice.consensus import consensus
 from plm.lattice.lattice import Lattice
 from plm.lattice.paths import best_path, nbest, path_words
+from plm.lattice.word import Word
 from plm.pipeline.settings import Settings
 
 
@@ -26,7 +27,7 @@ class Transcript:
         """Each word has `word`, `pronunciation`, `begin` and `end` in seconds, and `confidence`."""
         words = consensus(self.lattice, self.settings.posterior_scale, decode=self.settings.consensus)
         top = self.settings.top_confidence
-        return [word._replace(confidence=min(word.confidence, 1.0) * top) for word in words]
+        return [word._replace(confidence=min(word.confidence or 0.0, 1.0) * top) for word in words]
 
     @cached_property
     def text(self) -> str:

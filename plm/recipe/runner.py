@@ -8,8 +8,8 @@ from dataclasses import replace
 from functools import partial
 
 from plm.errors import InputError
-from plm.files.asides import tidy_tree
 from plm.files.locks import locked
+from plm.files.temporary import tidy_tree
 from plm.recipe.experiment import LETTERS, Experiment
 from plm.recipe.stages import STAGES, stage_tasks
 from plm.recipe.stages.download import download

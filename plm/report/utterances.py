@@ -5,9 +5,9 @@ import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
-from plm.lattice.consensus import Word
 from plm.lattice.lattice import Lattice
 from plm.lattice.oracle import oracle_errors
+from plm.lattice.word import Word
 from plm.report.drawing import lay_out
 from plm.scoring.alignment import align
 
@@ -31,7 +31,7 @@ def entry(key: str, reference: Sequence[str], words: Sequence[Word], lattice: La
             [
                 _rounded(word.begin),
                 _rounded(word.end),
-                _rounded(word.confidence),
+                _rounded(word.confidence or 0.0),
                 " ".join(word.pronunciation),
             ]
             for word in words

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
-from plm.errors import InputError, passing
+from plm.errors import InputError, collect_faults
 from plm.lattice.editing import acoustic_column
 from plm.lattice.formats.files import LatticeSource, lattice_files, open_lattices
 from plm.lattice.lattice import GRAPH, OTHER, Lattice
@@ -61,7 +61,7 @@ class Inputs:
 
     def _open_each(self) -> Iterator[tuple[Path, LatticeSource]]:
         for path in self._paths:
-            with passing(self.faults):
+            with collect_faults(self.faults):
                 if self._format == NBEST or (not self._format and SUFFIXES & set(path.suffixes[-2:])):
                     yield path, LatticeSource(NBEST, None, False, read_nbest(path, self.faults))
                 else:
@@ -71,7 +71,7 @@ class Inputs:
         seen: set[str] = set()
         for path, source in chain([self._first], self._sources):
             prefix = f"{path.name}-" if source.format == "plf" and self._several else ""
-            with passing(self.faults):
+            with collect_faults(self.faults):
                 for name, lattice in source:
                     if lattice.num_arcs and _holds_graph(source) != self.mixed_lm:
                         raise InputError(f"{path}: is not scored as {self.path} is; rescore it on its own")

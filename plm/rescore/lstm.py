@@ -51,7 +51,7 @@ class LstmRescorer:
         born = np.full(lattice.num_states, lattice.num_states)
         np.minimum.at(born, lattice.target, lattice.source)
         alive = np.cumsum(np.bincount(born[1:], minlength=lattice.num_states) - 1).max() + 3
-        states = new_states(self._lstm, 1 + 2 * _BATCH + alive)
+        states = new_states(self._lstm, 1 + 2 * _BATCH + int(alive))
         arcs = lattice.source, lattice.target, offsets[lattice.label], offsets[lattice.label + 1]
         logp = _push(self._lstm, states, *arcs, symbols, rest, float(weights.lm_weight))
         return reweigh(replace(lattice, scores={**lattice.scores, PHONE_LM: logp}), weights)

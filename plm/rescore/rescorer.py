@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from plm.errors import passing
+from plm.errors import collect_faults
 from plm.lattice.lattice import Lattice
 from plm.lattice.weights import Weights, reweigh
 from plm.lm.folder import LmFolder
@@ -69,5 +69,5 @@ class Rescorer:
         assert self.old
         weighed = ((key, reweigh(lattice, weights)) for key, lattice in lattices)  # pruning goes by totals
         for key, lattice, model in self.old.paired(weighed, self._max_arcs):
-            with passing(faults):
+            with collect_faults(faults):
                 yield key, take_out(lattice, model, exact=self._old_exact, max_arcs=self._max_arcs)

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from plm.errors import InputError, passing
+from plm.errors import InputError, collect_faults
 from plm.files.atomic import atomic_folder, atomic_write
 from plm.lattice.lattice import Lattice
 from plm.lattice.paths import best_path, path_words
@@ -122,7 +122,7 @@ def _job(
     found = []
     faults: list[str] = []
     for path in paths:
-        with passing(faults):
+        with collect_faults(faults):
             inputs = Inputs([path], words=words, among_others=among_others)
             found += rescored(inputs)
             faults += inputs.faults

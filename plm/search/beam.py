@@ -8,8 +8,8 @@ from plm.jit import inline, int64, kernel
 from plm.lm.quantized import advance
 from plm.lm.weights import BOUNDARY_ID, END_ID
 from plm.search.frames import BETWEEN, CLOSING_TIME, LISTED
-from plm.search.nodes import INACTIVE, MAX_TOKENS, NEW_ENTRY, NONE, Space, at, find_child, root_code
-from plm.search.scores import NO_UNITS, Knobs, add_root, close, entry_range, extend
+from plm.search.nodes import INACTIVE, MAX_TOKENS, NEW_ENTRY, NONE, SearchState, at, find_child, root_code
+from plm.search.scores import NO_UNITS, SearchParams, add_root, close, entry_range, extend
 from plm.search.vocabulary import CONTINUES, STARTS, UNUSED, Models, Words
 
 TINY = 1e-250  # keeps every probability a normal number, however wide the beam
@@ -22,11 +22,11 @@ _LEAST_BEST = 1e-4  # a frame's best probability is taken to be this or more whe
 
 
 @kernel
-def start(models: Models, knobs: Knobs, space: Space) -> None:
+def start(models: Models, params: SearchParams, space: SearchState) -> None:
     status = space.status[0]
     status.nodes, status.active, status.frame, status.next_slot = 0, 1, 0, 1
     status.roots, status.settled = 0, 1
-    status.offset, status.floor = 0.0, knobs.floor
+    status.offset, status.floor = 0.0, params.floor
     for row in range(len(space.seen)):
         space.seen[row, 0] = NONE
     for slot in range(len(space.slots)):
@@ -38,7 +38,7 @@ def start(models: Models, knobs: Knobs, space: Space) -> None:
 
 
 @inline
-def step_lstm(models: Models, space: Space, count: int) -> None:
+def step_lstm(models: Models, space: SearchState, count: int) -> None:
     """Give an LSTM state to each of the first `count` chosen nodes that has none."""
     if not len(models.lstm.gates):
         return
@@ -73,7 +73,7 @@ def step_lstm(models: Models, space: Space, count: int) -> None:
 
 
 @inline
-def _rank_tokens(models: Models, space: Space, frame: np.ndarray, least: float) -> int:
+def _rank_tokens(models: Models, space: SearchState, frame: np.ndarray, least: float) -> int:
     """List the frame's tokens above `least`, the boundary among them, likeliest first."""
     count, tokens = 0, space.tokens
     for token in range(len(models.roles)):
@@ -89,7 +89,7 @@ def _rank_tokens(models: Models, space: Space, frame: np.ndarray, least: float) 
 
 
 @inline
-def _activate(space: Space, index: int) -> None:
+def _activate(space: SearchState, index: int) -> None:
     status, node = space.status[0], at(space.nodes, index)
     if node.frame != status.frame:
         node.frame, node.blank, node.label = status.frame, 0.0, 0.0
@@ -102,8 +102,8 @@ def _activate(space: Space, index: int) -> None:
 def _end_word(
     models: Models,
     extra: Words,
-    knobs: Knobs,
-    space: Space,
+    params: SearchParams,
+    space: SearchState,
     index: int,
     mass: float,
     split: bool,
@@ -118,7 +118,7 @@ def _end_word(
     extra_low, extra_high = entry_range(extra, node.extra_place)
     known = high - low + extra_high - extra_low
     best = 0.0
-    for i in range(max(known, knobs.new_word_cost < math.inf)):
+    for i in range(max(known, params.new_word_cost < math.inf)):
         if i < high - low:
             entry = int64(at(models.words.tree.entries, low + i))
         elif known:
@@ -127,7 +127,7 @@ def _end_word(
             entry = NEW_ENTRY
         target = find_child(space.nodes, index, root_code(entry))
         if target == NONE:
-            target = close(models, extra, knobs, space, index, entry)
+            target = close(models, extra, params, space, index, entry)
         root = at(space.nodes, target)
         arriving = mass * root.gain
         if arriving < least:
@@ -145,30 +145,32 @@ def _end_word(
 
 
 @inline
-def _is_word(space: Space, index: int) -> bool:
+def _is_word(space: SearchState, index: int) -> bool:
     node = at(space.nodes, index)
     return node.root != index and node.key != NO_UNITS
 
 
 @inline
-def _split_words(models: Models, extra: Words, knobs: Knobs, space: Space, least: float) -> None:
+def _split_words(
+    models: Models, extra: Words, params: SearchParams, space: SearchState, least: float
+) -> None:
     """End words without a boundary token, right after the last frame's new tokens."""
     count = 0
     for i in range(space.status[0].active):
         index = at(space.active, i)
-        if at(space.nodes, index).entered * knobs.split * knobs.headroom > least and _is_word(space, index):
+        if at(space.nodes, index).entered * params.split * params.headroom > least and _is_word(space, index):
             space.chosen[count] = index
             count += 1
     step_lstm(models, space, count)
     for i in range(count):
         index = at(space.chosen, i)
         _end_word(
-            models, extra, knobs, space, index, at(space.nodes, index).entered * knobs.split, True, least
+            models, extra, params, space, index, at(space.nodes, index).entered * params.split, True, least
         )
 
 
 @inline
-def _stay(models: Models, space: Space, frame: np.ndarray) -> float:
+def _stay(models: Models, space: SearchState, frame: np.ndarray) -> float:
     """Follow each hypothesis with a blank or a repeat; returns the best probability.
 
     Between words, a boundary token is one more kind of blank.
@@ -188,7 +190,7 @@ def _stay(models: Models, space: Space, frame: np.ndarray) -> float:
 
 @inline
 def _expand(
-    models: Models, extra: Words, knobs: Knobs, space: Space, frame: np.ndarray, time: int,
+    models: Models, extra: Words, params: SearchParams, space: SearchState, frame: np.ndarray, time: int,
     index: int, tokens: int, best: float, floor: float,
 ) -> float:  # fmt: skip
     """Follow node `index` with each of the first `tokens` of `space.tokens` that could survive.
@@ -204,14 +206,14 @@ def _expand(
         least = max(best * floor, TINY)
 
         # 1. No LM score could lift this token over the floor, and the later ones are less likely still.
-        if (node.blank + node.label) * chance * knobs.headroom < least:
+        if (node.blank + node.label) * chance * params.headroom < least:
             break
 
         # 2. The boundary ends the word, if one has begun.
         if token == models.boundary:
             if is_word:
                 mass = (node.blank + node.label) * chance
-                best = max(best, _end_word(models, extra, knobs, space, index, mass, False, least))
+                best = max(best, _end_word(models, extra, params, space, index, mass, False, least))
             continue
 
         # 3. A word piece cannot stand here: it starts a word inside one, or continues one that has ended.
@@ -222,11 +224,11 @@ def _expand(
 
         # 4. The token makes the word longer. If it equals the last one, CTC needs a blank between the two.
         mass = (node.blank if token == node.token else node.blank + node.label) * chance
-        if mass * knobs.headroom < least:
+        if mass * params.headroom < least:
             continue
         target = find_child(space.nodes, index, token)
         if target == NONE:
-            target = extend(models, extra, knobs, space, index, token, least / mass)
+            target = extend(models, extra, params, space, index, token, least / mass)
             if target == NONE:  # the lexicon or the LMs rule it out
                 continue
         child = at(space.nodes, target)
@@ -243,7 +245,7 @@ def _expand(
 
 
 @inline
-def _merge_roots(space: Space) -> None:
+def _merge_roots(space: SearchState) -> None:
     """Of the roots with one key, keep the best, and note the others as its alternatives."""
     status, mask = space.status[0], len(space.seen) - 1
     for i in range(status.active):
@@ -296,20 +298,20 @@ def _kth_largest(values: np.ndarray, count: int, k: int) -> float:
 
 
 @inline
-def _prune(knobs: Knobs, space: Space, time: int, best: float) -> None:
+def _prune(params: SearchParams, space: SearchState, time: int, best: float) -> None:
     """Keep the best hypotheses, and rescale so that the very best has probability 1."""
     status = space.status[0]
-    least, count = max(best * knobs.floor, TINY), 0
+    least, count = max(best * params.floor, TINY), 0
     for i in range(status.active):
         node = at(space.nodes, at(space.active, i))
         space.masses[np.uint64(count)] = node.next_blank + node.next_label
         count += node.next_blank + node.next_label >= least
-    ties = knobs.beam
-    status.floor = max(knobs.floor, status.floor * _FLOOR_DECAY)
-    if count > knobs.beam:
-        least = _kth_largest(space.masses, count, knobs.beam - 1)
-        status.floor = max(knobs.floor, _FLOOR_SHARE * least / best)
-        for i in range(knobs.beam):
+    ties = params.beam
+    status.floor = max(params.floor, status.floor * _FLOOR_DECAY)
+    if count > params.beam:
+        least = _kth_largest(space.masses, count, params.beam - 1)
+        status.floor = max(params.floor, _FLOOR_SHARE * least / best)
+        for i in range(params.beam):
             ties -= at(space.masses, i) > least
     scale, kept = 1 / best, 0
     for i in range(status.active):
@@ -334,7 +336,7 @@ def _prune(knobs: Knobs, space: Space, time: int, best: float) -> None:
 
 
 @inline
-def _settle(space: Space) -> None:
+def _settle(space: SearchState) -> None:
     """Drop merged roots, put the best hypothesis first, and hold the LSTM states that may be needed."""
     status, kept, best = space.status[0], 0, 0.0
     for i in range(status.active):
@@ -358,8 +360,8 @@ def _settle(space: Space) -> None:
 def search(
     models: Models,
     extra: Words,
-    knobs: Knobs,
-    space: Space,
+    params: SearchParams,
+    space: SearchState,
     frames: np.ndarray,
     times: np.ndarray,
     limit: int,
@@ -373,12 +375,12 @@ def search(
         if status.nodes >= limit:
             return t
         frame, last = frames[t], times[t] == CLOSING_TIME
-        if knobs.split:
-            _split_words(models, extra, knobs, space, TINY if last else status.floor)
+        if params.split:
+            _split_words(models, extra, params, space, TINY if last else status.floor)
         best = _stay(models, space, frame)
         before, floor = status.active, status.floor
-        tokens = _rank_tokens(models, space, frame, max(best, _LEAST_BEST) * floor / knobs.headroom)
-        top = np.float64(frame[space.tokens[0]]) * knobs.headroom if tokens else 0.0
+        tokens = _rank_tokens(models, space, frame, max(best, _LEAST_BEST) * floor / params.headroom)
+        top = np.float64(frame[space.tokens[0]]) * params.headroom if tokens else 0.0
         # The best hypothesis goes first, since it sets the bar that spares the others an LSTM step.
         for low, high in ((0, 1), (1, before)):
             count = 0
@@ -389,11 +391,11 @@ def search(
             step_lstm(models, space, count)
             for i in range(count):
                 index = at(space.chosen, i)
-                best = _expand(models, extra, knobs, space, frame, times[t], index, tokens, best, floor)
+                best = _expand(models, extra, params, space, frame, times[t], index, tokens, best, floor)
         if best < TINY:
             continue  # nothing can read this frame, so it is passed over
-        _prune(knobs, space, times[t], best)
-        if knobs.merge:
+        _prune(params, space, times[t], best)
+        if params.merge:
             _merge_roots(space)
         _settle(space)
     return len(frames)

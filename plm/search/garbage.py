@@ -3,14 +3,14 @@
 import numpy as np
 
 from plm.jit import jit
-from plm.search.harvest import live_arcs
-from plm.search.nodes import NONE, Space, adopt
+from plm.search.backtrace import live_arcs
+from plm.search.nodes import NONE, SearchState, adopt
 
 _KEPT, _WITH_PARENT = 1, 2
 
 
 @jit
-def collect_garbage(space: Space, beam: float) -> None:
+def collect_garbage(space: SearchState, beam: float) -> None:
     """Keep, in order, the nodes that an active hypothesis or an unsettled arc needs."""
     nodes, status = space.nodes, space.status[0]
     place = np.zeros(status.nodes, np.int32)

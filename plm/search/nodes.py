@@ -73,7 +73,7 @@ STATUS = np.dtype(
 )
 
 
-class Space(NamedTuple):
+class SearchState(NamedTuple):
     """All the arrays that the search writes to."""
 
     nodes: np.ndarray
@@ -93,11 +93,11 @@ def most_active(beam: int, tokens: int, homophones: int) -> int:
     return beam * (1 + homophones) * (1 + min(tokens, MAX_TOKENS))
 
 
-def new_space(lstm: Lstm, beam: int, tokens: int, homophones: int) -> Space:
+def new_space(lstm: Lstm, beam: int, tokens: int, homophones: int) -> SearchState:
     """Allocate for the worst case. That costs little, since pages are touched only as they are used."""
     expanded = beam * (1 + homophones)
     most, slots = most_active(beam, tokens, homophones), 2 * expanded + 256
-    return Space(
+    return SearchState(
         nodes=np.empty(0, NODE),
         status=np.zeros(1, STATUS),
         active=np.empty(most, np.int32),
@@ -142,7 +142,7 @@ def adopt(nodes: np.ndarray, parent: int, child: int) -> None:
 
 
 @inline
-def add_node(space: Space, parent: int, code: int) -> int:
+def add_node(space: SearchState, parent: int, code: int) -> int:
     """Add a child with no probability, and return its number. The caller fills in its scores."""
     status = space.status[0]
     index = status.nodes

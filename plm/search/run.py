@@ -10,14 +10,14 @@ from plm.lattice.build import make_lattice
 from plm.lattice.lattice import EPSILON, Lattice
 from plm.lattice.prune import prune
 from plm.lattice.weights import Weights
-from plm.search import harvest as rows
+from plm.search import backtrace as rows
+from plm.search.backtrace import harvest, take_settled
 from plm.search.beam import search, start
 from plm.search.frames import Frames
 from plm.search.garbage import collect_garbage
-from plm.search.harvest import harvest, take_settled
-from plm.search.nodes import NEW_ENTRY, NODE, Space, most_active, new_space
+from plm.search.nodes import NEW_ENTRY, NODE, SearchState, most_active, new_space
 from plm.search.options import SearchOptions
-from plm.search.scores import Knobs
+from plm.search.scores import SearchParams
 from plm.search.searcher import Searcher, WordList
 from plm.search.settled import Settled, joined
 
@@ -25,7 +25,7 @@ _FIRST_COLLECTION = 1 << 14  # nodes
 _BLOCK = 4096  # frames prepared at a time
 
 
-class Plan:
+class SearchSetup:
     """A searcher under one set of weights, options and call-time words, with memory to reuse."""
 
     def __init__(
@@ -35,7 +35,7 @@ class Plan:
         self.extra = extra or searcher.no_extra
         tokens, share = searcher.tokens, weights.word_lm_share if searcher.word_lm else 0.0
         hot_ahead = min(float(self.extra.words.bonus.max(initial=0)), options.nats / 3, 20)
-        self.knobs = Knobs(
+        self.params = SearchParams(
             lm_weight=float(weights.lm_weight),
             word_bonus=float(weights.word_bonus),
             word_share=math.log(share) if share else -math.inf,
@@ -51,24 +51,24 @@ class Plan:
         )
         self._sizes = options.beam, len(tokens), max(1, searcher.listed.homophones + self.extra.homophones)
         self.growth = most_active(*self._sizes)
-        self._idle: list[Space] = []
+        self._idle: list[SearchState] = []
         self._lock = threading.Lock()
 
-    def borrow(self) -> Space:
+    def borrow(self) -> SearchState:
         with self._lock:
             return self._idle.pop() if self._idle else new_space(self.searcher.models.lstm, *self._sizes)
 
-    def give_back(self, space: Space) -> None:
+    def give_back(self, space: SearchState) -> None:
         self._idle.append(space)
 
 
-class Run:
+class UtteranceSearch:
     """The search of one utterance.
 
     The settled start of the lattice is set aside as it goes, so the search's own memory stays level.
     """
 
-    def __init__(self, plan: Plan, frame_seconds: float) -> None:
+    def __init__(self, plan: SearchSetup, frame_seconds: float) -> None:
         self._plan, self._frame_seconds, self._models = plan, frame_seconds, plan.searcher.models
         self._frames = Frames(self._models, plan.options)
         self._space, self._limit = plan.borrow(), _FIRST_COLLECTION
@@ -76,7 +76,7 @@ class Run:
         self._settled = Settled()
         self._labels = [EPSILON]
         self._make_room(0)
-        start(self._models, plan.knobs, self._space)
+        start(self._models, plan.params, self._space)
 
     def _make_room(self, used: int) -> None:
         if len(self._space.nodes) < self._limit + self._plan.growth:
@@ -96,7 +96,7 @@ class Run:
 
     def read(self, log_scores: np.ndarray, *, last: bool = False) -> None:
         """Search more frames: float32 natural logs, each row up to a constant."""
-        fixed = self._models, self._plan.extra.words, self._plan.knobs
+        fixed = self._models, self._plan.extra.words, self._plan.params
         for first in range(0, max(len(log_scores), 1), _BLOCK):
             is_last = last and first + _BLOCK >= len(log_scores)
             frames, times = self._frames.prepare(log_scores[first : first + _BLOCK], last=is_last)
@@ -112,7 +112,7 @@ class Run:
 
     def _lattice(self, beam: float, finished: bool) -> Lattice:
         plan, settled_labels = self._plan, len(self._labels)
-        arcs, parts, words, partial = harvest(self._models, plan.knobs, self._space, beam, finished)
+        arcs, parts, words, partial = harvest(self._models, plan.params, self._space, beam, finished)
         self._named(arcs, words)
         if before := self._settled.pieces:
             before = before if finished else self._settled.best_path_to(int(arcs[rows.SOURCE].min()))
@@ -125,7 +125,7 @@ class Run:
             scores[columns.PHONE_PRIOR] = parts[rows.PRIOR]
         if plan.weights.new_word_cost < math.inf:
             scores[columns.NEW_WORD] = entry == NEW_ENTRY
-        if plan.knobs.hot_ahead:
+        if plan.params.hot_ahead:
             extra = entry - len(self._models.words.lm_id)
             scores[columns.OTHER] = np.where(
                 (extra < 0) | (arcs[rows.LABEL] == 0), 0, plan.extra.words.bonus[extra.clip(0)]

@@ -14,13 +14,13 @@ from plm.lexicon.tree import PrefixTree
 from plm.lm.weights import BOUNDARY_ID, END_ID
 from plm.ngram.model import EOS, step
 from plm.search.callback import call_word_lm
-from plm.search.nodes import NEW_ENTRY, NONE, Space, add_node, at, root_code
+from plm.search.nodes import NEW_ENTRY, NONE, SearchState, add_node, at, root_code
 from plm.search.vocabulary import FIRST_UNIT, Models, Words
 
 NO_UNITS = 1  # the key of a word that has no unit yet
 
 
-class Knobs(NamedTuple):
+class SearchParams(NamedTuple):
     """`Weights` and `SearchOptions`, in the form that the compiled code uses."""
 
     lm_weight: float
@@ -38,12 +38,12 @@ class Knobs(NamedTuple):
 
 
 @inline
-def _mix(knobs: Knobs, word_lm: float, phone_lm: float) -> float:
-    a, b = knobs.word_share + word_lm, knobs.phone_share + phone_lm
+def _mix(params: SearchParams, word_lm: float, phone_lm: float) -> float:
+    a, b = params.word_share + word_lm, params.phone_share + phone_lm
     high, gap = max(a, b), abs(a - b)
     if gap < 16:
         high += math.log(float32(1) + math.exp(float32(-gap)))
-    return knobs.lm_weight * high
+    return params.lm_weight * high
 
 
 @inline
@@ -68,7 +68,7 @@ def _word_lm(models: Models, state: int, word: int) -> tuple[float, int]:
 
 
 @inline
-def _phone_lm(models: Models, space: Space, slot: int, state: int, symbol: int) -> tuple[float, int]:
+def _phone_lm(models: Models, space: SearchState, slot: int, state: int, symbol: int) -> tuple[float, int]:
     if slot != NONE:
         return np.float64(space.states.logp[np.uint64(slot), np.uint64(symbol)]), state
     return step(models.spelling, state, symbol)
@@ -76,7 +76,13 @@ def _phone_lm(models: Models, space: Space, slot: int, state: int, symbol: int) 
 
 @inline
 def extend(
-    models: Models, extra: Words, knobs: Knobs, space: Space, parent: int, token: int, least: float
+    models: Models,
+    extra: Words,
+    params: SearchParams,
+    space: SearchState,
+    parent: int,
+    token: int,
+    least: float,
 ) -> int:
     """Make the node for `token` after `parent`, unless its gain would be below `least`."""
     above = at(space.nodes, parent)
@@ -93,7 +99,7 @@ def extend(
         unit = at(models.units, position)
         place = _descend(models.words.tree, place, unit)
         extra_place = _descend(extra.tree, extra_place, unit)
-        if place == NONE and extra_place == NONE and knobs.new_word_cost == math.inf:
+        if place == NONE and extra_place == NONE and params.new_word_cost == math.inf:
             return NONE
         logp, state = _phone_lm(models, space, above.slot, state, at(models.symbols, unit))
         phone_lm += logp
@@ -102,13 +108,13 @@ def extend(
         key = (key + unit + 1) * 0x2545F4914F6CDD1D
 
     ahead = -math.inf if place == NONE else np.float64(at(models.words.ahead, place))
-    score = knobs.word_bonus - knobs.prior_weight * prior
+    score = params.word_bonus - params.prior_weight * prior
     if extra_place != NONE:
         ahead = max(ahead, at(extra.ahead, extra_place))
-        score += min(at(extra.bonus_ahead, extra_place), knobs.hot_ahead)
+        score += min(at(extra.bonus_ahead, extra_place), params.hot_ahead)
     elif place == NONE:
-        score -= knobs.new_word_cost
-    score = float32(score + _mix(knobs, ahead, phone_lm))
+        score -= params.new_word_cost
+    score = float32(score + _mix(params, ahead, phone_lm))
     gain = _gain(score, 0.0 if is_root else above.score)
     if gain < least:
         return NONE
@@ -136,7 +142,7 @@ def entry_range(words: Words, place: int) -> tuple[int, int]:
 
 
 @inline
-def add_root(models: Models, space: Space, parent: int, entry: int, word_state: int) -> int:
+def add_root(models: Models, space: SearchState, parent: int, entry: int, word_state: int) -> int:
     index = add_node(space, parent, root_code(entry))
     root = at(space.nodes, index)
     root.root, root.entry, root.word_state, root.spelling_state = (
@@ -152,15 +158,17 @@ def add_root(models: Models, space: Space, parent: int, entry: int, word_state: 
 
 
 @inline
-def close(models: Models, extra: Words, knobs: Knobs, space: Space, parent: int, entry: int) -> int:
+def close(
+    models: Models, extra: Words, params: SearchParams, space: SearchState, parent: int, entry: int
+) -> int:
     """Make the root at which the units of `parent` have ended as `entry`."""
     above = at(space.nodes, parent)
     boundary = EOS if above.slot == NONE else BOUNDARY_ID
     phone_lm = above.phone_lm + _phone_lm(models, space, above.slot, above.spelling_state, boundary)[0]
     prior = above.prior + step(models.prior, above.prior_state, EOS)[0]
-    score, word = knobs.word_bonus - knobs.prior_weight * prior, NONE
+    score, word = params.word_bonus - params.prior_weight * prior, NONE
     if entry == NEW_ENTRY:
-        score -= knobs.new_word_cost
+        score -= params.new_word_cost
     elif entry < len(models.words.lm_id):
         word = at(models.words.lm_id, entry)
     else:
@@ -173,17 +181,19 @@ def close(models: Models, extra: Words, knobs: Knobs, space: Space, parent: int,
     index = add_root(models, space, parent, entry, state)
     root = at(space.nodes, index)
     root.token, root.latest, root.key = above.token, above.root, (above.key + state) * 0x2545F4914F6CDD1D
-    root.word_lm, root.phone_lm, root.score = word_lm, phone_lm, score + _mix(knobs, word_lm, phone_lm)
+    root.word_lm, root.phone_lm, root.score = word_lm, phone_lm, score + _mix(params, word_lm, phone_lm)
     root.prior = prior
     root.gain = _gain(root.score, above.score)
     return index
 
 
 @inline
-def sentence_end(models: Models, knobs: Knobs, space: Space, index: int) -> tuple[float, float, float]:
+def sentence_end(
+    models: Models, params: SearchParams, space: SearchState, index: int
+) -> tuple[float, float, float]:
     """The word LM's, the phone LM's and the weighted score of ending at a root."""
     root = at(space.nodes, index)
     word_lm = _word_lm(models, root.word_state, EOS)[0] if models.has_word_lm else 0.0
     # The spelling model knows nothing of sentences, so it agrees with the word LM.
     phone_lm = word_lm if root.slot == NONE else np.float64(space.states.logp[root.slot, END_ID])
-    return word_lm, phone_lm, _mix(knobs, word_lm, phone_lm)
+    return word_lm, phone_lm, _mix(params, word_lm, phone_lm)

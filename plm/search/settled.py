@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from plm.search.harvest import SOURCE, TARGET
+from plm.search.backtrace import SOURCE, TARGET
 
 Arcs = tuple[np.ndarray, np.ndarray]  # whole numbers and scores, as `harvest` gives them
 

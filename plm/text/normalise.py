@@ -43,7 +43,7 @@ def without_tags(transcript: str) -> str:
 
 
 @dataclass(frozen=True)
-class Spellings:
+class SourceRules:
     """The replacements that one source of text needs, beside those for all sources."""
 
     replacements: Mapping[str, str] = field(default_factory=dict)
@@ -63,7 +63,7 @@ class Normaliser:
     tone_marks: str = ""  # alone or on any letter: "á à"
     tones: Literal["keep", "silent", "drop"] = "keep"  # silent ones are written, but are not in the units
     writing_system: str = ""  # the one to take from a LIFT dictionary; by default its commonest
-    sources: Mapping[str, Spellings] = field(default_factory=dict)
+    sources: Mapping[str, SourceRules] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if not regex.fullmatch("[a-z]{3}", self.lang):
@@ -89,7 +89,7 @@ class Normaliser:
         """
         if source is None:
             return replace(self, replacements={}, respellings={}, sources={})
-        own = self.sources.get(source, Spellings())
+        own = self.sources.get(source, SourceRules())
         return replace(
             self,
             replacements={**self.replacements, **own.replacements},

@@ -42,7 +42,7 @@ class LoopOptions:
 
 
 @dataclass(frozen=True)
-class Task[Batch]:
+class Trainable[Batch]:
     """What to learn. The model is on its device already, and `loss` moves each batch there."""
 
     name: str  # starts each progress line
@@ -82,7 +82,9 @@ def seeded(seed: int) -> Iterator[None]:
 
 
 @memory_reused()
-def train[Batch](task: Task[Batch], options: LoopOptions, *, checkpoint: Path | None = None) -> list[Epoch]:
+def train[Batch](
+    task: Trainable[Batch], options: LoopOptions, *, checkpoint: Path | None = None
+) -> list[Epoch]:
     """Train `task.model` in place, leave it in eval mode with the kept weights, and return the history.
 
     A run resumes from `checkpoint` if the same inputs and options made it, and ends as it would have
@@ -95,7 +97,7 @@ def train[Batch](task: Task[Batch], options: LoopOptions, *, checkpoint: Path | 
         return _train(task, options, checkpoint)
 
 
-def _train[Batch](task: Task[Batch], options: LoopOptions, checkpoint: Path | None) -> list[Epoch]:
+def _train[Batch](task: Trainable[Batch], options: LoopOptions, checkpoint: Path | None) -> list[Epoch]:
     run = _Run(task, options)
     if on_main(lambda: run.fingerprint) != run.fingerprint:
         raise InputError(f"{task.name}: process {rank()} has other inputs or options than the first")
@@ -121,7 +123,7 @@ def _train[Batch](task: Task[Batch], options: LoopOptions, checkpoint: Path | No
 
 
 class _Run[Batch]:
-    def __init__(self, task: Task[Batch], options: LoopOptions) -> None:
+    def __init__(self, task: Trainable[Batch], options: LoopOptions) -> None:
         self.task, self.options = task, options
         self.history: list[Epoch] = []
         self.kept: dict[str, Tensor] = {}

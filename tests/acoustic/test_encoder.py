@@ -8,7 +8,7 @@ import transformers
 
 from plm.acoustic.encoder import HOP, Encoder
 from plm.acoustic.features import compute_features, fbank, read_cuts
-from plm.acoustic.model import load_model
+from plm.acoustic.model import load_acoustic_model
 from plm.acoustic.options import FeatureOptions, acoustic_options
 from plm.acoustic.training import train_acoustic_model
 from plm.acoustic.utterances import cut_audio
@@ -87,7 +87,7 @@ def test_a_model_on_an_encoder_needs_only_its_own_folder(tones, encoders, cuts, 
     history = train_acoustic_model(cuts, cuts, tones.lexicon, tones.tokens, tmp_path / "m", options)
     assert history[-1].train_loss < history[0].train_loss
     shutil.rmtree(source)
-    model, before = load_model(tmp_path / "m"), Encoder(encoders / name, 1).state_dict()
+    model, before = load_acoustic_model(tmp_path / "m"), Encoder(encoders / name, 1).state_dict()
     change = max((values - before[key]).abs().max() for key, values in model.encoder.state_dict().items())
     assert (change > 0.005) == bool(rate)
     clips = {"none": np.zeros(0, np.float32), "few": noise(1)[:5], "silent": 0 * noise(9), "noise": noise(50)}
@@ -118,5 +118,5 @@ def test_a_wrong_encoder_gets_a_clear_message(encoders, tmp_path):
 def test_version_2_opens():
     """A Conformer on a Whisper encoder, with what it gave when it was written."""
     stored = Path(__file__).parent / "samples" / "model-v2"
-    [(_, output)] = load_model(stored).posteriors([("noise", noise(4))])
+    [(_, output)] = load_acoustic_model(stored).posteriors([("noise", noise(4))])
     np.testing.assert_allclose(output, np.loadtxt(stored.with_suffix(".txt")), atol=0.05)

@@ -18,7 +18,7 @@ from torch.jit._script import script
 from torch.jit._trace import trace
 
 from plm import Decoder
-from plm.acoustic.external import WINDOW_SECONDS, ForeignModel, plain_tokens
+from plm.acoustic.external import WINDOW_SECONDS, ExternalModel, plain_tokens
 from plm.acoustic.hub import transformers
 from plm.acoustic.loading import open_acoustic
 from plm.acoustic.posteriors import read_posteriors
@@ -191,7 +191,7 @@ def test_joins_lose_and_double_nothing(seconds):
         windows.append(len(samples))
         return 9 * np.eye(3)[np.pad(samples[::hop].astype(int) - 1, (len(windows) % 2, 0))[:-1]]
 
-    model = ForeignModel(scorer, Tokens.from_symbols(["<blk>", "a", "b"]), rate, hop)
+    model = ExternalModel(scorer, Tokens.from_symbols(["<blk>", "a", "b"]), rate, hop)
     heard = run(model, np.repeat(frames + 1.0, hop)[: round(seconds * rate)]).argmax(axis=1)
     assert heard[heard > 0].tolist() == frames[frames > 0].tolist()
     assert np.abs(np.flatnonzero(heard) - np.flatnonzero(frames)).max() <= 1

@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from plm.acoustic import forward
-from plm.acoustic.network import Network, level
+from plm.acoustic.network import Network, subtract_mean
 from plm.acoustic.options import NetworkOptions
 from plm.training.loop import seeded
 
@@ -46,4 +46,4 @@ def test_cutting_a_long_utterance_changes_nothing(network, monkeypatch):
 
 def test_volume_does_not_matter():
     [(_, features, _)] = utterances(20)
-    np.testing.assert_allclose(level(features + np.float32(6)), level(features), atol=0.005)
+    np.testing.assert_allclose(subtract_mean(features + np.float32(6)), subtract_mean(features), atol=0.005)

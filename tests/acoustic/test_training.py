@@ -11,7 +11,7 @@ from safetensors.torch import load_file
 from plm.acoustic.examples import make_examples
 from plm.acoustic.features import compute_features, read_cuts
 from plm.acoustic.inference import compute_posteriors
-from plm.acoustic.model import load_model
+from plm.acoustic.model import load_acoustic_model
 from plm.acoustic.options import FeatureOptions, acoustic_options
 from plm.acoustic.posteriors import read_posteriors
 from plm.acoustic.training import train_acoustic_model
@@ -118,7 +118,7 @@ def test_a_phone_heard_only_in_another_language_is_recognised(tones, tmp_path):
     train_acoustic_model(
         cuts, tones.dev.cuts, tones.lexicon, tones.tokens, tmp_path / "m", options, pooled=pooled
     )
-    model = load_model(tmp_path / "m")
+    model = load_acoustic_model(tmp_path / "m")
     assert model.tokens == tones.tokens
     outputs = dict(model.cut_posteriors(read_cuts(tones.dev.cuts)[0]))
     for segment in tones.dev.supervisions:

@@ -16,7 +16,7 @@ from lxml import etree
 from praatio.textgrid import openTextgrid
 from pympi.Elan import Eaf
 
-from plm.annotations.document import Alignment, Alternative, Document, Passage, Phone, Segment, Word
+from plm.annotations.document import Alignment, Alternative, Document, Passage, Segment
 from plm.annotations.elan_edit import eaf_text_with
 from plm.annotations.files import read_document, read_documents, render, write_document
 from plm.annotations.json_format import from_data, to_data
@@ -24,6 +24,7 @@ from plm.annotations.names import SUFFIXES
 from plm.corpora.corpus import ReadOptions
 from plm.corpora.speech import read_corpus
 from plm.errors import InputError
+from plm.lattice.word import Phone, Word
 from tests.corpora.test_bibles import SAVED
 from tests.corpora.test_importers import silence
 

@@ -204,7 +204,7 @@ def _(f):
 
 @case("ngram mix", "--dev {dev_text} --out {out}/mixed.json {usual_counts} {counts}")
 def _(f):
-    from plm.ngram.mix import mix_models
+    from plm.ngram.fit_mixture import mix_models
     from plm.ngram.options import ModelOptions
 
     mix_models([f.usual_counts, f.counts], f.out / "mixed.json", ModelOptions(), dev=f.dev_text)
@@ -259,11 +259,11 @@ def _(f):
 
 @case("stream", DECODER + " < {pieces}")
 def _(f):
-    from plm.acoustic.posteriors import read_pieces
+    from plm.acoustic.posteriors import read_piped_arrays
 
     stream = decoder(f).stream()
     with f.pieces.open("rb") as file:
-        for piece in read_pieces(file):
+        for piece in read_piped_arrays(file):
             stream.feed(piece)
             assert stream.so_far().text is not None
     return stream.finish().words

@@ -20,7 +20,7 @@ import torch
 from torch import nn
 from torch.nn.utils.rnn import pad_sequence
 
-from plm.lm.corpus import read_corpus
+from plm.lm.corpus import read_lm_data
 from plm.lm.fit import fit_lstm
 from plm.lm.options import PRESETS, LmOptions
 from plm.lm.plan import plan_training
@@ -88,7 +88,7 @@ def main(exp):
     for preset, code, dropout, seconds in CASES:
         text, units = exp / "text" / code, PRESETS[preset]
         dev = {"dev": text / "dev.txt", "dev_lexicon": text / "scoring-lexicon.txt"}
-        corpus = read_corpus([text / "train.txt"], text / "lexicon.txt", **dev)
+        corpus = read_lm_data([text / "train.txt"], text / "lexicon.txt", **dev)
         target, theirs = min(plain_best(corpus, units, dropout, rate, seconds) for rate in RATES)
         reached, took = ours(corpus, units, target)
         cells = f"{target:.3f} | {theirs:.1f} | {reached:.3f} | {took:.1f} | {theirs / took:.1f}"

@@ -15,7 +15,7 @@ import pytest
 import soundfile
 
 from plm.annotations import elan, elan_edit
-from plm.annotations.document import Document, Segment, Word
+from plm.annotations.document import Document, Segment
 from plm.audio.files import probe
 from plm.audio.sound import Sound
 from plm.corpora.bibles.chapters import Chapters
@@ -25,6 +25,7 @@ from plm.corpora.manifests import write_manifests
 from plm.corpora.speech import read_corpus
 from plm.errors import InputError
 from plm.files import lines
+from plm.lattice.word import Word
 from tests.corpora.test_bibles import SAMPLES, USFM
 from tests.corpora.test_importers import EAF, GRID, silence
 from tests.damage import fuzz

@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from plm.errors import InputError
-from plm.files.asides import tidy_tree
 from plm.files.atomic import atomic_folder, atomic_write
 from plm.files.formats import Format
 from plm.files.locks import sole_writer
+from plm.files.temporary import tidy_tree
 from tests.faults import hidden, kill_at_rename, room_for, without_locks
 
 WRITE_FILE = """

@@ -14,9 +14,9 @@ from plm.errors import InputError
 from plm.intent import train
 from plm.intent.counts import CountClassifier
 from plm.intent.example import Example
-from plm.intent.mishearing import Mishearing
 from plm.intent.model import IntentModel
 from plm.intent.options import IntentOptions
+from plm.intent.simulated_errors import Mishearing
 from plm.intent.train import train_classifier, train_intents
 from plm.lattice import nodes
 from plm.lattice.build import sentence_lattice

@@ -8,7 +8,7 @@ import pytest
 from plm.lm import batches
 from plm.lm.options import LmOptions
 from plm.lm.plan import plan_training
-from plm.lm.text import phone_symbols, pronounce, read_word_text
+from plm.lm.text import phone_symbols, read_word_text, to_phone_text
 
 
 @pytest.fixture
@@ -16,7 +16,7 @@ def spelled(tmp_path):
     def make(text, **lexicon):
         lexicon = {word: [tuple(variant) for variant in entry.split()] for word, entry in lexicon.items()}
         (tmp_path / "text").write_text(text)
-        return pronounce(read_word_text([tmp_path / "text"]), lexicon, phone_symbols(lexicon, "lexicon"))
+        return to_phone_text(read_word_text([tmp_path / "text"]), lexicon, phone_symbols(lexicon, "lexicon"))
 
     return make
 

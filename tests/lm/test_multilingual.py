@@ -7,7 +7,7 @@ import torch
 
 from plm import Decoder
 from plm.errors import InputError
-from plm.lm.corpus import read_corpus
+from plm.lm.corpus import read_lm_data
 from plm.lm.folder import LmFolder, shared_weights
 from plm.lm.languages import Multilingual, Offsets
 from plm.lm.multilingual import Language, count_parameters, train_multilingual
@@ -61,7 +61,7 @@ def test_a_languages_view_is_the_masked_softmax():
 
 
 def test_a_languages_share_grows_as_the_root_of_its_text(languages):
-    texts = [read_corpus(one.texts, one.lexicon).phones for one in languages]
+    texts = [read_lm_data(one.texts, one.lexicon).phones for one in languages]
     big, little = plan_languages(texts, LmOptions(passes=5))
     assert big.symbols / little.symbols == pytest.approx(4, rel=1e-3)
     assert big.symbols + little.symbols == pytest.approx(5 * 680 * 21, abs=1)

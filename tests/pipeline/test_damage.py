@@ -20,7 +20,7 @@ import pytest
 
 from plm import Decoder, InputError, IntentModel, Settings
 from plm.acoustic.loading import open_acoustic, open_tokens
-from plm.acoustic.posteriors import read_pieces, read_posteriors, write_posteriors
+from plm.acoustic.posteriors import read_piped_arrays, read_posteriors, write_posteriors
 from plm.intent.rows import read_examples
 from plm.lm.folder import LmFolder
 from plm.lm.weights import read_weights
@@ -117,7 +117,7 @@ def test_damaged_pieces(decoder):
     np.save(piece := io.BytesIO(), frames("go|home"))
     for rng in trials(200):
         with suppress(InputError):
-            for scores in read_pieces(io.BufferedReader(io.BytesIO(mutated(piece.getvalue(), rng)))):
+            for scores in read_piped_arrays(io.BufferedReader(io.BytesIO(mutated(piece.getvalue(), rng)))):
                 assert math.isfinite(decoder(scores).score)
 
 

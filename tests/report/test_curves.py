@@ -10,7 +10,7 @@ from plm.lattice.weights import Weights, reweigh
 from plm.pipeline.settings import Settings
 from plm.recipe.stages.report import weight_curve
 from plm.report.training import training_charts
-from plm.training.loop import LoopOptions, Task, train
+from plm.training.loop import LoopOptions, Trainable, train
 
 
 def test_the_word_changes_at_the_weight_worked_by_hand(tmp_path):
@@ -29,7 +29,9 @@ def test_the_word_changes_at_the_weight_worked_by_hand(tmp_path):
 def test_a_run_of_one_epoch_has_a_curve():
     model = torch.nn.Linear(1, 1)
     optimiser = torch.optim.SGD(model.parameters(), lr=0.1)
-    task = Task("toy", model, [optimiser], lambda _: range(48), lambda batch: 0 * model.bias.sum() + batch)
+    task = Trainable(
+        "toy", model, [optimiser], lambda _: range(48), lambda batch: 0 * model.bias.sum() + batch
+    )
     history = [vars(epoch) for epoch in train(task, LoopOptions(epochs=1))]
     (chart,) = training_charts("toy", {"": history}, "loss", "score")
     assert np.array(chart.series[0].points) == pytest.approx(

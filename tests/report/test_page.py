@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 
 from plm.lattice.build import sentence_lattice
-from plm.lattice.consensus import Word
-from plm.lattice.lattice import Label
+from plm.lattice.word import Word
 from plm.report.audio import clip
 from plm.report.blocks import Chart, Heading, Panels, Series, Table, Utterances
 from plm.report.page import write_page
@@ -13,7 +12,7 @@ ARABIC = ["كتب", "الولد", "درسا"]
 
 
 def spoken(key, said, heard):
-    words = [Word(Label(word, (word,)), i / 2, i / 2 + 0.4, 0.9) for i, word in enumerate(heard)]
+    words = [Word(word, i / 2, i / 2 + 0.4, 0.9, (), (word,)) for i, word in enumerate(heard)]
     return entry(key, said, words, sentence_lattice(heard), 1.0)
 
 

@@ -14,10 +14,11 @@ from markdown_it import MarkdownIt
 from praatio import textgrid
 from pympi import Eaf
 
-from plm.annotations.document import Document, Segment, Word
+from plm.annotations.document import Document, Segment
 from plm.annotations.files import write_document
 from plm.cli.recipe import as_typed
 from plm.files.sheets import write_sheet
+from plm.lattice.word import Word
 from plm.report.blocks import Bullets, Heading, Table
 from plm.report.markdown import markdown
 

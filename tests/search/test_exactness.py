@@ -11,7 +11,7 @@ from plm.lattice.paths import nbest
 from plm.lattice.weights import Weights, reweigh
 from plm.ngram.model import EOS, step
 from plm.search.options import SearchOptions
-from plm.search.run import Plan, Run
+from plm.search.run import SearchSetup, UtteranceSearch
 from plm.search.searcher import Searcher
 from plm.text.tokens import Tokens
 from tests.lattice.examples import all_paths, assert_well_formed
@@ -111,7 +111,7 @@ def test_every_sentence_has_its_enumerated_score(symbols, new_word_cost, models)
     for length in (0, 1, 4, 5):
         weights = Weights(*rng.uniform([0.3, -1, 0.2], [1.5, 2, 0.8]), new_word_cost, rng.uniform(0, 0.6))
         logp = np.log(rng.dirichlet(np.ones(len(symbols)), length))
-        lattice = Run(Plan(searcher, weights, EXACT), 0.02).finish(logp.astype(np.float32))
+        lattice = UtteranceSearch(SearchSetup(searcher, weights, EXACT), 0.02).finish(logp.astype(np.float32))
         assert_well_formed(lattice)
         found = {}
         for path in all_paths(lattice):
@@ -136,7 +136,9 @@ def test_merging_keeps_the_best_sentences_of_clear_speech(seed):
     results = []
     for merge in (False, True):
         options = SearchOptions(**vars(EXACT) | {"merge": merge, "threshold": 25.0})
-        lattice = Run(Plan(searcher, Weights(new_word_cost=INF), options), 0.02).finish(logits)
+        lattice = UtteranceSearch(SearchSetup(searcher, Weights(new_word_cost=INF), options), 0.02).finish(
+            logits
+        )
         results.append((lattice.num_arcs, [lattice.total[arcs].sum() for arcs in nbest(lattice, 10)]))
     assert results[1][0] < results[0][0] / 4
     assert results[1][1] == pytest.approx(results[0][1], abs=1e-3)

@@ -1,6 +1,6 @@
 import numpy as np
 
-from plm.search.harvest import SOURCE, TARGET
+from plm.search.backtrace import SOURCE, TARGET
 from plm.search.settled import Settled, joined
 
 

@@ -17,7 +17,7 @@ from plm.errors import InputError
 from plm.lm.folder import LmFolder
 from plm.tasks.torchrun import is_main, rank, world_size
 from plm.training.distributed import on_main
-from plm.training.loop import LoopOptions, Task, seeded, train
+from plm.training.loop import LoopOptions, Trainable, seeded, train
 from tests.recipe.conftest import toy_recipe  # noqa: F401  (a fixture)
 from tests.skips import excuse
 
@@ -46,7 +46,7 @@ def regression(seen, stop_at=None):
         return batch[rank::size], len(batch[rank::size]) / len(batch)
 
     optimiser = torch.optim.SGD(model.parameters(), lr=0.1, momentum=0.9)  # unlike Adam, it feels the scale
-    return Task("toy", model, [optimiser], batches, loss, evaluate, share=share)
+    return Trainable("toy", model, [optimiser], batches, loss, evaluate, share=share)
 
 
 def outcome(task, **arguments):

@@ -9,7 +9,7 @@ from torch import nn
 
 from plm.errors import InputError
 from plm.training.checkpoint import fingerprint, load_checkpoint, save_checkpoint
-from plm.training.loop import LoopOptions, Task, seeded, train
+from plm.training.loop import LoopOptions, Trainable, seeded, train
 from plm.training.muon import Muon
 from plm.training.schedules import Trapezoid
 from tests.faults import room_for
@@ -35,7 +35,7 @@ def noisy_task(inputs="data", die_in=None, visited=None):
 
     vectors = [p for p in model.parameters() if p.dim() == 1]
     optimisers = [Muon([model[0].weight, model[3].weight], lr=0.05), torch.optim.AdamW(vectors, 0.05)]
-    return Task(
+    return Trainable(
         "test",
         model,
         optimisers,
@@ -52,7 +52,9 @@ def sliding_task(slope=1.0, best=None):
     nn.init.zeros_(model.weight)
     evaluate = None if best is None else lambda: abs(model.weight.item() - best)
     optimiser = torch.optim.SGD(model.parameters(), lr=1.0)
-    return Task("test", model, [optimiser], lambda _: [0, 0], lambda _: slope * model.weight.sum(), evaluate)
+    return Trainable(
+        "test", model, [optimiser], lambda _: [0, 0], lambda _: slope * model.weight.sum(), evaluate
+    )
 
 
 @pytest.mark.parametrize("average_last", [0, 4])

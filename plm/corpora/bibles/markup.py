@@ -31,7 +31,7 @@ def strip_markup(verse: str) -> str:
     return _ENTITY.sub(lambda entity: html.unescape(entity[0]), verse)
 
 
-def tidy(verse: str) -> str:
+def tidy_verse(verse: str) -> str:
     if "|" in verse:
         verse = _STYLE_CODE.sub("", verse)
     if GAP in verse:

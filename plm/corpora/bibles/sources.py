@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from plm.corpora.bibles import archives, json_shapes, references, sword, tables, usfm, xml_formats
-from plm.corpora.bibles.markup import tidy
+from plm.corpora.bibles.markup import tidy_verse
 from plm.corpora.bibles.verse import Verse
 from plm.errors import InputError
 from plm.files.lines import open_bytes, read_lines
@@ -95,7 +95,7 @@ def _read_plain(path: Path) -> Iterator[Verse]:
 
 
 def _worded(verses: Iterable[Verse]) -> list[Verse]:
-    return [Verse(tidy(text), reference) for text, reference in verses if _LETTER.search(text)]
+    return [Verse(tidy_verse(text), reference) for text, reference in verses if _LETTER.search(text)]
 
 
 def _candidates(folder: Path) -> list[Path]:

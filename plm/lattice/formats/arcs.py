@@ -20,7 +20,7 @@ MAX_ARCS = 20_000_000  # of one lattice in another toolkit's file, and also its 
 QUOTED_WORD = r"""u?(?:'((?:[^'\\]|\\.)*+)'|"((?:[^"\\]|\\.)*+)")"""  # in single or in double quotes
 
 
-class Entry(NamedTuple):
+class NamedLattice(NamedTuple):
     key: str
     lattice: Lattice
     weights: Weights | None = None

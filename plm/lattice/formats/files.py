@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
-from plm.errors import InputError, passing
+from plm.errors import InputError, collect_faults
 from plm.files.lines import open_bytes
 from plm.lattice import archive
 from plm.lattice.formats import k2_fsa, kaldi_binary, kaldi_text, plf, slf
-from plm.lattice.formats.arcs import Entry, WordIds, has_lm
+from plm.lattice.formats.arcs import NamedLattice, WordIds, has_lm
 from plm.lattice.formats.kaldi import Reading
 from plm.lattice.formats.names import FORMATS
 from plm.lattice.lattice import ACOUSTIC, OTHER, Lattice
@@ -151,14 +151,14 @@ def recognise_format(path: Path, format: str | None = None) -> str:
 
 def _entries(
     files: list[tuple[Path, str]], words: WordIds, frame_seconds: float | None, faults: list[str] | None
-) -> Iterator[Entry]:
+) -> Iterator[NamedLattice]:
     seen: set[str] = set()
     for path, format in files:
         for entry in _read(path, format, words, frame_seconds, faults):
             key = entry.key if format == "plm" else "_".join(entry.key.split())
             if format == "plf" and len(files) > 1:
                 key = f"{path.name}-{key}"
-            with passing(faults):
+            with collect_faults(faults):
                 if key in seen:
                     raise InputError(f"{path}: utterance id {key!r} appears twice")
                 seen.add(key)
@@ -167,15 +167,15 @@ def _entries(
 
 def _read(
     path: Path, format: str, words: WordIds, frame_seconds: float | None, faults: list[str] | None
-) -> Iterator[Entry]:
+) -> Iterator[NamedLattice]:
     if format == "plm":
         stored = archive.read_lattices(path, faults)
-        return (Entry(key, lattice, stored.weights) for key, lattice in stored)
+        return (NamedLattice(key, lattice, stored.weights) for key, lattice in stored)
     if format in ("slf", "plf"):
         return slf.read(path, faults) if format == "slf" else plf.read(path, faults)
     if format == "k2":
         return k2_fsa.read(path, words, frame_seconds or _K2_FRAME_SECONDS, faults)
     if format == "k2-text":
-        return k2_fsa.read_text(path, words, frame_seconds or _K2_FRAME_SECONDS)
+        return k2_fsa.read_k2_text(path, words, frame_seconds or _K2_FRAME_SECONDS)
     read = kaldi_binary.read if format == "kaldi" else kaldi_text.read
     return read(path, Reading(words, frame_seconds or _KALDI_FRAME_SECONDS, faults))

@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from plm.errors import InputError, passing
+from plm.errors import InputError, collect_faults
 from plm.files.atomic import atomic_write
 from plm.files.lines import read_lines
 from plm.lattice.ends import with_sentence_end
 from plm.lattice.formats import torch_file
 from plm.lattice.formats.arcs import (
     MAX_NUMBER,
-    Entry,
+    NamedLattice,
     WordIds,
     assemble,
     check_size,
@@ -81,7 +81,7 @@ def _lattice(fsa: _Fsa, place: str, words: WordIds, frame_seconds: float) -> Lat
 
 def read(
     path: str | Path, words: WordIds, frame_seconds: float, faults: list[str] | None = None
-) -> Iterator[Entry]:
+) -> Iterator[NamedLattice]:
     stored, name = torch_file.load(path), file_key(path)
     if isinstance(stored, list | tuple):
         stored = {f"{name}-{number}": each for number, each in enumerate(stored, 1)}
@@ -89,7 +89,7 @@ def read(
         stored = {name: stored}
     for key, fields in stored.items():
         named: list[tuple[str, _Fsa]] = []
-        with passing(faults):
+        with collect_faults(faults):
             try:
                 fsas = _split(fields)
                 named = list(zip(_ids(fields, str(key), len(fsas)), fsas, strict=True))
@@ -98,8 +98,8 @@ def read(
                     f"{path}: {key!r:.60} is not what k2's Fsa.as_dict() gives: {error}"
                 ) from error
         for each, fsa in named:
-            with passing(faults):
-                yield Entry(each, _lattice(fsa, f"{path}: lattice {each!r}", words, frame_seconds))
+            with collect_faults(faults):
+                yield NamedLattice(each, _lattice(fsa, f"{path}: lattice {each!r}", words, frame_seconds))
 
 
 def _ids(fields: dict[str, Any], key: str, count: int) -> list[str]:
@@ -153,7 +153,7 @@ def _split(fields: Any) -> list[_Fsa]:
     ]
 
 
-def read_text(path: str | Path, words: WordIds, frame_seconds: float) -> Iterator[Entry]:
+def read_k2_text(path: str | Path, words: WordIds, frame_seconds: float) -> Iterator[NamedLattice]:
     arcs, scores, counts, aux = [], [], [], []
     closed, number = False, 1
     for number, line in read_lines(path):
@@ -181,7 +181,7 @@ def read_text(path: str | Path, words: WordIds, frame_seconds: float) -> Iterato
         raise InputError(f"{path}:{number}: the k2 lattice is cut short: its final state is missing")
     table = np.array(arcs, np.int64).reshape(-1, 3)
     fsa = _Fsa(table, np.array(scores), None, np.array(counts, np.int64), np.array(aux, np.int64))
-    yield Entry(file_key(path), _lattice(fsa, f"{path}:1", words, frame_seconds))
+    yield NamedLattice(file_key(path), _lattice(fsa, f"{path}:1", words, frame_seconds))
 
 
 def _arcs(lattice: Lattice, words: WordIds) -> np.ndarray:

@@ -7,10 +7,10 @@ from pathlib import Path
 from struct import Struct
 from typing import Any
 
-from plm.errors import InputError, passing
+from plm.errors import InputError, collect_faults
 from plm.files.atomic import atomic_write
 from plm.files.lines import open_bytes
-from plm.lattice.formats.arcs import MAX_NUMBER, Entry, WordIds, check_size
+from plm.lattice.formats.arcs import MAX_NUMBER, NamedLattice, WordIds, check_size
 from plm.lattice.formats.kaldi import FINAL, Reading, Row, from_rows, to_states
 from plm.lattice.lattice import Lattice
 from plm.lattice.weights import Weights
@@ -55,7 +55,7 @@ class _Stream:
         return None
 
 
-def read(path: str | Path, reading: Reading) -> Iterator[Entry]:
+def read(path: str | Path, reading: Reading) -> Iterator[NamedLattice]:
     with open_bytes(path) as file:
         stream = _Stream(path, file)
         while (key := stream.key()) is not None:
@@ -71,9 +71,9 @@ def read(path: str | Path, reading: Reading) -> Iterator[Entry]:
             check_size(states, place)
             compact = kind.startswith(b"compact")
             rows = _read_rows(stream, states, _COST_TYPES[kind], compact)
-            with passing(reading.faults):
+            with collect_faults(reading.faults):
                 rows = rows if start >= 0 else []
-                yield Entry(key, from_rows(rows, max(start, 0), place, reading, compact=compact))
+                yield NamedLattice(key, from_rows(rows, max(start, 0), place, reading, compact=compact))
 
 
 def _read_rows(stream: _Stream, states: int, cost: str, compact: bool) -> list[Row]:

@@ -4,27 +4,27 @@ import struct
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from plm.errors import InputError, passing
+from plm.errors import InputError, collect_faults
 from plm.files.atomic import atomic_write
 from plm.files.lines import read_lines
-from plm.lattice.formats.arcs import MAX_NUMBER, Entry, WordIds, check_size
+from plm.lattice.formats.arcs import MAX_NUMBER, NamedLattice, WordIds, check_size
 from plm.lattice.formats.kaldi import FINAL, Reading, Row, from_rows, to_states
 from plm.lattice.lattice import Lattice
 from plm.lattice.weights import Weights
 
 
-def read(path: str | Path, reading: Reading) -> Iterator[Entry]:
+def read(path: str | Path, reading: Reading) -> Iterator[NamedLattice]:
     lines = read_lines(path)
     for first, key in lines:
         if not key.strip():
             continue
-        with passing(reading.faults):
+        with collect_faults(reading.faults):
             yield _entry(key, first, lines, path, reading)
 
 
 def _entry(
     key: str, first: int, lines: Iterator[tuple[int, str]], path: str | Path, reading: Reading
-) -> Entry:
+) -> NamedLattice:
     rows: list[Row] = []
     compact, closed, number = True, False, first
     for number, line in lines:
@@ -47,7 +47,7 @@ def _entry(
     if not whole or (rows and FINAL not in targets):
         raise InputError(f"{path}:{number}: the Kaldi lattice is cut short, or has no final state")
     start = rows[0][0] if rows else 0
-    return Entry(key, from_rows(rows, start, f"{path}:{first}", reading, compact=compact))
+    return NamedLattice(key, from_rows(rows, start, f"{path}:{first}", reading, compact=compact))
 
 
 def _row(fields: list[str]) -> Row:

@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plm.errors import InputError, passing
+from plm.errors import InputError, collect_faults
 from plm.files.atomic import atomic_write
 from plm.files.lines import read_lines
 from plm.jit import jit
 from plm.lattice.ends import with_sentence_end
 from plm.lattice.formats.arcs import (
     QUOTED_WORD,
-    Entry,
+    NamedLattice,
     assemble,
     check_size,
     spelled_labels,
@@ -35,7 +35,7 @@ class _Line(NamedTuple):
     scores: list[float]
 
 
-def read(path: str | Path, faults: list[str] | None = None) -> Iterator[Entry]:
+def read(path: str | Path, faults: list[str] | None = None) -> Iterator[NamedLattice]:
     """Yield a lattice for each line.
 
     The scores are logs if any in the file is negative or all are 0, and otherwise probabilities.
@@ -43,13 +43,13 @@ def read(path: str | Path, faults: list[str] | None = None) -> Iterator[Entry]:
     held: list[tuple[int, _Line]] = []
     logs = False
 
-    def entries() -> Iterator[Entry]:
+    def entries() -> Iterator[NamedLattice]:
         for number, line in held:
-            with passing(faults):
-                yield Entry(str(number), _lattice(line, f"{path}:{number}", logs))
+            with collect_faults(faults):
+                yield NamedLattice(str(number), _lattice(line, f"{path}:{number}", logs))
 
     for number, text in read_lines(path):
-        with passing(faults):
+        with collect_faults(faults):
             line = _split(text.strip(), f"{path}:{number}")
             held.append((number, line))
             logs = logs or min(line.scores, default=0) < 0

@@ -8,12 +8,12 @@ from urllib.parse import quote
 
 import numpy as np
 
-from plm.errors import InputError, passing
+from plm.errors import InputError, collect_faults
 from plm.files.atomic import atomic_write
 from plm.files.lines import read_lines
 from plm.lattice.ends import with_sentence_end
 from plm.lattice.formats.arcs import (
-    Entry,
+    NamedLattice,
     assemble,
     check_size,
     file_key,
@@ -75,9 +75,9 @@ class _Draft:
         check_size(max(len(self.nodes), len(self.links)), self.place)
 
 
-def read(path: str | Path, faults: list[str] | None = None) -> Iterator[Entry]:
+def read(path: str | Path, faults: list[str] | None = None) -> Iterator[NamedLattice]:
     for draft, key, number, words_begin in _drafts(path, strict=faults is None):
-        with passing(faults):
+        with collect_faults(faults):
             if draft.fault:
                 raise draft.fault
             yield _entry(draft, key, f"{path}:{number}", words_begin)
@@ -134,7 +134,7 @@ def _fields(line: str) -> dict[str, str]:
     return fields
 
 
-def _entry(draft: _Draft, key: str, last_line: str, words_begin: bool) -> Entry:
+def _entry(draft: _Draft, key: str, last_line: str, words_begin: bool) -> NamedLattice:
     """Make a lattice of a draft.
 
     With `words_begin`, a node's word begins at the node, as in PocketSphinx; otherwise it ends there.
@@ -188,7 +188,7 @@ def _entry(draft: _Draft, key: str, last_line: str, words_begin: bool) -> Entry:
     )
     if links and not lattice.num_arcs:
         raise InputError(f"{draft.place}: no path leads from the lattice's start to its end")
-    return Entry(header.get("U") or key, with_sentence_end(lattice), weights)
+    return NamedLattice(header.get("U") or key, with_sentence_end(lattice), weights)
 
 
 def _terminal(draft: _Draft, name: str, given: int | None, inner: set[int]) -> int:

@@ -15,7 +15,7 @@ INFERENCE_NODES, TRAINING_NODES = 2000, 8000  # a batch ends with the graph that
 _LENGTH_NOISE, _FEWEST_STEPS = 0.3, 40
 
 
-class Pool(NamedTuple):
+class Pooling(NamedTuple):
     """Each row of a level as a weighted sum of other rows, in the terms of `embedding_bag`."""
 
     rows: Tensor
@@ -24,7 +24,7 @@ class Pool(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Sweep:
+class LevelOrder:
     """The order in which one direction of the LSTM visits the nodes.
 
     A node's level is one above the highest of those that it reads. Rows are the nodes, sorted by level.
@@ -34,23 +34,23 @@ class Sweep:
     row: Tensor  # each node's row
     level: Tensor  # of each node
     sizes: list[int]  # rows in each level
-    reads: list[Pool]  # for each level
-    feeds: list[Pool]  # the transpose, for gradients
+    reads: list[Pooling]  # for each level
+    feeds: list[Pooling]  # the transpose, for gradients
 
 
 @dataclass(frozen=True)
-class Batch:
+class GraphBatch:
     size: int  # graphs
     words: list[str]  # the distinct ones, in lower case
     word: Tensor  # each node's, into `words`
     graph: Tensor  # each node's
     posterior: Tensor  # each node's
     edges: tuple[np.ndarray, np.ndarray, np.ndarray]  # sources, targets and posteriors
-    sweeps: tuple[Sweep, Sweep]  # forward, then backward
+    sweeps: tuple[LevelOrder, LevelOrder]  # forward, then backward
     only_paths: bool
 
 
-def make_batch(graphs: Sequence[WordGraph], device: torch.device) -> Batch:
+def make_batch(graphs: Sequence[WordGraph], device: torch.device) -> GraphBatch:
     ids: dict[str, int] = {}
     word = [ids.setdefault(each.lower(), len(ids)) for graph in graphs for each in graph.words]
     nodes = np.array([len(graph.words) for graph in graphs])
@@ -59,7 +59,7 @@ def make_batch(graphs: Sequence[WordGraph], device: torch.device) -> Batch:
     target = np.concatenate([graph.target for graph in graphs]) + shift
     weight = np.concatenate([graph.weight for graph in graphs])
     posterior = np.concatenate([graph.posterior for graph in graphs])
-    return Batch(
+    return GraphBatch(
         size=len(graphs),
         words=list(ids),
         word=torch.tensor(word, device=device),
@@ -108,14 +108,14 @@ def _levels(read: np.ndarray, reader: np.ndarray, nodes: int) -> np.ndarray:
 
 def _sweep(
     read: np.ndarray, reader: np.ndarray, weight: np.ndarray, nodes: int, device: torch.device
-) -> Sweep:
+) -> LevelOrder:
     """Sort the nodes into levels. Every edge into a node must come before every edge out of it."""
     level = _levels(read, reader, nodes)
     order, sizes = np.argsort(level, kind="stable"), np.bincount(level)
     row = np.argsort(order)
     shares = (weight / np.bincount(reader, weight)[reader]).astype(np.float32)
 
-    def pools(into: np.ndarray, rows: np.ndarray) -> list[Pool]:
+    def pools(into: np.ndarray, rows: np.ndarray) -> list[Pooling]:
         by_row = np.argsort(into, kind="stable")
         offsets = np.searchsorted(into[by_row], np.arange(nodes + 1))
         starts = offsets[np.append(0, sizes.cumsum())]
@@ -125,9 +125,9 @@ def _sweep(
             (offsets[:-1] - np.repeat(starts[:-1], sizes), sizes.tolist()),
             (shares[by_row], edges),
         )
-        return list(map(Pool, *(torch.from_numpy(values).to(device).split(by) for values, by in parts)))
+        return list(map(Pooling, *(torch.from_numpy(values).to(device).split(by) for values, by in parts)))
 
-    return Sweep(
+    return LevelOrder(
         order=torch.from_numpy(order).to(device),
         row=torch.from_numpy(row).to(device),
         level=torch.from_numpy(level).to(device),

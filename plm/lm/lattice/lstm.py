@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from plm.lm.lattice.batch import Batch, Pool, Sweep
+from plm.lm.lattice.batch import GraphBatch, LevelOrder, Pooling
 
 _HAS_ONEDNN = hasattr(torch.ops.mkldnn, "_linear_pointwise")
 _MANY_ROWS = 32
@@ -23,13 +23,13 @@ class LatticeLstm(nn.Module):
         super().__init__()
         self.lstm, self.backward = nn.LSTM(inputs, units), backward
 
-    def forward(self, inputs: Tensor, batch: Batch) -> Tensor:
+    def forward(self, inputs: Tensor, batch: GraphBatch) -> Tensor:
         """Map inputs of shape [nodes, inputs] to outputs of shape [nodes, units]."""
         sweep, (input_weight, hidden_weight, *biases) = batch.sweeps[self.backward], self.lstm.parameters()
         sums = _linear(inputs.index_select(0, sweep.order), input_weight, biases[0] + biases[1])
         return _Recurrence.apply(sums, hidden_weight.to(sums.dtype), sweep).index_select(0, sweep.row)
 
-    def on_paths(self, inputs: Tensor, batch: Batch) -> Tensor:
+    def on_paths(self, inputs: Tensor, batch: GraphBatch) -> Tensor:
         """Compute `forward` with torch's fused sequence LSTM, for a batch that holds only sentences."""
         sweep = batch.sweeps[self.backward]
         place = sweep.level * batch.size + batch.graph  # padding only follows a sentence, so is never read
@@ -51,7 +51,7 @@ def _linear(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     return nn.functional.linear(rows, weight, bias)
 
 
-def _pooled(rows: Tensor, pool: Pool) -> Tensor:
+def _pooled(rows: Tensor, pool: Pooling) -> Tensor:
     shares = pool.shares.to(rows.dtype)
     return torch.embedding_bag(rows, pool.rows, pool.offsets, False, 0, False, shares)[0]
 
@@ -63,7 +63,7 @@ class _Recurrence(torch.autograd.Function):
     """
 
     @staticmethod
-    def forward(ctx: Any, sums: Tensor, weight: Tensor, sweep: Sweep) -> Tensor:
+    def forward(ctx: Any, sums: Tensor, weight: Tensor, sweep: LevelOrder) -> Tensor:
         units, exact = weight.shape[1], torch.promote_types(sums.dtype, torch.float32)
         gates = sums.to(exact, copy=True)
         states, pooled = gates.new_empty(2, len(gates), 2 * units)  # each row has an output, then a cell

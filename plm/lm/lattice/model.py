@@ -13,10 +13,10 @@ from plm.files.atomic import atomic_folder
 from plm.files.formats import Format
 from plm.lattice.lattice import Lattice
 from plm.lattice.nodes import WordGraph, word_graph
-from plm.lm.lattice.batch import Batch, chunks, make_batch
+from plm.lm.lattice.batch import GraphBatch, chunks, make_batch
 from plm.lm.lattice.lstm import LatticeLstm
 from plm.lm.lattice.options import check_network
-from plm.lm.lattice.words import Vocabulary, WordEncoder
+from plm.lm.lattice.words import WordEncoder, WordInventory
 from plm.training.dropout import dropout
 from plm.training.weights import load_weights, save_weights
 
@@ -43,7 +43,7 @@ class LatticeLm(nn.Module):
     They share the word encoder and the output layer, but never read each other's states.
     """
 
-    def __init__(self, vocabulary: Vocabulary, units: int, layers: int) -> None:
+    def __init__(self, vocabulary: WordInventory, units: int, layers: int) -> None:
         super().__init__()
         self.vocabulary, self.units, self.layers = vocabulary, units, layers
         self.encoder = WordEncoder(vocabulary, units, _FORGETTING)
@@ -58,7 +58,7 @@ class LatticeLm(nn.Module):
     def device(self) -> torch.device:
         return self.encoder.own.weight.device
 
-    def _states(self, batch: Batch, sequences: bool = False) -> list[list[Tensor]]:
+    def _states(self, batch: GraphBatch, sequences: bool = False) -> list[list[Tensor]]:
         """For each direction, [nodes, units] from the word encoder and then from each layer."""
         words = self.encoder(batch.words).index_select(0, batch.word)
         states = [[words], [words]]
@@ -73,12 +73,12 @@ class LatticeLm(nn.Module):
     def _noisy(self, values: Tensor) -> Tensor:
         return dropout(values, _DROPOUT) if self.training else values
 
-    def forward(self, batch: Batch) -> Tensor:
+    def forward(self, batch: GraphBatch) -> Tensor:
         """Return the nodes' embeddings, of shape [nodes, 1 + layers, 2 * units]."""
         states = [each for pair in zip(*self._states(batch), strict=True) for each in pair]
         return torch.cat(states, 1).view(len(batch.word), -1, 2 * self.units)
 
-    def divergence(self, batch: Batch, sequences: bool = False) -> tuple[Tensor, int]:
+    def divergence(self, batch: GraphBatch, sequences: bool = False) -> tuple[Tensor, int]:
         """The sum of KL(neighbours' words ‖ prediction) over nodes and directions, and how many terms it has.
 
         With `sequences`, the batch holds only sentences and takes torch's fused LSTM.
@@ -142,6 +142,6 @@ class LatticeLm(nn.Module):
         path = Path(folder, DESCRIPTION)
         fields = FORMAT.read(path)
         with FORMAT.checking(path):
-            vocabulary, units, layers = Vocabulary.from_fields(fields), fields["units"], fields["layers"]
+            vocabulary, units, layers = WordInventory.from_fields(fields), fields["units"], fields["layers"]
             check_network("the LM", units, layers, 0)
         return load_weights(Path(folder), lambda: cls(vocabulary, units, layers), DESCRIPTION)

@@ -12,10 +12,10 @@ from plm.lattice.nodes import WordGraph, word_graph
 from plm.lm.lattice.batch import make_batch, shuffled_batches
 from plm.lm.lattice.model import LatticeLm
 from plm.lm.lattice.options import LatticeLmOptions
-from plm.lm.lattice.words import Vocabulary
+from plm.lm.lattice.words import WordInventory
 from plm.training.checkpoint import fingerprint
 from plm.training.device import best_device
-from plm.training.loop import Epoch, LoopOptions, Task, seeded, train
+from plm.training.loop import Epoch, LoopOptions, Trainable, seeded, train
 from plm.training.optimisers import adamw
 
 _BATCH = 64
@@ -25,7 +25,7 @@ _ADAPTING_RATE, _ADAPTING_EPOCHS = 1e-3, 2  # more, and a few hundred lattices a
 
 def new_lm(lattices: Iterable[Lattice], options: LatticeLmOptions) -> LatticeLm:
     """Make an untrained LM. Give it the sentences and lattices of both stages, which share one vocabulary."""
-    vocabulary = Vocabulary.of(map(word_graph, lattices))
+    vocabulary = WordInventory.of(map(word_graph, lattices))
     with seeded(options.seed):
         return LatticeLm(vocabulary, options.units, options.layers).to(best_device()).eval()
 
@@ -103,7 +103,7 @@ def _fit(
         return total / count
 
     start = fingerprint(*lm.parameters())
-    task = Task(
+    task = Trainable(
         name="LM on text" if sequences else "LM on lattices",
         model=lm,
         optimisers=adamw(lm, rate, _DECAY),

@@ -19,7 +19,7 @@ _WIDTH, _LETTER_SIZE = 4, 24
 
 
 @dataclass(frozen=True)
-class Vocabulary:
+class WordInventory:
     """The lattice LM's words and letters, each in order of frequency.
 
     Word id 0 stands for every other word.
@@ -29,7 +29,7 @@ class Vocabulary:
     letters: str
 
     @classmethod
-    def of(cls, graphs: Iterable[WordGraph]) -> "Vocabulary":
+    def of(cls, graphs: Iterable[WordGraph]) -> "WordInventory":
         """Make the vocabulary of the words that the graphs are expected to hold more than once."""
         expected: dict[str, float] = {START: 2, END: 2}
         for graph in graphs:
@@ -40,7 +40,7 @@ class Vocabulary:
         return cls(words[:MAX_WORDS], "".join(letter for letter, _ in letters))
 
     @classmethod
-    def from_fields(cls, fields: Mapping[str, Any]) -> "Vocabulary":
+    def from_fields(cls, fields: Mapping[str, Any]) -> "WordInventory":
         return cls([*map(str, fields["words"])], str(fields["letters"]))
 
     def fields(self) -> dict[str, Any]:
@@ -74,7 +74,7 @@ class WordEncoder(nn.Module):
     A frequent word's own vector is added to that.
     """
 
-    def __init__(self, vocabulary: Vocabulary, size: int, forgetting: float = 0.0) -> None:
+    def __init__(self, vocabulary: WordInventory, size: int, forgetting: float = 0.0) -> None:
         """In training, the share `forgetting` of the words is read by letters alone, as unseen words are."""
         super().__init__()
         self.vocabulary, self.forgetting = vocabulary, forgetting

@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from plm.audio.files import is_audio
-from plm.errors import InputError, passing
+from plm.errors import InputError, collect_faults
 from plm.files.folders import find_files
 from plm.files.ids import file_id
 from plm.files.lines import read_lines
-from plm.files.table import Table, find_table
+from plm.files.table import CsvTable, find_table
 from plm.intent import rows
 from plm.intent.example import Example
 from plm.lattice.formats.files import lattice_files, recognise_format
@@ -128,7 +128,7 @@ class Sources:
     def _sentences(self, path: Path, lines: Iterable[tuple[int, str]]) -> Iterator[Example]:
         for number, line in lines:
             if line.strip():
-                with passing(self.faults):
+                with collect_faults(self.faults):
                     yield Example(str(number), rows.text_lattice(line.strip(), f"{path}:{number}"))
 
     def _lattices(self, path: Path, all_files: Sequence[Path]) -> Iterator[Example]:
@@ -154,7 +154,7 @@ class Sources:
         for key, lattice in pairs:
             if inputs.acoustic_scale != 1:
                 lattice = reweigh(lattice, inputs.scaled(weights))
-            with passing(self.faults):
+            with collect_faults(self.faults):
                 place = f"{path}: id {prefix + key!r}"
                 yield Example(prefix + key, _checked(lattice, scale, place), source=str(path))
         self.faults += inputs.faults
@@ -173,12 +173,12 @@ class Sources:
         from plm.pipeline.recordings import recording_ids
 
         for path, key in recording_ids(paths, self.faults).items():
-            with passing(self.faults):
+            with collect_faults(self.faults):
                 yield Example(key, self._recognise(path))
 
-    def _audio_rows(self, table: Table) -> Iterator[Example]:
+    def _audio_rows(self, table: CsvTable) -> Iterator[Example]:
         for row in table.rows(self.faults):
-            with passing(self.faults):
+            with collect_faults(self.faults):
                 if not row.cells["audio"]:
                     raise InputError(f"{row.place}: names no audio file")
                 path = Path(table.path).parent / row.cells["audio"]

@@ -100,9 +100,9 @@ def _summarise(exp: Experiment) -> None:
 
 
 def _describe_own(folder: Path) -> str:
-    from plm.acoustic.model import DESCRIPTION, FORMAT, load_model
+    from plm.acoustic.model import DESCRIPTION, FORMAT, load_acoustic_model
 
-    model = load_model(folder)
+    model = load_acoustic_model(folder)
     parameters = sum(parameter.numel() for parameter in model.network.parameters())
     training = FORMAT.read(folder / DESCRIPTION).get("training", {})
     history, encoder = training.get("history"), training.get("options", {}).get("encoder")

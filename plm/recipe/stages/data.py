@@ -143,12 +143,12 @@ def _make_features(exp: Experiment, split: str) -> None:
     from lhotse import RecordingSet, SupervisionSet
 
     from plm.acoustic.features import compute_features
-    from plm.acoustic.model import load_model
+    from plm.acoustic.model import load_acoustic_model
 
     torch.set_num_threads(1)  # the jobs are threads already
     options = _feature_options(exp, split)
     if exp.given and exp.given.is_own:
-        options = replace(load_model(exp.acoustic_model).features, speeds=options.speeds)
+        options = replace(load_acoustic_model(exp.acoustic_model).features, speeds=options.speeds)
     recordings, supervisions = map(read_records, exp.manifests(split))
     manifests = RecordingSet.from_dicts(recordings), SupervisionSet.from_dicts(supervisions)
     cuts = compute_features(*manifests, exp.features(split), options, task_cores())

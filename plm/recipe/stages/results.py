@@ -31,7 +31,7 @@ _METHODS = {
 }
 
 
-class Row(NamedTuple):
+class ErrorRates(NamedTuple):
     """Rates are in percent."""
 
     dev: float
@@ -59,9 +59,9 @@ class Results:
     def phones(self, word: str) -> Sequence[str]:
         return self._known[word][0] if word in self._known else word
 
-    def measure(self, system: System) -> Row:
+    def measure(self, system: System) -> ErrorRates:
         output = read_transcripts(system.hypotheses("test"))
-        return Row(
+        return ErrorRates(
             dev=error_rate(system, "dev"),
             test=rate_interval(utterance_errors(self.references, output)),
             phones=phone_errors(self.references, output, self.phones).rate,

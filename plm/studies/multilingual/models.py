@@ -8,16 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from plm.errors import InputError
-from plm.lm.corpus import read_corpus
+from plm.lm.corpus import read_lm_data
 from plm.lm.folder import LmFolder
 from plm.lm.multilingual import Language, count_parameters, train_multilingual
 from plm.lm.options import PRESETS, LmOptions
 from plm.lm.plan import plan_languages
 from plm.lm.train import train_lm
 from plm.studies.multilingual.ngram import tuned_ngram
-from plm.studies.multilingual.settings import Study
+from plm.studies.multilingual.settings import MultilingualStudy
 from plm.studies.multilingual.sources import text_folder
-from plm.studies.multilingual.text import TextFolder, count_words, read_prepared
+from plm.studies.multilingual.text import TextFolder, read_prepared, text_length
 from plm.studies.study_tasks import finished_result, read_result, study_task
 from plm.tasks.task import Task
 
@@ -28,7 +28,7 @@ def lm_folder(exp: Path, name: str) -> Path:
     return exp / "lm" / name
 
 
-def pooled_tasks(study: Study, exp: Path) -> Iterator[Task]:
+def pooled_tasks(study: MultilingualStudy, exp: Path) -> Iterator[Task]:
     texts = {code: _prepared(exp, code) for code in study.pooled}
     for code, text in texts.items():
         yield _ngram_task(f"ngram/{code}", exp, text.part("train"), text)
@@ -53,23 +53,23 @@ def _shared_passes(
 
 
 def _plan_passes(texts: Mapping[str, TextFolder], options: LmOptions) -> dict[str, Any]:
-    phones = [read_corpus([text.part("train")], text.lexicon).distinct for text in texts.values()]
+    phones = [read_lm_data([text.part("train")], text.lexicon).distinct for text in texts.values()]
     plans = zip(texts, plan_languages(phones, options), strict=True)
     return {"passes": {code: float(f"{plan.passes:.3g}") for code, plan in plans}}
 
 
-def base_task(study: Study, exp: Path) -> Task:
+def base_task(study: MultilingualStudy, exp: Path) -> Task:
     return _shared_task("base", exp, study.base_languages, study.base)
 
 
-def curve_texts(study: Study, exp: Path, code: str) -> dict[str, Path]:
+def curve_texts(study: MultilingualStudy, exp: Path, code: str) -> dict[str, Path]:
     """Return the texts by size. Sizes that take the whole text are left to the last."""
     text, counts = _prepared(exp, code), read_result(exp, f"text/{code}")
-    total = counts["train_words"] if counts else count_words(read_prepared(text.part("train")))
+    total = counts["train_words"] if counts else text_length(read_prepared(text.part("train")))
     return {str(size): text.subset(size) for size in study.sizes if size < total} | {ALL: text.part("train")}
 
 
-def curve_tasks(study: Study, exp: Path) -> Iterator[Task]:
+def curve_tasks(study: MultilingualStudy, exp: Path) -> Iterator[Task]:
     """Every size has the whole training lexicon, so that all predict the same phones, but no word of it."""
     scratch, adapted = replace(study.scratch, swap=0.0), replace(study.adapted, swap=0.0)
     for code in study.new:
@@ -139,7 +139,7 @@ def _train_single(
 ) -> dict[str, Any]:
     dev, lexicon = (text.part("dev"), text.scoring_lexicon) if stops_early else (None, None)
     run = partial(train_lm, [train], text.lexicon, out, options, init=init, dev=dev, dev_lexicon=lexicon)
-    return _timed(run, out, options) | {"words": count_words(read_prepared(train))} | _scores(out, text)
+    return _timed(run, out, options) | {"words": text_length(read_prepared(train))} | _scores(out, text)
 
 
 def _train_shared(texts: Mapping[str, TextFolder], out: Path, options: LmOptions) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from plm.lexicon.lang_dir import phones_of
 from plm.ngram.estimate import model_from_ids
 from plm.ngram.model import EOS, SPECIAL_WORDS, BackoffModel
 from plm.ngram.options import MAX_ORDER, SMOOTHINGS
-from plm.studies.multilingual.text import TextFolder, count_words, read_prepared
+from plm.studies.multilingual.text import TextFolder, read_prepared, text_length
 from plm.text.symbols import BOUNDARY
 
 _LEAST_GAIN = 1e-4  # of the perplexity, for a higher order to be worth trying
@@ -37,7 +37,7 @@ def tuned_ngram(train: Path, text: TextFolder) -> dict[str, Any]:
     return {
         "order": order,
         "smoothing": smoothing,
-        "words": count_words(read_prepared(train)),
+        "words": text_length(read_prepared(train)),
         "dev": _scores(model, dev),
         "test": _scores(model, _spelled(text.part("test"), scoring)),
     }

@@ -16,7 +16,7 @@ from plm.pipeline.decoder import Decoder
 from plm.pipeline.language_models import graph_model
 from plm.pipeline.tune import tune
 from plm.scoring.rates import word_errors
-from plm.studies.multilingual.text import count_words, subset, write_sentences
+from plm.studies.multilingual.text import subset, text_length, write_sentences
 from plm.text.tokens import read_tokens
 from plm.text.transcripts import read_transcripts
 
@@ -29,7 +29,7 @@ def write_subset(text: Path, words: int | None, out: Path) -> dict[str, Any]:
     sentences = [tuple(sentence) for sentence in read_word_text([text]).sentences()]
     chosen = subset(sentences, words) if words else sentences
     write_sentences(out, chosen)
-    return {"words": count_words(chosen)}
+    return {"words": text_length(chosen)}
 
 
 def train(

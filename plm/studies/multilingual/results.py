@@ -16,7 +16,7 @@ from plm.report.training import training_charts
 from plm.studies.multilingual.curves import LABELS, Curve, curve_charts, plot_curves, words_needed
 from plm.studies.multilingual.models import curve_texts, lm_folder
 from plm.studies.multilingual.recognition import recognition_section
-from plm.studies.multilingual.settings import Study
+from plm.studies.multilingual.settings import MultilingualStudy
 from plm.studies.study_tasks import read_result
 
 PAGE, PLOT = "RESULTS.md", "curves.svg"
@@ -35,7 +35,7 @@ _PUBLISHED = {  # Dalmia et al. (2019); the multilingual figure for Swahili is i
 }
 
 
-def write_results(study: Study, exp: Path) -> None:
+def write_results(study: MultilingualStudy, exp: Path) -> None:
     blocks = [
         study.description,
         *_pooled(study, exp),
@@ -49,7 +49,7 @@ def write_results(study: Study, exp: Path) -> None:
     write_page(exp / REPORT, "multilingual", blocks)
 
 
-def _pooled(study: Study, exp: Path) -> Iterator[Block]:
+def _pooled(study: MultilingualStudy, exp: Path) -> Iterator[Block]:
     codes, names = study.pooled, [study.name(code) for code in study.pooled]
     found = {kind: [read_result(exp, f"{kind}/{code}") for code in codes] for kind in _MODELS}
     if shared := read_result(exp, "multilingual"):
@@ -90,12 +90,12 @@ def _pooled(study: Study, exp: Path) -> Iterator[Block]:
     yield (f"The n-grams' orders and smoothing: {', '.join(chosen)}.") if chosen else ""
 
 
-def _curve_results(study: Study, exp: Path, code: str, kind: str) -> list[Result]:
+def _curve_results(study: MultilingualStudy, exp: Path, code: str, kind: str) -> list[Result]:
     results = (read_result(exp, f"curves/{code}/{size}/{kind}") for size in curve_texts(study, exp, code))
     return list(filter(None, results))
 
 
-def _adaptation(study: Study, exp: Path) -> Iterator[Block]:
+def _adaptation(study: MultilingualStudy, exp: Path) -> Iterator[Block]:
     languages: dict[str, dict[str, Curve]] = {}
     for code in study.new:
         for kind in LABELS:
@@ -131,7 +131,7 @@ def _curve_table(curves: dict[str, Curve]) -> Table:
     return Table(["Words", *LABELS.values(), "Scratch needs", "Times the text"], rows, names=0)
 
 
-def _training(study: Study, exp: Path) -> Iterator[Block]:
+def _training(study: MultilingualStudy, exp: Path) -> Iterator[Block]:
     groups = {
         kind: [read_result(exp, f"{kind}/{code}") for code in study.pooled] for kind in ("small", "large")
     }
@@ -154,7 +154,7 @@ def _training(study: Study, exp: Path) -> Iterator[Block]:
         yield Panels([*_training_curves(study, exp)])
 
 
-def _training_curves(study: Study, exp: Path) -> Iterator[Chart]:
+def _training_curves(study: MultilingualStudy, exp: Path) -> Iterator[Chart]:
     groups = {
         _MODELS[x]: {study.name(code): f"{x}/{code}" for code in study.pooled} for x in ("small", "large")
     }
@@ -172,7 +172,7 @@ def _training_curves(study: Study, exp: Path) -> Iterator[Chart]:
         yield from training_charts(title, histories, "Training loss, nats a symbol", "Dev perplexity")
 
 
-def _texts(study: Study, exp: Path) -> Iterator[Block]:
+def _texts(study: MultilingualStudy, exp: Path) -> Iterator[Block]:
     columns = {
         "phones": "Phones", "train_words": "Train", "dev_words": "Dev", "test_words": "Test",
         "sentences": "Read", "repeated": "Repeated", "unpronounced": "Unpronounced",

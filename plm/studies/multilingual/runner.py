@@ -8,7 +8,7 @@ from plm.report.options import REPORT
 from plm.studies.multilingual.models import base_task, curve_tasks, lm_folder, pooled_tasks
 from plm.studies.multilingual.recognition import recognition_tasks
 from plm.studies.multilingual.results import PAGE, PLOT, write_results
-from plm.studies.multilingual.settings import Study
+from plm.studies.multilingual.settings import MultilingualStudy
 from plm.studies.multilingual.sources import download, find_sources, text_tasks
 from plm.studies.stages import run_stages
 from plm.studies.study_tasks import is_finished, run_tasks
@@ -21,7 +21,7 @@ DOWNLOAD, TEXT, POOLED, ADAPTATION, RECOGNITION, RESULTS = STAGES = range(6)
 
 
 def run_study(
-    study: Study,
+    study: MultilingualStudy,
     exp: Path,
     downloads: Path,
     stages: range = STAGES,
@@ -51,7 +51,7 @@ def run_study(
         log.info("Report: %s", exp / REPORT)
 
 
-def _model_tasks(study: Study, exp: Path) -> dict[int, list[Task]]:
+def _model_tasks(study: MultilingualStudy, exp: Path) -> dict[int, list[Task]]:
     base = lm_folder(exp, "base")
     recognition = (recognition_tasks(test, base, exp, study.recognition_lm) for test in study.speech_tests)
     return {

@@ -38,7 +38,7 @@ class TaskOptions:
 
 
 @dataclass(frozen=True)
-class Study:
+class MultilingualStudy:
     """Languages are named by their ISO 639-3 codes."""
 
     pooled: tuple[str, ...]
@@ -102,10 +102,10 @@ class Study:
         return self.language(code).name or code
 
 
-def read_study(path: Path, changes: Changes = ()) -> Study:
+def read_study(path: Path, changes: Changes = ()) -> MultilingualStudy:
     with settings_table(path, changes) as table:
         if isinstance(languages := table.get("languages"), dict):
             for code, entry in languages.items():
                 if isinstance(entry, dict) and isinstance(entry.setdefault("spelling", {}), dict):
                     entry["spelling"].setdefault("lang", code)
-        return from_table(Study, table)
+        return from_table(MultilingualStudy, table)

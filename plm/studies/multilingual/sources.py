@@ -12,7 +12,7 @@ from plm.corpora.texts import read_sentences, write_sentences
 from plm.errors import InputError
 from plm.recipe.settings import EGS
 from plm.recipe.stages.download import run_script
-from plm.studies.multilingual.settings import LanguageOptions, Study
+from plm.studies.multilingual.settings import LanguageOptions, MultilingualStudy
 from plm.studies.multilingual.text import TextFolder, TextOptions, prepare_text, read_prepared, subset
 from plm.studies.study_tasks import study_task
 from plm.tasks.task import Task
@@ -22,7 +22,7 @@ _TEXT_ENDINGS = (".txt", ".txt.gz", ".txt.bz2", ".txt.xz")
 
 
 @dataclass(frozen=True)
-class Source:
+class LanguageSource:
     kind: Literal["Babel", "given", "public"]
     path: Path  # a pack's `conversational` folder, or a text
 
@@ -33,7 +33,7 @@ class Source:
         return [self.path]
 
 
-def find_sources(study: Study, downloads: Path) -> dict[str, Source]:
+def find_sources(study: MultilingualStudy, downloads: Path) -> dict[str, LanguageSource]:
     """Return each language's source. Only the downloads may be missing."""
     for path in filter(None, (*study.packs, *study.texts.values(), study.text_dir)):
         if not path.exists():
@@ -43,21 +43,21 @@ def find_sources(study: Study, downloads: Path) -> dict[str, Source]:
         if code in sources:
             continue
         if code in study.texts:
-            sources[code] = Source("given", study.texts[code])
+            sources[code] = LanguageSource("given", study.texts[code])
         elif study.text_dir:
-            sources[code] = Source("given", _text_in(study.text_dir, code))
+            sources[code] = LanguageSource("given", _text_in(study.text_dir, code))
         else:
-            sources[code] = Source("public", downloads / code / "text.txt")
+            sources[code] = LanguageSource("public", downloads / code / "text.txt")
     return sources
 
 
-def _pack(study: Study, folder: Path) -> tuple[str, Source]:
+def _pack(study: MultilingualStudy, folder: Path) -> tuple[str, LanguageSource]:
     if not (pack := babel.find_pack(folder)):
         raise InputError(f"{folder}: holds no {babel.SPEECH}/training with transcripts; name a Babel pack")
     numbers = babel.language_codes(pack)
     for code in study.used:
         if numbers == {study.language(code).babel}:
-            return code, Source("Babel", pack)
+            return code, LanguageSource("Babel", pack)
     raise InputError(f"{folder}: is of Babel language {min(numbers)}, which is in neither pooled nor new")
 
 
@@ -74,7 +74,7 @@ def _text_in(folder: Path, code: str) -> Path:
     return found[0]
 
 
-def download(sources: dict[str, Source], downloads: Path) -> None:
+def download(sources: dict[str, LanguageSource], downloads: Path) -> None:
     if codes := [code for code, source in sources.items() if source.kind == "public"]:
         run_script(_SCRIPT, downloads, *codes)
 
@@ -83,7 +83,7 @@ def text_folder(exp: Path, code: str) -> TextFolder:
     return TextFolder(exp / "text" / code)
 
 
-def text_tasks(study: Study, sources: dict[str, Source], exp: Path) -> Iterator[Task]:
+def text_tasks(study: MultilingualStudy, sources: dict[str, LanguageSource], exp: Path) -> Iterator[Task]:
     for code, source in sources.items():
         if not source.path.exists():
             raise InputError(f"{source.path} is missing; run stage 0, or give --text {code}=FILE")
@@ -101,7 +101,11 @@ def text_tasks(study: Study, sources: dict[str, Source], exp: Path) -> Iterator[
 
 
 def _prepare(
-    source: Source, language: LanguageOptions, out: TextFolder, options: TextOptions, sizes: Sequence[int]
+    source: LanguageSource,
+    language: LanguageOptions,
+    out: TextFolder,
+    options: TextOptions,
+    sizes: Sequence[int],
 ) -> dict[str, Any]:
     spelling = language.spelling
     if source.kind == "Babel":

@@ -69,7 +69,7 @@ def prepare_text(
     lexicon = pronounce({word for sentence in distinct for word in sentence}, normaliser, g2p)
     clean = [sentence for sentence in distinct if all(word in lexicon for word in sentence)]
     size = max(min(options.block, len(clean) // MIN_SENTENCES), 1)
-    if (total := count_words(clean)) > options.max_words:
+    if (total := text_length(clean)) > options.max_words:
         size = max(min(size, len(clean) * options.max_words // total // MIN_SENTENCES), 1)
     kept = _spread_sample(clean, size, options.max_words)
     if len(kept) < MIN_SENTENCES:
@@ -97,7 +97,7 @@ def prepare_text(
         "over_limit": len(clean) - len(kept),
         "unseen_phone": len(kept) - sum(map(len, parts.values())),
         "phones": len(phones),
-        **{f"{name}_words": count_words(part) for name, part in parts.items()},
+        **{f"{name}_words": text_length(part) for name, part in parts.items()},
     }
 
 
@@ -113,7 +113,7 @@ def subset(sentences: Sequence[Sentence], words: int) -> list[Sentence]:
     return [sentences[index] for index in sorted(chosen)]
 
 
-def count_words(sentences: Iterable[Sentence]) -> int:
+def text_length(sentences: Iterable[Sentence]) -> int:
     return sum(map(len, sentences))
 
 
@@ -139,7 +139,7 @@ def _spread_sample(sentences: Sequence[Sentence], size: int, max_words: int) -> 
     blocks = _blocks(sentences, size)
     chosen = []
     for index in _spread_order(len(blocks)):
-        if (max_words := max_words - count_words(blocks[index])) < 0:
+        if (max_words := max_words - text_length(blocks[index])) < 0:
             break
         chosen.append(index)
     return [sentence for index in sorted(chosen) for sentence in blocks[index]]

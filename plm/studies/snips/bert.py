@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from plm.acoustic.hub import load_pretrained, transformers
-from plm.lm.lattice.batch import Batch
+from plm.lm.lattice.batch import GraphBatch
 from plm.memory import memory_reused
 from plm.training.device import best_device, has_fast_bfloat16
 
@@ -51,7 +51,7 @@ class FrozenBert(nn.Module):
                     shares /= shares.sum(1, keepdim=True).clamp(min=1)
                     self._states[words] = torch.tensordot(shares, states[row, : len(owners)], 1)
 
-    def forward(self, batch: Batch) -> Tensor:
+    def forward(self, batch: GraphBatch) -> Tensor:
         """Return [nodes, 1 + layers, 2 * units] for a batch of those sentences."""
         sentences = batch.word.cpu().split(batch.graph.bincount().tolist())
         keys = (tuple(batch.words[word] for word in each[1:-1].tolist()) for each in sentences)

@@ -21,14 +21,14 @@ from plm.pipeline.decoder import Decoder
 from plm.pipeline.tune import tune
 from plm.scoring.rates import word_errors
 from plm.studies.snips.speech import POSTERIORS, TOKENS, shard_folder
-from plm.studies.snips.text import SPLITS, TextFolder
+from plm.studies.snips.text import SPLITS, SnipsTexts
 from plm.studies.study_tasks import study_task
 from plm.tasks.task import Task
 from plm.text.transcripts import read_transcripts, write_transcripts
 
 
 @dataclass(frozen=True)
-class DecodingOptions:
+class LatticeOptions:
     lm: LmOptions = field(default_factory=LmOptions)
     beam: float = 2.5  # nats below the best path, once scores are scaled
     max_arcs: int = 60
@@ -46,7 +46,7 @@ def best_file(exp: Path, split: str) -> Path:
     return exp / "lattices" / f"{split}.txt"
 
 
-def decoding_tasks(text: TextFolder, exp: Path, options: DecodingOptions) -> Iterator[Task]:
+def decoding_tasks(text: SnipsTexts, exp: Path, options: LatticeOptions) -> Iterator[Task]:
     lm, tuned = exp / "decoder" / "lm", exp / "decoder" / "settings.json"
     shards = {split: [shard_folder(exp, shard) for shard in text.shards(split)] for split in SPLITS}
     work = partial(_train, text.plain, lm, options.lm)
@@ -91,7 +91,7 @@ def _decode(
     tuned: Path,
     out: Path,
     best_out: Path,
-    options: DecodingOptions,
+    options: LatticeOptions,
 ) -> dict[str, Any]:
     decoder, posteriors = _opened(shards, lm, tuned)
     scale = decoder.settings.posterior_scale
@@ -114,6 +114,6 @@ def _decode(
     }
 
 
-def calibrated(lattice: Lattice, scale: float, options: DecodingOptions) -> Lattice:
+def calibrated(lattice: Lattice, scale: float, options: LatticeOptions) -> Lattice:
     """Prune the lattice, and scale it so that `exp(total)` gives the tuned word confidences."""
     return prune(replace(lattice, total=scale * lattice.total), options.beam, options.max_arcs)

@@ -16,13 +16,13 @@ from plm.report.training import training_charts
 from plm.report.utterances import LATTICE_NOTE, entry
 from plm.studies.snips.lattices import best_file, lattice_file
 from plm.studies.snips.results import Results, results_blocks
-from plm.studies.snips.settings import Study
+from plm.studies.snips.settings import SnipsStudy
 from plm.studies.snips.systems import SYSTEMS
-from plm.studies.snips.text import TextFolder
+from plm.studies.snips.text import SnipsTexts
 from plm.text.transcripts import read_transcripts
 
 
-def write_report(study: Study, results: Results, exp: Path) -> None:
+def write_report(study: SnipsStudy, results: Results, exp: Path) -> None:
     seed = study.seeds[0]
     tasks = {name: f"systems/{name}/{seed}" for name in SYSTEMS} | {"authors": f"authors/model/{seed}"}
     models = {name: exp / "models" / name / str(seed) for name, task in tasks.items() if task in results}
@@ -46,7 +46,7 @@ def _training(models: dict[str, Path], seed: int) -> Iterator[Block]:
 def _errors(name: str, model: Path, exp: Path) -> Iterator[Block]:
     from plm.intent.model import IntentModel
 
-    text, lattices = TextFolder(exp / "text"), dict(read_lattices(lattice_file(exp, "test")))
+    text, lattices = SnipsTexts(exp / "text"), dict(read_lattices(lattice_file(exp, "test")))
     labels, said = read_labels(text.labels), read_transcripts(text.transcripts("test"))
     predictions = dict(zip(lattices, IntentModel.load(model).predict(lattices.values()), strict=True))
     intents = {key: [labels[key]] for key in lattices}, {key: [x.label] for key, x in predictions.items()}

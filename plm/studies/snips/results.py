@@ -7,7 +7,7 @@ from typing import Any
 from plm.report.blocks import Block, Heading, Table
 from plm.report.markdown import markdown
 from plm.studies.snips.scores import SCORED, Score, accuracy, gain
-from plm.studies.snips.settings import Study
+from plm.studies.snips.settings import SnipsStudy
 from plm.studies.snips.text import SPLITS
 
 Results = Mapping[str, dict[str, Any]]  # by task
@@ -33,11 +33,11 @@ _PAIRS = [
 ]
 
 
-def results_page(study: Study, results: Results) -> str:
+def results_page(study: SnipsStudy, results: Results) -> str:
     return markdown([Heading("Results: SNIPS", 1), *results_blocks(study, results)])
 
 
-def results_blocks(study: Study, results: Results) -> list[Block]:
+def results_blocks(study: SnipsStudy, results: Results) -> list[Block]:
     tables = [*_comparison(results), *_few_labels(study, results), *_authors(study, results)]
     return [study.description, *tables, *_lattices(study, results)]
 
@@ -95,7 +95,7 @@ def _gains(results: Results, group: str) -> Table | None:
     return Table(["System", "Against", "Gain", "95% interval"], rows, names=2) if rows else None
 
 
-def _few_labels(study: Study, results: Results) -> Iterator[Block]:
+def _few_labels(study: SnipsStudy, results: Results) -> Iterator[Block]:
     if not _group(results, "few"):
         return
     yield Heading("With few labels")
@@ -109,7 +109,7 @@ def _few_labels(study: Study, results: Results) -> Iterator[Block]:
         yield gains
 
 
-def _authors(study: Study, results: Results) -> Iterator[Block]:
+def _authors(study: SnipsStudy, results: Results) -> Iterator[Block]:
     if not _group(results, "authors"):
         return
     yield Heading("On the authors' test lattices")
@@ -126,7 +126,7 @@ def _authors(study: Study, results: Results) -> Iterator[Block]:
     yield Table(["System", "Runs", "From the lattices", "From the 1-best"], rows, prose=True)
 
 
-def _lattices(study: Study, results: Results) -> Iterator[Block]:
+def _lattices(study: SnipsStudy, results: Results) -> Iterator[Block]:
     rows = [
         [
             split,

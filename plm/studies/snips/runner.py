@@ -11,11 +11,11 @@ from plm.report.options import REPORT
 from plm.studies.snips.lattices import decoding_tasks
 from plm.studies.snips.report import write_report
 from plm.studies.snips.results import results_page
-from plm.studies.snips.settings import Study
+from plm.studies.snips.settings import SnipsStudy
 from plm.studies.snips.sources import check_packages, corpus_file, download, find_espeak
 from plm.studies.snips.speech import speech_tasks
 from plm.studies.snips.systems import authors_tasks, system_tasks
-from plm.studies.snips.text import SPLITS, TextFolder, prepare_text
+from plm.studies.snips.text import SPLITS, SnipsTexts, prepare_snips_text
 from plm.studies.stages import run_stages
 from plm.studies.study_tasks import is_finished, read_result, run_tasks, study_task
 from plm.tasks.task import Task, find_needs, with_needs
@@ -28,7 +28,7 @@ PAGE = "RESULTS.md"
 
 
 def run_study(
-    study: Study,
+    study: SnipsStudy,
     exp: Path,
     downloads: Path,
     stages: range = STAGES,
@@ -46,9 +46,9 @@ def run_study(
         download(downloads, corpus=not study.corpus_dir)
     if stages[-1] == DOWNLOAD:
         return
-    corpus, text = study.corpus_dir or downloads / "corpus", TextFolder(exp / "text")
+    corpus, text = study.corpus_dir or downloads / "corpus", SnipsTexts(exp / "text")
     files = {split: corpus_file(corpus, f"text/{split}") for split in SPLITS}
-    work = partial(prepare_text, files, text, study.text)
+    work = partial(prepare_snips_text, files, text, study.text)
     first = study_task(exp, "text", work, [*files.values()], [text.path], {"text": study.text}, revision=None)
     if TEXT in stages:
         log.info("== Stage 1 (text)")
@@ -69,7 +69,7 @@ def run_study(
         _write_results(study, [first, *every], exp)
 
 
-def _write_results(study: Study, tasks: Sequence[Task], exp: Path) -> None:
+def _write_results(study: SnipsStudy, tasks: Sequence[Task], exp: Path) -> None:
     stale = {task for task in tasks if not is_finished(task, exp)}
     needs = find_needs(tasks)
     left = [task.name for task in tasks if stale.intersection(with_needs([task], needs))]

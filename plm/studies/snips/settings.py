@@ -7,10 +7,10 @@ from plm.errors import InputError
 from plm.intent.options import IntentOptions
 from plm.options import Changes, from_table
 from plm.recipe.settings import EGS, settings_table
-from plm.studies.snips.lattices import DecodingOptions
+from plm.studies.snips.lattices import LatticeOptions
 from plm.studies.snips.sources import PARTS
-from plm.studies.snips.speech import SpeechOptions
-from plm.studies.snips.text import TextOptions
+from plm.studies.snips.speech import SynthesisOptions
+from plm.studies.snips.text import SnipsTextOptions
 
 SIZES = {size: EGS / "snips" / f"{size}.toml" for size in ("full", "small")}
 
@@ -29,15 +29,15 @@ class AuthorsOptions:
 
 
 @dataclass(frozen=True)
-class Study:
+class SnipsStudy:
     description: str = ""  # opens RESULTS.md
     corpus_dir: Path | None = None
     seeds: tuple[int, ...] = (0,)
     bert: str = "google-bert/bert-base-uncased"  # if empty, that system is left out
     few_labels: int = 0  # if set, the comparison is repeated with so many labelled utterances of each intent
-    text: TextOptions = field(default_factory=TextOptions)
-    speech: SpeechOptions = field(default_factory=SpeechOptions)
-    decoding: DecodingOptions = field(default_factory=DecodingOptions)
+    text: SnipsTextOptions = field(default_factory=SnipsTextOptions)
+    speech: SynthesisOptions = field(default_factory=SynthesisOptions)
+    decoding: LatticeOptions = field(default_factory=LatticeOptions)
     intent: IntentOptions = field(default_factory=IntentOptions)
     authors: AuthorsOptions = field(default_factory=AuthorsOptions)
 
@@ -57,6 +57,6 @@ def with_seed(options: IntentOptions, seed: int) -> IntentOptions:
     return replace(options, seed=seed, lm=options.lm and replace(options.lm, seed=seed))
 
 
-def read_study(path: Path, changes: Changes = ()) -> Study:
+def read_study(path: Path, changes: Changes = ()) -> SnipsStudy:
     with settings_table(path, changes) as table:
-        return from_table(Study, table)
+        return from_table(SnipsStudy, table)

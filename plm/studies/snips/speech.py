@@ -20,7 +20,7 @@ from plm.audio.resampling import resample
 from plm.errors import InputError
 from plm.files.atomic import atomic_folder
 from plm.memory import memory_reused
-from plm.studies.snips.text import SPLITS, TextFolder
+from plm.studies.snips.text import SPLITS, SnipsTexts
 from plm.studies.study_tasks import study_task
 from plm.tasks.task import Task
 from plm.text.symbols import write_symbols
@@ -34,7 +34,7 @@ _NOISE_CORNER = 100.0  # Hz; the noise is flat below it, or most of its power wo
 
 
 @dataclass(frozen=True)
-class SpeechOptions:
+class SynthesisOptions:
     """Each utterance draws one of each list, and a value from each range."""
 
     model: str = "facebook/wav2vec2-base-960h"
@@ -59,7 +59,7 @@ class SpeechOptions:
             raise InputError(f"the seed must be 0 or more, not {self.seed}")
 
 
-def speech_tasks(text: TextFolder, exp: Path, espeak: str, options: SpeechOptions) -> Iterator[Task]:
+def speech_tasks(text: SnipsTexts, exp: Path, espeak: str, options: SynthesisOptions) -> Iterator[Task]:
     for shard in (shard for split in SPLITS for shard in text.shards(split)):
         out = shard_folder(exp, shard)
         work = partial(_hear, shard, out, espeak, options)
@@ -70,7 +70,9 @@ def shard_folder(exp: Path, shard: Path) -> Path:
     return exp / "speech" / shard.stem
 
 
-def utterance(key: str, words: Sequence[str], rate: int, espeak: str, options: SpeechOptions) -> np.ndarray:
+def utterance(
+    key: str, words: Sequence[str], rate: int, espeak: str, options: SynthesisOptions
+) -> np.ndarray:
     """The samples depend on `key`, and not on which others are made or in what order."""
     rng = np.random.default_rng([options.seed, zlib.crc32(key.encode())])
     voice = f"{rng.choice(options.voices)}+{rng.choice(options.variants)}"
@@ -104,7 +106,7 @@ def with_noise(speech: np.ndarray, snr: float, rate: int, rng: np.random.Generat
     return (mixed / max(abs(mixed).max(), 1)).astype(np.float32)
 
 
-def _hear(transcripts: Path, out: Path, espeak: str, options: SpeechOptions) -> dict[str, Any]:
+def _hear(transcripts: Path, out: Path, espeak: str, options: SynthesisOptions) -> dict[str, Any]:
     """Of the audio, only the first utterance is kept, to listen to."""
     sentences = read_transcripts(transcripts)
     model = open_acoustic(options.model, bfloat16=options.bfloat16)

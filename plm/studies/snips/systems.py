@@ -15,10 +15,10 @@ from plm.lm.lattice.options import LatticeLmOptions
 from plm.studies.snips.examples import Data
 from plm.studies.snips.lattices import best_file, lattice_file
 from plm.studies.snips.scores import SCORED, Splits, score
-from plm.studies.snips.settings import Study, with_seed
+from plm.studies.snips.settings import SnipsStudy, with_seed
 from plm.studies.snips.sources import corpus_file
 from plm.studies.snips.svm import svm_run
-from plm.studies.snips.text import SPLITS, TextFolder
+from plm.studies.snips.text import SPLITS, SnipsTexts
 from plm.studies.study_tasks import study_task
 from plm.tasks.task import Task
 from plm.text.transcripts import read_transcripts
@@ -30,24 +30,24 @@ if TYPE_CHECKING:
 Result = dict[str, Any]
 
 
-class System(NamedTuple):
+class IntentSystem(NamedTuple):
     reads: Literal["manual", "best", "lattice"]
     stages: int  # of the LM's pre-training; 0 for no LM
     additions: bool = False  # to the published method
 
 
 SYSTEMS = {
-    "manual": System("manual", 1),
-    "best": System("best", 0),
-    "best_lm": System("best", 1),
-    "lattice": System("lattice", 0),
-    "stage1": System("lattice", 1),
-    "stage2": System("lattice", 2),
-    "plm": System("lattice", 2, additions=True),
+    "manual": IntentSystem("manual", 1),
+    "best": IntentSystem("best", 0),
+    "best_lm": IntentSystem("best", 1),
+    "lattice": IntentSystem("lattice", 0),
+    "stage1": IntentSystem("lattice", 1),
+    "stage2": IntentSystem("lattice", 2),
+    "plm": IntentSystem("lattice", 2, additions=True),
 }
 
 
-def system_tasks(study: Study, text: TextFolder, exp: Path) -> Iterator[Task]:
+def system_tasks(study: SnipsStudy, text: SnipsTexts, exp: Path) -> Iterator[Task]:
     train, valid = lattice_file(exp, "train"), lattice_file(exp, "valid")
     for seed in study.seeds:
         options, first, second = with_seed(study.intent, seed).lm, _lm(exp, 1, seed), _lm(exp, 2, seed)
@@ -70,7 +70,7 @@ def _lm(exp: Path, stage: int, seed: int) -> Path:
     return exp / "lm" / f"stage{stage}" / str(seed)
 
 
-def _comparison_tasks(study: Study, text: TextFolder, exp: Path, few: int) -> Iterator[Task]:
+def _comparison_tasks(study: SnipsStudy, text: SnipsTexts, exp: Path, few: int) -> Iterator[Task]:
     """A system's result holds `runs`: for each seed, its score on valid and on test."""
     paths: dict[str, Callable[[str], Path]] = {
         "manual": text.transcripts,
@@ -105,7 +105,7 @@ def _comparison_tasks(study: Study, text: TextFolder, exp: Path, few: int) -> It
         )
 
 
-def authors_tasks(study: Study, corpus: Path, exp: Path) -> Iterator[Task]:
+def authors_tasks(study: SnipsStudy, corpus: Path, exp: Path) -> Iterator[Task]:
     if not study.authors.train:
         return
     files = {

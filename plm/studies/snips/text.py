@@ -29,7 +29,7 @@ _SPELLABLE = re.compile(r"[a-z']+")
 
 
 @dataclass(frozen=True)
-class TextOptions:
+class SnipsTextOptions:
     share: float = 1.0  # of each split's sentences
     shard: int = 350  # utterances in one task of synthesis
     seed: int = 0
@@ -40,7 +40,7 @@ class TextOptions:
 
 
 @dataclass(frozen=True)
-class TextFolder:
+class SnipsTexts:
     """All but the plain text are Kaldi text files."""
 
     path: Path
@@ -63,7 +63,7 @@ class TextFolder:
         return list(takewhile(Path.is_file, (self.shard(split, number) for number in count())))
 
 
-class Sentence(NamedTuple):
+class LabelledSentence(NamedTuple):
     id: str
     words: tuple[str, ...]
     label: str
@@ -84,20 +84,22 @@ def _number_words(found: re.Match[str]) -> str:
     return f" {num2words(number, to=form)} "
 
 
-def read_split(path: Path, split: str) -> list[Sentence]:
+def read_split(path: Path, split: str) -> list[LabelledSentence]:
     """Each of the corpus's files counts its ids from 0, so these begin with the split's name."""
     if not (table := find_table(path, read_lines(path), COLUMNS, ["text"])):
         raise InputError(f"{path}: has no `text` column; start it with the header id,text,label")
-    sentences: dict[str, Sentence] = {}
+    sentences: dict[str, LabelledSentence] = {}
     for row in table.rows():
         key, words, label = f"{split}-{row_id(row)}", spoken_words(row.cells["text"]), row_label(row)
         if not (words and label) or key in sentences:
             raise InputError(f"{row.place}: needs English words, a label and an id of its own")
-        sentences[key] = Sentence(key, words, label)
+        sentences[key] = LabelledSentence(key, words, label)
     return list(sentences.values())
 
 
-def drawn(sentences: Sequence[Sentence], share: float, rng: np.random.Generator) -> list[Sentence]:
+def drawn(
+    sentences: Sequence[LabelledSentence], share: float, rng: np.random.Generator
+) -> list[LabelledSentence]:
     """Draw that share of each label's distinct sentences, at least one, with their copies and in order."""
     by_label = defaultdict(list)
     for words, label in {sentence.words: sentence.label for sentence in sentences}.items():
@@ -110,7 +112,9 @@ def drawn(sentences: Sequence[Sentence], share: float, rng: np.random.Generator)
     return [sentence for sentence in sentences if sentence.words in chosen]
 
 
-def prepare_text(files: Mapping[str, Path], out: TextFolder, options: TextOptions) -> dict[str, Any]:
+def prepare_snips_text(
+    files: Mapping[str, Path], out: SnipsTexts, options: SnipsTextOptions
+) -> dict[str, Any]:
     """Half of the training sentences are spoken. The plain text is the rest, less any that are held out."""
     rng = np.random.default_rng(options.seed)
     spoken = {split: drawn(read_split(files[split], split), options.share, rng) for split in SPLITS}
@@ -120,7 +124,7 @@ def prepare_text(files: Mapping[str, Path], out: TextFolder, options: TextOption
     if empty := [split for split in SPLITS if not (spoken[split] and plain)]:
         raise InputError(f"{files[empty[0]]}: has too few sentences; name the whole corpus")
     with atomic_folder(out.path, marker=out.plain.name) as path:
-        aside = TextFolder(path)
+        aside = SnipsTexts(path)
         write_sentences(aside.plain, plain)
         write_transcripts(aside.labels, {x.id: [x.label] for split in SPLITS for x in spoken[split]})
         for split, sentences in spoken.items():

@@ -13,7 +13,7 @@ from plm.lm.lattice.batch import make_batch, shuffled_batches
 from plm.lm.lattice.model import LatticeLm
 from plm.lm.lattice.options import LatticeLmOptions
 from plm.lm.lattice.pretrain import new_lm, train_on_lattices, train_on_text
-from plm.lm.lattice.words import Vocabulary
+from plm.lm.lattice.words import WordInventory
 from tests.lattice.examples import from_arcs, random_lattice
 
 OPTIONS = LatticeLmOptions(units=16, text_epochs=12, lattice_epochs=80)
@@ -112,7 +112,7 @@ def test_batches_hold_each_graph_once_and_stay_small(lengths):
 
 def test_a_wide_lattice_takes_one_softmax_for_each_node():
     words = [f"w{number}" for number in range(2400)]  # the adaptive softmax has two tails
-    lm = LatticeLm(Vocabulary(words, "w"), 8, 1).eval()
+    lm = LatticeLm(WordInventory(words, "w"), 8, 1).eval()
     lattice = from_arcs([(at, at + 1, word, -len(word)) for at in range(2) for word in words[at::40]])
     rows = []
     with lm.output.head.register_forward_hook(lambda _, inputs, __: rows.append(len(inputs[0]))):
@@ -123,7 +123,7 @@ def test_a_wide_lattice_takes_one_softmax_for_each_node():
 
 def test_the_shared_softmax_has_the_loss_and_gradients_of_torchs_own(monkeypatch):
     words = [f"w{number}" for number in range(2400)]
-    lm = LatticeLm(Vocabulary(words, "w"), 8, 1).eval()
+    lm = LatticeLm(WordInventory(words, "w"), 8, 1).eval()
     arcs = [(at, at + 1, word, -len(word)) for at in range(3) for word in words[at::20]]
     batch = make_batch([word_graph(from_arcs(arcs))], lm.device)
 

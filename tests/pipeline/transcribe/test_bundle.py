@@ -7,7 +7,7 @@ import pytest
 from plm import InputError, Settings, Transcriber
 from plm.acoustic.loading import open_acoustic
 from plm.pipeline.bundle import export_model, open_model
-from plm.text.normalise import Normaliser, Spellings
+from plm.text.normalise import Normaliser, SourceRules
 from tests.pipeline.transcribe.conftest import ACOUSTIC, PHRASE, RATE, STORED, phrases
 
 LM_FOLDER = Path(__file__).parents[2] / "lm/lm-v1"
@@ -15,7 +15,7 @@ LM_FOLDER = Path(__file__).parents[2] / "lm/lm-v1"
 
 def test_a_model_folder_outlives_its_sources_and_moves(tmp_path, parts):
     sources = shutil.copytree(parts["lm"].parent, tmp_path / "sources")
-    normaliser = Normaliser("swa", "'", respellings={"c": "ch"}, sources={"bible": Spellings({"1": "ia"})})
+    normaliser = Normaliser("swa", "'", respellings={"c": "ch"}, sources={"bible": SourceRules({"1": "ia"})})
     settings = Settings().with_values(beam=7)
     export_model(
         tmp_path / "out",

@@ -8,12 +8,13 @@ from lxml import etree
 from pympi.Elan import Eaf
 
 from plm.annotations import elan
-from plm.annotations.document import Document, Segment, Word
+from plm.annotations.document import Document, Segment
 from plm.annotations.files import read_document, render
 from plm.annotations.json_format import to_data
 from plm.corpora.corpus import ReadOptions
 from plm.corpora.speech import read_corpus
-from plm.pipeline.recordings import Batch, OutputOptions, recording_ids, transcribe_recording
+from plm.lattice.word import Word
+from plm.pipeline.recordings import OutputOptions, TranscriptionRun, recording_ids, transcribe_recording
 from tests.pipeline.transcribe.conftest import PHRASE, RATE, phrases
 
 LINE = " ".join(PHRASE)
@@ -36,7 +37,7 @@ OWN_EAF = """<?xml version="1.0" encoding="UTF-8"?>
 @pytest.mark.parametrize(("heard", "written"), [([1, 1], ["1", "1"]), ([0, 1], ["1", "2"])])
 def test_a_ctm_numbers_channels_only_if_several_were_heard(audio, capsys, heard, written):
     document = Document([Segment(n, n + 1, "ia", channel=channel) for n, channel in enumerate(heard)])
-    Batch([audio], OutputOptions("ctm")).write([{"document": to_data(document), "faults": []}])
+    TranscriptionRun([audio], OutputOptions("ctm")).write([{"document": to_data(document), "faults": []}])
     assert [line.split()[1] for line in capsys.readouterr().out.splitlines()] == written
 
 
@@ -129,7 +130,7 @@ def test_ids_are_those_of_a_corpus(audio, tmp_path, names, ids):
 
 def test_results_are_written_from_json_without_a_model(transcribe, transcriber, audio, tmp_path):
     (tmp_path / "broken.wav").write_text("not a sound")
-    batch = Batch([tmp_path], OutputOptions(out=tmp_path / "a.json"))
+    batch = TranscriptionRun([tmp_path], OutputOptions(out=tmp_path / "a.json"))
     results = [transcribe_recording(transcriber, path) for path in batch.recordings]
     stored = json.loads(json.dumps(results))
     assert stored == results

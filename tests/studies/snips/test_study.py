@@ -21,10 +21,10 @@ from plm.lattice.posteriors import arc_posteriors
 from plm.lm.lattice.batch import make_batch
 from plm.studies.snips.bert import FrozenBert
 from plm.studies.snips.examples import Data
-from plm.studies.snips.lattices import DecodingOptions, calibrated
+from plm.studies.snips.lattices import LatticeOptions, calibrated
 from plm.studies.snips.results import results_page
-from plm.studies.snips.settings import SIZES, Study, read_study
-from plm.studies.snips.speech import SpeechOptions, utterance, with_noise
+from plm.studies.snips.settings import SIZES, SnipsStudy, read_study
+from plm.studies.snips.speech import SynthesisOptions, utterance, with_noise
 from plm.studies.study_tasks import read_result
 from tests.acoustic.test_external import wav2vec2
 
@@ -96,7 +96,7 @@ def test_from_the_corpus_to_the_page(plm, bert, tmp_path):
 @needs_espeak
 def test_an_utterance_depends_on_its_id_and_the_seed_alone():
     def say(key, **changes):
-        return utterance(key, ["-v", "hello"], 16000, "espeak-ng", replace(SpeechOptions(), **changes))
+        return utterance(key, ["-v", "hello"], 16000, "espeak-ng", replace(SynthesisOptions(), **changes))
 
     first, other, again, reseeded = say("a"), say("b"), say("a"), say("a", seed=1)
     assert np.array_equal(first, again) and 0.4 < len(first) / 16000 < 2
@@ -127,7 +127,7 @@ def test_noise_is_at_the_stated_level():
 
 def test_lattices_are_scaled_before_they_are_pruned():
     lattice = plf.parse("((('a', 0, 1), ('b', -4, 1), ('c', -12, 1),),)", "lattice")
-    kept = calibrated(lattice, 0.25, DecodingOptions(beam=2))
+    kept = calibrated(lattice, 0.25, LatticeOptions(beam=2))
     np.testing.assert_allclose(
         arc_posteriors(kept)[kept.label > 0], np.array([math.e, 1]) / (1 + math.e), rtol=1e-6
     )
@@ -150,7 +150,7 @@ def test_the_page_gives_means_spreads_and_paired_gains():
         return {"runs": [{"valid": run, "test": run}]}
 
     wrong = {"stage2/0": 2, "stage2/1": 4, "best_lm/0": 20, "best/0": 50}
-    page = results_page(Study(), {f"systems/{name}": result(count) for name, count in wrong.items()})
+    page = results_page(SnipsStudy(), {f"systems/{name}": result(count) for name, count in wrong.items()})
     rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in page.splitlines()]
     assert ["LatticeLSTM, both stages", "2", "97.00 ± 1.41", "97.00 ± 1.41", "95.37"] in rows
     assert ["1-best", "1", "50.00", "50.00", "91.89"] in rows

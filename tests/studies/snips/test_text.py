@@ -2,7 +2,14 @@ import pytest
 
 from plm.errors import InputError
 from plm.studies.snips.sources import corpus_file
-from plm.studies.snips.text import SPLITS, TextFolder, TextOptions, prepare_text, read_split, spoken_words
+from plm.studies.snips.text import (
+    SPLITS,
+    SnipsTextOptions,
+    SnipsTexts,
+    prepare_snips_text,
+    read_split,
+    spoken_words,
+)
 from plm.text.transcripts import read_transcripts
 
 
@@ -23,8 +30,8 @@ def test_the_plain_text_shares_no_sentence_with_any_speech(tmp_path):
     tables = {"train": rows + rows[:10], "valid": rows[:6], "test": rows[40:46]}
     for split, lines in tables.items():
         (tmp_path / split).write_text("id,text,label\n" + "".join(f"{i},{x}\n" for i, x in enumerate(lines)))
-    text = TextFolder(tmp_path / "out")
-    prepare_text({split: tmp_path / split for split in SPLITS}, text, TextOptions(shard=16))
+    text = SnipsTexts(tmp_path / "out")
+    prepare_snips_text({split: tmp_path / split for split in SPLITS}, text, SnipsTextOptions(shard=16))
     spoken = {split: read_transcripts(text.transcripts(split)) for split in SPLITS}
     said = {split: {" ".join(words) for words in spoken[split].values()} for split in SPLITS}
     every = {" ".join(spoken_words(row.split(",")[0])) for row in rows}

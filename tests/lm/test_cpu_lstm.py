@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from plm.lm.wide import wide_lstm
+from plm.lm.cpu_lstm import wide_lstm
 
 
 @pytest.mark.parametrize(("bfloat16", "tolerance"), [(False, 1e-5), (True, 0.03)])

@@ -13,7 +13,7 @@ from plm.ngram.packing import BLOCK, SUMS_BLOCK
 PART_BLOCKS = SUMS_BLOCK // BLOCK
 
 
-class Packed(NamedTuple):
+class PackedOrder(NamedTuple):
     """One order's files, as compiled code takes them."""
 
     cells: np.ndarray
@@ -60,7 +60,7 @@ def fill_checks(
 
 
 @inline
-def is_whole(level: Packed, part: int) -> bool:
+def is_whole(level: PackedOrder, part: int) -> bool:
     """Whether the part exists and matches its checksum, which is worked out only once."""
     if not 0 <= part < len(level.is_checked):
         return False
@@ -72,7 +72,7 @@ def is_whole(level: Packed, part: int) -> bool:
 
 
 @kernel
-def are_whole(level: Packed, first: int, last: int) -> bool:
+def are_whole(level: PackedOrder, first: int, last: int) -> bool:
     for part in range(first, last + 1):  # noqa: SIM110  (numba compiles no generator)
         if not is_whole(level, part):
             return False

@@ -6,8 +6,8 @@ import numpy as np
 
 from plm.jit import int64, jit, kernel
 from plm.search.beam import step_lstm
-from plm.search.nodes import NEW_ENTRY, NONE, Space
-from plm.search.scores import Knobs, sentence_end
+from plm.search.nodes import NEW_ENTRY, NONE, SearchState
+from plm.search.scores import SearchParams, sentence_end
 from plm.search.vocabulary import Models
 
 # Rows of the two arrays that `harvest` returns, which have a column per arc.
@@ -33,7 +33,7 @@ def _rivals(nodes: np.ndarray, winner: int, room: float, found: np.ndarray, behi
 
 
 @jit
-def _trace(space: Space, roots: np.ndarray, losses: np.ndarray, beam: float) -> list[Arc]:
+def _trace(space: SearchState, roots: np.ndarray, losses: np.ndarray, beam: float) -> list[Arc]:
     """Follow words back from `roots`, which are `losses` below the best, as far as the settled part.
 
     Returns the arcs within `beam` of the best path, latest first.
@@ -56,7 +56,7 @@ def _trace(space: Space, roots: np.ndarray, losses: np.ndarray, beam: float) -> 
 
 
 @jit
-def live_arcs(space: Space, beam: float) -> tuple[list[Arc], int]:
+def live_arcs(space: SearchState, beam: float) -> tuple[list[Arc], int]:
     """The arcs that lead to active hypotheses, and the oldest root at which one of their words began."""
     roots = np.empty(space.status[0].active, np.int32)
     oldest = space.status[0].nodes
@@ -67,7 +67,7 @@ def live_arcs(space: Space, beam: float) -> tuple[list[Arc], int]:
 
 
 @kernel
-def _end_sentences(models: Models, knobs: Knobs, space: Space, ends: np.ndarray) -> int:
+def _end_sentences(models: Models, params: SearchParams, space: SearchState, ends: np.ndarray) -> int:
     """List the active roots in `space.chosen`, each with a column of `ends` for its last arc."""
     count = 0
     for i in range(space.status[0].active):
@@ -77,7 +77,7 @@ def _end_sentences(models: Models, knobs: Knobs, space: Space, ends: np.ndarray)
     for i in range(count):
         root = space.nodes[space.chosen[i]]
         ends[WORD_LM, i], ends[PHONE_LM, i], ends[LM_SCORE, i] = sentence_end(
-            models, knobs, space, space.chosen[i]
+            models, params, space, space.chosen[i]
         )
         ends[TOTAL, i] = math.log(root.blank + root.label) + space.status[0].offset + ends[LM_SCORE, i]
     return count
@@ -117,7 +117,7 @@ def _name_words(nodes: np.ndarray, arcs: list[Arc], labels: np.ndarray) -> np.nd
 
 
 @jit
-def _tabulate(space: Space, arcs: list[Arc], spare: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _tabulate(space: SearchState, arcs: list[Arc], spare: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the arcs' whole numbers, their scores and their words, as `_name_words` describes them.
 
     The first two arrays have a column for each arc, and then `spare` columns of zeros.
@@ -140,7 +140,7 @@ def _tabulate(space: Space, arcs: list[Arc], spare: int) -> tuple[np.ndarray, np
 
 
 @jit
-def take_settled(space: Space, beam: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def take_settled(space: SearchState, beam: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the arcs that no later frame can add to, as `_tabulate` does. The tree then forgets them."""
     arcs, oldest = live_arcs(space, beam)
     space.status[0].settled = max(space.status[0].settled, space.nodes[oldest].serial)
@@ -149,7 +149,7 @@ def take_settled(space: Space, beam: float) -> tuple[np.ndarray, np.ndarray, np.
 
 @jit
 def harvest(
-    models: Models, knobs: Knobs, space: Space, beam: float, finished: bool
+    models: Models, params: SearchParams, space: SearchState, beam: float, finished: bool
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, bool]:
     """Return the arcs that `take_settled` has not taken, and whether the lattice is partial.
 
@@ -159,7 +159,7 @@ def harvest(
     """
     nodes, status = space.nodes, space.status[0]
     ends = np.zeros((5, status.active))
-    count = _end_sentences(models, knobs, space, ends) if finished else 0
+    count = _end_sentences(models, params, space, ends) if finished else 0
     partial = count == 0
     if partial:
         space.chosen[0], count = nodes[space.active[0]].root, 1
