@@ -33,7 +33,18 @@ def study_task(
     """`name` is such as "large/swa", whose first part is its group. A short task gives no `revision`."""
     result = result_path(exp, name)
     make, outputs = partial(_store, work, result), [result, *outputs]
-    return Task(name, make, inputs, outputs, options or {}, revision, module_of(work), heavy=True, cost=cost)
+    return Task(
+        name,
+        make,
+        inputs,
+        outputs,
+        options or {},
+        revision,
+        kept_on_upgrade=True,
+        module=module_of(work),
+        heavy=True,
+        cost=cost,
+    )
 
 
 def _store(work: Callable[[], Mapping[str, Any]], path: Path) -> None:

@@ -11,6 +11,7 @@ from plm.files.formats import Format, NewerVersionError
 from plm.tasks.code import code_digest
 from plm.tasks.digests import FileDigests, Memo, digest_of
 from plm.tasks.task import Task, module_of
+from plm.version import __version__
 
 STAMP = Format("stage stamp", 2)  # version 1 has only a digest of the options, and no revision
 CACHE = ".cache"  # in an experiment's folder
@@ -35,7 +36,8 @@ class Stamps:
                 return "its inputs changed"
             if task.revision and stamp.get("revision", 1) != task.revision:
                 return "this release of plm does it differently"
-            if not task.revision and stamp.get("code") != self._code(task):
+            is_kept = task.kept_on_upgrade and stamp.get("release") != __version__
+            if not (task.revision or is_kept) and stamp.get("code") != self._code(task):
                 return "its code changed"
             if stamp.get("outputs") != [*map(self.digest, task.outputs)]:
                 return "its output is missing or altered"
@@ -47,7 +49,11 @@ class Stamps:
         """The earlier stamp stays until the end, so that it still vouches for outputs that a failure left."""
         known = task.more_inputs()
         inputs = self._inputs(task, known)
-        code = {"revision": task.revision} if task.revision else {"code": self._code(task)}
+        code = (
+            {"revision": task.revision}
+            if task.revision
+            else {"code": self._code(task), "release": __version__}
+        )
         self._save_memos()
         task.make()
         if (listed := task.more_inputs()) != known:  # its own outputs list them

@@ -28,6 +28,7 @@ class Task:
     outputs: Sequence[Path]
     options: Mapping[str, Any] = field(default_factory=dict)  # dataclasses, or what JSON can hold
     revision: int | None = None
+    kept_on_upgrade: bool = False  # training reads its output, so only code edited within a release redoes it
     module: str = ""  # the one that does the work, if it is not `make`'s
     more_inputs: Callable[[], Sequence[Path]] = tuple  # those known only once earlier tasks have run
     derived: Sequence[Path] = ()  # files that it also reads, whose content follows from its inputs

@@ -1,13 +1,15 @@
 """Training is redone when what the user gave changes, and not after an upgrade or a move."""
 
 import re
+import shutil
 import tarfile
 from pathlib import Path
 
 import pytest
 import soundfile
 
-from plm.tasks import code
+from plm.recipe.stages import lexicon
+from plm.tasks import code, stamps
 
 # `plm train` of release 0.3.0 made it in another folder. Only the files of stages 1 to 4 were kept.
 STORED = Path(__file__).with_name("experiment-0.3.0.tar.xz")
@@ -62,11 +64,30 @@ def test_a_real_change_trains_again(ran, project, change, upgraded):
     assert ran(project, *([] if change == "audio" else ["--set", change])) & TRAINING == {"acoustic/model"}
 
 
-def test_changed_code_redoes_all_but_training(ran, project, monkeypatch):
-    ran(project)
-    source, edited = code._source, ("plm.recipe.stages.lexicon", "plm.acoustic.features", "plm.lm.train")
+def edit(monkeypatch, *modules):
+    source = code._source
     monkeypatch.setattr(
-        code, "_source", lambda name: source(name) + b"x = 1" if name in edited else source(name)
+        code, "_source", lambda name: source(name) + b"x = 1" if name in modules else source(name)
     )
+
+
+def test_changed_code_redoes_all_but_training(ran, project, monkeypatch):
+    shutil.rmtree(project / "exp/pronunciations")
+    ran(project)
+    edit(monkeypatch, "plm.recipe.stages.lexicon", "plm.acoustic.features", "plm.lm.train")
     names = ran(project)
-    assert {"pronunciations/dev", "lang/tables", "features/train"} <= names and not names & TRAINING
+    assert {"pronunciations/dev", "features/train"} <= names and not names & TRAINING
+
+
+@pytest.mark.parametrize("since", ["0.3.0", "this release"])
+def test_a_release_that_pronounces_otherwise_keeps_the_models(ran, project, monkeypatch, since):
+    if since == "this release":
+        shutil.rmtree(project / "exp/pronunciations")
+        shutil.rmtree(project / "exp/lang")
+        ran(project)
+        monkeypatch.setattr(stamps, "__version__", "99")
+    edit(monkeypatch, "plm.recipe.stages.lexicon")
+    monkeypatch.setattr(lexicon, "pronunciations", lambda _, words: {word: [("a",)] for word in words})
+    assert not ran(project) & TRAINING
+    shutil.rmtree(project / "exp/pronunciations")
+    assert ran(project) >= TRAINING

@@ -39,22 +39,28 @@ def tasks(exp: Experiment) -> Iterator[Task]:
             "language": recipe.language,
             "place": [exp.corpus_dir, *recipe.more_speech],
         },
+        kept_on_upgrade=True,
         more_inputs=lambda: [path for split in SPLITS for path in audio_files(exp, split)],
     )
     if recipe.little_text:
         make = partial(_make_little_text, exp.text(TRANSCRIPTS), exp.text(LITTLE), recipe.little_text)
         yield Task(
-            f"text/{LITTLE}", make, [exp.text(TRANSCRIPTS)], [exp.text(LITTLE)], {"share": recipe.little_text}
+            f"text/{LITTLE}",
+            make,
+            [exp.text(TRANSCRIPTS)],
+            [exp.text(LITTLE)],
+            {"share": recipe.little_text},
+            kept_on_upgrade=True,
         )
     for name, source in exp.text_sources.items():
         make = partial(_make_text, exp, name)
         options = {"language": recipe.language}
-        yield Task(f"text/{name}", make, [source], [exp.text(name)], options)
+        yield Task(f"text/{name}", make, [source], [exp.text(name)], options, kept_on_upgrade=True)
     if exp.joined_text:
         texts, joined = [*map(exp.text, exp.texts)], exp.text(exp.joined_text)
         held_out = [*map(exp.reference, HELD_OUT)]
         make = partial(join_texts, texts, held_out, joined)
-        yield Task(f"text/{exp.joined_text}", make, [*texts, *held_out], [joined])
+        yield Task(f"text/{exp.joined_text}", make, [*texts, *held_out], [joined], kept_on_upgrade=True)
     given = exp.given.inputs if exp.given and exp.given.is_own else []
     for split in _splits_with_features(exp):
         yield Task(

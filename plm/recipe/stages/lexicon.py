@@ -64,7 +64,9 @@ def tasks(exp: Experiment) -> Iterator[Task]:
     jobs += [(s, _reference_words, exp.reference(s), exp.reference_lexicon(s)) for s in HELD_OUT]
     for name, words, source, out in jobs:
         make = partial(_make_pronunciations, exp, words, source, out)
-        yield Task(f"pronunciations/{name}", make, [source, *dictionaries], [out], options)
+        yield Task(
+            f"pronunciations/{name}", make, [source, *dictionaries], [out], options, kept_on_upgrade=True
+        )
     files = [exp.lang / name for name in _LANG_FILES]
     yield Task(
         "lang/tables",
@@ -72,6 +74,7 @@ def tasks(exp: Experiment) -> Iterator[Task]:
         [*map(exp.text_lexicon, exp.texts), *lexicon.word_lists, *dictionaries],
         [exp.tokens, *files],
         options,
+        kept_on_upgrade=True,
     )
     if not (exp.parent or exp.model_only or exp.why_no_k2):
         fsts = [exp.lang / name for name in FILES]
