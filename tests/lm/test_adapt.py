@@ -94,7 +94,7 @@ def test_an_adapted_model_decodes_and_rescores(cousin, plm, tmp_path, method):
     ("options", "message"),
     [
         (["--init", "LM", "--preset", "large"], "has 64 units, which adapting keeps"),
-        (["--init", "nowhere"], "nowhere: no such folder"),
+        (["--init", "nowhere"], "nowhere: no such file or folder"),
         (["--ipa", "table"], "name one with --init"),
     ],
 )

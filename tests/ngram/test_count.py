@@ -87,7 +87,7 @@ PIECES = ["a", "e", "é", "\u0301", "longerword", "\ufeff", *" \t\n\r\x0b\x1c\x8
 def test_the_tokeniser_reads_as_the_rest_of_plm_does(tmp_path_factory, pieces, block):
     path = tmp_path_factory.getbasetemp() / "pieces.txt"
     path.write_bytes("".join(pieces).encode())
-    vocabulary = tokenise.Vocabulary(skip_symbols=False)
+    vocabulary = tokenise.WordNumbering(skip_symbols=False)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(tokenise, "_BLOCK_BYTES", block)
         ids = [i for batch in tokenise.Tokeniser(vocabulary).read(path) for i in batch]

@@ -69,7 +69,7 @@ def test_deleted_lattices_cost_only_the_report(plm, stages, toy_recipe, tmp_path
         path.unlink()
     status, _, err = plm("stage", "score", *options(toy_recipe, tmp_path), *more)
     assert status == 1 and (tmp_path / "RESULTS.md").is_file() and (tmp_path / "model/plm.json").is_file()
-    for part in ("test.lattices: No such file", "RESULTS.md and model/ are written", "from stage 6"):
+    for part in (".lattices is missing", "RESULTS.md and model/ are written", "from stage 6"):
         assert part in err.splitlines()[-1]
 
 

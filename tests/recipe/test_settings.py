@@ -147,8 +147,8 @@ ODD_VALUES += ["[]", "[0]", "[-1.5]", "[[1]]", '[""]', '["("]', "{a=1}", '{""=""
     ("reader", "kind", "path"),
     [
         (read_recipe, Recipe, EGS / "mboshi/settings.toml"),
-        (multilingual.read_study, multilingual.Study, multilingual.DEFAULT_SETTINGS),
-        (snips.read_study, snips.Study, snips.SIZES["small"]),
+        (multilingual.read_study, multilingual.MultilingualStudy, multilingual.DEFAULT_SETTINGS),
+        (snips.read_study, snips.SnipsStudy, snips.SIZES["small"]),
     ],
 )
 def test_odd_settings_raise_only_input_errors(reader, kind, path):

@@ -11,7 +11,7 @@ from plm.cli.main import main
 from plm.errors import InputError
 from plm.recipe.settings import find_settings, read_recipe
 from plm.studies.multilingual.settings import DEFAULT_SETTINGS, read_study
-from plm.studies.multilingual.sources import find_sources, text_folder, text_jobs
+from plm.studies.multilingual.sources import find_sources, text_folder, text_tasks
 from plm.studies.multilingual.text import read_prepared
 from plm.studies.study_tasks import read_result
 from tests.babel_pack import make_pack, pronunciations
@@ -105,7 +105,8 @@ def test_a_pack_comes_before_a_text_and_a_text_before_a_download(tmp_path):
     study = read_study(DEFAULT_SETTINGS, [*changes, ("languages.zul.g2p.method", "letters")])
     sources = find_sources(study, tmp_path / "download")
     assert [sources[code].kind for code in ("zul", "swa", "jav")] == ["Babel", "given", "public"]
-    assert next(text_jobs(study, sources, tmp_path)).work()["sentences"] == 70
+    (task := next(text_tasks(study, sources, tmp_path))).make()
+    assert read_result(tmp_path, task.name)["sentences"] == 70
     said = {word for line in read_prepared(text_folder(tmp_path, "zul").part("train")) for word in line}
     assert said <= {word.lower() for word in pronunciations("zulu")}
     with pytest.raises(InputError, match="Babel language 206, which is in neither"):
