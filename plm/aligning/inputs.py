@@ -18,7 +18,8 @@ from plm.errors import InputError
 from plm.files.cells import read_rows
 from plm.files.ids import name_in
 from plm.files.lines import read_text
-from plm.text.normalise import BIBLE, TRANSCRIPTS, without_tags
+from plm.text.markup import without_tags
+from plm.text.normalise import BIBLE, TRANSCRIPTS
 
 
 @dataclass(frozen=True)

@@ -75,7 +75,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _read(path: str, normaliser: "Normaliser | None") -> "Transcripts":
-    from plm.text.normalise import without_tags
+    from plm.text.markup import without_tags
     from plm.text.transcripts import read_transcripts
 
     transcripts = read_transcripts(path)

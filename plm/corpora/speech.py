@@ -9,7 +9,8 @@ from plm.corpora.channels import assign_channels
 from plm.corpora.corpus import Corpus, ReadOptions, Record
 from plm.errors import InputError
 from plm.files.folders import find_files
-from plm.text.normalise import Normaliser, without_tags
+from plm.text.markup import without_tags
+from plm.text.normalise import Normaliser
 from plm.text.words import split_words
 
 RESPELT = "respelt"  # in `custom`: the text has had its replacements, and c → ch twice would give chh

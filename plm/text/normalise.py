@@ -24,7 +24,6 @@ _INVISIBLE = regex.compile(r"[\p{Cf}\ufe00-\ufe0f--\u200b-\u200d]", regex.V1)
 _TYPOGRAPHIC = regex.compile(r"[\ufb00-\ufdff\ufe70-\ufefc\uff01-\uff5e]+")  # ligatures, wide forms
 _INNER_APOSTROPHE = regex.compile(r"(?<=[\p{L}\p{M}])ʼ(?=\p{L})")
 _ACCENTS = regex.compile(r"(?<=[\p{Latin}\p{Greek}])[\u0300-\u036f]+|(?<=\p{Cyrillic})[\u0300\u0301]")
-_TAGS = regex.compile(r"\[[^\[\]]*\]|<[^<>]*>(?!>)|^\([^()]*\)$")  # not <<quoted speech>>
 _DIGIT = regex.compile(r"\p{N}")
 _LETTER_OR_DIGIT = regex.compile(r"[\p{L}\p{N}]")
 _CYRILLIC = regex.compile(r"\p{Cyrillic}")
@@ -35,11 +34,6 @@ _LOOK_ALIKES = str.maketrans("aceiopxyəh", "асеіорхуәһ")
 def has_digits(word: str) -> bool:
     """Whether a word holds a digit. It then has no pronunciation, since nobody can tell how it was read."""
     return _DIGIT.search(word) is not None
-
-
-def without_tags(transcript: str) -> str:
-    """Remove `[noise]`, `<unk>` and the like from a transcript."""
-    return _TAGS.sub(" ", transcript)
 
 
 @dataclass(frozen=True)
