@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import MISSING, asdict, fields, is_dataclass
+from dataclasses import asdict, fields, is_dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ from plm.errors import InputError
 from plm.files.formats import Format, NewerVersionError
 from plm.tasks.code import code_digest
 from plm.tasks.digests import FileDigests, Memo, digest_of
+from plm.tasks.first_stamps import default_of, first_digest
 from plm.tasks.task import Task, module_of
 from plm.version import __version__
 
@@ -96,7 +97,7 @@ def _plain(value: Any) -> Any:
 def _changed_options(stamp: Mapping[str, Any], options: Mapping[str, Any]) -> str | None:
     stamped = stamp.get("options")
     if stamp["version"] == 1:
-        return None if stamped == digest_of(_plain(options)) else "its options changed"
+        return None if stamped == first_digest(options) else "its options changed"
     if not isinstance(stamped, dict) or stamped.keys() != options.keys():
         return "its options changed"
     names = [name for key, value in options.items() for name in _differences(key, stamped[key], value)]
@@ -109,7 +110,6 @@ def _differences(name: str, stamped: Any, value: Any) -> list[str]:
         return [] if stamped == _plain(value) else [name]
     names = []
     for option in fields(value):
-        default = option.default if option.default_factory is MISSING else option.default_factory()
-        earlier = stamped.get(option.name, _plain(default))
+        earlier = stamped.get(option.name, _plain(default_of(option)))
         names += _differences(f"{name}.{option.name}", earlier, getattr(value, option.name))
     return names

@@ -1,8 +1,10 @@
+import json
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, make_dataclass, replace
 
 import pytest
 
+from plm.recipe.settings import FirstPassOptions
 from plm.tasks import code, digests
 from plm.tasks.stamps import Stamps
 from plm.tasks.task import Task
@@ -110,3 +112,13 @@ def test_killed_work_is_not_finished_and_costs_no_earlier_work(stamps, task):
         stamps.run(changed := replace(task, make=killed, options={"other": 1}))
     assert stamps.why_stale(changed) == "its options changed"
     assert stamps.why_stale(task) is None
+
+
+def test_a_first_stamp_outlives_a_new_field_until_it_is_set(stamps, task, tmp_path):
+    path = tmp_path / "cache/stamps/toy/double.json"
+    then = digests.digest_of({"first_pass": {"order": 3, "cutoffs": [0, 0, 1]}})
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"version": 1, "options": then}))
+    later = make_dataclass("FirstPassOptions", [("size", int, 0)], bases=(FirstPassOptions,), frozen=True)
+    assert stamps.why_stale(replace(task, options={"first_pass": later()})) is None
+    for changed in (later(size=5), later(order=2)):
+        assert stamps.why_stale(replace(task, options={"first_pass": changed})) == "its options changed"
