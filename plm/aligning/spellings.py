@@ -10,7 +10,7 @@ from plm.lexicon.entries import Lexicon
 from plm.lexicon.g2p import MAX_WORD_CHARACTERS, pronounce
 from plm.lexicon.spelling import Analogy, join_letters
 from plm.lexicon.units import Units, sample_phones
-from plm.text.normalise import Normaliser, has_digits
+from plm.text.normalise import Normaliser
 from plm.text.tokens import Tokens
 
 _ENOUGH_TO_LEARN = 200  # entries
@@ -36,7 +36,7 @@ class TokenSpeller:
             self._known[word] = _chains(listed, self._phone_ids)
         unlisted = [word for word in sorted(new) if not self._known[word]]
         self._known |= self._guess(
-            [word for word in unlisted if not has_digits(word) and len(word) <= MAX_WORD_CHARACTERS]
+            [w for w in unlisted if not self._normaliser.is_number(w) and len(w) <= MAX_WORD_CHARACTERS]
         )
         return {word: self._known[word] for word in words}
 

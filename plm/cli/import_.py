@@ -41,7 +41,7 @@ def run(args: argparse.Namespace) -> None:
     from plm.corpora.corpus import ReadOptions, describe
     from plm.corpora.manifests import write_manifests
     from plm.corpora.speech import read_corpus
-    from plm.text.normalise import has_digits
+    from plm.text.normalise import Normaliser
 
     inputs = args.source.resolve()
     if any(inputs in (path.parent, path) for path in args.out.resolve().glob("*.jsonl.gz")):
@@ -53,8 +53,10 @@ def run(args: argparse.Namespace) -> None:
         tiers=tuple(args.tier),
         command_audio=args.out / "audio" if args.run_commands else None,
     )
-    corpus = read_corpus(args.source, options, optional_normaliser(args))
+    normaliser = optional_normaliser(args)
+    corpus = read_corpus(args.source, options, normaliser)
     write_manifests(args.out, corpus)
     print(describe(corpus.supervisions.values()), *corpus.describe_dropped(), sep="\n")
-    if digits := sum(has_digits(record["text"]) for record in corpus.supervisions.values()):
+    has_number = (normaliser or Normaliser("und")).has_number
+    if digits := sum(has_number(record["text"]) for record in corpus.supervisions.values()):
         print(f"kept {digits} with digits, which training cannot use until they are spelt out")

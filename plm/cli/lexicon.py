@@ -61,4 +61,4 @@ def run(args: argparse.Namespace) -> None:
         args.files, args.out, normaliser, options, dictionaries=args.dictionary, tokens=tokens
     )
     for path, words in covered.items():
-        print(f"{path}: {describe_coverage(words, lexicon)}")
+        print(f"{path}: {describe_coverage(words, lexicon, normaliser)}")

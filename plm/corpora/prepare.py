@@ -13,7 +13,7 @@ from plm.corpora.corpus import Corpus, ReadOptions, Record, describe
 from plm.corpora.speech import read_corpus
 from plm.corpora.splits import has_enough_speakers, hold_out, hold_out_speakers
 from plm.errors import InputError
-from plm.text.normalise import Normaliser, has_digits
+from plm.text.normalise import Normaliser
 from plm.text.numbers import spell_numbers
 
 if TYPE_CHECKING:
@@ -67,9 +67,9 @@ def split_corpus(
     """As `prepare_corpus`, with the records as dictionaries. The corpora in `more` go to train alone."""
     sources, reading = _find_sources(corpus_dir, options)
     corpora = {name: _read_included(path, reading, options, normaliser) for name, path in sources.items()}
-    guessed = _spell_numbers(corpora["train"], normaliser.lang)
+    guessed = _spell_numbers(corpora["train"], normaliser)
     for corpus in corpora.values():
-        _drop_digits(corpus)
+        _drop_digits(corpus, normaliser)
     splits = {name: list(corpus.supervisions.values()) for name, corpus in corpora.items()}
     words = sum(len(record["text"].split()) for record in splits["train"]) * options.held_out
     by_speaker = options.keep_speakers_apart or has_enough_speakers(splits["train"], words=words)
@@ -94,9 +94,9 @@ def split_corpus(
     held_out = splits["dev"] + splits["test"]
     for number, source in enumerate(more, 1):
         corpus = _read_included(source, ReadOptions(tiers=options.tiers), options, normaliser)
-        _spell_numbers(corpus, normaliser.lang)
+        _spell_numbers(corpus, normaliser)
         _drop_held_out(corpus, held_out)
-        _drop_digits(corpus)
+        _drop_digits(corpus, normaliser)
         log.info("%s: adds %s", source, describe(corpus.supervisions.values()))
         prefix = f"more{number}+"  # its ids may be the main corpus's too
         for key, recording in corpus.recordings.items():
@@ -160,12 +160,12 @@ def _read_included(
     return corpus
 
 
-def _spell_numbers(corpus: Corpus, lang: str) -> set[str]:
+def _spell_numbers(corpus: Corpus, normaliser: Normaliser) -> set[str]:
     """Spell them out, and return the sentences changed: good enough to train on, but not to score against."""
     guessed = []
     for record in corpus.supervisions.values():
-        text = spell_numbers(record["text"], lang)
-        if text != record["text"] and not has_digits(text):
+        text = spell_numbers(record["text"], normaliser.lang)
+        if text != record["text"] and not normaliser.has_number(text):
             record["text"] = text
             guessed.append(text)
     if guessed:
@@ -180,9 +180,9 @@ def _drop_held_out(corpus: Corpus, held_out: Sequence[Record]) -> None:
             corpus.drop(key, "dev or test has the same sentence")
 
 
-def _drop_digits(corpus: Corpus) -> None:
+def _drop_digits(corpus: Corpus, normaliser: Normaliser) -> None:
     for key, record in list(corpus.supervisions.items()):
-        if has_digits(record["text"]):
+        if normaliser.has_number(record["text"]):
             corpus.drop(key, "the transcript holds digits that no replacement spells out")
     corpus.require_utterances()
     for line in corpus.describe_dropped():

@@ -10,7 +10,7 @@ import regex
 from plm.corpora.bibles.sources import is_bible, read_text_or_verses
 from plm.errors import InputError
 from plm.files.atomic import atomic_write
-from plm.text.normalise import Normaliser, has_digits
+from plm.text.normalise import Normaliser
 
 log = logging.getLogger(__name__)
 
@@ -37,15 +37,15 @@ def read_sentences(
     for line in read_raw_sentences(path):
         words = normaliser(line)
         counts.update(words)
-        if not keep_digits and has_digits(line):
-            words = [word for word in words if not has_digits(word)]
+        if not keep_digits and normaliser.has_number(" ".join(words)):
+            words = [word for word in words if not normaliser.is_number(word)]
         if words:
             sentences += 1
             yield words
     if not sentences:
         raise InputError(f"{path}: holds no words")
     log.info("%s: %d sentences, %d words", path, sentences, counts.total())
-    _report(counts, [word for word in counts if has_digits(word)], "hold digits", kept=keep_digits)
+    _report(counts, [*filter(normaliser.is_number, counts)], "hold digits", kept=keep_digits)
     _report(counts, _in_other_scripts(counts), "hold letters of another script", kept=True)
 
 

@@ -62,7 +62,8 @@ def make_lexicon(
 
     counts = sum(sources.values(), Counter(known.keys()))
     if trained := trained_pieces(out, options):
-        train_pieces(counts, options.pieces, trained)
+        spoken = Counter({word: count for word, count in counts.items() if not normaliser.is_number(word)})
+        train_pieces(spoken, options.pieces, trained)
         options = replace(options, piece_model=trained)
     lexicon = pronounce(counts, normaliser, options, known)
     check_pronounced(lexicon, "check --lang, add a --rule, or use --g2p letters")

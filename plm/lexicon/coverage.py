@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Container
 
-from plm.text.normalise import has_digits
+from plm.text.normalise import Normaliser
 
 
-def describe_coverage(counts: Counter[str], lexicon: Container[str]) -> str:
+def describe_coverage(counts: Counter[str], lexicon: Container[str], normaliser: Normaliser) -> str:
     missing = Counter({word: count for word, count in counts.items() if word not in lexicon})
     total, found = counts.total(), counts.total() - missing.total()
     line = (
@@ -15,6 +15,6 @@ def describe_coverage(counts: Counter[str], lexicon: Container[str]) -> str:
     )
     if not missing:
         return line
-    digits = sum(count for word, count in missing.items() if has_digits(word))
+    digits = sum(count for word, count in missing.items() if normaliser.is_number(word))
     commonest = ", ".join(f"{word[:40]} ({count})" for word, count in missing.most_common(8))
     return f"{line}; of the rest {digits} hold digits, and the commonest are {commonest}"

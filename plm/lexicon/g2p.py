@@ -17,7 +17,7 @@ from plm.lexicon.lang_dir import phones_of
 from plm.lexicon.libraries import data_folder, load_epitran
 from plm.lexicon.pieces import piece_speller
 from plm.lexicon.rules import Speller, letter_speller, read_rule_table, table_speller
-from plm.text.normalise import APOSTROPHE_LETTER, Normaliser, has_digits
+from plm.text.normalise import APOSTROPHE_LETTER, Normaliser
 
 log = logging.getLogger(__name__)
 
@@ -88,7 +88,7 @@ def pronounce(
     for word in types:
         if len(word) > MAX_WORD_CHARACTERS:
             left_out[f"over {MAX_WORD_CHARACTERS} characters"].append(word[:20] + "…")
-        elif has_digits(word):
+        elif normaliser.is_number(word):
             left_out["digits"].append(word)
         else:
             phones, unmapped = spell(normaliser.without_tones(word) if toneless else word)

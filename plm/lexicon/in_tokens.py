@@ -9,7 +9,7 @@ import regex
 
 from plm.lexicon.entries import Lexicon, Pronunciation
 from plm.lexicon.units import Units
-from plm.text.normalise import APOSTROPHE_LETTER, has_digits
+from plm.text.normalise import APOSTROPHE_LETTER
 from plm.text.tokens import Tokens
 
 log = logging.getLogger(__name__)
@@ -35,11 +35,8 @@ class TokenSpeller:
         if self._tokens.marks_word_starts:
             return True
         phonetic = [name for name in self.units.names if _IPA.search(name) and not self._letters >= set(name)]
-        words = {word: count for word, count in self._text.items() if not has_digits(word)}
-        spelled = sum(count for word, count in words.items() if self._spell(word))
-        return len(phonetic) <= _PHONETIC * len(self.units.names) and spelled >= _SPELLED * sum(
-            words.values()
-        )
+        spelled = sum(count for word, count in self._text.items() if self._spell(word))
+        return len(phonetic) <= _PHONETIC * len(self.units.names) and spelled >= _SPELLED * self._text.total()
 
     def __call__(self, words: Iterable[str]) -> Lexicon:
         """Return the lexicon of `words`. Those that cannot be spelled are left out and reported."""

@@ -10,7 +10,6 @@ from plm.errors import InputError
 from plm.files.atomic import atomic_write
 from plm.lexicon.entries import Pronunciation
 from plm.lexicon.rules import Speller
-from plm.text.normalise import has_digits
 
 log = logging.getLogger(__name__)
 
@@ -21,7 +20,7 @@ def train_pieces(counts: Counter[str], size: int, path: Path) -> None:
     """Write a unigram model of at most `size` pieces, or of every letter if there are more of those."""
     import sentencepiece
 
-    words = sorted(word for word in counts if not has_digits(word) and len(word.encode()) < _MAX_WORD_BYTES)
+    words = sorted(word for word in counts if len(word.encode()) < _MAX_WORD_BYTES)
     if not words:
         raise InputError("sentencepiece has no words to learn from; give it a text")
     model = io.BytesIO()

@@ -8,8 +8,6 @@ from itertools import combinations
 
 import regex
 
-from plm.text.normalise import has_digits
-
 _SHOWN = 8
 _LETTER = regex.compile(r"(?s).\p{M}*")
 _ACCENTS = regex.compile(r"[\u0300-\u036f\u1dc0-\u1dff˥-˩'ʼʻꞌ-]")
@@ -26,19 +24,15 @@ def describe_differences(sources: Mapping[str, Counter[str]]) -> list[str]:
     """
     if len(sources) < 2:
         return []
-    words = {
-        name: Counter({word: count for word, count in counts.items() if not has_digits(word)})
-        for name, counts in sources.items()
-    }
-    letters = {name: Counter(_LETTER.findall("".join(counts))) for name, counts in words.items()}
+    letters = {name: Counter(_LETTER.findall("".join(counts))) for name, counts in sources.items()}
     lines = []
     for name, own in letters.items():
         others = {letter for other in letters if other != name for letter in letters[other]}
         if alone := [f"{letter} ({count})" for letter, count in own.most_common() if letter not in others]:
             shown = [*alone[:20], "…"] if len(alone) > 20 else alone
             lines.append(f"letters only in {name}: {' '.join(shown)}")
-    for first, second in combinations(words, 2):
-        if pairs := _near_pairs(words[second], words[first]):
+    for first, second in combinations(sources, 2):
+        if pairs := _near_pairs(sources[second], sources[first]):
             examples = ", ".join(f"{old}/{new}" for old, new in pairs[:_SHOWN])
             lines.append(
                 f"{second} and {first} differ only in accents, tone or look-alike letters "

@@ -31,11 +31,6 @@ _LATIN = regex.compile(r"\p{Latin}")
 _LOOK_ALIKES = str.maketrans("aceiopxyəh", "асеіорхуәһ")
 
 
-def has_digits(word: str) -> bool:
-    """Whether a word holds a digit. It then has no pronunciation, since nobody can tell how it was read."""
-    return _DIGIT.search(word) is not None
-
-
 @dataclass(frozen=True)
 class SourceRules:
     """The replacements that one source of text needs, beside those for all sources."""
@@ -71,7 +66,7 @@ class Normaliser:
                 raise InputError(f"replacements: {word!r} is not one word; replace whole words one at a time")
         if self.tones != "keep" and not self.tone_characters:
             raise InputError(f'tones = "{self.tones}" needs tone_marks, such as "á à"')
-        if self.tones != "drop" and has_digits(self.tone_characters):
+        if self.tones != "drop" and _DIGIT.search(self.tone_characters):
             raise InputError('tone_marks: digits need tones = "drop"; to keep them, respell them as accents')
         for source in self.sources:
             self.for_source(source)
@@ -96,6 +91,17 @@ class Normaliser:
         if not self.replacements:
             return words
         return [new for word in words for new in self._replacements.get(word, (word,))]
+
+    def is_number(self, word: str) -> bool:
+        """Tell whether a normalised word has a digit that is neither a letter nor a tone.
+
+        It then has no pronunciation, since nobody can tell how it was read.
+        """
+        return _DIGIT.search(word) is not None
+
+    def has_number(self, text: str) -> bool:
+        """Tell whether any word of a normalised text is a number."""
+        return _DIGIT.search(text) is not None and any(map(self.is_number, text.split()))
 
     @cached_property
     def letter_marks(self) -> str:

@@ -7,7 +7,7 @@ from plm.corpora.texts import read_sentences
 from plm.errors import InputError
 from plm.lexicon.g2p import G2pOptions, pronounce
 from plm.lexicon.nearest import fit_to_tokens
-from plm.text.normalise import Normaliser, has_digits
+from plm.text.normalise import Normaliser
 
 RULES = "a,a\nb,b\nCh,t͡ʃ\nc,k\nx,k s\né,eː\nh,\n"
 
@@ -61,6 +61,6 @@ def test_missing_phones_become_the_nearest():
 def test_epitran_covers_the_babel_languages(shared, caplog, codes):
     folder, code = codes.split()[0], codes.split()[-1]
     sentences = read_sentences(shared / "data/text" / folder / "other.txt.xz", Normaliser(code))
-    counts = Counter(w for words in itertools.islice(sentences, 150) for w in words if not has_digits(w))
+    counts = Counter(w for words in itertools.islice(sentences, 150) for w in words)
     lexicon = pronounce(counts, Normaliser(code), G2pOptions("epitran"))
     assert sum(counts[word] for word in lexicon) > 0.95 * counts.total()
