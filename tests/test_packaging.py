@@ -17,7 +17,12 @@ ROOT = Path(__file__).resolve().parents[1]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
 EXTRAS = PROJECT["optional-dependencies"]
 FOR_USERS = [*PROJECT["dependencies"], *(line for name in EXTRAS.keys() - {"dev"} for line in EXTRAS[name])]
-PACKAGES = {"huggingface_hub": "huggingface-hub", "pympi": "pympi-ling", "sklearn": "scikit-learn"}
+PACKAGES = {
+    "python_calamine": "python-calamine",
+    "huggingface_hub": "huggingface-hub",
+    "pympi": "pympi-ling",
+    "sklearn": "scikit-learn",
+}
 
 
 def by_name(lines):

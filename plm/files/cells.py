@@ -4,25 +4,46 @@ Python's `csv` parses each row. It is given one row at a time, so that a stray q
 """
 
 import csv
+import logging
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from copy import copy
-from itertools import islice, tee
+from itertools import chain, islice, tee
 from pathlib import Path
+from typing import NamedTuple
 
+from plm.files.accounting import Tally
 from plm.files.lines import MAX_LINE_CHARACTERS, read_lines
+from plm.files.workbooks import NumberedCells, is_workbook, read_workbook
+
+log = logging.getLogger(__name__)
 
 MAX_ROW_LINES = 50  # a quoted cell may hold line breaks
 
 _SAMPLE_LINES = 1000
+_COMMENT = re.compile(r"#(?![\t;,])|```")  # a lone # heads a column of numbers
+# `na`, `nan` and `todo` are words.
+_PLACEHOLDER = re.compile(r"\W*(?:(?i:n/a|n\.a\.|tbd)|TBA|TBC|TODO|NULL|NaN|#[A-Z/0]+[!?])\W*")
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))  # a cell may hold a whole lattice
 
 NumberedLines = Iterable[tuple[int, str]]
-NumberedCells = tuple[int, list[str]]
 IsOneRow = Callable[[list[str], list[str]], bool]  # from some lines, and the cells that they make together
+
+
+class Sheet(NamedTuple):
+    name: str  # empty for a text file
+    rows: Iterable[NumberedCells]
+
+    def place(self, number: int) -> str:
+        return f"{self.name} row {number}" if self.name else f"line {number}"
+
+
+def is_placeholder(cell: str) -> bool:
+    """Whether a cell only stands for something missing, as `n/a`, `TBD` and a formula's `#REF!` do."""
+    return len(cell) < 20 and _PLACEHOLDER.fullmatch(cell) is not None
 
 
 def split_cells(text: str, separator: str) -> list[str] | None:
@@ -72,30 +93,71 @@ def split_rows(
 
 
 def guess_rows(lines: NumberedLines) -> list[NumberedCells]:
+    return list(stream_rows(lines, Tally()))
+
+
+def stream_rows(lines: NumberedLines, tally: Tally) -> Iterator[NumberedCells]:
     """Read a list that a person keeps. Comments, spaces round cells and empty cells at the end are dropped.
 
     The separator is whichever of tab, semicolon and comma is in most lines. If none is in half of them,
     each line is cut at its first spaces.
     """
-    numbered = [
-        (n, unicodedata.normalize("NFC", line)) for n, line in lines if not line.startswith(("#", "```"))
-    ]
-    sample = [line for _, line in numbered[:_SAMPLE_LINES] if line.strip()]
-    counts = {mark: sum(mark in line for line in sample) for mark in "\t;,"}
-    separator = max(counts, key=counts.__getitem__)
-    if not sample or 2 * counts[separator] < len(sample):
-        return [(number, line.strip().split(None, 1)) for number, line in numbered if line.strip()]
+    rest = _uncommented(lines, tally)
+    head = list(islice(rest, _SAMPLE_LINES))
+    numbered = chain(head, rest)
+    sample = [line for _, line in head if line.strip()]
+    if not (separator := guess_separator(sample)):
+        yield from ((number, line.strip().split(None, 1)) for number, line in numbered if line.strip())
+        return
     width = 1 + Counter(line.count(separator) for line in sample if separator in line).most_common(1)[0][0]
-    is_one_row = has_width(width, separator) if separator == "\t" else lambda _lines, _cells: True
-    rows = []
+    # Between two stray quotes stand whole rows. In a cell of two lines, a space follows each comma.
+    row_start = re.compile(rf'[^{separator}"]*{separator}(?! )')
+    is_one_row: IsOneRow = (
+        has_width(width, separator)
+        if separator == "\t"
+        else lambda parts, _: not any(map(row_start.match, parts[1:]))
+    )
     for number, line, found in split_rows(numbered, separator, is_one_row):
         cells = [cell.strip() for cell in found or line.split(separator)]
         while cells and not cells[-1]:
             cells.pop()
         if cells and not cells[0].startswith("sep="):
-            rows.append((number, cells))
-    return rows
+            yield number, cells
+
+
+def guess_separator(lines: list[str]) -> str:
+    """Return whichever of tab, semicolon and comma is in most lines, if it is in half of them."""
+    counts = {mark: sum(mark in line for line in lines) for mark in "\t;,"}
+    separator = max(counts, key=counts.__getitem__)
+    return separator if 0 < len(lines) <= 2 * counts[separator] else ""
+
+
+def _uncommented(lines: NumberedLines, tally: Tally) -> Iterator[tuple[int, str]]:
+    for number, line in lines:
+        if _COMMENT.match(line):
+            tally.leave_out("comments", line, f"line {number}")
+        else:
+            yield number, unicodedata.normalize("NFC", line)
+
+
+def read_sheets(path: Path) -> list[Sheet]:
+    """Read a workbook's sheets, with their cells in NFC."""
+    return [
+        Sheet(name, [(n, [unicodedata.normalize("NFC", cell) for cell in cells]) for n, cells in rows])
+        for name, rows in read_workbook(path).items()
+    ]
 
 
 def read_rows(path: Path) -> list[NumberedCells]:
-    return guess_rows(read_lines(path))
+    """Read a text file as `stream_rows` does, or those sheets of a workbook that have two columns or more."""
+    if not is_workbook(path):
+        return guess_rows(read_lines(path))
+    rows: list[NumberedCells] = []
+    for name, found in read_sheets(path):
+        own = [(number, cells) for number, cells in found if not _COMMENT.match(cells[0])]
+        if 2 * sum(len(cells) > 1 for _, cells in own) < len(own):
+            log.info("%s: the sheet %r holds no table, and is left out", path, name)
+        else:
+            headers = [cells for _, cells in rows[:3]]
+            rows += [(number, cells) for number, cells in own if cells not in headers]
+    return rows

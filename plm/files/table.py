@@ -1,5 +1,7 @@
-"""Streaming a CSV or TSV table whose header names its columns, where one bad row spoils no other."""
+"""Streaming a CSV, TSV or workbook table whose header names its columns, where a bad row spoils no other."""
 
+import csv
+import io
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,6 +11,8 @@ from typing import NamedTuple
 
 from plm.errors import InputError, collect_faults
 from plm.files.cells import has_width, split_cells, split_rows
+from plm.files.lines import read_lines
+from plm.files.workbooks import NumberedCells, is_workbook, read_workbook
 
 _HEADER_LINES = 20  # titles may stand above the header
 
@@ -84,3 +88,29 @@ def find_table(
         if tables:
             return max(tables, key=lambda table: len(table.columns))
     return None
+
+
+def open_table(
+    path: str | Path, names: Mapping[str, Sequence[str]], needed: Collection[str]
+) -> CsvTable | None:
+    """Find the table of a text file, or of the one sheet of a workbook that has it, as `find_table` does."""
+    if not is_workbook(Path(path)):
+        return find_table(path, read_lines(path), names, needed)
+    tables = {
+        name: table
+        for name, rows in read_workbook(Path(path)).items()
+        if (table := find_table(path, _as_lines(rows), names, needed))
+    }
+    if len(tables) > 1:  # such as train and test, which must not be mixed
+        raise InputError(
+            f"{path}: the sheets {', '.join(tables)} each hold a table; "
+            "hide all but one, or save each as a file of its own"
+        )
+    return next(iter(tables.values()), None)
+
+
+def _as_lines(rows: list[NumberedCells]) -> _Lines:
+    width = max(len(cells) for _, cells in rows)
+    for number, cells in rows:
+        csv.writer(line := io.StringIO(), delimiter="\t").writerow(cells + [""] * (width - len(cells)))
+        yield number, line.getvalue().removesuffix("\r\n")

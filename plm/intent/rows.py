@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from plm.errors import InputError, collect_faults
-from plm.files.lines import read_lines
-from plm.files.table import CsvTable, Row, find_table
+from plm.files.table import CsvTable, Row, open_table
 from plm.intent.example import Example
 from plm.intent.sentences import sentence_words
 from plm.lattice.build import sentence_lattice
@@ -39,7 +38,7 @@ def stream_examples(
 ) -> Iterator[Example]:
     """Yield the examples of `read_examples` one at a time."""
     for path in [paths] if isinstance(paths, str | Path) else paths:
-        if not (table := find_table(path, read_lines(path), COLUMNS, ["text"])):
+        if not (table := open_table(path, COLUMNS, ["text"])):
             raise InputError(f"{path}: has no `text` column; start it with the header id,text,label")
         yield from table_examples(table, faults)
 
@@ -53,7 +52,7 @@ def table_examples(table: CsvTable, faults: list[str] | None = None) -> Iterator
 
 def read_labels(path: str | Path) -> dict[str, str]:
     """Read each id's label from a table with `id` and `label` columns, or from `id label` lines."""
-    table = find_table(path, read_lines(path), COLUMNS, ["label"])
+    table = open_table(path, COLUMNS, ["label"])
     if not table or "id" not in table.columns:
         return {key: " ".join(words) for key, words in read_transcripts(path).items() if words}
     labels: dict[str, str] = {}

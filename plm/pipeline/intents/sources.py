@@ -14,7 +14,8 @@ from plm.errors import InputError, collect_faults
 from plm.files.folders import find_files
 from plm.files.ids import file_id
 from plm.files.lines import read_lines
-from plm.files.table import CsvTable, find_table
+from plm.files.table import CsvTable, find_table, open_table
+from plm.files.workbooks import is_workbook
 from plm.intent import rows
 from plm.intent.example import Example
 from plm.lattice.formats.files import lattice_files, recognise_format
@@ -80,7 +81,7 @@ class Sources:
                 streams.append(stream)
             else:
                 files = lattice_files(path)
-                if all(map(_has_table_suffix, files)) and path.is_dir():
+                if all(map(_is_surely_table, files)) and path.is_dir():
                     raise InputError(f"{path}: holds only tables; name those to read")
                 lattices += files
                 streams += [self._lattices(file, lattices) for file in files]
@@ -106,12 +107,13 @@ class Sources:
 
     def _text(self, path: Path) -> Iterator[Example] | None:
         """The examples of a table or of typed sentences; None for what may be a lattice file."""
-        is_named, is_pipe = _has_table_suffix(path), str(path) == "-" or not path.is_file()
+        is_named, is_pipe = _is_surely_table(path), str(path) == "-" or not path.is_file()
         if is_pipe and self.options.format and not is_named:
             return None
         (lines,) = tee(read_lines(path), 1)
         try:
-            table = find_table(path, copy(lines) if is_pipe else lines, rows.COLUMNS, ["text", "audio"])
+            wanted = rows.COLUMNS, ["text", "audio"]
+            table = find_table(path, copy(lines), *wanted) if is_pipe else open_table(path, *wanted)
         except InputError:
             if is_named or is_pipe:
                 raise
@@ -212,8 +214,8 @@ class Sources:
         self._open.close()
 
 
-def _has_table_suffix(path: Path) -> bool:
-    return not {".csv", ".tsv"}.isdisjoint(map(str.lower, path.suffixes[-2:]))
+def _is_surely_table(path: Path) -> bool:
+    return not {".csv", ".tsv"}.isdisjoint(map(str.lower, path.suffixes[-2:])) or is_workbook(path)
 
 
 def _has_no_known_format(path: Path) -> bool:
