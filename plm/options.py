@@ -7,7 +7,7 @@ import os
 import re
 import tomllib
 import types
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import MISSING, fields, is_dataclass, replace
 from functools import cache
@@ -26,6 +26,11 @@ MAX_NESTING = 32
 
 # tomllib needs the square of a dotted key's length, so these are refused before it reads them.
 _LONG_KEY = re.compile(rf"""(?:\.[ \t]*+(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+){{{MAX_NESTING}}}""")
+_TOML_TEXT = re.compile(
+    r"""#.*|'{3}[\s\S]*?(?:'{3}|\Z)|"{3}(?:\\.|[\s\S])*?(?:"{3}|\Z)|'[^'\n]*'?"""
+    r"""|(?P<prose>\bdescription[ \t]*=[ \t]*(?!"{3}))?"(?P<quoted>(?:\\.|[^"\\\n])*+)(?P<closed>")?"""
+)
+_MEANT_ESCAPE = re.compile(r'\\(?:[\\"]|u[0-9A-Fa-f]{4}|U[0-9A-Fa-f]{8})')
 _TOO_DEEP = f"settings may be nested {MAX_NESTING} deep"
 _KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text in quotes"}
 
@@ -41,6 +46,7 @@ def parse_change(text: str) -> tuple[str, Any]:
     key, equals, value = (part.strip() for part in text.partition("="))
     if not (key and equals):
         raise InputError(f"--set {text}: expected KEY=VALUE, such as first_pass.order=2")
+    _check_backslashes(value, lambda _: f"--set {key}")
     try:
         return key, tomllib.loads(f"value = {value}")["value"]
     except (ValueError, RecursionError):
@@ -57,6 +63,7 @@ def options_file(path: Path, changes: Changes = (), *, toml_advice: str = "") ->
         raise InputError(f"{path}: a settings file may hold {MAX_BYTES:,} bytes; is this the right file?")
     if _LONG_KEY.search(text := read_text(path)):
         raise InputError(f"{path}: {_TOO_DEEP}")
+    _check_backslashes(text, lambda line: f"{path}:{line}")
     try:
         table = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
@@ -70,6 +77,26 @@ def options_file(path: Path, changes: Changes = (), *, toml_advice: str = "") ->
     except InputError as error:
         place = f"{path} with its options" if changes else path
         raise InputError(f"{place}: {error}") from error
+
+
+def _check_backslashes(toml: str, place: Callable[[int], str]) -> None:
+    r"""Refuse a Windows path in double quotes. TOML would reject "C:\data", but misread "new\texts"."""
+    for match in _TOML_TEXT.finditer(toml) if "\\" in toml else ():
+        if not (quoted := match["quoted"]) or match["prose"]:
+            continue
+        if not match["closed"] and '\\"' in quoted:  # the path's last backslash took the closing quote
+            quoted = quoted.partition('"')[0]
+        if "\\" in _MEANT_ESCAPE.sub("", quoted) and len(quoted) > 2:
+            quoted = quoted[:200]
+            raise InputError(
+                f"{place(toml.count('\n', 0, match.start()) + 1)}: in double quotes a backslash starts an "
+                f'escape; write a path with forward slashes, as "{_forward(quoted)}", '
+                f"and other text in single quotes, as '{quoted}'"
+            )
+
+
+def _forward(path: str) -> str:
+    return re.sub(r"\\+", "/", path)
 
 
 def _written_in(folder: Path, value: Any, key: str = "", depth: int = 0) -> Any:
@@ -140,7 +167,10 @@ def as_path(value: Any, place: str) -> Path:
         raise _wrong(place, "a path in quotes", value)
     if not isinstance(value, _Written):
         return Path(value)
-    return Path(os.path.realpath(value.folder / os.path.expanduser(value)))  # noqa: PTH111 (Path's may raise)
+    path = Path(os.path.realpath(value.folder / os.path.expanduser(value)))  # noqa: PTH111 (Path's may raise)
+    if "\\" in value and os.sep == "/" and not os.path.exists(path):  # noqa: PTH110
+        raise InputError(f'{place}: a backslash parts folders only on Windows; write "{_forward(value)}"')
+    return path
 
 
 @cache

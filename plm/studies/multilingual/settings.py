@@ -63,6 +63,11 @@ class MultilingualStudy:
     def __post_init__(self) -> None:
         if len(set(self.used)) < len(self.used):
             raise InputError("pooled and new name a language twice between them; name each once")
+        if unknown := set(self.held_out) - {*self.used, *self.languages}:
+            raise InputError(
+                f"held_out names {min(unknown)!r}, which is no language of this study; "
+                f"choose from {', '.join(self.pooled)}"
+            )
         if len(self.base_languages) < 2:
             raise InputError("pooled needs two languages or more that are not in held_out")
         if unused := self.texts.keys() - set(self.used):

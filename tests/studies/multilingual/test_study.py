@@ -111,3 +111,8 @@ def test_a_pack_comes_before_a_text_and_a_text_before_a_download(tmp_path):
     assert said <= {word.lower() for word in pronunciations("zulu")}
     with pytest.raises(InputError, match="Babel language 206, which is in neither"):
         find_sources(read_study(DEFAULT_SETTINGS, [changes[0], ("pooled", ["jav", "tgl"])]), tmp_path)
+
+
+def test_a_misspelt_code_in_held_out_is_refused():
+    with pytest.raises(InputError, match=r"held_out names 'sw'.*choose from .*swa"):
+        read_study(DEFAULT_SETTINGS, [("held_out", ["sw"])])
