@@ -18,6 +18,7 @@ from plm.annotations.elan import SCHEMA, SHORT_NAMES, linked_media
 from plm.annotations.tiers import DETAILS, SEGMENT_DETAILS, Annotation, Layer, detail_name, lay_out
 from plm.errors import InputError
 from plm.files.xml import read_xml
+from plm.text.unspaced import join_words
 
 log = logging.getLogger(__name__)
 
@@ -59,7 +60,7 @@ def _from_zero(segment: Segment) -> Segment | None:
     words = tuple(word for word in segment.words if round(1000 * word.end) > 0)
     if len(words) == len(segment.words):
         return segment if round(1000 * segment.end) > 0 else None
-    text = " ".join(word.word for word in words)
+    text = join_words(word.word for word in words)
     return replace(segment, text=text, words=words, alternatives=()) if words else None
 
 

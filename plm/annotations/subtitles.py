@@ -10,6 +10,7 @@ from plm.annotations.document import Document, Segment
 from plm.annotations.tiers import Annotation
 from plm.errors import InputError
 from plm.files.lines import read_lines
+from plm.text.unspaced import has_unspaced
 
 _CUE_SECONDS, _LINE_CHARACTERS = 7.0, 42  # a subtitle has up to two lines
 
@@ -73,22 +74,27 @@ def _cues(document: Document) -> list[tuple[Annotation, str]]:
 
 
 def _pieces(segment: Segment) -> list[Annotation]:
-    """Cut the segment's text before each timed word. If the words are not the text's, it stays whole."""
-    tokens, places = segment.text.split(), []
-    rest = iter(enumerate(tokens))
+    """Cut the segment's text before each timed word. If the words are not the text's, it stays whole.
+
+    A piece ends with its space, if it has one.
+    """
+    text, places, reached = " ".join(segment.text.split()) + " ", [], 0
     for word in segment.words:
-        places.append(next((place for place, token in rest if token == word.word), -1))
+        edge = "" if has_unspaced(word.word) else " "
+        places.append(f"{edge}{text}".find(f"{edge}{word.word}{edge}", reached))
+        reached = places[-1] + len(word.word)
     if not places or -1 in places:
-        return [Annotation(segment.begin, segment.end, " ".join(tokens))]
-    edges = zip(segment.words, [0, *places[1:]], [*places[1:], len(tokens)], strict=True)
-    return [Annotation(word.begin, word.end, " ".join(tokens[first:stop])) for word, first, stop in edges]
+        return [Annotation(segment.begin, segment.end, text)]
+    edges = zip(segment.words, [0, *places[1:]], [*places[1:], len(text)], strict=True)
+    return [Annotation(word.begin, word.end, text[first:stop]) for word, first, stop in edges]
 
 
 def _parted(pieces: Sequence[Annotation]) -> Iterator[Annotation]:
     """Too many words for one subtitle are parted at the longest gap near their middle."""
-    text, begin, end = " ".join(piece.text for piece in pieces), pieces[0].begin, pieces[-1].end
+    text, begin, end = "".join(piece.text for piece in pieces).strip(), pieces[0].begin, pieces[-1].end
     lines = textwrap.wrap(text, _LINE_CHARACTERS, break_long_words=False, break_on_hyphens=False)
-    if len(pieces) == 1 or (end - begin <= _CUE_SECONDS and len(lines) <= 2):
+    fits = len(lines) <= 2 and all(len(line) <= _LINE_CHARACTERS for line in filter(has_unspaced, lines))
+    if len(pieces) == 1 or (end - begin <= _CUE_SECONDS and fits):
         yield Annotation(begin, end, "\n".join(lines))
         return
     places = range(max(len(pieces) // 3, 1), 2 * len(pieces) // 3 + 1)

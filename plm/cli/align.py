@@ -66,7 +66,9 @@ def run(args: argparse.Namespace) -> int:
     reading = ReadOptions(args.transcripts, args.suffix, args.speaker, tiers=tuple(args.tier))
     material = read_material(args.source, **files, options=reading)
     # --lang alone leaves a model folder its own orthography.
-    spelt = any((args.orthography, args.marks, args.strip_accents, args.replace, args.respell))
+    spelt = any(
+        (args.orthography, args.marks, args.strip_accents, args.replace, args.respell, args.word_list)
+    )
     work = AlignWork(
         args.model,
         lexicon=args.lexicon,

@@ -53,10 +53,9 @@ def run(args: argparse.Namespace) -> None:
         tiers=tuple(args.tier),
         command_audio=args.out / "audio" if args.run_commands else None,
     )
-    normaliser = optional_normaliser(args)
-    corpus = read_corpus(args.source, options, normaliser)
+    corpus = read_corpus(args.source, options, optional_normaliser(args))
     write_manifests(args.out, corpus)
     print(describe(corpus.supervisions.values()), *corpus.describe_dropped(), sep="\n")
-    has_number = (normaliser or Normaliser("und")).has_number
+    has_number = (corpus.normaliser or Normaliser("und")).has_number
     if digits := sum(has_number(record["text"]) for record in corpus.supervisions.values()):
         print(f"kept {digits} with digits, which training cannot use until they are spelt out")

@@ -1,6 +1,7 @@
 """The options that choose a normalisation, for every command that has one."""
 
 import argparse
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from plm.errors import InputError
@@ -22,6 +23,14 @@ def add_orthography(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--orthography", metavar="TOML", help="your letters, tone marks and replacements")
     group.add_argument("--marks", default="", help='punctuation that counts as letters, such as "\':"')
     group.add_argument("--strip-accents", action="store_true", help="fold é to e and ñ to n")
+    group.add_argument(
+        "--word-list",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="a word list or dictionary that cuts a script without spaces; repeats",
+    )
     for option, what in (("--replace", "a whole word"), ("--respell", "letters inside words")):
         group.add_argument(
             option, type=pair, action="append", default=[], metavar="OLD=NEW", help=f"replace {what}; repeats"
@@ -33,12 +42,18 @@ def normaliser_from(args: argparse.Namespace) -> "Normaliser":
 
     if not (args.lang or args.orthography):
         raise InputError("text is normalised only for a language; add --lang or --orthography")
-    return make_normaliser(**_given(args))
+    normaliser = make_normaliser(**_given(args))
+    if not args.word_list:
+        return normaliser
+
+    from plm.lexicon.word_lists import with_words
+
+    return with_words(normaliser, args.word_list)
 
 
 def optional_normaliser(args: argparse.Namespace, source: str | None = None) -> "Normaliser | None":
     """None if no option asks for normalisation. The usual source is the transcripts."""
-    if not _given(args):
+    if not (_given(args) or args.word_list):
         return None
 
     from plm.text.normalise import TRANSCRIPTS

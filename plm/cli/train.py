@@ -4,17 +4,21 @@ A run that was stopped resumes, and after a change only what depends on it is do
 
 Example:
   plm train --new mylang      writes mylang/settings.toml, for you to edit
-  plm train --check mylang    reads the files and makes the lexicon
+  plm train --check mylang    reads the files, works out the orthography and makes the lexicon
   plm train mylang            writes mylang/exp/model
 """
 
 import argparse
 import os
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from plm.cli.recipe import add_run_options, as_typed, describe_model
 from plm.tasks.cores import check_jobs
 from plm.tasks.torchrun import is_main
+
+if TYPE_CHECKING:
+    from plm.recipe.experiment import Experiment
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -43,7 +47,17 @@ def run(args: argparse.Namespace) -> None:
     exp = model_experiment(settings, recipe, args.exp_dir, cores, allow_code=args.allow_code)
     train(exp, prepare_only=args.check)
     if is_main() and args.check:
+        print(*_describe_orthography(exp), sep="\n")
         print(f"Spelling differences: {as_typed(exp.spelling_report)}\nLexicon: {as_typed(exp.lexicon)}")
         print("Next: the same command without --check")
     elif is_main():
         print(f"Details: {as_typed(exp.results)}\n{describe_model(exp)}")
+
+
+def _describe_orthography(exp: "Experiment") -> list[str]:
+    if exp.has_early_words:
+        return ["Orthography: as release 0.3.0 read it"]
+    files = exp.orthography
+    whose = "as you edited it" if files.is_edited() else "for you to check and edit"
+    found = [f"  {finding}" for finding in files.findings() if finding.examples]
+    return [f"Orthography: {as_typed(files.draft)}, {whose}", *found]

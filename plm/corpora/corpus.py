@@ -14,6 +14,7 @@ import regex
 
 from plm.audio.files import AudioInfo, probe
 from plm.errors import InputError
+from plm.text.normalise import Normaliser
 
 Record = dict[str, Any]
 
@@ -48,6 +49,7 @@ class ReadOptions:
 class Corpus:
     source: Path
     needs_text: bool = True
+    normaliser: Normaliser | None = None  # as it was worked out for these transcripts
     recordings: dict[str, Record] = field(default_factory=dict)
     supervisions: dict[str, Record] = field(default_factory=dict)
     dropped: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))  # by reason

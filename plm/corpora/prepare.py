@@ -13,6 +13,7 @@ from plm.corpora.corpus import Corpus, ReadOptions, Record, describe
 from plm.corpora.speech import read_corpus
 from plm.corpora.splits import has_enough_speakers, hold_out, hold_out_speakers
 from plm.errors import InputError
+from plm.text.conventions import Fitter, fit_to_transcripts
 from plm.text.normalise import Normaliser
 from plm.text.numbers import spell_numbers
 
@@ -62,11 +63,17 @@ def prepare_corpus(
 
 
 def split_corpus(
-    corpus_dir: Path, options: CorpusOptions, normaliser: Normaliser, more: Sequence[Path] = ()
+    corpus_dir: Path,
+    options: CorpusOptions,
+    normaliser: Normaliser,
+    more: Sequence[Path] = (),
+    fit: Fitter = fit_to_transcripts,
 ) -> dict[str, tuple[list[Record], list[Record]]]:
     """As `prepare_corpus`, with the records as dictionaries. The corpora in `more` go to train alone."""
     sources, reading = _find_sources(corpus_dir, options)
-    corpora = {name: _read_included(path, reading, options, normaliser) for name, path in sources.items()}
+    corpora = {"train": _read_included(sources.pop("train"), reading, options, normaliser, fit)}
+    normaliser = corpora["train"].normaliser or normaliser
+    corpora |= {name: _read_included(path, reading, options, normaliser) for name, path in sources.items()}
     guessed = _spell_numbers(corpora["train"], normaliser)
     for corpus in corpora.values():
         _drop_digits(corpus, normaliser)
@@ -151,9 +158,13 @@ def _find_sources(corpus_dir: Path, options: CorpusOptions) -> tuple[dict[str, P
 
 
 def _read_included(
-    source: Path, reading: ReadOptions, options: CorpusOptions, normaliser: Normaliser
+    source: Path,
+    reading: ReadOptions,
+    options: CorpusOptions,
+    normaliser: Normaliser,
+    fit: Fitter = fit_to_transcripts,
 ) -> Corpus:
-    corpus = read_corpus(source, reading, normaliser)
+    corpus = read_corpus(source, reading, normaliser, fit)
     for key in list(corpus.supervisions):
         if any(fnmatchcase(key, pattern) for pattern in options.exclude):
             corpus.drop(key, "the settings exclude it")

@@ -9,6 +9,7 @@ from plm.corpora.channels import assign_channels
 from plm.corpora.corpus import Corpus, ReadOptions, Record
 from plm.errors import InputError
 from plm.files.folders import find_files
+from plm.text.conventions import Fitter, fit_to_transcripts
 from plm.text.markup import without_tags
 from plm.text.normalise import Normaliser
 from plm.text.words import split_words
@@ -50,15 +51,21 @@ def is_respelt(supervision: Record) -> bool:
     return bool(supervision.get("custom", {}).get(RESPELT))
 
 
-def read_corpus(source: Path, options: ReadOptions, normaliser: Normaliser | None = None) -> Corpus:
+def read_corpus(
+    source: Path, options: ReadOptions, normaliser: Normaliser | None = None, fit: Fitter = fit_to_transcripts
+) -> Corpus:
     """Each supervision keeps its transcript as written in `custom["raw_text"]`.
 
+    `fit` answers the normaliser's open questions from the transcripts.
     With a normaliser, `text` is its words without tags such as `[noise]`; with none, it stays as written.
     """
     if not source.exists():
         raise InputError(f"{source}: no such file or folder")
     read = next((read for recognises, read in READERS if recognises(source)), _read_recordings)
     corpus = read(source, options)
+    if normaliser:
+        spoken_lines = [without_tags(one["text"]) for one in corpus.supervisions.values()]
+        corpus.normaliser = normaliser = fit(normaliser, spoken_lines)
     plain = normaliser.for_source(None) if normaliser else None
     for key, supervision in list(corpus.supervisions.items()):
         supervision.setdefault("custom", {}).setdefault("raw_text", supervision["text"])

@@ -6,7 +6,7 @@ from typing import Any
 from plm.errors import InputError
 from plm.files.formats import Format
 
-FORMAT = Format("model folder", 1)
+FORMAT = Format("model folder", 2)  # the orthography of version 1 names no word rules, and has those of 0.3.0
 
 DESCRIPTION = "plm.json"
 ACOUSTIC = "acoustic"

@@ -106,11 +106,13 @@ def _bytes(text: str) -> np.ndarray:
     return np.frombuffer(text.encode(errors="surrogatepass"), np.uint8)
 
 
-def word_keys(sentences: Sequence[Sequence[str]]) -> np.ndarray:
-    """Return the key of every word of the sentences, in order."""
+def word_keys(sentences: Sequence[Sequence[str]], *, compose: bool = False) -> np.ndarray:
+    """Return the key of every word of the sentences, in order. `compose` puts the words in NFC first."""
     keys = np.empty(sum(map(len, sentences)), np.int64)
-    if list_keys(_bytes("\n".join([*map("\n".join, filter(None, sentences)), ""])), keys) > len(keys):
-        return word_keys([[word.replace("\n", " ") for word in sentence] for sentence in sentences])
+    text = "\n".join([*map("\n".join, filter(None, sentences)), ""])
+    if list_keys(_bytes(unicodedata.normalize("NFC", text) if compose else text), keys) > len(keys):
+        sentences = [[word.replace("\n", " ") for word in sentence] for sentence in sentences]
+        return word_keys(sentences, compose=compose)
     return keys
 
 

@@ -231,7 +231,8 @@ class BackoffModel:
         if sentences and isinstance(sentences[0], str):
             keys, lengths = line_keys(cast("Sequence[str]", sentences))
         else:
-            keys, lengths = word_keys(sentences), np.fromiter(map(len, sentences), np.int64, len(sentences))
+            keys = word_keys(sentences, compose=True)
+            lengths = np.fromiter(map(len, sentences), np.int64, len(sentences))
         ends = np.cumsum(lengths)
         ids = np.insert(np.maximum(self._word_table.find(keys), UNK), ends, EOS)
         logp, listed_in = np.empty(len(ids)), np.empty(len(ids), np.int32)
@@ -245,7 +246,7 @@ class BackoffModel:
     def score(self, sentences: Iterable[Sequence[str]]) -> np.ndarray:
         """Each sentence's natural-log probability, </s> included. Unknown words count as <unk>.
 
-        The sentences are all lists of words in NFC, or all lines of text.
+        The sentences are all lists of words, or all lines of text. Either is put in NFC.
         """
         scores, remaining = [np.zeros(0)], iter([sentences] if isinstance(sentences, str) else sentences)
         while batch := list(islice(remaining, _SCORE_BATCH)):

@@ -3,7 +3,7 @@
 import logging
 import shutil
 from collections.abc import Container
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from plm.acoustic.hub import model_file
@@ -99,7 +99,7 @@ def export_model(
             aside / DESCRIPTION,
             method=method,
             parts=sorted(path.name for path in aside.iterdir()),
-            orthography=asdict(normaliser) if normaliser else None,
+            orthography=({"word_rules": 2} | normaliser.as_table()) if normaliser else None,
         )
     return Path(out)
 
@@ -164,7 +164,10 @@ def _describe(folder: Path) -> tuple[str, dict[str, Path], Normaliser | None]:
     if method not in METHODS:
         raise InputError(f"{folder / DESCRIPTION}: damaged; copy the model again")
     try:
-        return method, parts, from_table(Normaliser, orthography, "orthography") if orthography else None
+        if not orthography:
+            return method, parts, None
+        normaliser = from_table(Normaliser, orthography, "orthography")
+        return method, parts, replace(normaliser, word_rules=normaliser.word_rules or 1)  # as 0.3.0 wrote it
     except InputError as error:
         raise InputError(f"{folder / DESCRIPTION}: {error}") from error
 

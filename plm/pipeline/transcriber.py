@@ -3,7 +3,7 @@
 import logging
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any, Self
@@ -24,12 +24,15 @@ from plm.pipeline.decoder import LexiconSource
 from plm.pipeline.hot_words import HotWords
 from plm.pipeline.settings import Settings
 from plm.progress import Progress
+from plm.text.unspaced import join_words
 
 log = logging.getLogger(__name__)
 
 _UNSURE_SECONDS = 1.5  # words that end this near a cut in speech are decoded again, with what follows
 _CARRIED_SECONDS = 6.0
 _ALTERNATIVES = 4  # for each segment
+
+_Joiner = Callable[[Iterable[str]], str]  # writes words as running text
 
 
 class Transcriber:
@@ -67,6 +70,7 @@ class Transcriber:
             raise InputError("the model is open already; give its language, parts and method to open_model")
         self.model = model
         self.speech, self.decoder = speech, self.model.decoder()
+        self._join = model.normaliser.join if model.normaliser else join_words
         self._words: dict[str, Any] = {"hot_words": hot_words, "new_words": new_words}
         if hot_words or new_words:  # a fault in them is no fault of the first recording
             self.decoder(np.zeros((0, len(self.decoder.tokens)), np.float32), **self._words)
@@ -122,7 +126,7 @@ class Transcriber:
                 lattice = cut_at(lattice, cut)
             begin, reached = max(origin, reached), end
             if words or begin < end:
-                yield _segment(words, lattice, origin, (begin, end), channel)
+                yield _segment(words, lattice, origin, (begin, end), channel, self._join)
             progress("transcribed %.1f minutes", end / 60)
 
     def close(self) -> None:
@@ -149,7 +153,12 @@ def _last_sure_gap(words: list[Word], length: float) -> tuple[int, float]:
 
 
 def _segment(
-    words: list[Word], lattice: Lattice, origin: float, span: tuple[float, float], channel: int | None
+    words: list[Word],
+    lattice: Lattice,
+    origin: float,
+    span: tuple[float, float],
+    channel: int | None,
+    join: _Joiner,
 ) -> Segment:
     """The times of the words and the lattice count from `origin`. A segment's are whole milliseconds."""
     begin, end = (int(1000 * edge + 1e-6) / 1000 for edge in span)
@@ -158,25 +167,25 @@ def _segment(
         word._replace(begin=first, end=last, confidence=round(word.confidence or 0.0, 4))
         for word, (first, last) in zip(words, times, strict=True)
     )
-    text = " ".join(word.word for word in words)
+    text = join(word.word for word in words)
     return Segment(
         begin,
         end,
         text,
         timed,
         channel=channel,
-        alternatives=_alternatives(lattice, text),
+        alternatives=_alternatives(lattice, text, join),
         checked=False,
         lattice=within(lattice, begin - origin, end - origin),
     )
 
 
-def _alternatives(lattice: Lattice, chosen: str) -> tuple[Alternative, ...]:
+def _alternatives(lattice: Lattice, chosen: str, join: _Joiner) -> tuple[Alternative, ...]:
     paths = nbest(lattice, _ALTERNATIVES + 1)
     scores = [float(lattice.total[arcs].sum()) for arcs in paths]
-    texts = (" ".join(path_words(lattice, arcs)) for arcs in paths)
-    return tuple(
-        Alternative(text, round(score - scores[0], 3))
-        for text, score in zip(texts, scores, strict=True)
-        if text != chosen and math.isfinite(score)
-    )[:_ALTERNATIVES]
+    texts = (join(path_words(lattice, arcs)) for arcs in paths)
+    found: dict[str, Alternative] = {}  # without spaces, two paths may be written alike
+    for text, score in zip(texts, scores, strict=True):
+        if text != chosen and math.isfinite(score):
+            found.setdefault(text, Alternative(text, round(score - scores[0], 3)))
+    return tuple(found.values())[:_ALTERNATIVES]

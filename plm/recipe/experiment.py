@@ -12,6 +12,7 @@ from plm.errors import InputError
 from plm.graph.process import why_no_k2
 from plm.pipeline.settings import K2_METHODS
 from plm.recipe.given_model import GivenModel
+from plm.recipe.orthography import OrthographyFiles
 from plm.recipe.settings import (
     BIBLE,
     EGS,
@@ -22,6 +23,7 @@ from plm.recipe.settings import (
     LexiconOptions,
     Recipe,
 )
+from plm.text.normalise import Normaliser
 
 HELD_OUT = ("dev", "test")
 K2_SYSTEMS = (*K2_METHODS, "wfst_lexicon")  # the last is `wfst` on a graph with more words
@@ -135,6 +137,36 @@ class Experiment:
     def _shared(self) -> Path:
         return (self.parent or self).folder
 
+    @property
+    def orthography(self) -> OrthographyFiles:
+        return OrthographyFiles(self._shared)
+
+    @cached_property
+    def has_early_words(self) -> bool:
+        """The words follow the rules of release 0.3.0, and nothing is worked out."""
+        rules = self.recipe.language.word_rules
+        return rules == 1 if rules else self.orthography.is_early()
+
+    @property
+    def normaliser(self) -> Normaliser:
+        """A task that uses this counts `recipe.language` and `orthography_inputs`."""
+        return (
+            replace(self.recipe.language, word_rules=1) if self.has_early_words else self.orthography.read()
+        )
+
+    @property
+    def orthography_inputs(self) -> list[Path]:
+        return [] if self.has_early_words else [self.orthography.stored]
+
+    @property
+    def early_words_notice(self) -> str:
+        if not self.has_early_words or self.recipe.language.word_rules:
+            return ""
+        return (
+            "This experiment keeps the words of release 0.3.0, and so its models. Set word_rules = 2 under "
+            "[language] to work out its orthography; if any word changes, it trains again."
+        )
+
     def manifests(self, split: str) -> list[Path]:
         return [self._shared / "data" / split / f"{kind}.jsonl.gz" for kind in ("recordings", "supervisions")]
 
@@ -237,14 +269,9 @@ def make_experiment(
     home = home_folder()
     # Recipes that use one script share what it fetched.
     download = recipe.download.script.stem.removeprefix("download_") if recipe.download else name
-    exp = Experiment(
-        name,
-        recipe,
-        (folder or home / "exp" / name).resolve(),
-        home / "download" / download,
-        cores,
-        allow_code=allow_code,
-    )
+    folder = (folder or home / "exp" / name).resolve()
+    recipe = replace(recipe, language=OrthographyFiles(folder).with_edits(recipe.language))
+    exp = Experiment(name, recipe, folder, home / "download" / download, cores, allow_code=allow_code)
     if recipe.babel and recipe.corpus_dir:
         recipe.babel.pack(recipe.corpus_dir)  # a wrong folder stops the run before any work
     lexicon = recipe.lexicon

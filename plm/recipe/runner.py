@@ -83,12 +83,16 @@ def _run_tasks(exp: Experiment, stage: str, alone: bool) -> None:
     tasks = stage_tasks(exp, stage)
     if notice := {"data": exp.bible_notice, "graphs": exp.k2_notice}.get(stage):
         log.warning("%s", notice)
+    if stage == "data" and exp.early_words_notice:
+        log.info("%s", exp.early_words_notice)
     _check_earlier_stages(exp, stage, tasks)
     if world_size() > 1:
         tasks = [
             replace(task, make=partial(_make_with_all, task)) if task.distributed else task for task in tasks
         ]
     ran = Queue(tasks, exp.folder, slurm, cores=exp.cores).run()
+    if stage == "data" and not exp.has_early_words:
+        exp.orthography.write_draft()
     log.info("   ran %d, skipped %d, in %.0f s", ran, len(tasks) - ran, time.monotonic() - start)
 
 

@@ -19,6 +19,8 @@ from plm.tasks.task import Task
 
 
 def upgrade_stamps(exp: Experiment) -> None:
+    if exp.recipe.language.word_rules != 1:
+        exp.orthography.mark_early(exp.has_early_words)
     for one in (exp, *pooled_experiments(exp)):
         for split in ("train", "dev"):
             if not one.speech_digest(split).exists() and one.features(split).is_dir():

@@ -46,8 +46,9 @@ def _as_then(value: Any) -> Any:
     if not is_dataclass(value):
         return value
     had = _FIELDS.get(type(value).__name__)
-    return {
+    then = {
         option.name: _as_then(getattr(value, option.name))
         for option in fields(value)
         if had is None or option.name in had.split() or getattr(value, option.name) != default_of(option)
     }
+    return then | {"marks": ""} if then.get("marks", "") is None else then  # it could not be left open

@@ -91,3 +91,17 @@ def test_a_release_that_pronounces_otherwise_keeps_the_models(ran, project, monk
     assert not ran(project) & TRAINING
     shutil.rmtree(project / "exp/pronunciations")
     assert ran(project) >= TRAINING
+
+
+def test_an_early_experiment_keeps_its_word_rules_until_told_otherwise(plm, project):
+    def words(*options):
+        settings = ("--recipe", project, "--exp-dir", project / "exp", "--set", f"texts.more={text}")
+        status, _, err = plm("stage", "data", *settings, *options)
+        assert status == 0, err
+        return (project / "exp/text/more.txt").read_text(encoding="utf-8").split()
+
+    (text := project / "more.txt").write_text("ma˥", encoding="utf-8")
+    assert words() == ["ma"]
+    text.write_text("ta˩", encoding="utf-8")
+    assert words() == ["ta"]
+    assert words("--set", "language.word_rules=2") == ["ta˩"] == words()

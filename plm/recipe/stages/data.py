@@ -15,32 +15,39 @@ from plm.corpora.prepare import SPLITS, split_corpus
 from plm.corpora.texts import read_sentences, write_sentences
 from plm.errors import InputError
 from plm.files.lines import read_lines
+from plm.lexicon.word_lists import with_words
 from plm.recipe.experiment import HELD_OUT, Experiment
 from plm.recipe.settings import LITTLE, TRANSCRIPTS
 from plm.recipe.speech_digest import write_speech_digest
 from plm.tasks.stamps import CACHE, Stamps
 from plm.tasks.task import Task, task_cores
+from plm.text.conventions import Finding, fit_to_transcripts, work_out
+from plm.text.normalise import Normaliser
 from plm.text.transcripts import read_transcripts, write_transcripts
+from plm.text.unspaced import has_unspaced
 
 log = logging.getLogger(__name__)
+
+_Found = tuple[Normaliser, list[Finding], bool]  # what `OrthographyFiles.store` takes
 
 _QUOTE = 5, 8  # words: a whole sentence of at least the first length, or any run of the second
 
 
 def tasks(exp: Experiment) -> Iterator[Task]:
-    recipe = exp.recipe
+    recipe, orthography = exp.recipe, exp.orthography_inputs
+    outputs = [exp.text(TRANSCRIPTS), *(p for s in SPLITS for p in (*exp.manifests(s), exp.reference(s)))]
     yield Task(
         "data/manifests",
         partial(_make_manifests, exp),
         [*exp.corpus_files, *recipe.more_speech],
-        [exp.text(TRANSCRIPTS), *(p for s in SPLITS for p in (*exp.manifests(s), exp.reference(s)))],
+        [*outputs, *orthography, exp.orthography.evidence] if orthography else outputs,
         {
             "corpus": recipe.corpus,
             "language": recipe.language,
             "place": [exp.corpus_dir, *recipe.more_speech],
         },
         kept_on_upgrade=True,
-        more_inputs=lambda: [path for split in SPLITS for path in audio_files(exp, split)],
+        more_inputs=partial(_found_inputs, exp),
     )
     if recipe.little_text:
         make = partial(_make_little_text, exp.text(TRANSCRIPTS), exp.text(LITTLE), recipe.little_text)
@@ -54,8 +61,8 @@ def tasks(exp: Experiment) -> Iterator[Task]:
         )
     for name, source in exp.text_sources.items():
         make = partial(_make_text, exp, name)
-        options = {"language": recipe.language}
-        yield Task(f"text/{name}", make, [source], [exp.text(name)], options, kept_on_upgrade=True)
+        inputs, options = [source, *orthography], {"language": recipe.language}
+        yield Task(f"text/{name}", make, inputs, [exp.text(name)], options, kept_on_upgrade=True)
     if exp.joined_text:
         texts, joined = [*map(exp.text, exp.texts)], exp.text(exp.joined_text)
         held_out = [*map(exp.reference, HELD_OUT)]
@@ -93,9 +100,32 @@ def audio_files(exp: Experiment, split: str) -> list[Path]:
         return []
 
 
+def _found_inputs(exp: Experiment) -> list[Path]:
+    """List what the last reading of the corpus showed it to depend on."""
+    paths = [path for split in SPLITS for path in audio_files(exp, split)]
+    if exp.orthography_inputs and exp.orthography.is_unspaced():
+        paths += [*exp.recipe.lexicon.word_lists, *exp.recipe.lexicon.dictionaries]
+    return paths
+
+
+def _work_out(exp: Experiment, found: list[_Found], _: Normaliser, lines: Sequence[str]) -> Normaliser:
+    """The texts have no say, so that adding one changes no word that the acoustic model learnt."""
+    declared, lexicon = exp.recipe.language, exp.recipe.lexicon
+    if is_unspaced := any(map(has_unspaced, lines)):
+        declared = with_words(declared, lexicon.word_lists, lexicon.dictionaries)
+    normaliser, findings = work_out(declared, [(TRANSCRIPTS, lines)], exp.orthography.earlier())
+    found.append((normaliser, findings, is_unspaced))
+    return normaliser.for_source(TRANSCRIPTS)
+
+
 def _make_manifests(exp: Experiment) -> None:
-    normaliser = exp.recipe.language.for_source(TRANSCRIPTS)
-    splits = split_corpus(exp.corpus_dir, exp.recipe.corpus, normaliser, exp.recipe.more_speech)
+    recipe = exp.recipe
+    found: list[_Found] = []  # stored only once the corpus has proved usable
+    declared = (exp.normaliser if exp.has_early_words else recipe.language).for_source(TRANSCRIPTS)
+    fit = fit_to_transcripts if exp.has_early_words else partial(_work_out, exp, found)
+    splits = split_corpus(exp.corpus_dir, recipe.corpus, declared, recipe.more_speech, fit)
+    if found:
+        exp.orthography.store(*found[0])
     for split, manifests in splits.items():
         recordings, supervisions = ({record["id"]: record for record in records} for records in manifests)
         corpus = Corpus(exp.corpus_dir, recordings=recordings, supervisions=supervisions)
@@ -107,7 +137,7 @@ def _make_manifests(exp: Experiment) -> None:
 
 
 def _make_text(exp: Experiment, name: str) -> None:
-    normaliser = exp.recipe.language.for_source(name)
+    normaliser = exp.normaliser.for_source(name)
     write_sentences(exp.text(name), read_sentences(exp.text_sources[name], normaliser))
 
 

@@ -12,7 +12,7 @@ from plm.text.transcripts import read_transcripts
 
 def export_task(exp: Experiment) -> Task:
     systems = candidates(exp)
-    inputs = [*exp.acoustic_inputs, exp.lexicon, exp.reference("dev")]
+    inputs = [*exp.acoustic_inputs, exp.lexicon, exp.reference("dev"), *exp.orthography_inputs]
     inputs += [path for one in systems for path in (exp.lm(one.text), one.settings, one.hypotheses("dev"))]
     options = {"systems": [one.name for one in systems], "language": exp.recipe.language}
     return Task("model", partial(_export, exp), inputs, [exp.model], options | exp.acoustic_options)
@@ -37,6 +37,6 @@ def _export(exp: Experiment) -> None:
         lexicon=exp.lexicon,
         settings=best.settings,
         method=best.method,
-        normaliser=exp.recipe.language,
+        normaliser=exp.normaliser,
         lang=exp.given.lang if exp.given else None,
     )

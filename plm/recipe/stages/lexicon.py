@@ -39,6 +39,7 @@ def tasks(exp: Experiment) -> Iterator[Task]:
         "g2p": G2pOptions(lexicon.method, lexicon.rules),
     }
     dictionaries = [
+        *exp.orthography_inputs,
         *lexicon.dictionaries,
         *filter(None, (lexicon.rule_table, exp.piece_model)),
         *([exp.pack_lexicon, exp.text(TRANSCRIPTS)] if exp.pack_lexicon else []),
@@ -47,7 +48,7 @@ def tasks(exp: Experiment) -> Iterator[Task]:
         dictionaries += [*exp.given.inputs, exp.text(TRANSCRIPTS)]
         options |= exp.given.options
     if not exp.parent:
-        inputs = [*map(exp.text, exp.texts), *lexicon.dictionaries]
+        inputs = [*map(exp.text, exp.texts), *lexicon.dictionaries, *exp.orthography_inputs]
         report = partial(_report_spellings, exp)
         yield Task("pronunciations/spellings", report, inputs, [exp.spelling_report], options)
     if exp.piece_model and not lexicon.piece_model:
@@ -113,11 +114,11 @@ def _phones(exp: Experiment, words: Iterable[str]) -> Lexicon:
     lexicon = exp.recipe.lexicon
     known = _pack_pronunciations(exp) | {word: given for word, given in _dictionary(exp).items() if given}
     options = G2pOptions(lexicon.method, lexicon.rules, lexicon.rule_table, piece_model=exp.piece_model)
-    return pronounce(words, exp.recipe.language, options, known)
+    return pronounce(words, exp.normaliser, options, known)
 
 
 def _dictionary(exp: Experiment) -> Lexicon:
-    return read_dictionaries(list(exp.recipe.lexicon.dictionaries), exp.recipe.language)
+    return read_dictionaries(list(exp.recipe.lexicon.dictionaries), exp.normaliser)
 
 
 def _report_spellings(exp: Experiment) -> None:
@@ -136,7 +137,7 @@ def _pack_pronunciations(exp: Experiment) -> Lexicon:
     if not exp.pack_lexicon:
         return {}
     trained = _text_words(exp.text(TRANSCRIPTS))
-    entries = read_dictionaries([exp.pack_lexicon], exp.recipe.language)
+    entries = read_dictionaries([exp.pack_lexicon], exp.normaliser)
     return {word: variants for word, variants in entries.items() if word in trained}
 
 
@@ -156,7 +157,7 @@ def _make_pronunciations(exp: Experiment, words: Callable[[Path], set[str]], sou
 
 def _make_lang(exp: Experiment) -> None:
     recipe = exp.recipe
-    lists = (read_sentences(path, recipe.language) for path in recipe.lexicon.word_lists)
+    lists = (read_sentences(path, exp.normaliser) for path in recipe.lexicon.word_lists)
     lexicon = pronunciations(
         exp, {word for lines in lists for words in lines for word in words} | _dictionary(exp).keys()
     )

@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -27,7 +28,8 @@ def test_a_model_folder_outlives_its_sources_and_moves(tmp_path, parts):
     )
     shutil.rmtree(sources)
     model = open_model((tmp_path / "out").rename(tmp_path / "moved"))
-    assert (model.method, model.decoder().settings, model.normaliser) == ("fused", settings, normaliser)
+    assert (model.method, model.decoder().settings) == ("fused", settings)
+    assert model.normaliser == replace(normaliser, word_rules=2)
     assert Transcriber(model)(phrases(1)[0], RATE).text.split() == PHRASE
 
 
@@ -35,6 +37,7 @@ def test_the_stored_folder_opens():
     transcriber = Transcriber(STORED)
     assert transcriber(phrases(1)[0], RATE).text.split() == PHRASE
     assert (transcriber.decoder.settings.search.beam, transcriber.model.normaliser.lang) == (7, "swa")
+    assert transcriber.model.normaliser("ma˥ l·l") == ["ma", "l", "l"]  # as its release did
 
 
 def test_counts_are_left_behind_and_an_lm_folder_brings_its_lexicon(tmp_path):
