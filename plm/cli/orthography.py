@@ -51,14 +51,18 @@ def normaliser_from(args: argparse.Namespace) -> "Normaliser":
     return with_words(normaliser, args.word_list)
 
 
-def optional_normaliser(args: argparse.Namespace, source: str | None = None) -> "Normaliser | None":
-    """None if no option asks for normalisation. The usual source is the transcripts."""
-    if not (_given(args) or args.word_list):
+def asks_to_normalise(args: argparse.Namespace) -> bool:
+    return bool(_given(args) or args.word_list)
+
+
+def optional_normaliser(args: argparse.Namespace) -> "Normaliser | None":
+    """Return the normaliser for transcripts, or None if no option asks for one."""
+    if not asks_to_normalise(args):
         return None
 
     from plm.text.normalise import TRANSCRIPTS
 
-    return normaliser_from(args).for_source(TRANSCRIPTS if source is None else source)
+    return normaliser_from(args).for_source(TRANSCRIPTS)
 
 
 def _given(args: argparse.Namespace) -> dict[str, object]:

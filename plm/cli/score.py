@@ -13,7 +13,7 @@ import logging
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from plm.cli.orthography import add_orthography, optional_normaliser
+from plm.cli.orthography import add_orthography, asks_to_normalise, normaliser_from
 from plm.errors import InputError
 
 if TYPE_CHECKING:
@@ -44,24 +44,36 @@ def run(args: argparse.Namespace) -> None:
     from plm.scoring.bootstrap import difference_interval, rate_interval
     from plm.scoring.icefall import write_results, write_summary
     from plm.scoring.rates import unseen_recall
+    from plm.scoring.words import ScoredWords
+    from plm.text.normalise import TRANSCRIPTS
     from plm.text.words import split_words
 
-    normaliser = optional_normaliser(args, source="")
-    references = _read(args.reference, optional_normaliser(args))
+    declared = normaliser_from(args) if asks_to_normalise(args) else None
+    paths = [args.reference, args.hypothesis, *filter(None, [args.baseline])]
+    sources = [TRANSCRIPTS, "", ""][: len(paths)]
+    files = [
+        _read(path, declared and declared.for_source(source))
+        for path, source in zip(paths, sources, strict=True)
+    ]
+    texts = [(source, [*file.values()]) for source, file in zip(sources, files, strict=True)]
+    split = ScoredWords(declared, texts) if declared else lambda line, _="": split_words(line)
+    references, hypotheses, *others = (
+        {key: split(line, source) for key, line in file.items()}
+        for source, file in zip(sources, files, strict=True)
+    )
     if not any(references.values()):
         raise InputError(f"{args.reference}: holds no words; each line needs an id, then the words")
-    hypotheses, errors = _score(references, args.hypothesis, normaliser, sclite=args.sclite)
+    errors = _score(references, hypotheses, args.hypothesis, sclite=args.sclite)
     total = sum(errors, Errors())
     lines = [total.line()]
     if args.interval:
         _, low, high = rate_interval(errors)
         lines.append(f"95% interval [ {low:.2f}, {high:.2f} ]")
     if args.baseline:
-        _, baseline = _score(references, args.baseline, normaliser, sclite=args.sclite)
+        baseline = _score(references, others[0], args.baseline, sclite=args.sclite)
         value, low, high = difference_interval(errors, baseline)
         lines.append(f"difference from the baseline {value:+.2f}, 95% interval [ {low:+.2f}, {high:+.2f} ]")
     if args.vocabulary:
-        split = normaliser or split_words
         vocabulary = {word for _, line in read_lines(args.vocabulary) for word in split(line)}
         recall = unseen_recall(references, hypotheses, vocabulary)
         rate = "n/a" if recall.rate is None else f"{recall.rate:.2f}"
@@ -74,24 +86,24 @@ def run(args: argparse.Namespace) -> None:
     print(*lines, sep="\n")
 
 
-def _read(path: str, normaliser: "Normaliser | None") -> "Transcripts":
+def _read(path: str, normaliser: "Normaliser | None") -> dict[str, str]:
+    """Read each utterance's line. With a normaliser, that is only what was spoken."""
     from plm.text.markup import without_tags
     from plm.text.transcripts import read_transcripts
 
-    transcripts = read_transcripts(path)
+    lines = {key: " ".join(words) for key, words in read_transcripts(path).items()}
     if not normaliser:
-        return transcripts
-    return {key: normaliser(without_tags(" ".join(words))) for key, words in transcripts.items()}
+        return lines
+    return {key: without_tags(line) for key, line in lines.items()}
 
 
 def _score(
-    references: "Transcripts", path: str, normaliser: "Normaliser | None", *, sclite: bool
-) -> "tuple[Transcripts, list[Errors]]":
+    references: "Transcripts", hypotheses: "Transcripts", path: str, *, sclite: bool
+) -> "list[Errors]":
     from plm.scoring.rates import utterance_errors
 
-    hypotheses = _read(path, normaliser)
     errors = utterance_errors(references, hypotheses, sclite=sclite, source=path)
     if missing := [key for key in references if key not in hypotheses]:
         message = "%s: lacks %d of %d utterances, which count as deleted; the first is %s"
         log.warning(message, path, len(missing), len(references), missing[0])
-    return hypotheses, errors
+    return errors

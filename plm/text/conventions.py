@@ -102,14 +102,15 @@ def toml_text(value: object) -> str:
 
 
 def work_out(
-    declared: Normaliser, texts: Texts, earlier: Normaliser | None = None
+    declared: Normaliser, texts: Texts, earlier: Normaliser | None = None, *, warns_if_uncut: bool = True
 ) -> tuple[Normaliser, list[Finding]]:
     """Answer the open questions, and log what was found. A convention that one text shows holds for all.
 
     Where the evidence is split, the `earlier` answer stands, or else the convention is not taken.
     """
     texts = list(texts)
-    _warn_if_uncut(declared, texts)
+    if warns_if_uncut:
+        _warn_if_uncut(declared, texts)
     questions = [question for question in _QUESTIONS if question.is_open(declared)]
     if declared.word_rules == 1 or not questions:
         return declared, []

@@ -43,3 +43,22 @@ def test_every_option(score, tmp_path):
         "unseen-word recall 0.00 [ 0 / 2 ]",
     ]
     assert (tmp_path / "out/errs-ref-hyp.txt").read_text().startswith("%WER = 120.00\n")
+
+
+@pytest.mark.parametrize(
+    ("reference", "hypothesis"),
+    [("ma˥", "ma˩"), ("ka'", "ka"), ("ka", "ka'"), ("nana", "naNa"), ("ma1", "ma2")],
+)
+def test_words_that_differ_are_errors_without_an_orthography(score, reference, hypothesis):
+    assert (
+        "[ 1 / 2, 0 ins, 0 del, 1 sub ]"
+        in score(f"u {reference} ta", f"u {hypothesis} ta", "--lang", "und")[1]
+    )
+
+
+def test_spaces_do_not_count_in_a_script_without_them(score, tmp_path):
+    lines = "u 我们喜欢米饭。", "u 我 们喜欢 吃", "--lang", "cmn"
+    _, out, err = score(*lines)
+    assert "[ 2 / 6, 0 ins, 1 del, 1 sub ]" in out and "--word-list" in err
+    (tmp_path / "words.txt").write_text("我们\n喜欢\n米饭\n吃\n", encoding="utf-8")
+    assert "[ 1 / 3, 0 ins, 0 del, 1 sub ]" in score(*lines, "--word-list", tmp_path / "words.txt")[1]
