@@ -7,13 +7,14 @@ from itertools import pairwise
 from plm.aligning.graph import END, Spelling
 from plm.aligning.options import UNKNOWN_LANGUAGE
 from plm.lexicon.entries import Lexicon
-from plm.lexicon.g2p import MAX_WORD_CHARACTERS, pronounce
+from plm.lexicon.epitran_tables import tables_of
+from plm.lexicon.g2p import MAX_WORD_CHARACTERS, G2pOptions, pronounce
+from plm.lexicon.phone_sets import ENOUGH_TO_LEARN
 from plm.lexicon.spelling import Analogy, join_letters
 from plm.lexicon.units import Units, sample_phones
 from plm.text.normalise import Normaliser
 from plm.text.tokens import Tokens
 
-_ENOUGH_TO_LEARN = 200  # entries
 _SILENT = str.maketrans("", "", "'-\u200c\u200d")
 
 
@@ -43,13 +44,14 @@ class TokenSpeller:
     def _guess(self, words: Sequence[str]) -> dict[str, Spelling]:
         if not words or self._in_letters:
             return {word: self._by_letters(word) for word in words}
-        if len(self._sample) >= _ENOUGH_TO_LEARN:
+        if len(self._sample) >= ENOUGH_TO_LEARN:
             guesses = {word: self._analogy(word) for word in words}
             ids = self._phone_ids
             return {w: _chains([[p for p in guesses[w] if p in ids or p.isalpha()]], ids) for w in words}
         by_rule = {}
-        if self._normaliser.lang != UNKNOWN_LANGUAGE:
-            by_rule = pronounce(words, self._normaliser)
+        if self._normaliser.lang != UNKNOWN_LANGUAGE:  # the tokens are phones, so letters never replace rules
+            method = "epitran" if tables_of(self._normaliser.lang) else "letters"
+            by_rule = pronounce(words, self._normaliser, G2pOptions(method))
         return {w: _chains(by_rule.get(w, []), self._letter_ids) or self._by_letters(w) for w in words}
 
     @cached_property

@@ -1,49 +1,28 @@
 """Pronunciations from spelling: Epitran's rules, a user's own, plain letters, or sentencepiece units."""
 
 import logging
-import unicodedata
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 
-import regex
-
 from plm.errors import InputError
+from plm.lexicon import epitran_tables
+from plm.lexicon.coverage import describe_misfit
 from plm.lexicon.entries import Lexicon, Pronunciation
-from plm.lexicon.ipa import split_phones
+from plm.lexicon.epitran_rules import epitran_rules
 from plm.lexicon.lang_dir import phones_of
-from plm.lexicon.libraries import data_folder, load_epitran
+from plm.lexicon.phone_sets import with_one_set
 from plm.lexicon.pieces import piece_speller
-from plm.lexicon.rules import Speller, letter_speller, read_rule_table, table_speller
-from plm.text.normalise import APOSTROPHE_LETTER, Normaliser
+from plm.lexicon.rules import Rules, Spelt, letter_rules, read_rule_table, table_rules
+from plm.text.normalise import Normaliser
 
 log = logging.getLogger(__name__)
 
 MAX_WORD_CHARACTERS = 200
 
 _REASONS_SHOWN = 20
-_ENOUGH_TO_LEARN = 200  # dictionary words
-
-_JOINERS = "'-\u200c\u200d"  # silent, unless the rules or the orthography make letters of them
-_EPITRAN_LANGUAGE = {  # other codes for the languages that it has
-    "als": "sqi", "arb": "ara", "azj": "aze", "ekk": "est", "fil": "tgl", "gaz": "orm", "khk": "mon",
-    "lvs": "lav", "nep": "npi", "ory": "ori", "pes": "fas", "swh": "swa", "uzn": "uzb", "zlm": "msa",
-    "zsm": "msa",
-}  # fmt: skip
-_ADDED_RULES = {  # mostly letters that are common in names and loans, but not in Epitran's tables
-    # Epitran rewrites a word's first alif before its table is read, and so parts it from a hamza or madda.
-    "ara-Arab": {"a\u0654": "ʔa", "a\u0655": "ʔi", "a\u0653": "ʔaː"},
-    "ckb-Arab": {"i\u0654": "a", "i\u0655": "i", "i\u0653": "a"},
-    "ceb-Latn": {"f": "p", "v": "b", "z": "s", "qu": "k", "q": "k", "x": "ks", "ñ": "nj"},
-    "ces-Latn": {"w": "v"},
-    "jav-Latn": {"é": "e", "è": "ɛ"},
-    "kaz-Cyrl": {"ъ": "", "ь": ""},
-    "kaz-Cyrl-bab": {"і": "ɘ"},  # the table has only the Latin i, which normalised words lack
-    "swa-Latn": {"c": "k", "q": "k", "x": "ks"},
-    "tur-Latn": {"â": "a", "î": "i", "û": "u", "q": "k", "w": "v", "x": "ks"},
-}
 
 
 @dataclass(frozen=True)
@@ -67,143 +46,157 @@ class G2pOptions:
         return self.method == "sentencepiece" or self.piece_model is not None
 
 
+@dataclass(frozen=True)
+class G2p:
+    """All that was chosen for a lexicon. It pronounces a word alike, whatever other words come with it."""
+
+    normaliser: Normaliser
+    rules: Rules
+    known: Lexicon  # the dictionary, in the units of the rules
+
+    def report(self) -> None:
+        for note in self.rules.notes:
+            log.warning("%s", note)
+        log.info("words are pronounced by %s", self.rules.name)
+
+    def __call__(self, words: Iterable[str]) -> Lexicon:
+        """The lexicon of normalised `words`. Those that cannot be pronounced are left out and reported."""
+        lexicon: Lexicon = {}
+        left_out: defaultdict[str, list[str]] = defaultdict(list)
+        for word in sorted(set(words)):
+            if word in self.known:
+                lexicon[word] = self.known[word]
+            elif len(word) > MAX_WORD_CHARACTERS:
+                left_out[f"over {MAX_WORD_CHARACTERS} characters"].append(word[:20] + "…")
+            elif self.normaliser.is_number(word):
+                left_out["digits"].append(word)
+            else:
+                phones, unmapped = self.rules.spell(word)
+                if unmapped:
+                    left_out[f"no rule for {unmapped[0]!r} (U+{ord(unmapped[0][-1]):04X})"].append(word)
+                elif not phones:
+                    left_out["only silent letters"].append(word)
+                else:
+                    lexicon[word] = [phones]
+        reasons = sorted(left_out.items(), key=lambda item: -len(item[1]))
+        if rare := reasons[_REASONS_SHOWN:]:
+            reasons[_REASONS_SHOWN:] = [(f"{len(rare)} rarer reasons", [w for _, lost in rare for w in lost])]
+        for reason, lost in reasons:
+            log.warning("left out %d of the words: %s, as in %s", len(lost), reason, ", ".join(lost[:5]))
+        return lexicon
+
+
 def pronounce(
     words: Iterable[str],
     normaliser: Normaliser,
     options: G2pOptions | None = None,
     dictionary: Lexicon | None = None,
 ) -> Lexicon:
-    """The lexicon of normalised `words`. Those that cannot be pronounced are left out and reported.
+    """Make a whole lexicon of normalised `words`, which may be a `Counter` of running words.
 
-    The dictionary's pronunciations win, except over sentencepiece units.
+    To pronounce a lexicon in parts, call one `choose_g2p` on each.
     """
-    options, wanted = options or G2pOptions(), set(words)
-    known = {} if options.in_pieces else {word: given for word, given in (dictionary or {}).items() if given}
-    lexicon = {word: known[word] for word in sorted(wanted & known.keys())}
-    if not (types := sorted(wanted - known.keys())):
-        return lexicon
-    spell = _speller(types, normaliser, options, known)
-    toneless = normaliser.tones == "silent" and not options.in_pieces
-    left_out: defaultdict[str, list[str]] = defaultdict(list)
-    for word in types:
-        if len(word) > MAX_WORD_CHARACTERS:
-            left_out[f"over {MAX_WORD_CHARACTERS} characters"].append(word[:20] + "…")
-        elif normaliser.is_number(word):
-            left_out["digits"].append(word)
-        else:
-            phones, unmapped = spell(normaliser.without_tones(word) if toneless else word)
-            if unmapped:
-                left_out[f"no rule for {unmapped[0]!r} (U+{ord(unmapped[0][-1]):04X})"].append(word)
-            elif not phones:
-                left_out["only silent letters"].append(word)
-            else:
-                lexicon[word] = [phones]
-    reasons = sorted(left_out.items(), key=lambda item: -len(item[1]))
-    if rare := reasons[_REASONS_SHOWN:]:
-        reasons[_REASONS_SHOWN:] = [(f"{len(rare)} rarer reasons", [w for _, lost in rare for w in lost])]
-    for reason, lost in reasons:
-        log.warning("left out %d of the words: %s, as in %s", len(lost), reason, ", ".join(lost[:5]))
-    return lexicon
+    options, dictionary = options or G2pOptions(), dictionary or {}
+    text = words if isinstance(words, Counter) else Counter(iter(words))
+    if not (options.in_pieces or options.method == "letters") and all(map(dictionary.get, text)):
+        return {word: dictionary[word] for word in sorted(text)}
+    g2p = choose_g2p(text, normaliser, options, dictionary)
+    g2p.report()
+    return g2p(text)
 
 
-def _speller(words: Collection[str], normaliser: Normaliser, options: G2pOptions, known: Lexicon) -> Speller:
+def choose_g2p(text: Counter[str], normaliser: Normaliser, options: G2pOptions, dictionary: Lexicon) -> G2p:
+    """Choose the rules and the units that suit the training `text` and the dictionary."""
     if options.in_pieces:
         if not options.piece_model:
             raise InputError("sentencepiece units need a piece_model; `train_pieces` makes one")
-        return piece_speller(options.piece_model)
+        return G2p(normaliser, Rules("sentencepiece", piece_speller(options.piece_model)), {})
+    known = {word: given for word, given in dictionary.items() if given}
+    own = read_rule_table(options.rule_table, normaliser) if options.rule_table else {}
+    own |= {normaliser.fold(letters): ipa for letters, ipa in options.rules.items()}
+    as_said = _as_said(normaliser, own)
+
+    def on_written(rules: Rules) -> Rules:
+        return replace(rules, spell=lambda word: rules.spell(as_said(word)))
+
+    analogy = on_written(_analogy_rules(known, as_said, normaliser.silent_marks))
     if options.method == "analogy":
-        return _analogy_speller(known)
-    spell = _rule_speller(words, normaliser, options)
-    sample = sorted(known)[:: len(known) // 500 + 1]
-    ours = {phone for word in sample for phone in spell(word)[0]}
-    theirs = [phone for word in sample for phone in known[word][0]]
-    if 2 * sum(phone in ours for phone in theirs) < len(theirs):
-        if options == G2pOptions() and len(known) >= _ENOUGH_TO_LEARN:
-            log.warning("the dictionary has a phone set of its own, so other words follow it by analogy")
-            return _analogy_speller(known)
-        log.warning("most of the dictionary's phones are not the G2P's; give a rule table in its phones")
-    return spell
+        if not known:
+            raise InputError("G2P by analogy learns from a dictionary with pronunciations; give one")
+        return G2p(normaliser, analogy, known)
+    written, said = Counter[str](), Counter[str]()
+    for word, count in text.items():
+        if len(word) <= MAX_WORD_CHARACTERS and not normaliser.is_number(word):
+            written[word] = count
+            said[as_said(word)] += count
+    rules = on_written(_choose_rules(said, normaliser, options, own))
+    if known:
+        named = options.method != "auto" or bool(own)
+        rules, known = with_one_set(rules, analogy, known, written, named=named)
+    return G2p(normaliser, rules, known)
 
 
-def _analogy_speller(known: Lexicon) -> Speller:
-    from plm.lexicon.spelling import Analogy  # here, since it loads the compiler
+def _as_said(normaliser: Normaliser, own: Mapping[str, str]) -> Callable[[str], str]:
+    """Make a function that takes silent tones out of a word, and morpheme breaks that no rule names."""
+    # Where the standard spelling has a hyphen inside words, it stands for a glottal stop.
+    sounded = "".join([*own, *normaliser.alphabet, normaliser.letter_marks, normaliser.usual_joiners, "'"])
+    breaks = set(f"-={normaliser.joiners or ''}") - set(sounded)
+    without_breaks = dict.fromkeys(map(ord, breaks))
 
-    if not known:
-        raise InputError("G2P by analogy learns from a dictionary with pronunciations; give one")
-    words, phones = sorted(known), phones_of(known)
-    analogy = Analogy(words, [known[word][0] for word in words])
+    def as_said(word: str) -> str:
+        word = normaliser.without_tones(word) if normaliser.tones == "silent" else word
+        return word if breaks.isdisjoint(word) else word.translate(without_breaks)
 
-    def spell(word: str) -> tuple[Pronunciation, list[str]]:
-        found = tuple(phone for phone in analogy(word) if phone in phones or phone not in _JOINERS)
+    return as_said
+
+
+def _analogy_rules(known: Lexicon, as_said: Callable[[str], str], silent: str) -> Rules:
+    @cache
+    def learn() -> tuple[Callable[[str], Pronunciation], set[str]]:
+        from plm.lexicon.spelling import Analogy  # here, since it loads the compiler
+
+        words = sorted(known)
+        return Analogy(list(map(as_said, words)), [known[word][0] for word in words]), phones_of(known)
+
+    def spell(word: str) -> Spelt:
+        analogy, phones = learn()
+        found = tuple(phone for phone in analogy(word) if phone in phones or phone not in silent)
         return found, [phone for phone in found if phone not in phones]
 
-    return spell
+    return Rules("analogy with the dictionary", spell)
 
 
-def _rule_speller(words: Collection[str], normaliser: Normaliser, options: G2pOptions) -> Speller:
-    silent = set(_JOINERS) - set(normaliser.letter_marks)
-    rules = read_rule_table(options.rule_table, normaliser) if options.rule_table else {}
-    rules |= {normaliser.fold(letters): ipa for letters, ipa in options.rules.items()}
-    if options.rule_table and options.method == "auto":
-        return table_speller(rules, silent, normaliser.tone_characters)
-    table = None if options.method == "letters" else _choose_table(words, normaliser.lang, options.method)
-    if table:
-        log.info("pronouncing %d words by Epitran's %s rules", len(words), table)
-        rules = _ADDED_RULES.get(table, {}) | rules
-        return _epitran_speller(table, tuple(rules.items()), frozenset(silent))
-    if rules:
-        raise InputError("G2P rules add to Epitran's, which has none here; put every rule in a rule table")
-    return letter_speller(normaliser, silent)
-
-
-def _choose_table(words: Collection[str], lang: str, method: str) -> str | None:
-    """Choose the language's plainest Epitran table for the script that most of the letters are in."""
-    tables = [path.stem for path in data_folder("epitran").glob("map/*.csv")]
-    if method in tables:
-        return method
+def _choose_rules(
+    text: Counter[str], normaliser: Normaliser, options: G2pOptions, own: Mapping[str, str]
+) -> Rules:
+    method, lang = options.method, normaliser.lang
+    if method == "letters":
+        return letter_rules(normaliser)
+    if options.rule_table and method == "auto":
+        return table_rules(own, normaliser)
+    if method in epitran_tables.all_tables():
+        return epitran_rules(method, own, normaliser, text)
     if method not in ("auto", "epitran"):
         raise InputError(
-            f"G2P {method!r}: choose auto, epitran, letters, analogy, sentencepiece, "
-            "or an Epitran table such as swa-Latn"
+            f"G2P {method!r}: {epitran_tables.why_unused(method) or 'there is none of that name'}; choose "
+            "auto, epitran, letters, analogy, sentencepiece, or an Epitran table such as swa-Latn"
         )
-    name = regex.compile(rf"{_EPITRAN_LANGUAGE.get(lang, lang)}-[A-Z][a-z]{{3}}(-\w+)?")
-    if candidates := sorted(filter(name.fullmatch, tables), key=lambda table: (len(table), table)):
-        letters = "".join(words)
-        return max(candidates, key=lambda table: len(regex.findall(rf"\p{{Script={table[4:8]}}}", letters)))
-    if method == "epitran":
-        raise InputError(f"Epitran has no rules for {lang}; check the ISO 639-3 code, or choose letters")
-    log.warning("Epitran has no rules for %s, so each letter is a unit", lang)
-    return None
-
-
-@cache  # an aligner asks again for every segment
-def _epitran_speller(table: str, rules: tuple[tuple[str, str], ...], silent: frozenset[str]) -> Speller:
-    epitran = load_epitran(table)
-    for spelling in list(epitran.g2p):  # tables have other apostrophes, stray spaces and direction marks
-        plain = regex.sub(r"[\s\p{Bidi_Control}]", "", regex.sub("[’ʼ]", "'", spelling))
-        epitran.g2p.setdefault(plain, epitran.g2p[spelling])
-    for spelling, ipa in rules:
-        epitran.g2p[unicodedata.normalize("NFD", spelling.lower())] = [unicodedata.normalize("NFD", ipa)]
-    spellings = sorted(filter(None, epitran.g2p), key=len, reverse=True)
-    epitran.regexp = regex.compile("|".join(map(regex.escape, spellings)))
-
-    def spell(word: str) -> tuple[Pronunciation, list[str]]:
-        passed: list[str] = []
-
-        def keep(piece: tuple[str, bool]) -> bool:
-            text, mapped = piece
-            if not mapped:
-                passed.append(text)
-            return mapped or text not in silent
-
-        word = word.replace(APOSTROPHE_LETTER, "'")
-        if epitran.contains_korean_syllables(word):
-            from jamo import h2j, j2hcj
-
-            word = j2hcj(h2j(word))
-        ipa = epitran.general_trans(word, keep)
-        # Rules that run before the table may write IPA, and those after it may deal with a letter.
-        written, spoken = (unicodedata.normalize("NFD", text) for text in (word, ipa))
-        return split_phones(ipa), [c for c in passed if c in written and c in spoken and c not in silent]
-
-    return spell
+    if not (table := epitran_tables.choose_table(lang, text)):
+        why = epitran_tables.why_no_table(lang)
+        if method == "epitran":
+            raise InputError(f"{why}; check the ISO 639-3 code, or choose letters")
+        if own:
+            raise InputError(f"G2P rules add to Epitran's, and {why}; put every rule in a rule table")
+        return replace(letter_rules(normaliser), notes=[f"{why}; each letter is a unit"])
+    rules = epitran_rules(table, own, normaliser, text)
+    others = epitran_tables.other_scripts(table)
+    offer = f"for other scripts it has {', '.join(others)}" if others else ""
+    if method == "auto" and not own and (misfit := describe_misfit(rules.spell, text, text)):
+        note = (
+            f"{rules.name} lose {misfit}, so each letter is a unit",
+            epitran_tables.why_unused(lang),
+            f"to use {table} all the same, name it as the G2P or add rules",
+            offer,
+        )
+        return replace(letter_rules(normaliser), notes=["; ".join(filter(None, note))])
+    return replace(rules, name=f"{rules.name} ({offer})") if others else rules

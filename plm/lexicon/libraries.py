@@ -46,7 +46,7 @@ def load_epitran(table: str) -> Any:
     finally:
         logging.root.removeHandler(guard)
     try:
-        return SimpleEpitran(table)
+        return SimpleEpitran(table, tones=True)
     except (DatafileError, MappingError, regex.error) as error:
         raise InputError(
             f"Epitran cannot load its {table} rules; choose another table, or letters"

@@ -76,5 +76,5 @@ def start_from(
 
 def _sounds(symbols: Sequence[str], table: Path) -> dict[str, str]:
     """Map each symbol to IPA by a rule table. A symbol that the table lacks is taken to be IPA already."""
-    spell = table_speller(read_rule_table(table, Normaliser("und")), set(), _TONES)
+    spell = table_speller(read_rule_table(table, Normaliser("und")), "", _TONES)
     return {symbol: "".join(spell(symbol.lower())[0]) or symbol for symbol in symbols}

@@ -183,15 +183,15 @@ class Normaliser:
 
     def fold(self, text: str) -> str:
         """Spell the letters of `text` as normalised words do, without making any replacement."""
-        return self._fold(text, self._capitals)
+        return self._fold(text, self.letter_capitals)
 
     def spell(self, line: str) -> str:
         """Fold a line and make its respellings, but leave its punctuation."""
         if not self.respellings:
             text = self.fold(line)
         else:
-            text = self._respell(self._fold(line, self._capitals | self._respelt_capitals))
-            text = self._lower(text, self._capitals) if self._respelt_capitals else text
+            text = self._respell(self._fold(line, self.letter_capitals | self._respelt_capitals))
+            text = self._lower(text, self.letter_capitals) if self._respelt_capitals else text
             text = unicodedata.normalize("NFC", text)
         if self.tones == "drop":
             text = self.without_tones(text)
@@ -275,7 +275,7 @@ class Normaliser:
         return regex.compile(rf"(?![{self._digits}])\p{{N}}" + (f"|^[{tones}]" if tones else ""))
 
     @cached_property
-    def _capitals(self) -> frozenset[str]:
+    def letter_capitals(self) -> frozenset[str]:
         """An alphabet's capital is a letter of its own beside its small letter, unless most have both."""
         if self._is_early:
             return frozenset()
@@ -290,7 +290,7 @@ class Normaliser:
     @cached_property
     def _respelt_capitals(self) -> frozenset[str]:
         written = "" if self._is_early else unicodedata.normalize("NFC", "".join(self.respellings))
-        return frozenset(filter(str.isupper, written)) - self._capitals
+        return frozenset(filter(str.isupper, written)) - self.letter_capitals
 
     @cached_property
     def _plain_apostrophe(self) -> regex.Pattern[str]:
@@ -338,7 +338,7 @@ class Normaliser:
     @cached_property
     def _respell(self) -> Callable[[str], str]:
         """A capital on the left matches only itself. A small letter matches its capital too."""
-        capitals = self._capitals | self._respelt_capitals
+        capitals = self.letter_capitals | self._respelt_capitals
         table = {self._fold(old, capitals): self.fold(new) for old, new in self.respellings.items()}
         either = {self._lower(capital, frozenset()): capital for capital in self._respelt_capitals}
         olds = sorted(table, key=lambda old: (-len(old), old))  # capitals sort first

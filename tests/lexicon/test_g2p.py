@@ -50,7 +50,7 @@ def test_command_merges_lexicons_with_texts_and_word_lists(plm, tmp_path):
     (tmp_path / "text").write_text("Na chai, na 2.\n")
     (tmp_path / "list").write_text("a\nna\n")
     files = [tmp_path / name for name in ("known", "text", "list")]
-    assert plm("lexicon", *files, "--lang", "mdw", "--out", tmp_path / "out")[0] == 0
+    assert plm("lexicon", *files, "--lang", "swa", "--out", tmp_path / "out")[0] == 0
     assert (tmp_path / "out").read_text() == "a a\nchai t͡ʃ a j\nchai ʃ a i\nna n a\n"
     assert plm("lexicon", *files, "--lang", "mdw", "--out", files[1])[0] == 1
     assert files[1].read_text() == "Na chai, na 2.\n"
@@ -74,5 +74,5 @@ def test_rules_are_loaded_once_and_stay_with_their_own_call(monkeypatch):
     swahili = Normaliser("swa")
     assert pronounce(["na"], swahili, G2pOptions(rules={"a": "ə"})) == {"na": [("n", "ə")]}
     assert pronounce(["na"], swahili) == {"na": [("n", "a")]}
-    monkeypatch.delattr("plm.lexicon.g2p.load_epitran")
+    monkeypatch.delattr("plm.lexicon.epitran_rules.load_epitran")
     assert pronounce(["ni"], swahili) == {"ni": [("n", "i")]}

@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from plm.graph.lang import FILES, write_lexicon_fsts
 from plm.lexicon.builder import check_pronounced, report_spellings
 from plm.lexicon.dictionaries import read_dictionaries
 from plm.lexicon.entries import Lexicon, read_lexicon, write_lexicon
-from plm.lexicon.g2p import G2pOptions, pronounce
+from plm.lexicon.g2p import G2p, G2pOptions, choose_g2p
 from plm.lexicon.in_tokens import TokenSpeller
 from plm.lexicon.lang_dir import phones_of, write_lang_dir
 from plm.lexicon.nearest import fit_to_tokens
@@ -63,11 +64,18 @@ def tasks(exp: Experiment) -> Iterator[Task]:
         )
     jobs = [(f"texts/{name}", _text_words, exp.text(name), exp.text_lexicon(name)) for name in exp.texts]
     jobs += [(s, _reference_words, exp.reference(s), exp.reference_lexicon(s)) for s in HELD_OUT]
+    choice = partial(_choice_inputs, exp)
     for name, words, source, out in jobs:
-        make = partial(_make_pronunciations, exp, words, source, out)
-        yield Task(
-            f"pronunciations/{name}", make, [source, *dictionaries], [out], options, kept_on_upgrade=True
+        task = Task(
+            f"pronunciations/{name}",
+            partial(_make_pronunciations, exp, words, source, out),
+            [source, *dictionaries],
+            [out],
+            options,
+            kept_on_upgrade=True,
         )
+        is_first = source == exp.text(TRANSCRIPTS)
+        yield task if is_first else replace(task, more_inputs=choice, derived=[exp.text_lexicon(TRANSCRIPTS)])
     files = [exp.lang / name for name in _LANG_FILES]
     yield Task(
         "lang/tables",
@@ -85,7 +93,7 @@ def tasks(exp: Experiment) -> Iterator[Task]:
 def pronunciations(exp: Experiment, words: Iterable[str]) -> Lexicon:
     """Spell `words` in the given model's letters or pieces. Phones come from the dictionaries or G2P."""
     speller = _token_speller(exp)
-    return speller(words) if speller else _phones(exp, words)
+    return speller(words) if speller else _g2p(exp)(words)
 
 
 def _token_speller(exp: Experiment) -> TokenSpeller | None:
@@ -104,17 +112,36 @@ def _token_speller(exp: Experiment) -> TokenSpeller | None:
     if (
         given.is_own
         and not given.tokens.marks_word_starts
-        and phones_of(_phones(exp, text)) <= {*speller.units.ids}
+        and phones_of(_g2p(exp)(text)) <= {*speller.units.ids}
     ):
         return None
     return speller
 
 
-def _phones(exp: Experiment, words: Iterable[str]) -> Lexicon:
+def _g2p(exp: Experiment) -> G2p:
+    """Choose by the training transcripts and the dictionaries, so that no other text changes the units."""
     lexicon = exp.recipe.lexicon
     known = _pack_pronunciations(exp) | {word: given for word, given in _dictionary(exp).items() if given}
     options = G2pOptions(lexicon.method, lexicon.rules, lexicon.rule_table, piece_model=exp.piece_model)
-    return pronounce(words, exp.normaliser, options, known)
+    return choose_g2p(_word_counts(exp.text(TRANSCRIPTS)), exp.normaliser, options, known)
+
+
+def _choice_file(exp: Experiment) -> Path:
+    return exp.text_lexicon(TRANSCRIPTS).parent.with_name("g2p.txt")
+
+
+def _choice_inputs(exp: Experiment) -> list[Path]:
+    """List what the choice of G2P rests on, once it is written down. Until then, kept lexicons stay."""
+    return [_choice_file(exp), exp.text(TRANSCRIPTS)] if _choice_file(exp).exists() else []
+
+
+def _write_choice(exp: Experiment) -> None:
+    lines = ["the acoustic model's own tokens"]
+    if not _token_speller(exp):
+        (g2p := _g2p(exp)).report()
+        lines = [g2p.rules.name, *g2p.rules.notes]
+    with atomic_write(_choice_file(exp)) as file:
+        print(*lines, sep="\n", file=file)
 
 
 def _dictionary(exp: Experiment) -> Lexicon:
@@ -150,6 +177,8 @@ def _reference_words(path: Path) -> set[str]:
 
 
 def _make_pronunciations(exp: Experiment, words: Callable[[Path], set[str]], source: Path, out: Path) -> None:
+    if source == exp.text(TRANSCRIPTS):
+        _write_choice(exp)
     lexicon = pronunciations(exp, words(source))
     check_pronounced(lexicon, f"check language.lang and lexicon.method against {source}")
     write_lexicon(out, lexicon)

@@ -66,7 +66,7 @@ def prepare_text(
     """Fill `out` from normalised sentences, and return the counts of what was kept and dropped."""
     read = [tuple(sentence) for sentence in sentences]
     distinct = list(dict.fromkeys(read))
-    lexicon = pronounce({word for sentence in distinct for word in sentence}, normaliser, g2p)
+    lexicon = pronounce((word for sentence in distinct for word in sentence), normaliser, g2p)
     clean = [sentence for sentence in distinct if all(word in lexicon for word in sentence)]
     size = max(min(options.block, len(clean) // MIN_SENTENCES), 1)
     if (total := text_length(clean)) > options.max_words:
