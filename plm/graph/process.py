@@ -27,7 +27,7 @@ def find_k2_python() -> str:
     if named := os.environ.get("K2_PYTHON"):
         if found := shutil.which(named):
             return found
-        raise InputError(f"K2_PYTHON={named}: no such program; {_HOW_TO_GET_K2}")
+        raise InputError(f"K2_PYTHON names no program; {_HOW_TO_GET_K2}")  # reports quote it, so no path
     if importlib.util.find_spec("k2"):
         return sys.executable
     if _CHECKOUT_PYTHON.is_file() and not (_CHECKOUT_PYTHON.parents[1] / "unfinished").exists():

@@ -14,7 +14,7 @@ from plm.recipe.experiment import LETTERS, Experiment
 from plm.recipe.stages import STAGES, stage_tasks
 from plm.recipe.stages.download import download
 from plm.recipe.upgrade import upgrade_stamps
-from plm.report.options import NEW_WORDS, REPORT
+from plm.report.options import NEW_WORDS, PRIVATE, REPORT
 from plm.tasks.queue import Queue, TaskError
 from plm.tasks.slurm import find_slurm
 from plm.tasks.stamps import CACHE, Stamps
@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 
 def claim_folder(exp: Experiment) -> None:
     ours = ("data", "features", "text", "pronunciations", "tokens.txt", "lang", "lm", "acoustic")
-    results = "RESULTS.md", REPORT, NEW_WORDS, "model"
+    results = "RESULTS.md", REPORT, PRIVATE, NEW_WORDS, "model"
     claim_names(exp.folder, (*ours, "posteriors", "graphs", "decode", LETTERS, "log", *results))
 
 

@@ -1,1 +1,1 @@
-"""A recipe's results as blocks, which are written as Markdown and as one self-contained web page."""
+"""A recipe's results as blocks, which are written as Markdown and as a web page."""

@@ -31,7 +31,7 @@ class Table:
     caption: str = ""
     chosen: int | None = None  # a row to stand out
     intervals: tuple[int, Sequence[Interval]] | None = None  # drawn after that column, one a row
-    spoken: int = 0  # this many first columns hold words, which lead to their utterances
+    spoken: int = 0  # this many first columns hold words, which lead to their utterances and are private
 
 
 class Series(NamedTuple):
@@ -69,6 +69,11 @@ class Utterances:
 
 
 Block = str | Heading | Bullets | Table | Panels | Headline | Utterances  # a string is a paragraph of prose
+
+
+def is_private(block: Block | Chart) -> bool:
+    """Tell whether a block quotes what speakers said. Those of a `Panels` are asked one by one."""
+    return isinstance(block, Utterances) or (isinstance(block, Table) and block.spoken > 0)
 
 
 def pieces(prose: str) -> list[str]:

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from plm.errors import InputError
 
 REPORT, NEW_WORDS = "report.html", "new_words.tsv"  # beside RESULTS.md
+PRIVATE = "report-private"  # a folder beside the page, with all that speakers said
 
 
 @dataclass(frozen=True)
 class ReportOptions:
     """Past either limit, the utterances with the most errors are kept."""
 
-    audio: bool = True  # embed the test set's speech
+    audio: bool = True  # put the test set's speech in the private folder
     max_utterances: int = 5000
     max_audio_minutes: float = 120.0
 

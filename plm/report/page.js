@@ -1,5 +1,5 @@
 "use strict";
-// The list of utterances. Text enters the page only as text nodes, and details are parsed when opened.
+// What the private folder adds to the page. Its tables come escaped, and other text enters as text nodes.
 
 const PAGE = 25; // utterances shown at first
 const byId = (id) => document.getElementById(id);
@@ -134,7 +134,7 @@ function lattice(nodes, rtl, playWord, font) {
 }
 
 function opened(utterance, font) {
-  const { words, nodes, arcs, oracle, audio } = JSON.parse(byId(`details${utterance.number}`).textContent);
+  const { words, nodes, arcs, oracle, audio } = utterance.details;
   const timed = [];
   const [controls, playWord] = audio ? sound(audio, timed) : [[], null];
   let place = 0;
@@ -200,9 +200,11 @@ function row(utterance) {
 
 // The list
 
-const utterances = JSON.parse(byId("index").textContent).map((each, number) => ({
+// A folder that another run wrote is not this page's.
+const speech = window.speech?.key === document.currentScript.dataset.key ? window.speech : null;
+const utterances = (speech?.entries ?? []).map(([each, details]) => ({
   ...each,
-  number,
+  details,
   errors: each.pairs.filter(([said, heard]) => said !== heard).length,
   length: each.pairs.filter(([said]) => said).length,
   searched: folded(` ${each.id} ${each.remark ?? ""} ${each.pairs.flat().join(" ")} `),
@@ -234,13 +236,22 @@ function search() {
   showMore(PAGE);
 }
 
-byId("search").oninput = byId("order").onchange = search;
-byId("more").onclick = () => showMore(4 * PAGE);
-document.addEventListener("click", ({ target }) => {
-  if (!target.matches(".find")) return;
-  const words = [...target.closest("tr").querySelectorAll(".find")];
-  byId("search").value = words.map((word) => `"${word.textContent}"`).join(" ");
+function startList() {
+  byId("search").oninput = byId("order").onchange = search;
+  byId("more").onclick = () => showMore(4 * PAGE);
+  document.addEventListener("click", ({ target }) => {
+    if (!target.matches(".find")) return;
+    const words = [...target.closest("tr").querySelectorAll(".find")];
+    byId("search").value = words.map((word) => `"${word.textContent}"`).join(" ");
+    search();
+    byId("controls").scrollIntoView();
+  });
   search();
-  byId("controls").scrollIntoView();
-});
-search();
+}
+
+if (speech) {
+  document.title = document.querySelector("h1 bdi").textContent = speech.title;
+  document.querySelectorAll(".withheld").forEach((gap, place) => (gap.outerHTML = speech.parts[place]));
+  [byId("alone").hidden, byId("together").hidden] = [true, false];
+  if (byId("list")) startList();
+}

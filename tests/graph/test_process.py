@@ -20,7 +20,7 @@ def test_messages_arrive_whole_or_not_at_all():
 
 def test_a_missing_interpreter_is_named(monkeypatch, tmp_path):
     monkeypatch.setenv("K2_PYTHON", str(tmp_path / "python"))
-    with pytest.raises(InputError, match=r"K2_PYTHON=.*no such program"):
+    with pytest.raises(InputError, match="K2_PYTHON names no program"):
         process.find_k2_python()
 
 

@@ -81,7 +81,8 @@ def test_counts_are_stored_once(exp):
 def report(exp):
     """The page, and each utterance's listing and details."""
     page = lxml.html.parse(exp / "report.html").getroot()
-    index, *details = (json.loads(script.text) for script in page.xpath("//script[@id]"))
+    lines = (exp / "report-private/speech.js").read_text("utf-8").split("\n")
+    index, details = zip(*(json.loads(line[:-1]) for line in lines if line.startswith("[{")), strict=True)
     return page, index, details
 
 
@@ -91,6 +92,9 @@ def test_the_report_agrees_with_the_table_and_keeps_to_its_limits(run, exp):
     assert rows == [list(row.values()) for row in table(exp).values()]
     said = {one["id"]: [word for word, _ in one["pairs"] if word] for one in index}
     assert said == read_transcripts(exp / "data/test/text") and all("audio" in one for one in details)
+    sent = (exp / "report.html").read_text("utf-8")
+    assert not any(f'"{key}"' in sent for key in said) and str(exp.parent) not in sent
+    assert not page.xpath("//button") and '"pairs"' not in sent and '"mp3"' not in sent
     assert {"Acoustic model", "Phoneme LSTM: bible", "bible, rescored"} < set(
         page.xpath("//svg//text/text()")
     )

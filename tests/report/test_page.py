@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pytest
 
@@ -30,7 +32,7 @@ def path(tmp_path_factory, tricky):
     table = Table(["Word"], [[word] for word in tricky], spoken=1)
     blocks = [Heading(tricky[0]), Panels([Chart("$x$", "a", "b", series), table]), Utterances(entries)]
     path = tmp_path_factory.mktemp("my pages") / "report.html"
-    write_page(path, tricky[0], blocks)
+    write_page(path, tricky[1], blocks, private_title=tricky[0])
     return path
 
 
@@ -39,7 +41,11 @@ def page(browser, path):
     browser.get(path.as_uri())
     yield browser
     assert browser.get_log("browser") == []
-    assert browser.execute_script("return performance.getEntriesByType('resource')") == []
+    assert {*fetched(browser)} <= {(path.parent / "report-private/speech.js").as_uri()}
+
+
+def fetched(page):
+    return page.execute_script("return performance.getEntriesByType('resource').map(x => x.name)")
 
 
 def texts(page, selector):
@@ -97,3 +103,34 @@ def test_arabic_runs_from_the_right_and_a_narrow_screen_holds_the_page(page):
         first, second, third = (x.rect["x"] for x in page.find_elements("css selector", selector))
         assert first > second > third
     assert page.execute_script("return document.documentElement.scrollWidth <= innerWidth")
+
+
+def test_the_page_says_which_folder_is_private(page):
+    assert texts(page, ".notice:not([hidden]) :is(code, b)") == ["report-private", "That folder is private."]
+    assert not texts(page, ".withheld")
+
+
+def test_the_file_holds_nothing_that_was_said(path):
+    sent, kept = path.read_text("utf-8"), (path.parent / "report-private/speech.js").read_text("utf-8")
+    for secret in (*ARABIC, "t͡ʃɛ́", '"u199"', "w199", '"mp3"'):
+        assert secret in kept and secret not in sent
+    assert "my pages" not in sent
+
+
+@pytest.mark.parametrize("beside_another", [False, True])
+def test_sent_alone_it_says_what_is_missing(browser, path, tmp_path, tricky, beside_another):
+    if beside_another:
+        write_page(tmp_path / "report.html", "other", [Utterances([spoken("u", ["a"], ["a"])])])
+    shutil.copy(path, tmp_path / "report.html")
+    browser.get((tmp_path / "report.html").as_uri())
+    assert browser.title == tricky[1] and "$x$" in texts(browser, "figure text")
+    assert len(texts(browser, ".withheld")) == 2 and not texts(browser, "details, input, .find")
+    [notice] = texts(browser, ".notice:not([hidden])")
+    assert "missing here" in notice
+    assert all("ERR_FILE_NOT_FOUND" in line["message"] for line in browser.get_log("browser"))
+
+
+def test_a_page_that_quotes_nobody_needs_no_folder(tmp_path):
+    write_page(tmp_path / "report.html", "figures", [Table(["Words"], [["7"]])])
+    assert [path.name for path in tmp_path.iterdir()] == ["report.html"]
+    assert "<script" not in (tmp_path / "report.html").read_text("utf-8")

@@ -21,7 +21,7 @@ from plm.recipe.stages.export import best_system
 from plm.recipe.stages.results import Results, notes
 from plm.recipe.systems import System, candidates
 from plm.report.blocks import Block, Chart, Heading, Headline, Panels, Series, Table, Utterances
-from plm.report.options import NEW_WORDS, REPORT
+from plm.report.options import NEW_WORDS, PRIVATE, REPORT
 from plm.report.page import templates, write_page
 from plm.report.tables import confusion_table
 from plm.report.training import training_charts
@@ -49,7 +49,7 @@ def report_task(
         "score/report",
         partial(_report, results, lattices),
         inputs,
-        [exp.folder / REPORT, exp.folder / NEW_WORDS],
+        [exp.folder / name for name in (REPORT, PRIVATE, NEW_WORDS)],
         {**table.options, "report": exp.recipe.report, "templates": templates()},
         # The stage does not ask for these before it starts, since its other tasks can do without them.
         more_inputs=lambda: [*lattices, *map(exp.first_pass_lm, exp.lm_texts), *audio_files(exp, "test")],
@@ -80,14 +80,9 @@ def _write(results: Results) -> None:
         ("Exported model", best.method, f"LM text: {best.text}"),
         ("Test set", f"{sum(map(len, results.references.values())):,}", "words"),
     ]
-    sharing = (
-        "This page holds the test set's audio and transcripts. Check the corpus's licence and the speakers' "
-        "consent before you share it; `--set report.audio=false` leaves the audio out."
-    )
     blocks: list[Block] = [
         *notes(exp),
         Headline(figures),
-        sharing if heard else "This page holds the test set's transcripts, and no audio.",
         Heading("Results"),
         *results.errors(best),
         *results.sizes(),
@@ -108,7 +103,8 @@ def _write(results: Results) -> None:
         *_new_words(unlisted, results.references),
         *_utterances(exp, entries, len(results.references), heard),
     ]
-    write_page(exp.folder / REPORT, exp.name, blocks)
+    title = f"Speech recognition: {exp.recipe.language.lang}"  # the experiment is named after a user's folder
+    write_page(exp.folder / REPORT, title, blocks, private_title=exp.name)
 
 
 def _training(exp: Experiment) -> Iterator[Block]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import NamedTuple
 
 from plm.corpora.corpus import Record
@@ -126,10 +125,11 @@ class Results:
 
 
 def notes(exp: Experiment) -> list[str]:
+    """These are sent to others, so they name no file or folder of the user's."""
     reused = ""
     if given := exp.given:
-        name = given.found.path.as_posix() if given.is_on_hub else Path(exp.recipe.acoustic_model or "").name
-        reused = f"The acoustic model was not trained in this run: it is `{name}`."
+        name = f"`{given.found.path.as_posix()}`" if given.is_on_hub else "the one in `acoustic_model`"
+        reused = f"The acoustic model was not trained in this run: it is {name}."
     return [note for note in (exp.recipe.description, exp.bible_notice, exp.k2_notice, reused) if note]
 
 

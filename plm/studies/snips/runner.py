@@ -7,7 +7,7 @@ from pathlib import Path
 
 from plm.errors import InputError
 from plm.files.atomic import atomic_write
-from plm.report.options import REPORT
+from plm.report.options import PRIVATE, REPORT
 from plm.studies.snips.lattices import decoding_tasks
 from plm.studies.snips.report import write_report
 from plm.studies.snips.results import results_page
@@ -39,7 +39,8 @@ def run_study(
     """`only` holds patterns of task names. Stages 2 to 5 share one pool, so that no core waits."""
     check_packages()
     claim_names(
-        exp, ("text", "speech", "decoder", "lattices", "lm", "models", "results", "log", PAGE, REPORT)
+        exp,
+        ("text", "speech", "decoder", "lattices", "lm", "models", "results", "log", PAGE, REPORT, PRIVATE),
     )
     if DOWNLOAD in stages:
         log.info("== Stage 0 (download)")

@@ -86,7 +86,8 @@ def test_from_the_corpus_to_the_page(plm, bert, tmp_path):
     rows = [[cell.strip() for cell in line.split("|")[1:3]] for line in page.splitlines()]
     assert sum(row[1:] == ["1"] for row in rows) == 20 and page == (exp / "RESULTS.md").read_text()
 
-    assert (exp / "report.html").read_text("utf-8").count('"remark":') == 6
+    assert (exp / "report-private/speech.js").read_text("utf-8").count('"remark":') == 6
+    assert '"remark":' not in (exp / "report.html").read_text("utf-8")
 
     assert "starting" not in plm("snips", *options)[2]
     page = plm("snips", *options, "--stage", "6", "--set", "speech.snr=[0, 5]")[1]
