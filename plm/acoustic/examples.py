@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 MAX_SECONDS = 120  # CTC's memory grows with the square of an utterance's length
 
-_NAMED = 10  # skipped utterances per reason in the log; the model folder lists them all
+_NAMED = 10  # skipped utterances per reason in the log; the model only counts them
 
 
 @dataclass(frozen=True)

@@ -46,12 +46,12 @@ def find_export(path: Path) -> Path | None:
     return None
 
 
-def _is_onnx(path: Path) -> bool:
+def is_onnx(path: Path) -> bool:
     return path.suffix.lower() == ".onnx"
 
 
 def check_allowed(path: Path, allow_code: bool) -> None:
-    if not (_is_onnx(path) or allow_code):
+    if not (is_onnx(path) or allow_code):
         raise InputError(
             f"{path}: TorchScript is a program, which can do anything that you can; "
             "add --allow-code if you trust its source, or use an ONNX export"
@@ -61,7 +61,7 @@ def check_allowed(path: Path, allow_code: bool) -> None:
 def open_export(path: Path, *, allow_code: bool) -> ExternalModel:
     check_allowed(path, allow_code)
     tokens = export_tokens(path)
-    network, bins, rate = _onnx(path) if _is_onnx(path) else (_torchscript(path), _MEL_BINS, _SAMPLE_RATE)
+    network, bins, rate = _onnx(path) if is_onnx(path) else (_torchscript(path), _MEL_BINS, _SAMPLE_RATE)
 
     from plm.acoustic.features import fbank  # imports torch, which a refusal should not wait for
     from plm.acoustic.options import FeatureOptions

@@ -1,39 +1,61 @@
 """Opening whatever a user names as an acoustic model: ours, a Hugging Face one, or an icefall export."""
 
 import json
-import shutil
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
 from typing import Protocol
 
 from plm.acoustic import icefall
+from plm.acoustic.anonymous import CONFIGURATIONS, OWN_DESCRIPTION, copy_anonymously
 from plm.acoustic.hub import is_hub_name, model_file
 from plm.acoustic.interface import Acoustic
 from plm.acoustic.vocabulary import VOCABULARY, model_tokens, read_vocabulary, tokenizer_tokens
 from plm.errors import InputError
-from plm.files.folders import find_files
 from plm.files.model_folder import ACOUSTIC, is_model_folder, read_model_folder
+from plm.files.shared_model import is_shared_model, unpacked
 from plm.text.tokens import Tokens, as_tokens
 
 _TOKENS = "tokens.txt"
 _TOKEN_FILE_SUFFIXES = (".txt", ".json", ".gz")
+# A model's folder may also hold logs and notes, which are never copied.
+_OWN_FILES = (
+    OWN_DESCRIPTION,
+    _TOKENS,
+    "weights.safetensors",
+    "encoder/config.json",
+    "encoder/model.safetensors",
+)
+_HUGGING_FACE_FILES = (
+    *CONFIGURATIONS,
+    VOCABULARY,
+    "tokenizer.json",
+    "added_tokens.json",
+    "special_tokens_map.json",
+    "model*.safetensors",
+    "model.safetensors.index.json",
+)
 
 
 class AcousticKind(Enum):
     OWN = "a plm acoustic model"
     HUGGING_FACE = "a Hugging Face model"
     ICEFALL = "an icefall export"
+    SHARED = "a shared model"
 
 
 @dataclass(frozen=True)
 class FoundAcoustic:
     kind: AcousticKind
-    path: Path  # a folder, an export's file, or a name on the hub
+    path: Path  # a folder, an export's or a shared model's file, or a name on the hub
 
     def open(self, *, lang: str | None = None, allow_code: bool = False, bfloat16: bool = False) -> Acoustic:
         """Load the network, which imports torch. The options are those of `open_acoustic`."""
+        if self.kind is AcousticKind.SHARED:
+            with self._unpacked() as found:
+                return found.open(lang=lang, bfloat16=bfloat16)
         if self.kind is AcousticKind.OWN:
             from plm.acoustic.model import load_acoustic_model
 
@@ -48,6 +70,9 @@ class FoundAcoustic:
         self, lang: str | None = None, *, blank: int | str | None = None, way_out: str = "give --lang"
     ) -> Tokens:
         """Read the tokens without loading the network. `way_out` tells the user how to choose a `lang`."""
+        if self.kind is AcousticKind.SHARED:
+            with self._unpacked(weights=False) as found:
+                return found.tokens(lang, blank=blank, way_out=way_out)
         if self.kind is AcousticKind.HUGGING_FACE:
             return model_tokens(read_vocabulary(self.path.as_posix(), lang, way_out), blank)
         own = self.kind is AcousticKind.OWN
@@ -61,24 +86,36 @@ class FoundAcoustic:
         return config.parent if config else self.path
 
     def copy(self, target: Path, lang: str | None = None) -> None:
-        """Fill `target` with all that the model needs to run, and with one adapter if it has many."""
+        """Fill `target` with all that the model needs to run, and with one adapter if it has many.
+
+        The descriptions lose the names of recordings, and the paths of whoever trained the model.
+        """
+        if self.kind is AcousticKind.SHARED:
+            with self._unpacked() as found:
+                found.copy(target, lang)
+            return
         target.mkdir()
         if self.kind is AcousticKind.OWN:
-            files = {path.relative_to(self.path): path for path in find_files(self.path)}
+            files = {Path(name): path for name in _OWN_FILES if (path := self.path / name).is_file()}
         elif self.kind is AcousticKind.ICEFALL:
             files = icefall.export_files(self.path)
         else:
             files = self._hugging_face_files(target, lang)
         for name, path in files.items():
             (target / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(path, target / name)
+            copy_anonymously(path, target / name)
+
+    @contextmanager
+    def _unpacked(self, *, weights: bool = True) -> Iterator["FoundAcoustic"]:
+        with unpacked(self.path, ACOUSTIC, weights=weights) as folder:
+            yield find_acoustic(folder)
 
     def _hugging_face_files(self, target: Path, lang: str | None) -> dict[Path, Path]:
         """List the files to copy. A vocabulary of many languages is written here, cut down to one."""
         if not self.path.is_dir():
             self.open(lang=lang)  # transformers knows which files to fetch
         folder, vocabulary = self.folder(), read_vocabulary(self.path.as_posix(), lang)
-        paths = {*folder.glob("*.json"), *folder.glob("model*.safetensors")}
+        paths = {path for pattern in _HUGGING_FACE_FILES for path in folder.glob(pattern)}
         if adapter := vocabulary.adapter:
             (target / VOCABULARY).write_text(json.dumps({adapter: vocabulary.ids}), encoding="utf-8")
             paths.remove(folder / VOCABULARY)
@@ -91,7 +128,9 @@ def find_acoustic(name: str | Path) -> FoundAcoustic:
     path = Path(name)
     if is_model_folder(path):
         return find_acoustic(read_model_folder(path)[1][ACOUSTIC])
-    if (path / "model.json").is_file():
+    if is_shared_model(path):
+        return FoundAcoustic(AcousticKind.SHARED, path)
+    if (path / OWN_DESCRIPTION).is_file():
         return FoundAcoustic(AcousticKind.OWN, path)
     if (path / ACOUSTIC).is_dir():  # an experiment
         return find_acoustic(path / ACOUSTIC)
@@ -114,7 +153,7 @@ def find_acoustic(name: str | Path) -> FoundAcoustic:
 def open_acoustic(
     dir_or_hub_name: str | Path, *, lang: str | None = None, allow_code: bool = False, bfloat16: bool = False
 ) -> Acoustic:
-    """Open our acoustic folder, a model folder, a Hugging Face folder or hub name, or an icefall export.
+    """Open our acoustic folder, model folder or shared model, a Hugging Face model, or an icefall export.
 
     lang: chooses the adapter of a model that has one for each language, such as MMS; others ignore it.
     allow_code: permits TorchScript, which can do whatever a program can.
@@ -147,7 +186,7 @@ def open_tokens(source: TokenSource, *, blank: int | str | None = None) -> Token
         if (path / _TOKENS).is_file() and not icefall.holds_export(path):  # such as a lang directory
             return as_tokens(path / _TOKENS, blank=blank)
         on_hub = is_hub_name(source) and path.suffix.lower() not in _TOKEN_FILE_SUFFIXES
-        if path.is_dir() or on_hub or icefall.is_export(path):
+        if path.is_dir() or on_hub or icefall.is_export(path) or is_shared_model(path):
             return find_acoustic(source).tokens(blank=blank, way_out="pass its processor, set to")
     elif not isinstance(source, Tokens | Iterable):
         raise InputError(

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from lhotse import MonoCut
 
+from plm.acoustic.anonymous import OWN_DESCRIPTION
 from plm.acoustic.encoder import Encoder
 from plm.acoustic.features import FRAME_SECONDS, fbank
 from plm.acoustic.forward import Utterance, log_posteriors
@@ -26,7 +27,7 @@ from plm.training.device import best_device
 from plm.training.weights import load_weights, save_weights
 
 FORMAT = Format("acoustic model", 2)  # version 1 has no encoder and no Conformer
-DESCRIPTION = "model.json"
+DESCRIPTION = OWN_DESCRIPTION
 TOKENS = "tokens.txt"
 ENCODER = "encoder"
 

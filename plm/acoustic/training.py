@@ -13,6 +13,7 @@ from lhotse import CutSet, MonoCut
 from lhotse.dataset import SimpleCutSampler
 from torch import nn
 
+from plm.acoustic.anonymous import anonymous_record
 from plm.acoustic.augment import Distortion
 from plm.acoustic.encoder import SAMPLE_RATE, Encoder
 from plm.acoustic.examples import TrainingCut, make_examples, with_audio
@@ -115,11 +116,13 @@ def train_acoustic_model(
     checkpoint = Path(f"{Path(out_dir).resolve()}.checkpoint")
     history = train(task, loop, checkpoint=checkpoint)
     network.keep_tokens(len(tokens))
-    record = {
-        "options": asdict(options),
-        "skipped": {"train": skipped, "dev": dev_skipped},
-        "history": [asdict(epoch) for epoch in history],
-    }
+    record = anonymous_record(
+        {
+            "options": asdict(options),
+            "skipped": {"train": skipped, "dev": dev_skipped},
+            "history": [asdict(epoch) for epoch in history],
+        }
+    )
     on_main(lambda: save_model(out_dir, AcousticModel(network, tokens, features, encoder), record))
     on_main(lambda: checkpoint.unlink(missing_ok=True))
     return history

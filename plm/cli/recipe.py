@@ -31,13 +31,14 @@ def as_typed(path: Path) -> str:
 
 def describe_model(exp: "Experiment") -> str:
     from plm.recipe.stages.export import best_system, error_rate
-    from plm.report.options import REPORT
+    from plm.report.options import PRIVATE, REPORT
 
     best = best_system(exp)
     return (
-        f"Report: {as_typed(exp.folder / REPORT)}\n"
+        f"Report: {as_typed(exp.folder / REPORT)} (send it without {PRIVATE}, which has the speech)\n"
         f"Model: {as_typed(exp.model)} (LM text {best.text}, method {best.method})\n"
         f"Word error rate: {error_rate(best, 'test'):.1f}% on held-out speech "
         f"({error_rate(best, 'dev'):.1f}% on the part that it was tuned on)\n"
+        f"For others, without its training sentences: plm share {as_typed(exp.model)} --out model.plm\n"
         f"Next: plm transcribe --model {as_typed(exp.model)} recording.wav"
     )

@@ -21,7 +21,12 @@ from plm.cli.sharding import add_shard_jobs
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("audio", nargs="+", type=Path, metavar="AUDIO", help="sound or video files, or folders of them")
-    add("--model", required=True, metavar="DIR_OR_HUB_NAME", help="a model folder, or any acoustic model")
+    add(
+        "--model",
+        required=True,
+        metavar="DIR_OR_HUB_NAME",
+        help="a model folder, a shared model or any acoustic model",
+    )
     add("--lang", metavar="ISO3", help="the adapter of a model that has one for each language, such as MMS")
     add("--lm", help="a language model in place of the model's own; with none, decoding is greedy")
     add("--lexicon", metavar="L", help="a lexicon in place of the model's own, or the LM folder's")

@@ -9,6 +9,8 @@ from typing import Any
 from plm.errors import InputError
 from plm.files.atomic import atomic_write
 from plm.files.lines import read_lines
+from plm.files.model_folder import LEXICON
+from plm.files.shared_model import is_shared_model, unpacked
 from plm.memory import collector_paused
 from plm.text.words import split_words
 
@@ -22,7 +24,17 @@ _VARIANT_NUMBER = re.compile(r"(?<=.)\(\d+\)$")
 
 @collector_paused()
 def read_lexicon(path: str | Path) -> Lexicon:
-    """Read a lexicon.txt, a CMU dictionary, or Kaldi's lexiconp.txt, whose probabilities are ignored."""
+    """Read a lexicon.txt, a CMU dictionary, or Kaldi's lexiconp.txt, whose probabilities are ignored.
+
+    A shared model stands for the lexicon in it.
+    """
+    if is_shared_model(path):
+        with unpacked(path, LEXICON) as file:
+            return _read_lines(file)
+    return _read_lines(path)
+
+
+def _read_lines(path: str | Path) -> Lexicon:
     lexicon: Lexicon = {}
     phones: dict[str, str] = {}  # one string object per phone keeps a large lexicon small
     all_weighted = True  # only then is a leading 1 a probability and not a phone

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from plm.errors import InputError
 from plm.files import model_folder
+from plm.files.shared_model import is_shared_model, read_shared_model
 from plm.ngram.kenlm_binary import MAGIC as KENLM_MAGIC
 from plm.ngram.mixture import is_mixture
 from plm.ngram.model import DESCRIPTION_FILE as COMPILED_DESCRIPTION
@@ -35,6 +36,7 @@ class LmKind(Enum):
     MIXTURE = "a mixture"
     ARPA = "an ARPA file"
     KENLM = "a KenLM binary"
+    SHARED = "a shared model"
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ class FoundLm:
     kind: LmKind
     path: Path
     named: Path  # what the user gave: `path`, or a folder that holds it
-    lexicon: Path | None = None  # the one that comes with an LM folder or a model folder
+    lexicon: Path | None = None  # the one that comes with an LM folder, a model folder or a shared model
 
     def refusal(self, why: str, way_out: str) -> InputError:
         """Make the error for a use that this kind cannot serve. `why` follows the word "which"."""
@@ -75,6 +77,10 @@ def find_lm(name: str | Path | FoundLm) -> FoundLm:
     path = Path(name)
     if model_folder.is_model_folder(path):
         return _in_model_folder(path)
+    if is_shared_model(path):
+        if model_folder.LM not in (parts := read_shared_model(path)[1]):
+            raise InputError(f"{path}: is a shared model with no LM in it; name another LM")
+        return FoundLm(LmKind.SHARED, path, path, parts.get(model_folder.LEXICON))
     if (path / LM_DESCRIPTION).is_file():
         return FoundLm(LmKind.FOLDER, path, path, path / LM_LEXICON)
     if is_store(path):

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
+from plm.files.model_folder import LM
+from plm.files.shared_model import unpacked
 from plm.ngram.arpa_read import read_arpa
 from plm.ngram.estimate import estimate
 from plm.ngram.kinds import FoundLm, LmKind, find_lm
@@ -43,7 +45,11 @@ def load_trie(
             "can be queried but not listed, and this needs all its n-grams",
             "give the ARPA file that it was made from",
         )
-    trie = _decompiled(BackoffModel.open(lm.path)) if lm.kind is LmKind.COMPILED else read_arpa(lm.path)
+    if lm.kind is LmKind.SHARED:
+        with unpacked(lm.path, LM) as arpa:
+            trie = read_arpa(arpa)
+    else:
+        trie = _decompiled(BackoffModel.open(lm.path)) if lm.kind is LmKind.COMPILED else read_arpa(lm.path)
     check_finished(lm, len(trie.sizes), options)
     return trie
 

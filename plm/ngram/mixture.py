@@ -117,6 +117,11 @@ def _renormalise(
         backoff[history] = math.log(max(left, _LEAST_MASS) / max(lower_left, _LEAST_MASS))
 
 
+def renormalise(trie: Trie) -> None:
+    """Set the back-off weights under which each history's probabilities sum to one."""
+    _renormalise(trie.parent, trie.children, trie.suffix, trie.logp, trie.backoff)
+
+
 def merge(tries: Sequence[Trie], weights: Sequence[float]) -> Trie:
     """One back-off model: exact for the n-grams that any of the models lists, and summing to one."""
     words = list(dict.fromkeys([*SPECIAL_WORDS, *(word for trie in tries for word in trie.words)]))
@@ -128,5 +133,5 @@ def merge(tries: Sequence[Trie], weights: Sequence[float]) -> Trie:
             orders[k].append(new_id[trie.spell(np.arange(start, stop), k + 1).T])
     merged, _ = trie_of_ngrams(words, [np.concatenate(rows) for rows in orders])
     interpolate(merged, [compile_trie(trie) for trie in tries], weights)
-    _renormalise(merged.parent, merged.children, merged.suffix, merged.logp, merged.backoff)
+    renormalise(merged)
     return merged

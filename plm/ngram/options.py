@@ -8,7 +8,10 @@ from plm.errors import InputError
 
 SMOOTHINGS = ("kn", "wb", "katz")  # modified Kneser-Ney, Witten-Bell, Katz
 MAX_ORDER = 16
-ANY_LM = "an LM folder, model folder, count store, mixture, compiled model, ARPA file or KenLM binary"
+ANY_LM = (
+    "an LM folder, model folder, shared model, count store, mixture, compiled model, ARPA file "
+    "or KenLM binary"
+)
 
 
 def check_order(order: int) -> None:

@@ -2,7 +2,7 @@
 
 import logging
 import shutil
-from collections.abc import Container
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -22,9 +22,20 @@ from plm.files.model_folder import (
     is_model_folder,
     read_model_folder,
 )
+from plm.files.shared_model import check_shared_model, is_shared_model, read_shared_model, unpacked
 from plm.lexicon.entries import read_lexicon, write_lexicon
-from plm.lm.folder import PHONE_COUNTS, LmFolder
-from plm.ngram.kinds import HUGGING_FACE_DESCRIPTION, HUGGING_FACE_LM, WORD_COUNTS, FoundLm, LmKind, find_lm
+from plm.lm.folder import LSTM, PHONE_COUNTS, LmFolder
+from plm.ngram.kinds import (
+    HUGGING_FACE_DESCRIPTION,
+    HUGGING_FACE_LM,
+    LM_DESCRIPTION,
+    LM_LEXICON,
+    WORD_COUNTS,
+    WORD_MODEL,
+    FoundLm,
+    LmKind,
+    find_lm,
+)
 from plm.ngram.load import load_model
 from plm.options import from_table
 from plm.pipeline.decoder import Decoder
@@ -107,7 +118,10 @@ def export_model(
 def _export_lm(lm: FoundLm, target: Path, method: str) -> None:
     if lm.kind is LmKind.FOLDER:
         needed = {"wfst": WORD_COUNTS, "graph": PHONE_COUNTS}.get(method)
-        _copy(LmFolder(lm).path, target, without={WORD_COUNTS, PHONE_COUNTS} - {needed})
+        for name in filter(
+            None, (LM_DESCRIPTION, LSTM, LM_LEXICON, WORD_MODEL, needed)
+        ):  # and no user's notes
+            _copy(LmFolder(lm).path / name, target / name)
     elif lm.kind is LmKind.KENLM and method not in K2_METHODS:
         shutil.copyfile(lm.path, target)
     elif lm.kind is LmKind.COUNTS and method in K2_METHODS:  # a graph is pruned by the counts
@@ -116,12 +130,11 @@ def _export_lm(lm: FoundLm, target: Path, method: str) -> None:
         load_model(lm).save(target)
 
 
-def _copy(source: Path, target: Path, without: Container[str] = ()) -> None:
+def _copy(source: Path, target: Path) -> None:
     """Copy contents alone: no links, which would not move with the folder, and no permissions."""
-    for path in find_files(source):
-        if (name := path.relative_to(source)).parts[0] not in without:
-            (target / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(path, target / name)
+    for path in [source] if source.is_file() else find_files(source):
+        (copy := target / path.relative_to(source)).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(path, copy)
 
 
 def open_model(
@@ -134,13 +147,14 @@ def open_model(
     method: str | None = None,
     allow_code: bool = False,
 ) -> Model:
-    """Open a model folder or any acoustic model. What is given takes the place of its own parts.
+    """Open a model folder, a shared model or any acoustic model. What is given replaces its own parts.
 
     An LM folder or model folder given as `lm` brings its lexicon. With no LM at all, decoding is greedy.
     """
-    own_method, own, normaliser = _describe(Path(name)) if is_model_folder(name) else (None, {}, None)
+    is_whole = is_model_folder(name) or is_shared_model(name)
+    own_method, own, normaliser = read_parts(Path(name)) if is_whole else (None, {}, None)
     name = own.get(ACOUSTIC, name)
-    tuned = read_values(settings or own.get(SETTINGS))
+    tuned = read_values(settings) if settings else own_settings(own)
     lexicon = lexicon or (find_lm(lm).lexicon if lm else None) or own.get(LEXICON)
     acoustic = open_acoustic(name, lang=lang, allow_code=allow_code)
     if lm and own_method == "greedy":
@@ -158,18 +172,31 @@ def open_model(
     )
 
 
-def _describe(folder: Path) -> tuple[str, dict[str, Path], Normaliser | None]:
-    fields, parts = read_model_folder(folder)
+def read_parts(path: Path) -> tuple[str, dict[str, Path], Normaliser | None]:
+    """Return the method, the parts and the orthography of a model folder or a shared model."""
+    if is_shared_model(path):
+        check_shared_model(path)
+        (fields, parts), description = read_shared_model(path), path
+    else:
+        (fields, parts), description = read_model_folder(path), path / DESCRIPTION
     method, orthography = fields.get("method"), fields.get("orthography")
     if method not in METHODS:
-        raise InputError(f"{folder / DESCRIPTION}: damaged; copy the model again")
+        raise InputError(f"{description}: damaged; copy the model again")
     try:
         if not orthography:
             return method, parts, None
         normaliser = from_table(Normaliser, orthography, "orthography")
         return method, parts, replace(normaliser, word_rules=normaliser.word_rules or 1)  # as 0.3.0 wrote it
     except InputError as error:
-        raise InputError(f"{folder / DESCRIPTION}: {error}") from error
+        raise InputError(f"{description}: {error}") from error
+
+
+def own_settings(parts: Mapping[str, Path]) -> dict[str, float]:
+    """Read the settings among the parts that `read_parts` gave."""
+    if SETTINGS in parts and is_shared_model(parts[SETTINGS]):
+        with unpacked(parts[SETTINGS], SETTINGS) as file:
+            return read_values(file)
+    return read_values(parts.get(SETTINGS))
 
 
 def _hugging_face_lm(name: str | Path) -> Path | None:

@@ -21,7 +21,7 @@ class WordModel:
         self, path: str | Path | FoundLm, options: ModelOptions | None = None, *, keep: bool = False
     ) -> None:
         lm, is_plain = find_lm(path), not keep and options in (None, ModelOptions())
-        is_finished = lm.ngrams().kind in (LmKind.COMPILED, LmKind.ARPA)
+        is_finished = lm.ngrams().kind in (LmKind.COMPILED, LmKind.ARPA, LmKind.SHARED)
         self._whole = load_model(lm) if is_finished and is_plain else None
         if not self._whole:
             self._source = Source(lm, options)

@@ -74,9 +74,9 @@ def test_unusable_utterances_are_skipped_and_named(tones, tmp_path, caplog):
     assert all(0 < epoch.train_loss < float("inf") for epoch in history)
     assert all(values.isfinite().all() for values in load_file(tmp_path / "m/weights.safetensors").values())
     assert json.loads((tmp_path / "m/model.json").read_text())["training"]["skipped"]["train"] == {
-        "short": "too short for the transcript",
-        "unknown": "a word that the lexicon lacks (zebra)",
-        "silent": "no transcript",
+        "too short for the transcript": 1,
+        "a word that the lexicon lacks": 1,
+        "no transcript": 1,
     }
     assert "unknown (zebra)" in caplog.text and "too short for the transcript: short" in caplog.text
 

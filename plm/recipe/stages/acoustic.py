@@ -100,12 +100,13 @@ def _summarise(exp: Experiment) -> None:
 
 
 def _describe_own(folder: Path) -> str:
+    from plm.acoustic.anonymous import anonymous_record
     from plm.acoustic.model import DESCRIPTION, FORMAT, load_acoustic_model
 
     model = load_acoustic_model(folder)
     parameters = sum(parameter.numel() for parameter in model.network.parameters())
-    training = FORMAT.read(folder / DESCRIPTION).get("training", {})
-    history, encoder = training.get("history"), training.get("options", {}).get("encoder")
+    training = anonymous_record(FORMAT.read(folder / DESCRIPTION).get("training", {}))
+    history, encoder = training["history"], training["options"].get("encoder")
     return (
         f"CTC over {len(model.tokens.units)} phones, {parameters:,} parameters, "
         f"{model.features.mel_bins} mel bins at {model.features.sample_rate} Hz"

@@ -1,0 +1,112 @@
+"""Making a model fit to give away: one file from which no training sentence can be read."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from plm.acoustic import icefall
+from plm.acoustic.loading import AcousticKind, FoundAcoustic, find_acoustic
+from plm.acoustic.posteriors import read_posteriors
+from plm.errors import InputError
+from plm.files.model_folder import ACOUSTIC, LEXICON, LM, SETTINGS, is_model_folder, read_model_folder
+from plm.files.shared_model import is_shared_model, scratch_folder, write_shared_model
+from plm.lexicon.entries import read_lexicon, write_lexicon
+from plm.ngram.arpa_write import write_arpa
+from plm.ngram.common_pairs import common_pairs
+from plm.ngram.load import load_trie
+from plm.ngram.model import SPECIAL_WORDS
+from plm.pipeline.bundle import own_settings, read_parts
+from plm.pipeline.decoder import Decoder
+from plm.pipeline.settings import read_values, write_values
+from plm.pipeline.tune import tune
+from plm.scoring.alignment import Errors
+from plm.scoring.bootstrap import Interval, difference_interval
+from plm.scoring.rates import utterance_errors
+from plm.text.transcripts import read_transcripts
+
+log = logging.getLogger(__name__)
+
+
+class DevSet(NamedTuple):
+    posteriors: Path  # of the model that is shared
+    references: Path
+
+
+class Cost(NamedTuple):
+    """The word errors on dev of the model folder and of the file, and the rise in their rate."""
+
+    before: Errors
+    after: Errors
+    rise: Interval
+
+
+@dataclass(frozen=True)
+class Shared:
+    """What the file holds of the text, and what the rest was worth."""
+
+    words: int
+    pairs: int
+    has_lm: bool
+    cost: Cost | None
+
+
+def share_model(model: Path, out: Path, dev: DevSet | None = None, *, jobs: int = 1) -> Shared:
+    """Write a model folder as one file. Its LM keeps only the words and their common pairs.
+
+    The phoneme LSTM and the phone counts stay behind, since they too give sentences back. With `dev`, the
+    decoder is tuned again for the smaller LM, and the cost is measured.
+    """
+    if is_shared_model(model):
+        raise InputError(f"{model}: is a shared model already; send it as it is")
+    if not is_model_folder(model):
+        raise InputError(f"{model}: not a model folder; name one, such as the exp/model of `plm train`")
+    method, parts, _ = read_parts(model)
+    acoustic, values = find_acoustic(model), own_settings(parts)
+    if acoustic.kind is AcousticKind.ICEFALL and not icefall.is_onnx(acoustic.path):
+        raise InputError(
+            f"{model}: its TorchScript model is a program, and is not shared; use an ONNX export"
+        )
+    words, pairs, cost = set[str](), 0, None
+    with scratch_folder() as folder:
+        if LEXICON in parts:
+            write_lexicon(folder / LEXICON, lexicon := read_lexicon(parts[LEXICON]))
+            words |= lexicon.keys()
+        if LM in parts:
+            write_arpa(trie := common_pairs(load_trie(model)), folder / LM)
+            words |= set(trie.words[len(SPECIAL_WORDS) :])
+            pairs = sum(trie.sizes[1:])
+        new_method = "fused" if LM in parts else method
+        if dev and LM in parts:
+            log.info("tuning the smaller model on %s", dev.posteriors)
+            kept = {name: folder / name for name in (LM, LEXICON) if name in parts}
+            with _decoder(acoustic, parts, method, values) as decoder:
+                before = _errors(decoder, dev, jobs)
+            with _decoder(acoustic, kept, new_method, values) as decoder:
+                references = read_transcripts(dev.references)
+                values = read_values(tune(decoder, read_posteriors(dev.posteriors), references, jobs=jobs))
+                after = _errors(decoder, dev, jobs)
+            cost = Cost(sum(before, Errors()), sum(after, Errors()), difference_interval(after, before))
+        if values:
+            write_values(folder / SETTINGS, values)
+        acoustic.copy(folder / ACOUSTIC)
+        orthography = read_model_folder(model)[0].get("orthography")
+        write_shared_model(out, folder, {"method": new_method, "orthography": orthography})
+    return Shared(len(words), pairs, LM in parts, cost)
+
+
+def _decoder(
+    acoustic: FoundAcoustic, parts: Mapping[str, Path], method: str, values: Mapping[str, float]
+) -> Decoder:
+    return Decoder(acoustic.tokens(), parts.get(LEXICON), parts[LM], method=method, settings=values)
+
+
+def _errors(decoder: Decoder, dev: DevSet, jobs: int) -> list[Errors]:
+    references, posteriors, hypotheses = read_transcripts(dev.references), read_posteriors(dev.posteriors), {}
+    keys = [key for key in references if key in posteriors]
+    for key, result in decoder.decode_all(posteriors, keys=keys, jobs=jobs):
+        if isinstance(result, InputError):
+            raise InputError(f"{dev.posteriors}: {key}: {result}")
+        hypotheses[key] = result.text.split()
+    return utterance_errors(references, hypotheses)
