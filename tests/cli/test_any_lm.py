@@ -11,6 +11,7 @@ import soundfile
 
 from plm.acoustic.posteriors import write_posteriors
 from plm.errors import InputError
+from plm.files.shared_model import write_shared_model
 from plm.lattice.archive import write_lattices
 from plm.lattice.weights import Weights
 from plm.lm.options import LmOptions
@@ -32,6 +33,7 @@ KINDS = {
     "lm/words.model": {"list"},
     "mixture.json": {"list"},
     "lm.arpa": {"list"},
+    "shared.plm": {"list"},
     "hf": {"list"},
     "hf/language_model": {"list"},
     "lm.bin": set(),
@@ -77,6 +79,10 @@ def folder(tmp_path_factory):
     (folder / "hf/language_model/attrs.json").write_text("{}")
     shutil.copy(folder / "lm.arpa", folder / "hf/language_model")
     acoustic = open_model(export_model(folder / "model", acoustic=ACOUSTIC, lm=folder / "lm")).acoustic
+    shutil.copytree(ACOUSTIC, folder / "parts/acoustic")
+    shutil.copy(folder / "lexicon.txt", folder / "parts")
+    shutil.copy(folder / "lm.arpa", folder / "parts/lm")  # whole, so that it agrees with the others
+    write_shared_model(folder / "shared.plm", folder / "parts", {"method": "fused"})
     soundfile.write(folder / "speech.wav", samples := phrases(1)[0], RATE)
     scores = dict(acoustic.posteriors([("u", samples)]))
     write_posteriors(folder / "speech.npz", scores.items(), acoustic.frame_seconds)

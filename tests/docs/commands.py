@@ -18,6 +18,7 @@ TOPICS = {
     "lm": "language-models",
     "ngram": "ngram",
     "transcribe": "transcribing",
+    "share": "transcribing",
     "align": "aligning",
     "posteriors": "other-models",
     "tune": "decoding",
