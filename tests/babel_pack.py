@@ -31,7 +31,7 @@ LANGUAGES = {
     ),
 }
 ROMANISED = ("mongolian", "amharic", "kazakh")
-MARKUP = ["{}", "<breath> {} <laugh>", "<hes> {} ~", "(()) {}", "{} <male-to-female>", "<sta> {} <sneeze>"]
+MARKUP = ["{}", "<breath> {} <laugh>", "<hes> {} ~", "<cough> {}", "{} <male-to-female>", "<sta> {} <sneeze>"]
 
 
 def pronunciations(language: str) -> dict[str, str]:

@@ -23,8 +23,7 @@ def read_sources(paths: Sequence[Path], normaliser: Normaliser | None = None) ->
             corpus = _read_sound_file(path)
         else:
             corpus = read_corpus(path, ReadOptions(needs_text=False), normaliser)
-        for reason, keys in corpus.dropped.items():
-            merged.dropped[reason] += keys
+        merged.dropped.add(corpus.dropped)
         merged.has_unreadable_audio |= corpus.has_unreadable_audio
         for line in corpus.describe_dropped():
             log.warning("%s: %s", path, line)

@@ -23,6 +23,7 @@ from plm.files.ids import file_id
 from plm.lexicon.entries import as_lexicon
 from plm.pipeline.bundle import open_model
 from plm.pipeline.decoder import LexiconSource
+from plm.text.markup import HOLE_MARK
 from plm.text.normalise import TRANSCRIPTS, Normaliser
 
 MAX_WORDS = 200_000  # for one recording: about a day of speech
@@ -96,7 +97,7 @@ class Aligner:
             raise TextError(f"the text has over {MAX_WORDS:,} words; give only the part that was read")
         spellings, tokens = self._spell(set(words)), self.acoustic.tokens
         unspelt = {word for word, spelling in spellings.items() if not spelling}
-        in_letters = list(dict.fromkeys(word for word in words if not self.normaliser.is_number(word)))
+        in_letters = [w for w in dict.fromkeys(words) if w != HOLE_MARK and not self.normaliser.is_number(w)]
         if len(in_letters) > 1 and len(unspelt) == len(spellings):
             raise TextError(
                 f"the model's tokens cannot spell any word, such as {in_letters[0][:40]!r}; "

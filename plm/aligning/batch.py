@@ -20,15 +20,18 @@ from plm.annotations.names import SUFFIXES, WITH_TIERS, check_format
 from plm.annotations.tiers import UTTERANCES
 from plm.corpora.channels import channel_choices, recording_sound
 from plm.corpora.corpus import Corpus, Record, describe
+from plm.corpora.listing import DROPPED, TIMES
 from plm.corpora.manifests import write_manifests
-from plm.corpora.speech import RESPELT, is_respelt
+from plm.corpora.speech import NO_WORDS, RESPELT, is_respelt
 from plm.errors import InputError, collect_faults
+from plm.files.accounting import Tally
 from plm.files.atomic import atomic_folder, check_replaceable
 from plm.files.ids import as_id
 from plm.files.names import readable
 from plm.files.sheets import write_sheet
 from plm.lattice.word import Word
 from plm.tasks.shards import Item, ShardWork, shard_results
+from plm.text.markup import HOLE, IGNORED
 from plm.text.normalise import Normaliser
 
 if TYPE_CHECKING:
@@ -37,8 +40,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-DROPPED, TIMES = "dropped.tsv", "times"
-
+_UNSAID = (NO_WORDS, IGNORED, HOLE)  # a transcript that has no words for one of these reasons is no fault
 _DROPPED_TIER = "dropped"
 _COLUMNS = ("id", "recording", "verse", "begin", "end", "doubt", "reason", "text")
 _NOT_IN_FILE_NAMES = re.compile(r'[\0-\x1f/\\:*?"<>|]|^\.')
@@ -94,7 +96,7 @@ class Outcome:
         self.faults += result["faults"]
         self.dropped += result["dropped"]
         for row in result["dropped"]:
-            self.corpus.dropped[row[_COLUMNS.index("reason")]].append(row[0])
+            self.corpus.dropped.leave_out(row[_COLUMNS.index("reason")], row[0])
         for record in result["kept"]:
             if self.corpus.supervisions.setdefault(record["id"], record) is not record:
                 self.faults.append(
@@ -102,7 +104,7 @@ class Outcome:
                 )
 
     def describe(self) -> list[str]:
-        return [f"kept {describe(self.corpus.supervisions.values())}", *self.corpus.describe_dropped()]
+        return [f"kept {describe(self.corpus.supervisions.values())}", *self.corpus.describe_unused()]
 
 
 def check_output(out: Path, inputs: Iterable[str | Path | None], *, force: bool) -> None:
@@ -138,7 +140,10 @@ def align_all(
 def plan_jobs(material: Material, faults: list[str]) -> list[Job]:
     """Find each recording's text. What has none, or could not be read, is added to `faults`."""
     corpus = material.corpus
-    faults += [f"{key}: {reason}" for reason, keys in corpus.dropped.items() for key in keys]
+    for reason, items in corpus.dropped.left_out.items():
+        faults += [
+            ": ".join(filter(None, (one.place, one.what, reason))) for one in items if reason not in _UNSAID
+        ]
     stretches = defaultdict(list)
     for record in corpus.supervisions.values():
         with collect_faults(faults):
@@ -183,6 +188,10 @@ def write_results(
     for name in formats:
         check_format(name)
     outcome = Outcome(Corpus(given.source, recordings=given.recordings), list(faults))
+    outcome.corpus.dropped.add(
+        Tally(left_out={k: v for k, v in given.dropped.left_out.items() if k in _UNSAID})
+    )
+    outcome.corpus.passed_over.add(given.passed_over)
     names: Counter[str] = Counter()
     with atomic_folder(out, marker=DROPPED) as aside:
         (aside / TIMES).mkdir()
@@ -284,7 +293,9 @@ def _add(
                 **{name: record.get(name) for name in ("channel", "speaker", "gender")},
             )
         if one.fault or key not in corpus.supervisions:
-            fault = one.fault or next(reason for reason, keys in corpus.dropped.items() if key in keys)
+            fault = one.fault or next(
+                reason for reason, keys in corpus.dropped.by_reason().items() if key in keys
+            )
             times = (one.begin, one.end, one.doubt) if one.timed else ("", "", "")
             dropped.append([*map(readable, (key, recording, verse)), *times, fault, one.text])
     return dropped

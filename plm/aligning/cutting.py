@@ -12,6 +12,7 @@ from plm.aligning.options import AlignOptions
 from plm.aligning.script import Sentence
 from plm.annotations.document import Segment
 from plm.lattice.word import Phone, Word
+from plm.text.markup import HOLE, HOLE_MARK
 from plm.text.tokens import Tokens
 
 # Why an utterance is of no use for training.
@@ -67,6 +68,7 @@ class Cutter:
                 for part in self._parts(run, found, clause_starts):
                     utterance = self._utterance(part, found, is_whole=len(part) >= meant)
                     fault = UNPRONOUNCEABLE if unplaced.issuperset(part) else utterance.fault
+                    fault = HOLE if any(words[n] == HOLE_MARK for n in part) else fault
                     text = " ".join(words[n] for n in part)
                     yield replace(utterance, text=text, fault=fault, passage=sentence.passage)
             first = numbers.stop

@@ -18,8 +18,8 @@ from plm.errors import InputError
 from plm.files.cells import read_rows
 from plm.files.ids import name_in
 from plm.files.lines import read_text
-from plm.text.markup import without_tags
-from plm.text.normalise import BIBLE, TRANSCRIPTS
+from plm.text.markup import Markup
+from plm.text.normalise import BIBLE, TRANSCRIPTS, Normaliser
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,7 @@ def read_material(
     bible: Path | None = None,
     chapters: Path | None = None,
     options: ReadOptions | None = None,
+    orthography: Normaliser | None = None,
 ) -> Material:
     """Read a recording and `text`, recordings of chapters of `bible`, or what `read_corpus` reads."""
     options = options or ReadOptions()
@@ -50,8 +51,9 @@ def read_material(
     if not audio.exists():
         raise InputError(f"{audio}: no such file or folder")
     if not (text or bible):
-        corpus = read_corpus(audio, options)
-        return Material(corpus, lambda record: _own_text(record, audio_path(corpus, record), options.suffix))
+        corpus = read_corpus(audio, replace(options, keeps_holes=True))
+        markup = Markup((record["text"] for record in corpus.supervisions.values()), orthography)
+        return Material(corpus, lambda one: _own_text(one, audio_path(corpus, one), options.suffix, markup))
     if text and (audio.is_dir() or not is_audio(audio)):
         raise InputError(f"{text}: goes with one sound file; in a folder, put NAME.txt beside each recording")
     corpus = audio_folder.read(audio, replace(options, needs_text=False))
@@ -85,14 +87,14 @@ def _read_passages(path: Path) -> list[Passage]:
     return split_passages(read_text(path))
 
 
-def _own_text(supervision: Record, audio: Path, suffix: str) -> list[Passage]:
+def _own_text(supervision: Record, audio: Path, suffix: str, markup: Markup) -> list[Passage]:
     """A text file beside the recording is read again, for its lines, unless an import has respelt it."""
     raw, beside = supervision["custom"]["raw_text"], audio.with_name(audio.stem + suffix)
     whole = supervision["id"] == supervision["recording_id"] and beside.is_file()
     whole = whole and not is_respelt(supervision)
     if whole and unicodedata.normalize("NFC", read_text(beside)).split() == raw.split():
         return _read_passages(beside)
-    return [Passage(without_tags(supervision["text"]))]
+    return [Passage(markup.read(supervision["text"]).with_holes)]
 
 
 def _spaced(name: str) -> str:

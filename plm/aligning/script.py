@@ -9,14 +9,13 @@ import regex
 from plm.annotations.document import Passage
 from plm.corpora.bibles.references import count_like_verses
 from plm.errors import InputError
+from plm.text.markup import HOLE_MARK, Markup
 from plm.text.normalise import BIBLE, Normaliser
 from plm.text.numbers import spell_numbers
 
 _SENTENCE_END = regex.compile(r"(?<=\p{Sentence_Terminal}[\p{Pf}\p{Pe}\"']{0,3})\s+(?![\s\p{Ll}])")
 _CLAUSE_END = regex.compile(r"(?<=\p{Terminal_Punctuation}[\p{Pf}\p{Pe}\"']{0,3})\s+")
 _LINE_NUMBER = regex.compile(r"(\d{1,3})[.)]?\s+(?=\S)")
-# Such as [noise], but no phrase in brackets and no <<quotation>>.
-_TAG = regex.compile(r"\[\S{1,60}?\]|<[^\s<>]{1,60}>(?!>)")
 
 
 class TextError(InputError):
@@ -53,15 +52,25 @@ def as_passages(text: str | Iterable[str | Passage]) -> list[Passage]:
 
 
 def read_aloud(passages: Sequence[Passage], normaliser: Normaliser, source: str | None) -> list[Sentence]:
-    """Normalise the passages that have words, and spell out numbers where the language's are known."""
+    """Normalise the passages that have words, and spell out numbers where the language's are known.
+
+    Speech that is not written out becomes one word, HOLE_MARK. Words in brackets that may be speech stay,
+    since the audio will tell.
+    """
     normaliser, sentences = normaliser.for_source(source), []
+    markup = Markup((passage.text for passage in passages), normaliser)
     for passage in passages:
         words: list[str] = []
         starts = set()
-        spoken = passage.text if source == BIBLE else _TAG.sub(" ", passage.text)  # a Bible has no tags
-        for clause in _CLAUSE_END.split(spoken):
-            starts.add(len(words))
-            words += spell_numbers(" ".join(normaliser(clause)), normaliser.lang).split()
+        pieces = (
+            [passage.text] if source == BIBLE else markup.read(passage.text).pieces
+        )  # a Bible has no tags
+        for number, piece in enumerate(pieces):
+            if number and words[-1:] != [HOLE_MARK]:
+                words.append(HOLE_MARK)
+            for clause in _CLAUSE_END.split(piece):
+                starts.add(len(words))
+                words += spell_numbers(" ".join(normaliser(clause)), normaliser.lang).split()
         if words:
             sentences.append(Sentence(passage, words, starts))
     return sentences

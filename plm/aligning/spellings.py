@@ -12,6 +12,7 @@ from plm.lexicon.g2p import MAX_WORD_CHARACTERS, G2pOptions, pronounce
 from plm.lexicon.phone_sets import ENOUGH_TO_LEARN
 from plm.lexicon.spelling import Analogy, join_letters
 from plm.lexicon.units import Units, sample_phones
+from plm.text.markup import HOLE_MARK
 from plm.text.normalise import Normaliser
 from plm.text.tokens import Tokens
 
@@ -23,7 +24,7 @@ class TokenSpeller:
 
     def __init__(self, tokens: Tokens, lexicon: Lexicon, normaliser: Normaliser) -> None:
         self._tokens, self._lexicon, self._normaliser = tokens, lexicon, normaliser
-        self._known: dict[str, Spelling] = {}
+        self._known: dict[str, Spelling] = {HOLE_MARK: []}
         self._letters = Units(tokens, map(str.lower, tokens.units), split_pieces=False)
         self._letter_ids = _token_ids(self._letters)
         self._phone_ids = _token_ids(Units(tokens, sample_phones(lexicon), split_pieces=False))

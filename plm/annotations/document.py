@@ -87,6 +87,7 @@ class Document:
     audio: str = ""  # the recording's path, if it is known
     tiers: tuple[Tier, ...] = ()  # in their order, the empty ones too
     media: tuple[Media, ...] = ()  # only `read_tiers` gives these
+    point_tiers: tuple[str, ...] = ()  # the names of a TextGrid's, which are not read
 
     @property
     def words(self) -> list[Word]:

@@ -107,12 +107,14 @@ def _tier(eaf: Eaf, name: str) -> tuple[Tier, list[Segment]]:
     }
     found, segments = Tier(normalize("NFC", name), speaker, lineage[-1]), []
     for run in _timed_runs(spans, eaf.timeslots):
-        if texts := [values[child] for key in run for child in under[key]]:
+        if texts := [values.pop(child) for key in run for child in under[key]]:
             begin, end = eaf.timeslots[spans[run[0]][0]], eaf.timeslots[spans[run[-1]][1]]
             has_times = begin is not None and end is not None
             begin, end = (begin / 1000, end / 1000) if has_times else (0.0, 0.0)
             text = " ".join(texts).strip()
             segments.append(Segment(begin, end, text, speaker=speaker, tier=found.name, timed=has_times))
+    for text in values.values():  # their parents are gone
+        segments.append(Segment(0.0, 0.0, text.strip(), speaker=speaker, tier=found.name, timed=False))
     return found, segments
 
 

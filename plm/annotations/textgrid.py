@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from unicodedata import normalize
@@ -11,6 +12,7 @@ from praatio.utilities.textgrid_io import getTextgridAsStr, parseTextgridStr
 
 from plm.annotations.document import Document, Segment, Tier
 from plm.annotations.tiers import DEFAULT_TIER, detail_name, lay_out, speaker_in
+from plm.annotations.trigraphs import from_trigraphs, with_plain_backslashes
 from plm.errors import InputError
 from plm.files.lines import read_bytes, read_text
 
@@ -39,7 +41,9 @@ def read_tiers(path: Path) -> Document:
             place += size
         if len(tiers) != int(values[4]):
             raise ValueError("a tier is missing")
-        return _document([tier for tier in tiers if tier["class"] == "IntervalTier"], float(values[3]))
+        document = _document([tier for tier in tiers if tier["class"] == "IntervalTier"], float(values[3]))
+        points = (_shown(tier["name"]) for tier in tiers if tier["class"] != "IntervalTier")
+        return replace(document, point_tiers=tuple(points))
     except (PraatioException, ValueError, IndexError, OverflowError) as error:
         raise InputError(f"{path}: a damaged TextGrid ({error}); open it in Praat and save it") from error
 
@@ -54,9 +58,13 @@ def _read(path: Path) -> str:
         raise InputError(f"{path}: the UTF-16 text is cut short or damaged; save it again") from error
 
 
+def _shown(name: str) -> str:
+    return normalize("NFC", from_trigraphs(name))
+
+
 def _document(tiers: list[dict], duration: float) -> Document:
     """Praat lets tiers have the same name. The later ones are numbered here."""
-    names = [normalize("NFC", tier["name"]) for tier in tiers]
+    names = [_shown(tier["name"]) for tier in tiers]
     found: dict[str, Tier] = {}
     segments = []
     for written, tier in zip(names, tiers, strict=True):
@@ -67,7 +75,7 @@ def _document(tiers: list[dict], duration: float) -> Document:
             Segment(
                 float(begin),
                 float(end),
-                "" if text == _NO_TEXT else text,
+                "" if text == _NO_TEXT else from_trigraphs(text),
                 speaker=speaker_in(name),
                 tier=name,
             )
@@ -89,5 +97,13 @@ def textgrid_text(document: Document) -> str:
         "xmin": 0,
         "xmax": max(document.duration, 0.001, *(rows[-1].end for rows in tiers.values() if rows)),
     }
-    grid = [{"class": "IntervalTier", "name": name, "entries": rows} | span for name, rows in tiers.items()]
+    grid = [
+        {
+            "class": "IntervalTier",
+            "name": with_plain_backslashes(name),
+            "entries": [one._replace(text=with_plain_backslashes(one.text)) for one in rows],
+            **span,
+        }
+        for name, rows in tiers.items()
+    ]
     return getTextgridAsStr(span | {"tiers": grid}, "long_textgrid", includeBlankSpaces=True)

@@ -64,16 +64,17 @@ def run(args: argparse.Namespace) -> int:
     inputs = args.source, args.model, args.lexicon, args.transcripts, args.orthography, *files.values()
     check_output(args.out, inputs, force=args.force)
     reading = ReadOptions(args.transcripts, args.suffix, args.speaker, tiers=tuple(args.tier))
-    material = read_material(args.source, **files, options=reading)
     # --lang alone leaves a model folder its own orthography.
     spelt = any(
         (args.orthography, args.marks, args.strip_accents, args.replace, args.respell, args.word_list)
     )
+    normaliser = normaliser_from(args) if spelt else None
+    material = read_material(args.source, **files, options=reading, orthography=normaliser)
     work = AlignWork(
         args.model,
         lexicon=args.lexicon,
         lang=args.lang,
-        normaliser=normaliser_from(args) if spelt else None,
+        normaliser=normaliser,
         options=options,
         allow_code=args.allow_code,
     )

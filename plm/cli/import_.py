@@ -55,7 +55,7 @@ def run(args: argparse.Namespace) -> None:
     )
     corpus = read_corpus(args.source, options, optional_normaliser(args))
     write_manifests(args.out, corpus)
-    print(describe(corpus.supervisions.values()), *corpus.describe_dropped(), sep="\n")
+    print(describe(corpus.supervisions.values()), *corpus.describe_unused(), sep="\n")
     has_number = (corpus.normaliser or Normaliser("und")).has_number
     if digits := sum(has_number(record["text"]) for record in corpus.supervisions.values()):
         print(f"kept {digits} with digits, which training cannot use until they are spelt out")

@@ -88,13 +88,14 @@ def run(args: argparse.Namespace) -> None:
 
 def _read(path: str, normaliser: "Normaliser | None") -> dict[str, str]:
     """Read each utterance's line. With a normaliser, that is only what was spoken."""
-    from plm.text.markup import without_tags
+    from plm.text.markup import Markup
     from plm.text.transcripts import read_transcripts
 
     lines = {key: " ".join(words) for key, words in read_transcripts(path).items()}
     if not normaliser:
         return lines
-    return {key: without_tags(line) for key, line in lines.items()}
+    markup = Markup(lines.values(), normaliser)
+    return {key: markup.read(line).text for key, line in lines.items()}
 
 
 def _score(

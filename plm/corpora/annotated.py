@@ -1,18 +1,18 @@
 """ELAN and Praat files, one or a folder of them, each with the recording that it annotates."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from unicodedata import normalize
 
 from plm.annotations import elan, textgrid
-from plm.annotations.document import Document, Media
+from plm.annotations.document import Document
 from plm.annotations.names import format_of, uncompressed
 from plm.audio.files import is_audio
 from plm.corpora.corpus import Corpus, ReadOptions
+from plm.corpora.listing import corpus_files
+from plm.corpora.pairing import MISSING, Pair, find_recordings, stem_of
 from plm.corpora.tiers import FilledTier, choose_tiers
-from plm.files.folders import find_files
 from plm.files.ids import file_ids, name_in
 
 _READERS = {"eaf": elan.read_tiers, "textgrid": textgrid.read_tiers}
@@ -29,36 +29,61 @@ def recognises(path: Path) -> bool:
 def read(source: Path, options: ReadOptions) -> Corpus:
     corpus = Corpus(source, options.needs_text)
     folder = source if source.is_dir() else source.parent
+    files = corpus_files(source) if source.is_dir() else [source]
     paths: dict[str, Path] = {}
-    found = filter(recognises, find_files(source)) if source.is_dir() else [source]
-    for path in sorted(found, key=_format):
-        name = name_in(folder, uncompressed(path))
-        if paths.setdefault(name, path) != path:
-            corpus.drop(path.name, "another annotation file has the same name")
-    documents = {path: _READERS[_format(path)](path) for path in paths.values()}
-    ids, finder, used = file_ids(paths, only_namesakes=True), _Finder(folder), set()
-    for (name, path), tiers in zip(
-        paths.items(), choose_tiers(source, documents, options.tiers), strict=True
-    ):
-        key, document = ids[name], documents[path]
-        audio, offset = next(
-            (m for m in finder.candidates(path, document) if corpus.add_recording(key, m[0])), (None, 0.0)
-        )
-        used |= {
-            _fold(Path(place).stem) for place in (str(audio), *(p for m in document.media for p in m.places))
-        }
+    for path in sorted(filter(recognises, files), key=_format):
+        if paths.setdefault(name_in(folder, uncompressed(path)), path) != path:
+            corpus.drop_file(path, "another annotation file has the same name")
+    documents = {path: _READERS[_format(path)](corpus.see(path)) for path in paths.values()}
+    chosen = choose_tiers(source, documents, options.tiers)
+    ids, recordings = file_ids(paths, only_namesakes=True), find_recordings(folder, documents)
+    annotated = set()  # recordings, each by its folder and its stem
+    for (name, path), tiers in zip(paths.items(), chosen, strict=True):
+        document, found = documents[path], recordings[path]
+        _pass_over_the_rest(corpus, corpus.name_of(path), document, tiers)
+        if isinstance(found, Pair):
+            corpus.add_recording(ids[name], found.audio, found.info)
+            linked = (path.parent / place for media in document.media for place in media.places)
+            annotated |= {(found.audio.parent.resolve(), stem_of(one)) for one in (found.audio, *linked)}
         if not tiers:
-            corpus.drop(path.name, "the file has no text on the chosen tiers")
-        elif audio is None:
-            wanted = next((Path(p).name for m in document.media for p in m.places), f"{Path(name).name}.wav")
-            reason = "the recording is missing or unreadable; put it beside the annotation file"
-            corpus.drop_unreadable(f"{wanted} for {path.name}", reason)
+            corpus.drop_file(path, "the file has no text on the chosen tiers")
+        elif isinstance(found, Pair):
+            _add_tiers(corpus, ids[name], tiers, found.offset, options.speaker_in(name))
         else:
-            _add_tiers(corpus, key, tiers, offset, options.speaker_in(name))
-    if source.is_dir():
-        for stem in sorted(finder.by_stem.keys() - used):
-            corpus.drop(finder.by_stem[stem][0].name, "the recording has no annotation file")
+            audio = found.audio.name if found.reason == MISSING else corpus.name_of(found.audio)
+            count = sum(len(tier.segments) for tier in tiers)
+            corpus.dropped.leave_out(found.reason, audio, corpus.name_of(path), count)
+            corpus.has_unreadable_audio = True
+    for audio_file in (path for path in files if is_audio(path) and not corpus.has_seen(path)):
+        if _is_oral_annotation(audio_file):
+            corpus.pass_over_file(audio_file, "SayMore's recordings of careful speech and translations")
+        elif (audio_file.parent.resolve(), stem_of(audio_file)) in annotated:
+            corpus.pass_over_file(audio_file, "other copies of an annotated recording")
+        else:
+            corpus.drop_file(audio_file, "the recording has no annotation file")
     return corpus
+
+
+def _is_oral_annotation(audio: Path) -> bool:
+    return audio.stem.endswith(".oralAnnotations") or (
+        audio.parent.name.endswith("_Annotations") and audio.stem.endswith(("_Careful", "_Translation"))
+    )
+
+
+def _pass_over_the_rest(corpus: Corpus, file: str, document: Document, tiers: Sequence[FilledTier]) -> None:
+    """Count the annotations and tiers that are not transcripts."""
+    chosen, leave_out = {tier.segments[0].tier for tier in tiers}, corpus.passed_over.leave_out
+    filled = Counter(one.tier for one in document.segments if one.text)
+    empty = Counter(one.tier for one in document.segments if not one.text)
+    for name in (tier.name for tier in document.tiers):
+        if name not in chosen and filled[name]:
+            leave_out("annotations on other tiers", name, file, filled[name])
+        if empty[name]:
+            leave_out("empty annotations", name, file, empty[name])
+        elif not filled[name]:
+            leave_out("empty tiers", name, file)
+    for name in document.point_tiers:
+        leave_out("point tiers", name, file)
 
 
 def _add_tiers(
@@ -82,45 +107,3 @@ def _add_tiers(
                 speaker=speaker or None,
                 custom={"tier": tier.name},
             )
-
-
-def _fold(name: str) -> str:
-    return normalize("NFC", name).casefold()
-
-
-class _Finder:
-    """Finds recordings that were moved, converted, or renamed along with their annotation file."""
-
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self._beside: dict[Path, defaultdict[str, list[Path]]] = {}
-
-    @cached_property
-    def by_stem(self) -> defaultdict[str, list[Path]]:
-        return _index(find_files(self.folder))
-
-    def candidates(self, path: Path, document: Document) -> Iterator[tuple[Path, float]]:
-        """Files to try in turn, each with its time offset."""
-        here = path.parent
-        if here not in self._beside:
-            self._beside[here] = _index(sorted(here.iterdir()))
-        namesake = Media((uncompressed(path).name,), document.media[0].offset if document.media else 0.0)
-        for media in document.media:
-            yield from ((here / p, media.offset) for p in media.places if not Path(p).is_absolute())
-            for place in map(Path, media.places):
-                beside = self._beside[here].get(_fold(place.stem), [])
-                yield from ((p, media.offset) for p in beside if _fold(p.name) == _fold(place.name))
-            yield from ((Path(p), media.offset) for p in media.places if Path(p).is_absolute())
-        for anywhere in (False, True):
-            for media in (*document.media, namesake):
-                for place in map(Path, media.places):
-                    paths = (self.by_stem if anywhere else self._beside[here]).get(_fold(place.stem), [])
-                    if len({one.parent for one in paths}) == 1:
-                        yield from ((one, media.offset) for one in paths)
-
-
-def _index(paths: Sequence[Path]) -> defaultdict[str, list[Path]]:
-    index = defaultdict(list)
-    for path in sorted(filter(is_audio, paths), key=lambda path: path.suffix.lower() != ".wav"):
-        index[_fold(path.stem)].append(path)
-    return index

@@ -4,19 +4,15 @@ Ids and speakers are named as in Lhotse's recipe. That recipe is not called, sin
 transcripts, leaves markup in and needs sph2pipe.
 """
 
-import logging
-from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
 import regex
 
-from plm.corpora.babel_markup import report_markup, spoken_text
 from plm.corpora.corpus import Corpus, ReadOptions
 from plm.errors import InputError
 from plm.files.lines import read_lines
-
-log = logging.getLogger(__name__)
+from plm.text.markup import read_babel
 
 SPEECH = "conversational"
 TRANSCRIBED = ("training", "dev")
@@ -51,11 +47,9 @@ def read(path: Path, options: ReadOptions) -> Corpus:
     """Of a whole pack, `training` and `dev` are read. Each supervision names its own in `custom`."""
     pack = None if _is_split(path) else find_pack(path)
     corpus = Corpus(path, options.needs_text)
-    markup: Counter[str] = Counter()
     for split in [pack / name for name in TRANSCRIBED] if pack else [path]:
         for transcript in _transcripts(split):
-            _add_call_side(corpus, transcript, split, markup)
-    report_markup(path, markup)
+            _add_call_side(corpus, corpus.see(transcript), split)
     return corpus
 
 
@@ -77,28 +71,35 @@ def _transcripts(split: Path) -> list[Path]:
     return sorted(path for path in split.glob("transcription/*.txt") if not path.name.startswith("."))
 
 
-def _add_call_side(corpus: Corpus, transcript: Path, split: Path, markup: Counter[str]) -> None:
+def _add_call_side(corpus: Corpus, transcript: Path, split: Path) -> None:
     recording = transcript.stem
     if not (name := _NAME.fullmatch(recording)):
-        return corpus.drop(transcript.name, "the file is not named as a Babel transcript")
+        return corpus.drop_file(transcript, "the file is not named as a Babel transcript")
     language, call, date, time, side = name.groups()
     speaker = f"{language}_{call}_{'B' if side == 'outLine' else 'A'}"
     candidates = (split / "audio" / f"{recording}{suffix}" for suffix in _AUDIO_SUFFIXES)
     if audio := next(filter(Path.is_file, candidates), None):
         _refuse_shorten(audio)
         corpus.add_recording(recording, audio)
-    for start, end, written in _segments(transcript):
+    if not (segments := list(_segments(transcript))):
+        corpus.drop_file(transcript, "the file holds no text")
+    for start, end, written in segments:
         key = f"{speaker}_{date}_{time}_{int(100 * start):06}"
         if key in corpus.supervisions:  # two time marks within a hundredth of a second
             key += f"_{len(corpus.supervisions)}"
-        if spoken := spoken_text(written, markup):
+        reading = read_babel(written)
+        if end is None:
+            corpus.drop(key, "the last text of the file has no time mark after it")
+        elif spoken := reading.with_holes:
+            for reason, note in reading.notes:
+                corpus.passed_over.leave_out(reason, note)
             custom = {"raw_text": written, "babel_split": split.name}
             corpus.add_utterance(key, recording, spoken, start=start, end=end, speaker=speaker, custom=custom)
         else:
             corpus.drop(key, "the segment holds only silence, noise or other markup")
 
 
-def _segments(transcript: Path) -> Iterator[tuple[float, float, str]]:
+def _segments(transcript: Path) -> Iterator[tuple[float, float | None, str]]:
     """Each text with the time marks on either side of it."""
     start: float | None = None
     texts: list[str] = []
@@ -113,8 +114,8 @@ def _segments(transcript: Path) -> Iterator[tuple[float, float, str]]:
                     f"{transcript}:{number}: expected a time mark such as [0.000], found {line[:60]!r}"
                 )
             texts.append(line.strip())
-    if texts:
-        log.warning("%s: its last text has no time mark after it, and is left out", transcript)
+    if texts and start is not None:
+        yield start, None, " ".join(texts)
 
 
 def _refuse_shorten(audio: Path) -> None:

@@ -4,7 +4,6 @@ The records are plain dictionaries, since importing Lhotse imports torch.
 """
 
 import os
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,11 +13,17 @@ import regex
 
 from plm.audio.files import AudioInfo, probe
 from plm.errors import InputError
+from plm.files.accounting import Tally
+from plm.files.names import readable
 from plm.text.normalise import Normaliser
 
 Record = dict[str, Any]
 
 FOUND_CHANNEL = "found_channel"  # in a supervision's `custom`: plm chose its channel, and not the user
+
+LISTED_TWICE = "it is listed with two different transcripts"
+REPEATED = "repeats of an utterance that is listed already"
+UNUSED_RECORDING = "recordings that no transcript names"
 
 END_TOLERANCE = 0.5  # seconds by which a segment may overrun its recording and be cut, as in Kaldi
 
@@ -31,6 +36,7 @@ class ReadOptions:
     needs_text: bool = True  # if not, an utterance without a transcript is kept, with empty text
     tiers: tuple[str, ...] = ()  # names or glob patterns of the ELAN or Praat tiers that are transcripts
     command_audio: Path | None = None  # if given, commands in `wav.scp` are run and their output kept here
+    keeps_holes: bool = False  # a transcript with unwritten speech is kept, for the aligner to cut round it
 
     def __post_init__(self) -> None:
         try:
@@ -52,15 +58,16 @@ class Corpus:
     normaliser: Normaliser | None = None  # as it was worked out for these transcripts
     recordings: dict[str, Record] = field(default_factory=dict)
     supervisions: dict[str, Record] = field(default_factory=dict)
-    dropped: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))  # by reason
+    dropped: Tally = field(default_factory=Tally)  # speech and transcripts that cannot be used
+    passed_over: Tally = field(default_factory=Tally)  # all else that was not used, such as other tiers
+    seen_files: set[str] = field(default_factory=set)  # those read or counted, by their absolute paths
     has_unreadable_audio: bool = False  # something was dropped for that reason
 
-    def add_recording(self, key: str, audio: Path) -> bool:
+    def add_recording(self, key: str, audio: Path, info: AudioInfo | None = None) -> None:
         """Add it if its audio can be read. If not, its utterances are dropped as they come."""
-        if (info := probe(audio)) is None:
-            return False
-        self.recordings[key] = recording_record(key, [(audio, list(range(info.channels)))], info)
-        return True
+        self.see(audio)
+        if info := info or probe(audio):
+            self.recordings[key] = recording_record(key, [(audio, list(range(info.channels)))], info)
 
     def add_utterance(
         self,
@@ -76,7 +83,8 @@ class Corpus:
         if key in self.supervisions:
             raise InputError(f"{self.source}: two utterances are named {key!r}; rename one")
         if recording not in self.recordings:
-            return self.drop_unreadable(key, "the audio is missing or unreadable")
+            self.has_unreadable_audio = True
+            return self.drop(key, "the audio is missing or unreadable")
         length = self.recordings[recording]["duration"]
         end = length if end is None else end
         if not (0 <= start < min(end, length) and end <= length + END_TOLERANCE):
@@ -96,26 +104,40 @@ class Corpus:
 
     def drop(self, key: str, reason: str) -> None:
         self.supervisions.pop(key, None)
-        self.dropped[reason].append(key)
+        self.dropped.leave_out(reason, key)
 
-    def drop_unreadable(self, key: str, reason: str) -> None:
-        """Drop an utterance or a file whose audio could not be read."""
-        self.drop(key, reason)
-        self.has_unreadable_audio = True
+    def see(self, path: Path) -> Path:
+        """Note that a file is accounted for, and return it."""
+        self.seen_files.add(os.path.abspath(path))  # noqa: PTH100  (links keep their names)
+        return path
+
+    def has_seen(self, path: Path) -> bool:
+        return os.path.abspath(path) in self.seen_files  # noqa: PTH100
+
+    def name_of(self, path: Path) -> str:
+        """Return a file's path from the corpus's folder, for a message."""
+        return readable(os.path.relpath(path, self.source if self.source.is_dir() else self.source.parent))
+
+    def drop_file(self, path: Path, reason: str) -> None:
+        self.dropped.leave_out(reason, self.name_of(self.see(path)))
+
+    def pass_over_file(self, path: Path, reason: str) -> None:
+        self.passed_over.leave_out(reason, self.name_of(self.see(path)))
 
     def recordings_of(self, supervisions: Iterable[Record]) -> list[Record]:
         return [self.recordings[key] for key in sorted({record["recording_id"] for record in supervisions})]
 
     def describe_dropped(self) -> list[str]:
-        return [
-            f"dropped {len(keys)}: {reason} ({', '.join(keys[:3])}{', …' if len(keys) > 3 else ''})"
-            for reason, keys in self.dropped.items()
-        ]
+        return self.dropped.describe_left_out("dropped")
+
+    def describe_unused(self) -> list[str]:
+        """Return a line for each reason why some of the input was dropped or passed over."""
+        return [*self.describe_dropped(), *self.passed_over.describe_left_out("passed over")]
 
     def require_utterances(self) -> None:
         if not self.supervisions:
             raise InputError(
-                "; ".join([f"{self.source}: holds no usable utterance", *self.describe_dropped()])
+                "; ".join([f"{self.source}: holds no usable utterance", *self.describe_unused()])
             )
 
 

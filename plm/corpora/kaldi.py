@@ -7,7 +7,7 @@ import unicodedata
 from pathlib import Path
 from typing import NamedTuple
 
-from plm.corpora.corpus import Corpus, ReadOptions, locate_audio
+from plm.corpora.corpus import UNUSED_RECORDING, Corpus, ReadOptions, locate_audio
 from plm.errors import InputError
 from plm.files.atomic import atomic_write
 from plm.files.lines import read_lines
@@ -28,6 +28,8 @@ def recognises(path: Path) -> bool:
 
 def read(folder: Path, options: ReadOptions) -> Corpus:
     corpus = Corpus(folder, options.needs_text)
+    for name in ("wav.scp", "text", "segments", "utt2spk", "text.raw"):
+        corpus.see(folder / name)
     audio = _read_table(folder / "wav.scp")
     for key, (number, name) in audio.items():
         if not name.endswith("|"):
@@ -60,6 +62,12 @@ def read(folder: Path, options: ReadOptions) -> Corpus:
     for key in texts:
         if key not in segments:
             corpus.drop(key, "the transcript has no audio")
+    named = {segment.recording for segment in segments.values()}
+    for key in (key for key in audio if key not in named):
+        corpus.passed_over.leave_out(UNUSED_RECORDING, key, "wav.scp")
+    for name, table in (("utt2spk", speakers), ("text.raw", raw_texts)):
+        for key in (key for key in table if key not in segments and key not in texts):
+            corpus.passed_over.leave_out("rows for an utterance that is not listed", key, name)
     return corpus
 
 

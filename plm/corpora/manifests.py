@@ -6,7 +6,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from plm.audio.files import probe
-from plm.corpora.corpus import Corpus, ReadOptions, Record, locate_audio, recording_record
+from plm.corpora.corpus import (
+    REPEATED,
+    UNUSED_RECORDING,
+    Corpus,
+    ReadOptions,
+    Record,
+    locate_audio,
+    recording_record,
+)
 from plm.errors import InputError
 from plm.files.atomic import atomic_write
 from plm.files.lines import read_lines
@@ -25,18 +33,19 @@ def recognises(path: Path) -> bool:
 
 
 def read(path: Path, options: ReadOptions) -> Corpus:
-    reader = _Reader(Corpus(path, options.needs_text))
+    reader = _Reader(corpus := Corpus(path, options.needs_text))
     for recordings in (listed := _manifests(path, _RECORDINGS)):
         supervisions = recordings.with_name(recordings.name.replace("recordings", "supervisions"))
         if supervisions.exists():
-            _read_records(recordings, reader.add_recording)
-            _read_records(supervisions, reader.add_supervision)
+            _read_records(corpus.see(recordings), reader.add_recording)
+            _read_records(corpus.see(supervisions), reader.add_supervision)
         elif options.needs_text:
             raise InputError(f"{recordings}: has no transcripts; put {supervisions.name} beside it")
         else:
-            _read_records(recordings, reader.add_whole_recording)
+            _read_records(corpus.see(recordings), reader.add_whole_recording)
     for cuts in [] if listed else _manifests(path, _CUTS):
-        _read_records(cuts, reader.add_cut)
+        _read_records(corpus.see(cuts), reader.add_cut)
+    reader.count_unused_recordings()
     return reader.without_copies()
 
 
@@ -86,13 +95,17 @@ class _Reader:
         self._corpus = corpus
         self._changes: dict[str, _Change] = {}  # of each transformed recording
         self._transformed: set[str] = set()  # utterances
+        self._is_named: dict[str, bool] = {}  # by some supervision, for each recording
+        self._said: dict[str, str | None] = {}  # by each supervision of a cut
 
     def add_recording(self, record: Record, folder: Path) -> None:
         key, files = str(record["id"]), []
         for source in record["sources"]:
             if (kind := source["type"]) != "file":
                 raise InputError(f"audio from a {kind} is never read; save it to a file and list that")
-            files.append((locate_audio(source["source"], folder), list(map(int, source["channels"]))))
+            audio = self._corpus.see(locate_audio(source["source"], folder))
+            files.append((audio, list(map(int, source["channels"]))))
+        self._is_named.setdefault(key, False)
         self._changes.pop(key, None)
         if transforms := record.get("transforms"):
             self._changes[key] = _change(transforms)
@@ -105,6 +118,7 @@ class _Reader:
     def add_whole_recording(self, record: Record, folder: Path) -> None:
         self.add_recording(record, folder)
         key = str(record["id"])
+        self._is_named[key] = True
         self._corpus.add_utterance(key, key, "")
         if key in self._changes:
             self._transformed.add(key)
@@ -115,14 +129,20 @@ class _Reader:
         self.add_recording(cut["recording"], folder)
         whole = {"id": cut["id"], "start": 0, "duration": cut.get("duration"), "channel": cut.get("channel")}
         for record in cut.get("supervisions") or [whole]:
-            if str(record["id"]) not in self._corpus.supervisions:  # one that spans two cuts is in both
-                start = round(cut["start"] + record["start"], 8)
-                self.add_supervision(
-                    record | {"start": start, "recording_id": cut["recording"]["id"]}, folder
-                )
+            key, recording = str(record["id"]), str(cut["recording"]["id"])
+            start = round(cut["start"] + record["start"], 8)
+            self._is_named[recording] = True
+            if key not in self._said:
+                self._said[key] = record.get("text")
+                self.add_supervision(record | {"start": start, "recording_id": recording}, folder)
+            elif self._said[key] == record.get("text"):  # one that spans two cuts is in both
+                self._corpus.passed_over.leave_out(REPEATED, key)
+            else:
+                self._corpus.dropped.leave_out("an earlier cut has another utterance with its id", key)
 
     def add_supervision(self, record: Record, folder: Path) -> None:
         key, recording = str(record["id"]), str(record["recording_id"])
+        self._is_named[recording] = True
         speed, unknown = self._changes.get(recording, _Change())
         if unknown:
             return self._corpus.drop(key, f"the recording has the transform {unknown}, which is not known")
@@ -149,6 +169,10 @@ class _Reader:
             alignment=record.get("alignment") if speed == 1 else None,
             **{name: str(record[name]) for name in names if record.get(name) is not None},
         )
+
+    def count_unused_recordings(self) -> None:
+        for key in (key for key, is_named in self._is_named.items() if not is_named):
+            self._corpus.passed_over.leave_out(UNUSED_RECORDING, key)
 
     def without_copies(self) -> Corpus:
         """Of an utterance and its transformed copies one stays: the original, if it is listed."""

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from plm.audio.files import is_audio
-from plm.corpora import kaldi, manifests
+from plm.corpora import common_voice, kaldi, manifests
 from plm.corpora.corpus import Corpus, ReadOptions, Record, describe
+from plm.corpora.listing import is_alignment
 from plm.corpora.speech import read_corpus
 from plm.corpora.splits import has_enough_speakers, hold_out, hold_out_speakers
 from plm.errors import InputError
@@ -74,6 +75,8 @@ def split_corpus(
     corpora = {"train": _read_included(sources.pop("train"), reading, options, normaliser, fit)}
     normaliser = corpora["train"].normaliser or normaliser
     corpora |= {name: _read_included(path, reading, options, normaliser) for name, path in sources.items()}
+    if len(corpora) == 1:
+        corpora |= _listed_splits(corpora["train"])
     guessed = _spell_numbers(corpora["train"], normaliser)
     for corpus in corpora.values():
         _drop_digits(corpus, normaliser)
@@ -84,6 +87,10 @@ def split_corpus(
         if name not in splits and by_speaker:
             splits["train"], held = hold_out_speakers(splits["train"], words=words)
             splits[name] = [record for record in held if record["text"] not in guessed]
+            if unsure := [record["id"] for record in held if record["text"] in guessed]:
+                log.info(
+                    "%s: dropped %d whose numbers were spelt out, such as %s", name, len(unsure), unsure[0]
+                )
             if not splits[name]:
                 raise InputError(f"{corpus_dir}: too few named speakers for a {name} set; add recordings")
         elif name not in splits:
@@ -122,13 +129,20 @@ def split_corpus(
 
 
 def find_one(corpus_dir: Path, pattern: str) -> Path:
-    """The one file or folder at any depth under `corpus_dir` that a glob pattern matches, unless hidden."""
+    """The one file or folder at any depth under `corpus_dir` that a glob pattern matches, unless hidden.
+
+    What `plm align` wrote there matches only a pattern that holds its folder's name.
+    """
     if Path(pattern).is_absolute() or (corpus_dir / pattern).exists():
         return corpus_dir / pattern
     matches = {
         path.resolve(): path
         for path in sorted(corpus_dir.rglob(pattern.removeprefix("**/")))
         if not any(part.startswith(".") for part in path.relative_to(corpus_dir).parts)
+        and not any(
+            is_alignment(corpus_dir / folder) and folder.name not in Path(pattern).parts
+            for folder in (path.relative_to(corpus_dir) / "file").parents[:-1]
+        )
     }
     if not matches:
         raise InputError(f"{corpus_dir}: holds nothing like {pattern}; is this the corpus's folder?")
@@ -171,6 +185,23 @@ def _read_included(
     return corpus
 
 
+def _listed_splits(train: Corpus) -> dict[str, Corpus]:
+    """Move out of `train` the dev and test sets that a Common Voice table names."""
+    listed = {key: one["custom"].get(common_voice.SPLIT) for key, one in train.supervisions.items()}
+    if "train" not in listed.values():
+        return {}
+    held: dict[str, Corpus] = {}
+    for key, name in listed.items():
+        if name in ("dev", "test"):
+            held.setdefault(name, Corpus(train.source, recordings=train.recordings))
+            held[name].supervisions[key] = train.supervisions.pop(key)
+    speakers = {one.get("speaker") for corpus in held.values() for one in corpus.supervisions.values()}
+    for key, one in list(train.supervisions.items()):
+        if not listed[key] and "speaker" in one and one["speaker"] in speakers:
+            train.drop(key, "it is in no split, and its speaker is in dev or test")
+    return held
+
+
 def _spell_numbers(corpus: Corpus, normaliser: Normaliser) -> set[str]:
     """Spell them out, and return the sentences changed: good enough to train on, but not to score against."""
     guessed = []
@@ -196,5 +227,5 @@ def _drop_digits(corpus: Corpus, normaliser: Normaliser) -> None:
         if normaliser.has_number(record["text"]):
             corpus.drop(key, "the transcript holds digits that no replacement spells out")
     corpus.require_utterances()
-    for line in corpus.describe_dropped():
+    for line in corpus.describe_unused():
         log.info("%s: %s", corpus.source, line)

@@ -7,12 +7,14 @@ from plm.audio.files import is_audio
 from plm.corpora import annotated, audio_folder, babel, common_voice, kaldi, manifests
 from plm.corpora.channels import assign_channels
 from plm.corpora.corpus import Corpus, ReadOptions, Record
+from plm.corpora.listing import account_for_files, corpus_files
 from plm.errors import InputError
-from plm.files.folders import find_files
 from plm.text.conventions import Fitter, fit_to_transcripts
-from plm.text.markup import without_tags
+from plm.text.markup import UNDECIDED, Markup
 from plm.text.normalise import Normaliser
 from plm.text.words import split_words
+
+NO_WORDS = "the transcript holds only tags or punctuation"
 
 RESPELT = "respelt"  # in `custom`: the text has had its replacements, and c → ch twice would give chh
 
@@ -42,7 +44,7 @@ def _read_recordings(source: Path, options: ReadOptions) -> Corpus:
         )
     wanted = source.is_dir() and options.needs_text and not options.transcripts
     wanted = wanted and options.suffix == ReadOptions.suffix
-    if wanted and any(map(annotated.recognises, find_files(source))):
+    if wanted and any(map(annotated.recognises, corpus_files(source))):
         return _read_annotated(source, options)
     return audio_folder.read(source, options)
 
@@ -57,23 +59,34 @@ def read_corpus(
     """Each supervision keeps its transcript as written in `custom["raw_text"]`.
 
     `fit` answers the normaliser's open questions from the transcripts.
-    With a normaliser, `text` is its words without tags such as `[noise]`; with none, it stays as written.
+    With a normaliser, `text` is the words that were spoken; with none, it stays as written.
     """
     if not source.exists():
         raise InputError(f"{source}: no such file or folder")
     read = next((read for recognises, read in READERS if recognises(source)), _read_recordings)
     corpus = read(source, options)
+    if source.is_dir():
+        account_for_files(corpus)
+    markup = Markup((one["text"] for one in corpus.supervisions.values()), normaliser)
+    readings = {key: markup.read(one["text"]) for key, one in corpus.supervisions.items()}
     if normaliser:
-        spoken_lines = [without_tags(one["text"]) for one in corpus.supervisions.values()]
-        corpus.normaliser = normaliser = fit(normaliser, spoken_lines)
+        spoken = [reading.text for reading in readings.values() if reading.fault != UNDECIDED]
+        corpus.normaliser = normaliser = fit(normaliser, spoken)
     plain = normaliser.for_source(None) if normaliser else None
-    for key, supervision in list(corpus.supervisions.items()):
+    for key, reading in readings.items():
+        supervision = corpus.supervisions[key]
         supervision.setdefault("custom", {}).setdefault("raw_text", supervision["text"])
-        spoken = without_tags(supervision["text"])
         fitting = plain if is_respelt(supervision) else normaliser
-        words = fitting(spoken) if fitting else split_words(supervision["text"])
-        if options.needs_text and not (words and any(map(str.isalnum, spoken))):
-            corpus.drop(key, "the transcript holds only tags or punctuation")
+        words = fitting(reading.text) if fitting else split_words(supervision["text"])
+        has_words = bool(words) and any(map(str.isalnum, reading.text))
+        if options.needs_text and reading.fault and not (options.keeps_holes and has_words):
+            del corpus.supervisions[key]
+            corpus.dropped.leave_out(reading.fault, supervision["custom"]["raw_text"], key)
+        elif options.needs_text and not has_words:
+            corpus.drop(key, NO_WORDS)
+        elif normaliser:
+            for reason, note in reading.notes:
+                corpus.passed_over.leave_out(reason, note)
         supervision["text"] = " ".join(words)
         if normaliser:
             supervision["language"] = normaliser.lang

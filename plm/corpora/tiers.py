@@ -33,6 +33,12 @@ def _filled(document: Document) -> list[FilledTier]:
     ]
 
 
+def _saymore_transcript(tiers: list[FilledTier]) -> list[FilledTier]:
+    """SayMore names its two tiers itself, so there is nothing to choose."""
+    is_saymore = [tier.name for tier in tiers] == ["Transcription", "Phrase Free Translation"]
+    return tiers[:1] if is_saymore else []
+
+
 def choose_tiers(
     source: Path, documents: Mapping[Path, Document], patterns: Sequence[str]
 ) -> list[list[FilledTier]]:
@@ -40,6 +46,7 @@ def choose_tiers(
     filled = list(map(_filled, documents.values()))
     everything = [tier for tiers in filled for tier in tiers]
     if not patterns:
+        filled = [_saymore_transcript(tiers) or tiers for tiers in filled]
         if any(len(tiers) > 1 for tiers in filled):
             raise InputError(f"{source}: several tiers have text; {_HOW}: {_listing(everything)}")
         return filled

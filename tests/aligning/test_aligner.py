@@ -283,7 +283,9 @@ def test_jobs_pickle_and_their_results_go_through_json(record, tmp_path):
     assert stored == results
     outcome = write_results(material.corpus, stored, tmp_path / "out", ["json"], faults)
     assert [text for *_, text in corpus_of(tmp_path / "out")] == [ONE, TWO]
-    assert outcome.corpus.dropped == {NOT_SAID: ["r-0002"]} and outcome.faults[0].startswith("s: the model")
+    assert outcome.corpus.dropped.by_reason() == {NOT_SAID: ["r-0002"]} and outcome.faults[0].startswith(
+        "s: the model"
+    )
 
 
 def test_a_corpus_keeps_its_places_and_speakers(plm, record, tmp_path):
@@ -347,7 +349,8 @@ def test_a_ctm_is_in_the_order_of_time(record, tmp_path):
 def test_quoted_and_supplied_words_are_not_tags():
     model, text = Planted(), "<<Mtu>> alikuja [akaona] <mji>"
     assert faults(Aligner(model).from_posteriors(model.frames(ONE), text, source="bible")) == [(ONE, "")]
-    assert faults(align("mtu alikuja", text)) == [("mtu alikuja", "")]
+    assert faults(align(ONE, text + " [noise]")) == [(ONE, "")]
+    assert faults(align("mtu alikuja", text)) == [(ONE, DOUBTFUL)]
 
 
 def test_a_name_does_not_join_the_lines_of_a_text_in_lower_case():

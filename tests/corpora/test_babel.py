@@ -1,5 +1,4 @@
 import codecs
-import logging
 
 import numpy as np
 import pytest
@@ -7,6 +6,7 @@ import pytest
 from plm.corpora.corpus import ReadOptions
 from plm.corpora.speech import read_corpus
 from plm.errors import InputError
+from plm.text.markup import HOLE, UNKNOWN_TAGS
 from tests.babel_pack import make_pack, write_sphere
 
 NAME = "BABEL_OP2_202_10001_20140101_101010_outLine"
@@ -16,10 +16,13 @@ TRANSCRIPT = """[0.000]
 <breath> *habari* ya- -ko <laugh> B_B_C ~
 [1.000]
 [1.500]
-<hes> (()) sawa <sneeze> <female-to-male>
+<hes> ((sawa)) <ululation> <female-to-male>
 [2.000]
 <foreign>
+[2.500]
+ndiyo (()) kesho
 [3.000]
+mwisho
 """
 
 
@@ -34,15 +37,17 @@ def one_call(folder, transcript=TRANSCRIPT.encode(), coding="alaw"):  # noqa: B0
 @pytest.mark.parametrize(
     "saved", [TRANSCRIPT.encode(), codecs.BOM_UTF8 + TRANSCRIPT.replace("\n", " \r\n\r\n").encode()]
 )
-def test_markup_goes_and_adjacent_marks_stretch_nothing(tmp_path, caplog, saved):
-    records = one_call(tmp_path, saved).supervisions.values()
+def test_markup_goes_and_adjacent_marks_stretch_nothing(tmp_path, saved):
+    corpus = one_call(tmp_path, saved)
+    records = corpus.supervisions.values()
     assert [(r["id"], r["start"], r["duration"], r["text"]) for r in records] == [
         ("202_10001_B_20140101_101010_000050", 0.5, 0.5, "habari ya ko B B C"),
         ("202_10001_B_20140101_101010_000150", 1.5, 0.5, "sawa"),
     ]
     assert [r["custom"]["raw_text"] for r in records] == TRANSCRIPT.splitlines()[3:7:3]
-    (warning,) = (r.getMessage() for r in caplog.records if r.levelno == logging.WARNING)
-    assert warning.endswith("unknown tag: <sneeze> (1)")
+    assert corpus.passed_over.by_reason()[UNKNOWN_TAGS] == ["<ululation>"]
+    assert corpus.dropped.by_reason()[HOLE] == ["<foreign>", "ndiyo (()) kesho"]
+    assert "dropped 1: the last text of the file has no time mark" in "".join(corpus.describe_dropped())
 
 
 def test_shorten_is_refused_with_a_way_out(tmp_path):

@@ -48,7 +48,7 @@ def test_perturbed_copies_give_way_to_their_originals(cuts, tmp_path, decomposed
 @pytest.mark.parametrize("decomposed", [False, True])
 def test_a_lone_perturbed_copy_is_played_as_recorded(cuts, tmp_path, decomposed):
     changed = cuts.resample(16000).perturb_speed(1.1).perturb_speed(1.2).to_eager()
-    assert not read_back(changed, tmp_path, decomposed).dropped
+    assert not read_back(changed, tmp_path, decomposed).dropped.left_out
 
 
 def test_audio_without_supervisions_serves_where_no_text_is_needed(cuts, tmp_path):

@@ -46,7 +46,12 @@ def test_kaldi_segments_and_what_is_dropped(plm, kaldi, tmp_path):
     assert status == 0
     assert {key: (s["start"], s["duration"]) for key, s in kept.items()} == {"u1": (1, 2), "u2": (0, 3)}
     assert (kept["u1"]["text"], kept["u1"]["custom"]["raw_text"]) == ("habari yako", "Habari, [noise] yako?")
-    for line in ("2 speakers", "outside the recording (u3)", "unreadable (u4)", "punctuation (u5)"):
+    for line in (
+        "2 speakers",
+        "outside the recording (u3)",
+        "unreadable (u4)",
+        "not written out (u5: <unk>)",
+    ):
         assert line in out
 
 
@@ -104,7 +109,11 @@ def test_a_list_of_sentences(tmp_path):
     )
     corpus = read_corpus(tmp_path, ReadOptions(transcripts=tmp_path / "list"), Normaliser("spa"))
     assert {key: s["text"] for key, s in corpus.supervisions.items()} == {"a-at": "uno dos", "b-only": "tres"}
-    assert sorted(key for keys in corpus.dropped.values() for key in keys) == ["b-at", "beep", "twice"]
+    assert sorted(key for keys in corpus.dropped.by_reason().values() for key in keys) == [
+        "b-at",
+        "beep",
+        "twice",
+    ]
 
 
 def sentences(folder, seed):
@@ -163,7 +172,7 @@ def test_a_kaldi_segment_may_name_its_channel(kaldi):
     (kaldi / "segments").write_text("u1 r1 0 1 1\nu2 r1 0 1\nu3 r1 0 1 2\n")
     corpus = read_corpus(kaldi, ReadOptions())
     assert {key: s["channel"] for key, s in corpus.supervisions.items()} == {"u1": 1, "u2": [0, 1]}
-    assert corpus.dropped["the recording has no such channel"] == ["u3"]
+    assert corpus.dropped.by_reason()["the recording has no such channel"] == ["u3"]
 
 
 def test_guessed_numbers_are_not_held_out_with_their_speaker(tmp_path):
