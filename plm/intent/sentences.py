@@ -4,7 +4,7 @@ import re
 
 from plm.text.normalise import Normaliser
 
-_NORMALISE = Normaliser("und")
+_NORMALISE = Normaliser("und", word_rules=1)  # a stored model names none, so they may not change
 _TAG = re.compile(r"(</?\w+>|\[\w+\])")
 _SENTENCE_MARKS = ("<s>", "</s>", "<eps>")
 _SPLIT_CLITIC = re.compile(r"(?<=\w) +(?=(?:'(?:s|d|m|ll|re|ve)|n't)(?!\S))")  # a tokeniser's `do n't`
