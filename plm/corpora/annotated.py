@@ -11,7 +11,7 @@ from plm.annotations.names import format_of, uncompressed
 from plm.audio.files import is_audio
 from plm.corpora.corpus import Corpus, ReadOptions
 from plm.corpora.listing import corpus_files
-from plm.corpora.pairing import MISSING, Pair, find_recordings, stem_of
+from plm.corpora.pairing import NAMESAKE, Pair, find_recordings, stem_of
 from plm.corpora.tiers import FilledTier, choose_tiers
 from plm.files.ids import file_ids, name_in
 
@@ -50,7 +50,7 @@ def read(source: Path, options: ReadOptions) -> Corpus:
         elif isinstance(found, Pair):
             _add_tiers(corpus, ids[name], tiers, found.offset, options.speaker_in(name))
         else:
-            audio = found.audio.name if found.reason == MISSING else corpus.name_of(found.audio)
+            audio = corpus.name_of(found.audio if found.reason == NAMESAKE else corpus.see(found.audio))
             count = sum(len(tier.segments) for tier in tiers)
             corpus.dropped.leave_out(found.reason, audio, corpus.name_of(path), count)
             corpus.has_unreadable_audio = True

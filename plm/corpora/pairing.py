@@ -82,7 +82,7 @@ class _Finder:
     def why_none(self, path: Path) -> Unpaired:
         links = (place for media in self._documents[path].media for place in media.places)
         wanted = next(links, uncompressed(path).with_suffix(".wav").name)
-        return self._refused.get(path) or Unpaired(Path(Path(wanted).name), MISSING)
+        return self._refused.get(path) or Unpaired(path.parent / Path(wanted).name, MISSING)
 
     def first(self, path: Path, candidates: Iterable[tuple[Path, float]], *, is_guess: bool) -> Pair | None:
         """Return the first candidate that can be read, and is long enough."""
@@ -91,6 +91,8 @@ class _Finder:
                 if _fits(self._documents[path], info.frames / info.rate - offset, exactly=is_guess):
                     return Pair(audio, offset, info)
                 self._refused.setdefault(path, Unpaired(audio, TOO_SHORT))
+            elif os.path.isfile(audio):  # noqa: PTH113  (Path's raises on a name that is too long)
+                self._refused.setdefault(path, Unpaired(audio, MISSING))
         return None
 
     def linked(self, path: Path) -> Iterator[tuple[Path, float]]:
@@ -121,8 +123,8 @@ class _Finder:
             are_copies = len(places) == 1 and len(nearest) == len({_folded(audio) for audio in nearest})
             if best and are_copies and not any(self._has_rival(path, audio, best) for audio in nearest):
                 yield from ((audio, offset) for audio in nearest)
-            elif others := [audio for audio in namesakes if audio.parent != path.parent]:
-                self._refused.setdefault(path, Unpaired(others[0], NAMESAKE))
+            elif nearest:
+                self._refused.setdefault(path, Unpaired(nearest[0], NAMESAKE))
 
     def _stems(self, path: Path) -> dict[str, float]:
         """Return the names that its recording may have, each with its offset."""
@@ -210,6 +212,5 @@ def _fits(document: Document, seconds: float, *, exactly: bool) -> bool:
     late = [begin for begin, end in spans if end > seconds + END_TOLERANCE]
     if exactly:
         return not late and document.duration <= seconds + END_TOLERANCE
-    return len(late) <= _STRAY_SHARE * len(spans) or (
-        len(late) == 1 and (late[0] < seconds or len(spans) > 2)
-    )
+    is_slip = len(late) == 1 and len(spans) > (1 if late[0] < seconds else 2)
+    return is_slip or len(late) <= _STRAY_SHARE * len(spans)

@@ -356,3 +356,24 @@ def test_quoted_and_supplied_words_are_not_tags():
 def test_a_name_does_not_join_the_lines_of_a_text_in_lower_case():
     lines = [ONE, "Juma alisema", TWO]
     assert [passage.text for passage in split_passages("\n".join(lines))] == lines
+
+
+def test_an_alignment_inside_its_source_is_not_read_as_corpus(plm, record, tmp_path):
+    folder = record("r.wav", ONE).parent
+    (folder / "r.txt").write_text(ONE)
+    command = "align", folder, "--model", "m", "--out", folder / "out", "--format=eaf", "--format=text"
+    assert plm(*command)[0] == 0
+    status, printed, _ = plm(*command, "--force")
+    assert status == 0 and "folders that plm align wrote" in printed
+    assert corpus_of(folder) == corpus_of(folder / "out") == [("r", 0, ONE)]
+
+
+def test_unwritten_speech_is_cut_out_and_counted(plm, record, tmp_path):
+    folder = record("r.wav", PAUSE.join([ONE, THREE, TWO])).parent
+    (folder / "r.txt").write_text(f"{ONE} xxx {TWO}")
+    record("s.wav", ONE).with_suffix(".txt").write_text("%ignore%")
+    status, printed, _ = plm("align", folder, "--model", "m", "--out", tmp_path / "out")
+    assert status == 0 and "dropped 1: some of the speech is" in printed and "to be ignored (s" in printed
+    first, second = read_corpus(tmp_path / "out", ReadOptions()).supervisions.values()
+    assert (first["text"], second["text"]) == (ONE, TWO)
+    assert second["start"] - first["start"] - first["duration"] > 0.1 * len(THREE)
