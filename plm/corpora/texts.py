@@ -7,8 +7,10 @@ from pathlib import Path
 
 import regex
 
-from plm.corpora.bibles.sources import is_bible, read_text_or_verses
+from plm.corpora.bibles.sources import is_bible, read_verses
+from plm.corpora.columns import ANY, Wanted
 from plm.errors import InputError
+from plm.files.accounting import Tally
 from plm.files.atomic import atomic_write
 from plm.text.normalise import Normaliser
 
@@ -23,28 +25,38 @@ def is_plain_text(path: Path) -> bool:
     return not is_bible(path)
 
 
-def read_raw_sentences(path: str | Path) -> Iterator[str]:
+def read_raw_sentences(path: str | Path, wanted: Wanted = ANY) -> Iterator[str]:
     """Each verse of a Bible, or each line of a text, as written."""
-    return read_text_or_verses(Path(path))
+    return (verse.text for verse in read_verses(Path(path), wanted))
 
 
 def read_sentences(
-    path: str | Path, normaliser: Normaliser, *, keep_digits: bool = False
+    path: str | Path, normaliser: Normaliser, *, keep_digits: bool = False, columns: Sequence[str] = ()
 ) -> Iterator[list[str]]:
-    """The words of each verse or line that has any. Words with digits are counted, and left out."""
-    sentences = 0
+    """The words of each verse or line that has any. Words with digits are counted, and left out.
+
+    Of a table's texts, it takes the one that `columns` names, or else the normaliser's language's.
+    """
+    sentences, tally = 0, Tally()
+    wordless: Counter[str] = Counter()
     counts: Counter[str] = Counter()
-    for line in read_raw_sentences(path):
-        words = normaliser(line)
+    for line, _ in read_verses(Path(path), Wanted(normaliser.lang, columns), tally):
+        if not (words := normaliser(line)):
+            wordless[line.strip()] += 1
         counts.update(words)
         if not keep_digits and normaliser.has_number(" ".join(words)):
             words = [word for word in words if not normaliser.is_number(word)]
         if words:
             sentences += 1
             yield words
+    del wordless[""]
+    for line, times in wordless.items():
+        tally.leave_out("lines without a word", line, times=times)
     if not sentences:
-        raise InputError(f"{path}: holds no words")
+        raise InputError("; ".join([f"{path}: holds no words", *tally.describe_left_out(examples=1)]))
     log.info("%s: %d sentences, %d words", path, sentences, counts.total())
+    for line in tally.describe_left_out(examples=1):
+        log.info("  %s", line)
     _report(counts, [*filter(normaliser.is_number, counts)], "hold digits", kept=keep_digits)
     _report(counts, _in_other_scripts(counts), "hold letters of another script", kept=True)
 

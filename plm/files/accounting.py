@@ -4,6 +4,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from plm.files.names import readable
+
 _EXAMPLES = 3
 _EXAMPLE_CHARACTERS = 60
 
@@ -17,7 +19,7 @@ class LeftOut(NamedTuple):
         what = " ".join(self.what[: 4 * _EXAMPLE_CHARACTERS].split())
         if len(what) > _EXAMPLE_CHARACTERS:
             what = f"{what[:_EXAMPLE_CHARACTERS].rstrip()}…"
-        return ": ".join(filter(None, (self.place, what)))
+        return readable(": ".join(filter(None, (self.place, what))))
 
 
 @dataclass

@@ -1,14 +1,19 @@
 """Excel and OpenDocument workbooks, read by calamine. Every cell comes out as one line of text."""
 
 import datetime
+import hashlib
+import logging
 import re
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 
 from plm.errors import InputError
+
+log = logging.getLogger(__name__)
 
 SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 MAX_UNPACKED_BYTES = 1 << 28
@@ -46,6 +51,12 @@ def read_workbook(path: Path) -> dict[str, list[NumberedCells]]:
 
     A formula gives its value. A hidden sheet is read only if no other holds anything.
     """
+    with path.open("rb") as file:
+        return _read(path, hashlib.file_digest(file, "sha256").digest())
+
+
+@lru_cache(maxsize=1)  # telling what a workbook holds takes as long as reading it
+def _read(path: Path, _digest: bytes) -> dict[str, list[NumberedCells]]:
     import python_calamine as calamine
 
     sheets, hidden = {}, {}
@@ -68,6 +79,8 @@ def read_workbook(path: Path) -> dict[str, list[NumberedCells]]:
             if filled := [(number, cells) for number, cells in rows if cells]:
                 is_shown = about.visible == calamine.SheetVisibleEnum.Visible
                 (sheets if is_shown else hidden)[about.name] = filled
+    if sheets and hidden:
+        log.info("%s: the hidden sheets %s are left out", path, ", ".join(hidden))
     return sheets or hidden
 
 

@@ -122,12 +122,16 @@ def test_only_the_verses_come_out(tmp_path, sample, saved):
         "Yohana 3:16 ni maarufu\nLuka 2:7 pia\nMarko 9:1 si sana",
         "verse, text, and song\nare what, he said, he loved",
         "[kelele] habari\n{kicheko} nzuri",
-        "word,pronunciation\nmtu,m t u",
     ],
 )
 def test_prose_is_not_a_bible(tmp_path, text):
     assert is_plain_text(path := written(tmp_path, text))
     assert verses(path) == text.splitlines()
+
+
+def test_a_dictionary_is_no_bible_and_gives_only_its_words(tmp_path):
+    assert is_plain_text(path := written(tmp_path, "word,pronunciation\nmtu,m t u"))
+    assert verses(path) == ["mtu"]
 
 
 def test_speech_across_verses_is_not_one_field(tmp_path):

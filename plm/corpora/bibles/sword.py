@@ -13,6 +13,7 @@ from pysword.modules import SwordModules
 from plm.corpora.bibles.markup import strip_markup
 from plm.corpora.bibles.verse import Verse
 from plm.errors import InputError
+from plm.files.accounting import Tally
 
 _DAMAGE = (KeyError, ValueError, LookupError, OSError, EOFError, struct.error, zlib.error, lzma.LZMAError)
 
@@ -26,7 +27,7 @@ def _libraries(folder: Path) -> list[Path]:
     return [path.parent for path in found if path.is_dir()]
 
 
-def read_verses(folder: Path) -> Iterator[Verse]:
+def read_verses(folder: Path, tally: Tally) -> Iterator[Verse]:
     modules = SwordModules([str(library) for library in _libraries(folder)])
     bibles = {
         name: settings
@@ -48,8 +49,11 @@ def read_verses(folder: Path) -> Iterator[Verse]:
         for book in chain.from_iterable(bible.get_structure().get_books().values()):
             for chapter in range(1, book.num_chapters + 1):
                 for number, verse in enumerate(bible.get_iter(book.name, chapter, clean=False), 1):
-                    if verse and verse != previous:  # verses translated as one share their text
-                        yield Verse(strip_markup(verse), f"{book.osis_name} {chapter}:{number}")
+                    place = f"{book.osis_name} {chapter}:{number}"
+                    if verse and verse == previous:
+                        tally.leave_out("verses that share the text of the one before", "", place)
+                    elif verse:
+                        yield Verse(strip_markup(verse, tally, place), place)
                     previous = verse
     except _DAMAGE as error:
         cause = " ".join(str(error).split())[:200]

@@ -1,115 +1,168 @@
-"""Verses in a table, with or without a header: fields parted by tabs, pipes, semicolons or commas."""
+"""Verses in a table, which is a text file or the sheets of a workbook."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
-from plm.corpora.bibles.markup import strip_markup
-from plm.corpora.bibles.references import REFERENCE, count_like_verses, sample
-from plm.corpora.bibles.verse import Verse
-from plm.errors import InputError
-from plm.files.cells import split_rows
-from plm.files.lines import read_text
-
-_TEXT_NAME = re.compile(r"(verse|scripture)?[ _]?text|t|sentence|content|scripture", re.IGNORECASE)
-_VERSE_NAME = re.compile(r"(orig_)?verse?[ _]?(id|number|num|no|nr)?|v|v?ref|reference", re.IGNORECASE)
-_PLACE_NAMES = (
-    re.compile(r"(orig_)?book.*|b", re.IGNORECASE),
-    re.compile(r"(orig_)?chap.*|c", re.IGNORECASE),
+from plm.corpora.bibles.markup import HEADINGS, leave_out_words, runs_on, strip_markup
+from plm.corpora.bibles.table_layout import (
+    SAMPLE_ROWS,
+    Layout,
+    find_layout,
+    find_text_layout,
+    text_rows,
+    verse_number,
 )
-_LETTER = re.compile(r"[^\W\d_]")
-_NUMBER = re.compile(r"\s*(\d{1,8})(?:[a-f]|[-–.,]\d+)*\s*")
+from plm.corpora.bibles.translations import one_translation
+from plm.corpora.bibles.verse import Verse
+from plm.corpora.columns import LETTER, TEXT_HEADING, Columns, Wanted, cell_in, wanted_sheets
+from plm.errors import InputError
+from plm.files.accounting import Tally
+from plm.files.cells import NumberedCells, Sheet, is_placeholder, read_sheets
+from plm.files.lines import read_text
+from plm.files.workbooks import is_workbook
+
+_HEADING_CELL = re.compile(r"(section )?head(ing|er)?|(sub)?title|section|intro\w*|\\?(s|mt|ms)\d?", re.I)
+_MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
+_DATE = re.compile(
+    r"\d+[-/.]\d+[-/.]\d{4}|\d{4}-\d\d-\d\d|\d+[-. ]+[^\W\d]{3,}\.?(-\d+)?|[^\W\d]{3,}[-. ]+\d+"
+)
 _SAMPLE_CHARACTERS = 1 << 16
-
-
-@dataclass(frozen=True)
-class _Layout:
-    separator: str
-    width: int
-    verse: int  # the column of the verse's number or reference
-    text: int
-    place: tuple[int, ...] = ()  # the columns of book and chapter, if a header names them
-
-
-def _rows(lines: list[str], separator: str) -> list[tuple[str, list[str]]]:
-    """Return each row's text and its cells. Quotes that break CSV's rules are the text's own."""
-    # Speech that opens in one verse and closes in a later one looks like a single quoted field.
-    verse_start = re.compile(rf".{{0,40}}\d{re.escape(separator)}")
-    rows = split_rows(enumerate(lines), separator, lambda row, _: not any(map(verse_start.match, row[1:])))
-    return [(line, cells or line.split(separator)) for _, line, cells in rows]
-
-
-def _verse_number(field: str) -> int | None:
-    if match := _NUMBER.fullmatch(field):
-        return int(match[1])
-    reference = REFERENCE.fullmatch(field.strip())
-    return int(reference["verse"]) if reference else None
-
-
-def _from_header(rows: list[list[str]], separator: str) -> _Layout | None:
-    for index, row in enumerate(rows[:10]):
-        verses = [i for i, name in enumerate(row) if _VERSE_NAME.fullmatch(name.strip())]
-        texts = [i for i, name in enumerate(row) if _TEXT_NAME.fullmatch(name.strip())]
-        named = [[i for i, name in enumerate(row) if kind.fullmatch(name.strip())] for kind in _PLACE_NAMES]
-        for verse in verses if texts else []:
-            if any(_verse_number(below[verse]) for below in rows[index + 1 :] if len(below) > verse):
-                return _Layout(separator, len(row), verse, texts[0], tuple(one[0] for one in named if one))
-    return None
-
-
-def _from_content(rows: list[list[str]], separator: str) -> _Layout | None:
-    """Look for a column that counts like verses: references, or numbers after those of chapters."""
-    for verse in reversed(range(min(8, max(map(len, rows), default=0) - 1))):
-        body = [row for row in rows if len(row) > verse + 1 and _verse_number(row[verse]) is not None]
-        numbers = [_verse_number(row[verse]) or 0 for row in body]
-        if len(body) < 0.6 * len(rows) or not count_like_verses(numbers):
-            continue
-        named = not _NUMBER.fullmatch(body[0][verse]) or len(body[0][verse]) >= 7
-        if named or (verse and all(_NUMBER.fullmatch(row[verse - 1]) for row in body)):
-            letters: Counter[int] = Counter()
-            for row in body:
-                letters.update({i: len(_LETTER.findall(row[i])) for i in range(verse + 1, len(row))})
-            text = letters.most_common(1)[0][0]
-            width = len(body[0])
-            if separator in ",;" and any(len(row) != width for row in body):  # the text is not quoted
-                text = min((i for i in letters if letters[i]), default=text)
-                width = text + 1
-            if letters[text] or not any(field.strip() for row in body for field in row[verse + 1 :]):
-                return _Layout(separator, width, verse, text)
-    return None
-
-
-def _layout(head: str) -> _Layout | None:
-    lines = sample(head)
-    tables = {separator: [row for _, row in _rows(lines, separator)] for separator in "\t|;,"}
-    layouts = (find(rows, key) for find in (_from_header, _from_content) for key, rows in tables.items())
-    return next(filter(None, layouts), None)
+_MOST_TRANSLATIONS = 20  # that one column may name
 
 
 def recognises(head: str) -> bool:
-    return _layout(head) is not None
+    return find_text_layout(head) is not None
 
 
-def read_verses(path: Path) -> Iterator[Verse]:
-    source = read_text(path)
-    layout = _layout(source[:_SAMPLE_CHARACTERS])
-    if layout is None:
-        raise InputError(f"{path}: no column of verses found; add a header such as book,chapter,verse,text")
-    for line, row in _rows(source.split("\n"), layout.separator):
-        if len(row) > max(layout.verse, layout.text) and _verse_number(row[layout.verse]) is not None:
-            text = row[layout.text]
-            if layout.text >= layout.width - 1 and any(row[layout.text + 1 :]):  # the text was never quoted
-                text = line.split(layout.separator, layout.text)[-1]
-            yield Verse(strip_markup(text), _reference(row, layout))
+def recognises_workbook(path: Path) -> bool:
+    return any(map(_sheet_layout, read_sheets(path)))
 
 
-def _reference(row: list[str], layout: _Layout) -> str:
-    verse = row[layout.verse].strip()
-    if len(verse) >= 7 or not verse[:1].isdecimal():
-        return verse
-    columns = layout.place or range(
-        max(layout.verse - (2 if _NUMBER.fullmatch(verse) else 1), 0), layout.verse
-    )
-    return " ".join([*(row[column] for column in columns if column < len(row)), verse])
+def _sheet_layout(sheet: Sheet) -> Layout | None:
+    return find_layout([cells for _, cells in list(sheet.rows)[:SAMPLE_ROWS]])
+
+
+def read_verses(path: Path, tally: Tally, wanted: Wanted) -> list[Verse]:
+    if not is_workbook(path):
+        source = read_text(path)
+        if not (layout := find_text_layout(source[:_SAMPLE_CHARACTERS])):
+            raise InputError(
+                f"{path}: no column of verses found; add a header such as book,chapter,verse,text"
+            )
+        return _read_sheet(path, Sheet("", text_rows(source, layout)), layout, wanted, tally)
+    sheets = wanted_sheets(path, _sheet_layout, wanted, tally)
+    parts = {
+        sheet.name: _read_sheet(f"{path}, sheet {sheet.name!r}", sheet, layout, wanted, tally)
+        for sheet, layout in sheets
+    }
+    return one_translation(path, parts, wanted, tally)
+
+
+def _read_sheet(
+    source: str | Path, sheet: Sheet, layout: Layout, wanted: Wanted, tally: Tally
+) -> list[Verse]:
+    rows = list(_body(sheet, layout, tally))
+    columns = Columns(source, layout.header, [cells for _, cells in rows if len(cells) > 1])
+    width = layout.width or max(map(len, [layout.header, *columns.rows]))
+    own = {layout.verse, *layout.place}
+    among = [column for column in range(layout.first_text, width) if column not in own]
+    if (text := columns.choose(among, wanted, TEXT_HEADING, may_be_source=True)) is None:
+        text = among[0] if among else width
+    found: list[tuple[list[str], str, list[str]]] = []  # each verse's pieces, its reference and its row
+    references = _References(layout, sheet.name)
+    for number, cells in rows:
+        place, piece, label = sheet.place(number), cell_in(cells, text), cell_in(cells, layout.verse).strip()
+        if len(cells) <= max(text, layout.verse) and not re.search(r"\d", label):
+            line = layout.separator.join(cells) if layout.separator else " ".join(cells)
+            if found and text == width - 1 == among[0] and runs_on(found[-1][0][-1], line):
+                found[-1][0].append(line)
+            else:
+                leave_out_words(tally, "rows with no verse", line, place)
+        elif any(cells[width:]):
+            reason = f"rows with over {width} cells; put quotes around a text that holds {layout.separator!r}"
+            tally.leave_out(reason, layout.separator.join(cells), place)
+        elif _HEADING_CELL.fullmatch(label):
+            leave_out_words(tally, HEADINGS, " ".join(filter(None, cells[layout.first_text :])), place)
+        else:
+            reference, goes_on = references.of(cells)
+            if not goes_on or not found:
+                found.append(([piece], reference, cells))
+            elif is_placeholder(piece):
+                tally.leave_out("placeholders", piece, place)
+            else:
+                found[-1][0].append(piece)
+            columns.leave_out_rest(
+                cells, {text, *own} if re.search(r"\d", label) else {text, *layout.place}, place, tally
+            )
+    parts: defaultdict[str, list[Verse]] = defaultdict(list)
+    names = _translations_column(found, [column for column in range(width) if column not in {text, *own}])
+    for pieces, reference, cells in found:
+        verse = Verse(strip_markup(" ".join(pieces), tally, reference), reference)
+        parts["" if names is None else cell_in(cells, names)].append(verse)
+    return one_translation(source, parts, wanted, tally)
+
+
+def _body(sheet: Sheet, layout: Layout, tally: Tally) -> Iterator[NumberedCells]:
+    """Yield the rows under the header, but for comments and the header's repeats."""
+    header, started = [cell.strip() for cell in layout.header if cell.strip()], False
+    for number, cells in sheet.rows:
+        if not (filled := [cell.strip() for cell in cells if cell.strip()]):
+            continue
+        started = started or (not header and bool(re.search(r"\d", cell_in(cells, layout.verse))))
+        if filled == header:
+            started = True
+        elif not started or (cells[0].startswith(("#", "//")) and not is_placeholder(cells[0])):
+            leave_out_words(tally, "titles and comments", " ".join(filled), sheet.place(number))
+        else:
+            yield number, cells
+
+
+class _References:
+    """Gives each row its reference. An empty cell, as merged ones leave, repeats the one above it."""
+
+    def __init__(self, layout: Layout, sheet: str) -> None:
+        self._layout = layout
+        self._place = [""] * len(layout.place)
+        self._book = [sheet] if sheet and layout.is_numbered and len(layout.place) == 1 else []
+        self._verse, self._last = "0", 0  # the verse's cell as it is read, and its last number
+
+    def of(self, cells: list[str]) -> tuple[str, bool]:
+        """Return a row's reference, and whether the row goes on with the verse before it."""
+        layout, label = self._layout, cell_in(cells, self._layout.verse).strip()
+        place = [cell_in(cells, c).strip() or old for c, old in zip(layout.place, self._place, strict=True)]
+        goes_on = place == self._place and not label
+        if place != self._place:
+            self._place, self._verse, self._last = place, "0", 0
+        if label.isdecimal() and len(label) < 9:
+            self._verse, self._last = label, int(label)
+        elif label and layout.is_numbered:
+            self._verse, self._last = self._mended(label)
+        elif verse_number(label) is not None:
+            self._verse = label.removesuffix(":00")
+        return " ".join([*self._book, *place, self._verse]), goes_on
+
+    def _mended(self, label: str) -> tuple[str, int]:
+        """Read `6 - 7`, `10 a`, or the date `02-Mar` that a spreadsheet makes of `2-3`."""
+        numbers = [int(digits) % 1000 for digits in re.findall(r"\d{1,4}", label[:50])]
+        if _DATE.fullmatch(label):
+            numbers += [n for n, month in enumerate(_MONTHS, 1) if month in label.lower()]
+            first = self._last + 1
+            numbers = [first, min((n for n in numbers if first < n < first + 12), default=first)]
+        first, last = (numbers[0], numbers[-1]) if numbers else (self._last + 1,) * 2
+        part = re.fullmatch(r"\d+ ?([a-f])", label)
+        return f"{first}-{last}" if last > first else f"{first}{part[1] if part else ''}", last
+
+
+def _translations_column(found: list[tuple[list[str], str, list[str]]], among: list[int]) -> int | None:
+    """Where most verses come twice, find the column that tells the translations apart."""
+    counts = Counter(reference for _, reference, _ in found)
+    if 2 * sum(count > 1 for count in counts.values()) > len(counts):
+        for column in among:
+            names = {cell_in(cells, column) for *_, cells in found}
+            pairs = {(cell_in(cells, column), reference) for _, reference, cells in found}
+            is_name = len(names) <= min(_MOST_TRANSLATIONS, len(counts)) and all(map(LETTER.search, names))
+            if is_name and len(pairs) > 0.9 * len(found):
+                return column
+    return None

@@ -3,13 +3,16 @@
 import re
 from collections.abc import Callable, Iterator
 from enum import Enum, auto
+from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 from lxml import etree
 
-from plm.corpora.bibles.markup import GAP
+from plm.corpora.bibles.markup import GAP, HEADINGS, NOTES, OUTSIDE_VERSES, PERIPHERAL, leave_out_words
 from plm.corpora.bibles.usfm import PERIPHERAL_BOOKS, Role, role_of
 from plm.corpora.bibles.verse import Verse
+from plm.files.accounting import Tally
 from plm.files.xml import read_xml
 
 
@@ -17,6 +20,11 @@ class Edge(Enum):
     WHOLE = auto()  # the element holds a verse
     START = auto()  # a verse runs from here
     END = auto()  # no verse runs past here
+
+
+class _Aside(NamedTuple):
+    reason: str
+    text: str
 
 
 type Element = etree._Element
@@ -100,22 +108,32 @@ def recognises(head: str) -> bool:
     return root_name(head).lower() in _FORMATS
 
 
-def read_verses(path: Path) -> list[Verse]:
+def read_verses(path: Path, tally: Tally) -> list[Verse]:
     root = read_xml(path)
     if any(PERIPHERAL_BOOKS.match(book.get("code", "")) for book in root.iterfind("book")):
+        leave_out_words(tally, PERIPHERAL, _all_text(root), path.name)
         return []
     verses: list[list[str]] = []
     starts: list[Element] = []
-    in_verse = False
-    for piece in _pieces(root, _FORMATS[_name(root).lower()]):
+    asides: list[tuple[_Aside, int]] = []  # each with the number of verses that start before it
+    text = outside = list[str]()  # where the next piece goes
+    for piece in chain(_pieces(root, _FORMATS[_name(root).lower()]), [Edge.END]):
         if isinstance(piece, str):
-            if in_verse:
-                verses[-1].append(piece)
+            text.append(piece)
+        elif isinstance(piece, _Aside):
+            asides.append((piece, len(verses)))
         elif not isinstance(piece, Edge):
             starts.append(piece)
-        elif in_verse := piece is Edge.START:
-            verses.append([])
+        else:
+            if (passage := "".join(outside)).strip():
+                asides.append((_Aside(OUTSIDE_VERSES, passage), len(verses)))
+            outside.clear()
+            text = outside
+            if piece is Edge.START:
+                verses.append(text := [])
     references = _references(root, set(starts))
+    for (reason, passage), count in asides:
+        leave_out_words(tally, reason, passage, references[starts[count - 1]] if count else "")
     return [Verse("".join(verse), references[start]) for verse, start in zip(verses, starts, strict=True)]
 
 
@@ -134,6 +152,10 @@ def _references(root: Element, verses: set[Element]) -> dict[Element, str]:
     return references
 
 
+def _all_text(element: Element) -> str:
+    return " ".join(element.itertext())
+
+
 def _label(element: Element) -> str:
     return next(filter(None, map(element.get, _LABELS)), "")
 
@@ -142,8 +164,8 @@ def _name(element: Element) -> str:
     return element.tag.rpartition("}")[2]
 
 
-def _pieces(element: Element, classify: Classify) -> Iterator[str | Edge | Element]:
-    """Yield the text outside notes and headings, and the edges of verses.
+def _pieces(element: Element, classify: Classify) -> Iterator[str | _Aside | Edge | Element]:
+    """Yield the text, with notes and headings set aside, and the edges of verses.
 
     Each start is followed by its element.
     """
@@ -157,10 +179,13 @@ def _pieces(element: Element, classify: Classify) -> Iterator[str | Edge | Eleme
             yield " "
         touching = tag in ("w", "gr", "GRAM") and not child.tail
         if kind is Role.NOTE:
-            yield GAP
+            yield from (GAP, _Aside(NOTES if tag != "book" else PERIPHERAL, _all_text(child)))
         elif kind is Role.HEADING:  # from a verse number on, as in a Psalm's title, it is a verse
             inside = list(_pieces(child, classify))
-            yield from (" ", *inside[inside.index(Edge.START) :], " ") if Edge.START in inside else " "
+            start = inside.index(Edge.START) if Edge.START in inside else len(inside)
+            yield _Aside(HEADINGS, "".join(piece for piece in inside[:start] if isinstance(piece, str)))
+            yield from (piece for piece in inside[:start] if isinstance(piece, _Aside))
+            yield from (" ", *inside[start:], " ")
         elif kind is Role.INLINE:
             yield from _pieces(child, classify)
         elif kind is Role.BLOCK:
@@ -168,7 +193,7 @@ def _pieces(element: Element, classify: Classify) -> Iterator[str | Edge | Eleme
             yield from _pieces(child, classify)
             yield " "
         elif kind is Edge.START:
-            yield from (kind, child)
+            yield from (kind, child, _Aside("verse numbers with letters", _all_text(child)))
         else:
             yield from (Edge.START, child) if kind is Edge.WHOLE else (Edge.END,)
             yield from _pieces(child, classify)
