@@ -7,27 +7,21 @@ from pathlib import Path
 import regex
 
 from plm.corpora.columns import (
-    ASIDE_HEADING,
     HOW_TO_NAME,
     LETTER,
-    TEXT_HEADING,
-    WORD_HEADING,
     Columns,
     Wanted,
     cell_in,
-    names_a_language,
-    plain_heading,
     wanted_sheets,
 )
+from plm.corpora.headers import USUAL_HEADING, find_header, is_delimited
 from plm.errors import InputError
 from plm.files.accounting import Tally
-from plm.files.cells import Sheet, guess_rows, guess_separator, is_placeholder, stream_rows
+from plm.files.cells import Sheet, guess_rows, guess_separator, is_dashed, is_placeholder, stream_rows
 from plm.files.lines import read_lines
 from plm.files.workbooks import is_workbook
 
 _SAMPLE_ROWS = 200
-_HEADER_ROWS = 10  # titles may stand above it
-_USUAL = regex.compile(f"{TEXT_HEADING.pattern}|{WORD_HEADING.pattern}")
 
 
 def read_plain(path: Path, wanted: Wanted, tally: Tally) -> Iterator[str]:
@@ -53,7 +47,7 @@ def read_plain(path: Path, wanted: Wanted, tally: Tally) -> Iterator[str]:
 def _read_workbook(path: Path, wanted: Wanted, tally: Tally) -> Iterator[tuple[int, str]]:
     """Sheets that are alike go on from each other; nothing says what one without a header holds."""
     sheets = wanted_sheets(
-        path, lambda sheet: _header([cells for _, cells in sheet.rows], wanted) or [], wanted, tally
+        path, lambda sheet: find_header([cells for _, cells in sheet.rows], wanted) or [], wanted, tally
     )
     headed = [(sheet, header) for sheet, header in sheets if header]
     are_alike = len(headed) == len(sheets) and all(header == headed[0][1] for _, header in headed)
@@ -64,58 +58,37 @@ def _read_workbook(path: Path, wanted: Wanted, tally: Tally) -> Iterator[tuple[i
         yield from _read_column(f"{path}, sheet {sheet.name!r}", sheet, wanted, tally)
 
 
-def _header(rows: list[list[str]], wanted: Wanted) -> list[str] | None:
-    """Find a row of short names, among which is a usual heading or a language's name."""
-    for index, row in enumerate(rows[:_HEADER_ROWS]):
-        names = list(map(plain_heading, row[:100]))
-        if (len(row) == 1 and (index or any(len(other) > 1 for other in rows))) or any(
-            name.count(" ") > 3 for name in names
-        ):
-            continue
-        if any(map(wanted.is_named, row)) or any(_USUAL.fullmatch(name) and name != "t" for name in names):
-            return row
-        known = [
-            ASIDE_HEADING.fullmatch(name) or wanted.is_language(name) or names_a_language(name)
-            for name in names
-        ]
-        if len(row) > 1 and sum(map(bool, known)) >= (2 if index else 1):
-            return row
-    return None
-
-
 def _is_table(path: Path, head: list[tuple[int, str]], wanted: Wanted) -> bool:
-    """Prose has commas too, so they part columns only under a header. Tabs do if they part two texts."""
+    """Whether it has a header, or else two texts side by side, as a word and its gloss are."""
     lines = [line for _, line in head if line.strip()]
-    if not (separator := guess_separator(lines)):
+    if not is_delimited(path, lines):
         return False
     rows = [cells for _, cells in guess_rows(head)]
-    is_named = not {".csv", ".tsv"}.isdisjoint(map(str.lower, path.suffixes))
-    if separator != "\t" and not is_named:
-        tight = sum(
-            bool(regex.search(rf"{separator}(?![\s\d\p{{P}}])|{separator}\"\S", line)) for line in lines
-        )
-        if 2 * tight < len(lines):
-            return False
-    if header := _header(rows, wanted):
-        return len(header) > 1
-    texts = sum(
-        sum(bool(LETTER.search(c)) and not regex.fullmatch(r"\S*[\d_]\S*", c) for c in row) > 1
-        for row in rows
-    )
-    return separator == "\t" and texts > 0.8 * len(rows)
+    if not (separator := guess_separator(lines)) and not is_dashed(lines):
+        return False
+    if find_header(rows, wanted):
+        return True
+    pairs = [row for row in rows if sum(map(_is_text, row)) > 1]
+    if separator != "\t":  # prose with commas has phrases, and any number of them
+        pairs = [row for row in pairs if " " not in row[0] and len(row) == len(rows[-1])]
+    return len(pairs) > 0.8 * len(rows)
+
+
+def _is_text(cell: str) -> bool:
+    return LETTER.search(cell) is not None and not regex.fullmatch(r"\S*[\d_]\S*", cell)
 
 
 def _read_column(source: str | Path, sheet: Sheet, wanted: Wanted, tally: Tally) -> Iterator[tuple[int, str]]:
     rest = iter(sheet.rows)
     head = list(islice(rest, _SAMPLE_ROWS))
     rows = [cells for _, cells in head]
-    header = _header(rows, wanted) or []
+    header = find_header(rows, wanted) or []
     start = rows.index(header) + 1 if header else 0
     for number, cells in head[: max(start - 1, 0)]:
         tally.leave_out("titles", " ".join(cells), sheet.place(number))
     columns = Columns(source, header, rows[start:])
     width = len(header) or max(map(len, rows))
-    chosen = columns.choose(range(width), wanted, _USUAL) or 0
+    chosen = columns.choose(range(width), wanted, USUAL_HEADING) or 0
     for number, cells in chain(head[start:], rest):
         if cells != header:
             columns.leave_out_rest(cells, [chosen], sheet.place(number), tally)

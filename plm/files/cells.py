@@ -24,6 +24,8 @@ MAX_ROW_LINES = 50  # a quoted cell may hold line breaks
 
 _SAMPLE_LINES = 1000
 _COMMENT = re.compile(r"#(?![\t;,])|```")  # a lone # heads a column of numbers
+_DASH = re.compile(r"(?<! ) +[-–—=|:] +|[:=] +")
+_DASHED = re.compile(rf"[^\s\d,;]+?(?:{_DASH.pattern})\S")
 # `na`, `nan` and `todo` are words.
 _PLACEHOLDER = re.compile(r"\W*(?:(?i:n/a|n\.a\.|tbd)|TBA|TBC|TODO|NULL|NaN|#[A-Z/0]+[!?])\W*")
 
@@ -106,6 +108,9 @@ def stream_rows(lines: NumberedLines, tally: Tally) -> Iterator[NumberedCells]:
     head = list(islice(rest, _SAMPLE_LINES))
     numbered = chain(head, rest)
     sample = [line for _, line in head if line.strip()]
+    if is_dashed(sample):
+        yield from ((n, _DASH.split(line.strip(), maxsplit=1)) for n, line in numbered if line.strip())
+        return
     if not (separator := guess_separator(sample)):
         yield from ((number, line.strip().split(None, 1)) for number, line in numbered if line.strip())
         return
@@ -123,6 +128,12 @@ def stream_rows(lines: NumberedLines, tally: Tally) -> Iterator[NumberedCells]:
             cells.pop()
         if cells and not cells[0].startswith("sep="):
             yield number, cells
+
+
+def is_dashed(lines: list[str]) -> bool:
+    """Whether it is a list like `word - gloss` or `word: gloss`, and no dialogue, where names repeat."""
+    heads = [line.partition(" ")[0] for line in lines if _DASHED.match(line)]
+    return len(heads) > 0.8 * len(lines) and len(set(heads)) > max(0.7 * len(heads), 2)
 
 
 def guess_separator(lines: list[str]) -> str:

@@ -4,17 +4,19 @@ import csv
 import logging
 import unicodedata
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 from itertools import islice
 from pathlib import Path
 
 import regex
 
 from plm.errors import InputError
+from plm.files.accounting import Tally
 from plm.files.cells import NumberedCells, split_cells
 from plm.files.lines import read_lines
 from plm.lexicon.entries import Lexicon
 from plm.lexicon.libraries import data_folder
+from plm.lexicon.notation import without_asides
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +38,7 @@ def recognises(path: Path) -> bool:
     return short and len(last) > 0.9 * len(rows) and marked > 0.3 * len(rows)
 
 
-def read(path: Path) -> Lexicon:
+def read(path: Path, tally: Tally) -> Lexicon:
     """Read the lexicon.
 
     Each X-SAMPA token becomes one IPA phone; any other stays as it is, with a warning.
@@ -48,13 +50,15 @@ def read(path: Path) -> Lexicon:
     for number, columns in rows:
         if len(columns) <= first:
             raise InputError(f"{path}:{number}: {columns[0][:60]!r} has no pronunciation after a tab")
+        leave_out = partial(tally.leave_out, place=f"line {number}")
+        if first == 2:
+            leave_out("romanisations", columns[1])
+        variants = lexicon.setdefault(unicodedata.normalize("NFC", columns[0]), [])
         for column in columns[first:]:
-            tokens = [token for token in column.split() if not _NOT_A_PHONE.fullmatch(token)]
+            tokens = [t for t in without_asides(column, leave_out).split() if not _NOT_A_PHONE.fullmatch(t)]
             unknown.update(token for token in tokens if not to_ipa(token))
-            if tokens:
-                variants = lexicon.setdefault(unicodedata.normalize("NFC", columns[0]), [])
-                if (phones := tuple(to_ipa(token) or token for token in tokens)) not in variants:
-                    variants.append(phones)
+            if tokens and (phones := tuple(to_ipa(token) or token for token in tokens)) not in variants:
+                variants.append(phones)
     if unknown:
         log.warning("%s: not X-SAMPA, and kept as written: %s", path, " ".join(sorted(unknown)[:40]))
     return lexicon

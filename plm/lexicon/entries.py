@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from plm.errors import InputError
+from plm.files.accounting import Tally
 from plm.files.atomic import atomic_write
 from plm.files.lines import read_lines
 from plm.files.model_folder import LEXICON
@@ -23,28 +24,32 @@ _VARIANT_NUMBER = re.compile(r"(?<=.)\(\d+\)$")
 
 
 @collector_paused()
-def read_lexicon(path: str | Path) -> Lexicon:
+def read_lexicon(path: str | Path, tally: Tally | None = None) -> Lexicon:
     """Read a lexicon.txt, a CMU dictionary, or Kaldi's lexiconp.txt, whose probabilities are ignored.
 
     A shared model stands for the lexicon in it.
     """
     if is_shared_model(path):
         with unpacked(path, LEXICON) as file:
-            return _read_lines(file)
-    return _read_lines(path)
+            return _read_lines(file, Tally())
+    return _read_lines(path, tally or Tally())
 
 
-def _read_lines(path: str | Path) -> Lexicon:
+def _read_lines(path: str | Path, tally: Tally) -> Lexicon:
     lexicon: Lexicon = {}
     phones: dict[str, str] = {}  # one string object per phone keeps a large lexicon small
     all_weighted = True  # only then is a leading 1 a probability and not a phone
     for number, line in read_lines(path):
-        if not (fields := split_words(line)) or line.startswith(";;;"):
+        if not (fields := split_words(line)):
+            continue
+        if line.startswith(";;;"):
+            tally.leave_out("comments", line, f"line {number}")
             continue
         word, *rest = fields
         if word[-1] == ")":
             word = _VARIANT_NUMBER.sub("", word)
         if " # " in line and rest[0].isupper() and "#" in rest[1:-1]:
+            tally.leave_out("comments", line[line.index(" # ") :], f"line {number}")
             del rest[rest.index("#") :]
         if rest and rest[0][0] in "0123456789." and _PROBABILITY.fullmatch(rest[0]):
             rest = list(dropwhile(_DECIMAL.fullmatch, rest[1:]))  # lexiconp_silprob.txt has three more

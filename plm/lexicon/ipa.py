@@ -6,6 +6,8 @@ import regex
 
 from plm.lexicon.entries import Pronunciation
 
+VOWEL = regex.compile("[aeiouyæøœɐɑɒɔəɘɚɛɜɝɞɤɨɪɯɵɶʉʊʌʏ]", regex.I)
+
 _PROSODY = regex.compile(r"[ˈˌ.‿\s]")
 # A letter with its diacritics and modifiers; a tie bar joins two, and a raised nasal belongs to the next.
 _PHONE = regex.compile(r"[ᵐⁿᵑᶬᶮ]?.(?:[\u0361\u035c].|[\p{M}\p{Sk}:]|(?![ᵐⁿᵑᶬᶮ].)[\p{Lm}ˀˤ])*")

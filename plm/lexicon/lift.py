@@ -9,14 +9,17 @@ import regex
 from lxml import etree
 
 from plm.errors import InputError
+from plm.files.accounting import Tally
 from plm.files.lines import open_bytes
 from plm.files.xml import read_xml
 from plm.lexicon.entries import Lexicon
-from plm.lexicon.headwords import add_entry, is_bound
+from plm.lexicon.headwords import AFFIXES, OTHER_FIELDS, Entry, is_bound, lexicon_of
 
 log = logging.getLogger(__name__)
 
 _NOT_SPELLING = regex.compile(r"fonipa|x-(etic|emic|audio)", regex.I)
+
+type Element = etree._Element
 
 
 def recognises(path: Path) -> bool:
@@ -24,9 +27,10 @@ def recognises(path: Path) -> bool:
         return ".lift" in map(str.lower, path.suffixes) or bool(regex.search(rb"<lift[\s>]", file.read(4096)))
 
 
-def read(path: Path, writing_system: str = "") -> Lexicon:
+def read(path: Path, tally: Tally, writing_system: str = "") -> Lexicon:
     """Headwords, citation forms and variants in one writing system, by default the headwords' commonest."""
-    entries = [entry for entry in read_xml(path).iterfind("{*}entry") if not entry.get("dateDeleted")]
+    root = read_xml(path)
+    entries = [entry for entry in root.iterfind("{*}entry") if not entry.get("dateDeleted")]
     systems = Counter(lang for entry in entries for lang, _ in _forms(entry, "{*}lexical-unit/{*}form"))
     if not systems:
         raise InputError(f"{path}: holds no entry with a headword; export the whole lexicon as LIFT")
@@ -35,41 +39,63 @@ def read(path: Path, writing_system: str = "") -> Lexicon:
         raise InputError(f"{path}: no headword is in {chosen}; set writing_system to {' or '.join(systems)}")
     if len(systems) > 1:
         log.info("%s: of the writing systems %s, taking %s", path, ", ".join(systems), chosen)
-    lexicon: Lexicon = {}
-    for entry in entries:
-        ipa = _ipa(entry, "{*}pronunciation/{*}form", chosen)
-        cited = _spellings(entry, "{*}citation/{*}form", chosen)
-        kind = _morph_type(entry)
-        if not is_bound(kind) or regex.search("root|stem", kind):  # a bound root is cited as a whole word
-            for form in cited:
-                add_entry(lexicon, form, ipa or _ipa(entry, "{*}citation/{*}form", chosen))
-        if not is_bound(kind):
-            own = ([] if cited else ipa) or _ipa(entry, "{*}lexical-unit/{*}form", chosen)
-            for form in _spellings(entry, "{*}lexical-unit/{*}form", chosen):
-                add_entry(lexicon, form, own)
-        for variant in entry.iterfind("{*}variant"):
-            if not is_bound(_morph_type(variant) or kind):
-                own = _ipa(variant, "{*}pronunciation/{*}form", chosen) or _ipa(variant, "{*}form", chosen)
-                for form in _spellings(variant, "{*}form", chosen):
-                    add_entry(lexicon, form, own)
-    return lexicon
+    found = []
+    for element in root.iterchildren(etree.Element):
+        place, used = f"line {element.sourceline}", set()
+        if element.tag.rpartition("}")[2] != "entry":
+            reason = "parts that are no entry"
+        elif element.get("dateDeleted"):
+            reason = "deleted entries"
+        else:
+            for spelling, ipa in _spellings_with_ipa(element, chosen):
+                found.append(Entry(_text(spelling), list(map(_text, ipa)), place))
+                used |= {spelling, *ipa}
+            reason = AFFIXES if not used and is_bound(_morph_type(element)) else OTHER_FIELDS
+        for text in used:
+            text.clear(keep_tail=True)
+        if rest := "; ".join(filter(None, map(str.strip, element.itertext()))):
+            tally.leave_out(reason, rest, place)
+    return lexicon_of(found, tally)
 
 
-def _forms(element: etree._Element, place: str) -> Iterator[tuple[str, str]]:
+def _spellings_with_ipa(entry: Element, system: str) -> Iterator[tuple[Element, list[Element]]]:
+    ipa = _ipa(entry, "{*}pronunciation/{*}form", system)
+    cited = _spellings(entry, "{*}citation/{*}form", system)
+    kind = _morph_type(entry)
+    if not is_bound(kind) or regex.search("root|stem", kind):  # a bound root is cited as a whole word
+        for form in cited:
+            yield form, ipa or _ipa(entry, "{*}citation/{*}form", system)
+    if not is_bound(kind):
+        own = ([] if cited else ipa) or _ipa(entry, "{*}lexical-unit/{*}form", system)
+        for form in _spellings(entry, "{*}lexical-unit/{*}form", system):
+            yield form, own
+    for variant in entry.iterfind("{*}variant"):
+        if not is_bound(_morph_type(variant) or kind):
+            own = _ipa(variant, "{*}pronunciation/{*}form", system) or _ipa(variant, "{*}form", system)
+            for form in _spellings(variant, "{*}form", system):
+                yield form, own
+
+
+def _text(element: Element) -> str:
+    return "".join(element.itertext()).strip()
+
+
+def _forms(element: Element, place: str) -> Iterator[tuple[str, Element]]:
+    """Yield each form's writing system and its text's element."""
     for form in element.iterfind(place):
-        if (text := form.find("{*}text")) is not None and (content := "".join(text.itertext()).strip()):
-            yield form.get("lang", ""), content
+        if (text := form.find("{*}text")) is not None and _text(text):
+            yield form.get("lang", ""), text
 
 
-def _spellings(element: etree._Element, place: str, system: str) -> list[str]:
+def _spellings(element: Element, place: str, system: str) -> list[Element]:
     return [text for lang, text in _forms(element, place) if lang == system]
 
 
-def _ipa(element: etree._Element, place: str, system: str) -> list[str]:
+def _ipa(element: Element, place: str, system: str) -> list[Element]:
     forms = _forms(element, place)
     return [t for lang, t in forms if lang != system and _NOT_SPELLING.search(lang) and "audio" not in lang]
 
 
-def _morph_type(element: etree._Element) -> str:
+def _morph_type(element: Element) -> str:
     traits = element.iterfind("{*}trait")
     return next((t.get("value", "") for t in traits if t.get("name") in ("morph-type", "MorphType")), "")

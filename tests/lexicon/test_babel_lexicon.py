@@ -3,6 +3,7 @@ import csv
 import pytest
 
 from plm.errors import InputError
+from plm.files.accounting import Tally
 from plm.lexicon.babel import read, recognises, to_ipa
 from plm.lexicon.dictionaries import read_dictionaries
 from plm.text.normalise import Normaliser
@@ -65,4 +66,4 @@ def test_numbered_sentences_are_no_lexicon(tmp_path):
 def test_word_without_pronunciation_is_refused(tmp_path):
     (tmp_path / "lexicon.txt").write_text('ona\t" o . n a\nmama\n')
     with pytest.raises(InputError, match="txt:2: 'mama' has no pronunciation"):
-        read(tmp_path / "lexicon.txt")
+        read(tmp_path / "lexicon.txt", Tally())

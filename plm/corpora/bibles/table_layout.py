@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from plm.corpora.bibles.references import REFERENCE, count_like_verses, sample
-from plm.corpora.columns import LETTER, TEXT_HEADING, cell_in, plain_heading
+from plm.corpora.columns import LETTER, TEXT_HEADING, WORD_HEADING, cell_in, plain_heading
 from plm.files.cells import NumberedCells, split_cells, split_rows
 
 SAMPLE_ROWS = 200
@@ -118,7 +118,11 @@ def _from_header(rows: list[list[str]]) -> Layout | None:
                 _is_numbered(cells),
                 count_like_verses([verse_number(c) or 0 for c in cells]),
             )
-            if any(map(TEXT_HEADING.fullmatch, names)) or len(place) == 2 or (counts and len(row) > 1):
+            if (
+                any(map(TEXT_HEADING.fullmatch, names))
+                or len(place) == 2
+                or (counts and not any(map(WORD_HEADING.fullmatch, names)))
+            ):
                 return Layout(verse, is_numbered, place or _before(verse, is_numbered, cells), row)
     return None
 
