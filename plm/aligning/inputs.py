@@ -12,6 +12,7 @@ from plm.audio.files import is_audio
 from plm.corpora import audio_folder
 from plm.corpora.bibles.chapters import Chapters
 from plm.corpora.bibles.sources import is_bible, read_verses
+from plm.corpora.columns import ANY, Wanted
 from plm.corpora.corpus import Corpus, ReadOptions, Record
 from plm.corpora.speech import is_respelt, read_corpus
 from plm.errors import InputError
@@ -41,6 +42,7 @@ def read_material(
     chapters: Path | None = None,
     options: ReadOptions | None = None,
     orthography: Normaliser | None = None,
+    wanted: Wanted = ANY,
 ) -> Material:
     """Read a recording and `text`, recordings of chapters of `bible`, or what `read_corpus` reads."""
     options = options or ReadOptions()
@@ -59,10 +61,10 @@ def read_material(
     corpus = audio_folder.read(audio, replace(options, needs_text=False))
     corpus.require_utterances()
     if text:
-        passages = _read_passages(text)
+        passages = _read_passages(text, wanted)
         return Material(corpus, lambda _: passages, BIBLE if is_bible(text) else TRANSCRIPTS)
     assert bible
-    book, table = Chapters(bible), _read_table(chapters) if chapters else {}
+    book, table = Chapters(bible, wanted), _read_table(chapters) if chapters else {}
     above = (audio if audio.is_dir() else audio.parent).absolute()
 
     def name_of(record: Record) -> str:
@@ -81,9 +83,9 @@ def read_material(
     return Material(corpus, chapter, BIBLE)
 
 
-def _read_passages(path: Path) -> list[Passage]:
+def _read_passages(path: Path, wanted: Wanted = ANY) -> list[Passage]:
     if is_bible(path):
-        return [Passage(*verse) for verse in read_verses(path)]
+        return [Passage(*verse) for verse in read_verses(path, wanted)]
     return split_passages(read_text(path))
 
 

@@ -15,6 +15,7 @@ from pathlib import Path
 
 from plm.aligning.options import AlignOptions
 from plm.annotations.names import SUFFIXES
+from plm.cli.columns import add_column
 from plm.cli.orthography import add_orthography, normaliser_from
 from plm.cli.sharding import add_shard_jobs
 
@@ -51,12 +52,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--force", action="store_true", help="replace an earlier alignment in DIR")
     add("--allow-code", action="store_true", help="run a TorchScript model that you trust")
     add_shard_jobs(parser)
+    add_column(parser)
     add_orthography(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     from plm.aligning.batch import AlignWork, align_all, check_output
     from plm.aligning.inputs import read_material
+    from plm.corpora.columns import Wanted
     from plm.corpora.corpus import ReadOptions
 
     options = AlignOptions(**{name: getattr(args, name) for name in _OPTIONS})
@@ -69,7 +72,8 @@ def run(args: argparse.Namespace) -> int:
         (args.orthography, args.marks, args.strip_accents, args.replace, args.respell, args.word_list)
     )
     normaliser = normaliser_from(args) if spelt else None
-    material = read_material(args.source, **files, options=reading, orthography=normaliser)
+    wanted = Wanted(normaliser.lang if normaliser else args.lang or "", args.column)
+    material = read_material(args.source, **files, options=reading, orthography=normaliser, wanted=wanted)
     work = AlignWork(
         args.model,
         lexicon=args.lexicon,

@@ -1,6 +1,6 @@
 """Write `word phone phone …` lines for the words of texts, Bibles, word lists and dictionaries.
 
-A dictionary is Kaldi's, CMU's, LIFT, Toolbox or CSV, and its pronunciations win. The other words are
+A dictionary is Kaldi's, CMU's, LIFT, Toolbox or a table, and its pronunciations win. The other words are
 pronounced by Epitran, by your own rule table, in letters, or in sentencepiece units. Words that are left out,
 and spellings that differ between the files, are reported.
 
@@ -12,6 +12,7 @@ Examples:
 import argparse
 from pathlib import Path
 
+from plm.cli.columns import add_column
 from plm.cli.orthography import add_orthography, normaliser_from, pair
 from plm.errors import InputError
 from plm.files.atomic import check_outputs
@@ -37,6 +38,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--pieces", type=int, default=G2pOptions.pieces, help="sentencepiece units (default: %(default)s)")
     add("--piece-model", type=Path, metavar="FILE", help="use this sentencepiece model; else one is trained")
     add("--tokens", help="an acoustic model, or its tokens.txt; other phones become the nearest")
+    add_column(parser)
     add_orthography(parser)
 
 
@@ -55,10 +57,18 @@ def run(args: argparse.Namespace) -> None:
         [args.out, trained_pieces(args.out, options)], [*args.files, *args.dictionary, *args.coverage, *given]
     )
     tokens = open_tokens(args.tokens) if args.tokens else None
-    covered = {path: count_words(path, normaliser, keep_digits=True) for path in args.coverage}
+    covered = {
+        path: count_words(path, normaliser, keep_digits=True, columns=args.column) for path in args.coverage
+    }
 
     lexicon = make_lexicon(
-        args.files, args.out, normaliser, options, dictionaries=args.dictionary, tokens=tokens
+        args.files,
+        args.out,
+        normaliser,
+        options,
+        dictionaries=args.dictionary,
+        tokens=tokens,
+        columns=args.column,
     )
     for path, words in covered.items():
         print(f"{path}: {describe_coverage(words, lexicon, normaliser)}")

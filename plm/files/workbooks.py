@@ -59,7 +59,8 @@ def read_workbook(path: Path) -> dict[str, list[NumberedCells]]:
 def _read(path: Path, _digest: bytes) -> dict[str, list[NumberedCells]]:
     import python_calamine as calamine
 
-    sheets, hidden = {}, {}
+    sheets: dict[str, list[NumberedCells]] = {}
+    hidden: dict[str, list[NumberedCells]] = {}
     with _reading(path, calamine.CalamineError), path.open("rb") as file:
         if zipfile.is_zipfile(file):
             _check_package(path)

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from plm.corpora.columns import Wanted
 from plm.corpora.text_sources import count_words, source_of
 from plm.errors import InputError
 from plm.lexicon.dictionaries import is_dictionary, read_dictionaries
@@ -50,14 +51,15 @@ def make_lexicon(
     *,
     dictionaries: Sequence[Path] = (),
     tokens: Tokens | None = None,
+    columns: Sequence[str] = (),
 ) -> Lexicon:
     """`files` may hold dictionaries too. Phones that `tokens` lacks become the nearest that it has."""
-    found = list(filter(is_dictionary, files))
-    known = read_dictionaries([*dictionaries, *found], normaliser)
+    found = [path for path in files if is_dictionary(path, Wanted(normaliser.lang, columns))]
+    known = read_dictionaries([*dictionaries, *found], normaliser, columns)
     sources: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for path in files:
         if path not in found:
-            sources[source_of(path, normaliser)] += count_words(path, normaliser)
+            sources[source_of(path, normaliser)] += count_words(path, normaliser, columns=columns)
     report_spellings(sources, known)
 
     counts = sum(sources.values(), Counter(known.keys()))

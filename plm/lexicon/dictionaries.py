@@ -55,7 +55,7 @@ def read_dictionaries(
 ) -> Lexicon:
     """Read and normalise the files' words. A word with no pronunciation there gets an empty list.
 
-    `columns` may name a table's column of words. All that is left out is logged, and added to `tally`.
+    `columns` may name a table's column of words. All else is counted in `tally`, or without one is logged.
     """
     normaliser = normaliser.for_source(DICTIONARY)
     lexicon: Lexicon = {}
@@ -80,8 +80,9 @@ def read_dictionaries(
         for word, variants in own.items():
             lexicon[word] = list(dict.fromkeys([*lexicon.get(word, ()), *variants]))
         log.info("%s: a dictionary of %d words, %d pronounced", path, len(own), sum(map(bool, own.values())))
-        for line in account.describe_left_out(examples=1):
-            log.info("  %s", line)
-        if tally:
+        if tally is not None:
             tally.add(account)
+        else:
+            for line in account.describe_left_out(examples=1):
+                log.info("  %s", line)
     return lexicon

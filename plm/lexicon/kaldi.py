@@ -15,6 +15,7 @@ from plm.text.words import split_words
 
 _ARPABET = regex.compile(r"[A-Z]{2}[012]?|(?i:a[aehowy]|e[hry]|i[hy]|o[wy]|u[hw]|[cdhjstz]h)[012]?")
 _PROBABILITY = regex.compile(r"[01]\.\d+")
+_CELL_END = regex.compile(r"\w[,;]")
 _LONG_UNIT = regex.compile(r"[/\[]?['ˈ]?\p{L}[\p{L}\p{M}'.]{2,}[/\],;]?|[/\[].+[/\]]")
 _MAY_HOLD_MORE = regex.compile(r"[(/\[\]'’ˈˌ?#;–—-]|\p{L}{3}|^_")  # than units
 
@@ -43,7 +44,9 @@ def recognises(path: Path, *, any_units: bool = False) -> bool:
     ]
     is_glossed = 2 * len({*map(tuple, filter(None, words))}) > len(sample)
     if any_units:
-        return not sample or (2 * sum(len(fields) > 1 for fields in sample) >= len(sample) and not is_glossed)
+        # A comma after the word makes a table, but Babel's marks of syllables are for `read` to refuse.
+        entries = sum("." in units or (units != [] and not _CELL_END.search(word)) for word, *units in sample)
+        return 2 * entries >= len(sample) and not is_glossed
     return len(rest) >= len(sample) and sum(map(_is_phone, rest)) > 0.6 * len(rest) and not is_glossed
 
 

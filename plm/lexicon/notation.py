@@ -104,7 +104,7 @@ class Notation:
             beside = model if model and not is_enclosed else parts[0][0] if index else None
             if _is_missing(whole):
                 leave_out(PLACEHOLDERS, whole)
-            elif not part or is_remark(headword, part) or (beside and _is_unlike(part, headword, beside)):
+            elif not part or is_remark(headword, part) or (beside and _is_unlike(whole, headword, beside)):
                 leave_out(REMARKS, whole)
             else:
                 if remark:
@@ -145,7 +145,7 @@ def _is_missing(text: str) -> bool:
 
 def _is_unlike(part: str, *models: str) -> bool:
     is_words = _PLAIN.fullmatch(part) and not _has_spaced_phones(part) and len(part) > 3
-    return bool(is_words) and max(likeness(model, part) for model in models) < 0.5
+    return bool(is_words) and (" " in part or max(likeness(model, part) for model in models) < 0.5)
 
 
 def _parts(text: str) -> Iterator[tuple[str, bool]]:

@@ -118,6 +118,11 @@ class Experiment:
         return ({BIBLE: self.bible} if self.bible else {}) | dict(self.recipe.texts)
 
     @property
+    def column_options(self) -> dict[str, object]:
+        """These are for the stamps of tasks that read tables. With no column named, older stamps hold."""
+        return {"columns": self.recipe.columns} if self.recipe.columns else {}
+
+    @property
     def texts(self) -> list[str]:
         return [TRANSCRIPTS, *([LITTLE] if self.recipe.little_text else []), *self.text_sources]
 

@@ -78,6 +78,7 @@ class Recipe:
     more_speech: tuple[Path, ...] = ()  # further corpora, such as `plm align`'s, for training alone
     bible: Path | None = None
     texts: Mapping[str, Path] = field(default_factory=dict)  # further LM texts, by name
+    columns: tuple[str, ...] = ()  # to take from tables with several texts, if not the language's
     little_text: float = 0.0  # this share of the transcripts is a further LM text
     character_baseline: bool = False  # also a letter CTC model, decoded under a character LM
     acoustic_model: PathOrName | None = None  # already trained: ours, Hugging Face's or icefall's

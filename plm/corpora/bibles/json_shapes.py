@@ -141,9 +141,8 @@ def _from_object(fields: dict[str, Any], place: Place, tally: Tally, *, listed: 
     if labels:
         place = place[: -len(labels)] + tuple(_label(fields[key]) for key in labels)
     rest = {key: item for key, item in fields.items() if key not in labels}
-    if text_key or (
-        is_verse and not any(_is_place(k) or isinstance(x, list | dict) for k, x in rest.items())
-    ):
+    holders = {k for k, x in rest.items() if not text_key and (isinstance(x, list | dict) or _is_place(k))}
+    if text_key or (is_verse and (not holders or ("verse" in fields and holders.isdisjoint(_WRAPPERS)))):
         texts = {"text" if key == text_key else key: x for key, x in rest.items() if isinstance(x, str)}
         _leave_out([item for item in rest.values() if not isinstance(item, str)], _OUTSIDE, place, tally)
         if texts:
@@ -164,7 +163,7 @@ def _is_place(text: str) -> bool:
 
 
 def _is_text(key: str, value: Any) -> bool:
-    return isinstance(value, str) and not (key in _NUMBER_KEYS and _is_place(value))
+    return isinstance(value, str) and not (key in _NUMBER_KEYS and (len(value) < 8 or _is_place(value)))
 
 
 def _label(value: Any) -> str:

@@ -123,6 +123,11 @@ class Sources:
                 self._load_recogniser(path)
                 return self._audio_rows(table)
             return rows.table_examples(table, self.faults)
+        if is_workbook(path):
+            raise InputError(
+                f"{path}: no sheet of this workbook has a `text` or `audio` column; "
+                "head the columns id, text and label"
+            )
         if is_named:
             raise InputError(f"{path}: has no `text` or `audio` column; start it with the line id,text,label")
         return self._sentences(path, lines) if is_pipe else None

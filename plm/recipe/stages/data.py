@@ -61,7 +61,7 @@ def tasks(exp: Experiment) -> Iterator[Task]:
         )
     for name, source in exp.text_sources.items():
         make = partial(_make_text, exp, name)
-        inputs, options = [source, *orthography], {"language": recipe.language}
+        inputs, options = [source, *orthography], {"language": recipe.language, **exp.column_options}
         yield Task(f"text/{name}", make, inputs, [exp.text(name)], options, kept_on_upgrade=True)
     if exp.joined_text:
         texts, joined = [*map(exp.text, exp.texts)], exp.text(exp.joined_text)
@@ -138,7 +138,9 @@ def _make_manifests(exp: Experiment) -> None:
 
 def _make_text(exp: Experiment, name: str) -> None:
     normaliser = exp.normaliser.for_source(name)
-    write_sentences(exp.text(name), read_sentences(exp.text_sources[name], normaliser))
+    write_sentences(
+        exp.text(name), read_sentences(exp.text_sources[name], normaliser, columns=exp.recipe.columns)
+    )
 
 
 def join_texts(texts: list[Path], held_out: list[Path], out: Path) -> None:

@@ -7,13 +7,15 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from plm.corpora.columns import Wanted
 from plm.corpora.texts import read_sentences
 from plm.errors import InputError
+from plm.files.accounting import Tally
 from plm.files.atomic import atomic_write
 from plm.files.lines import read_lines
 from plm.graph.lang import FILES, write_lexicon_fsts
 from plm.lexicon.builder import check_pronounced, report_spellings
-from plm.lexicon.dictionaries import read_dictionaries
+from plm.lexicon.dictionaries import is_dictionary, read_dictionaries
 from plm.lexicon.entries import Lexicon, read_lexicon, write_lexicon
 from plm.lexicon.g2p import G2p, G2pOptions, choose_g2p
 from plm.lexicon.in_tokens import TokenSpeller
@@ -38,6 +40,7 @@ def tasks(exp: Experiment) -> Iterator[Task]:
     options: dict[str, object] = {
         "language": exp.recipe.language,
         "g2p": G2pOptions(lexicon.method, lexicon.rules),
+        **exp.column_options,
     }
     dictionaries = [
         *exp.orthography_inputs,
@@ -144,14 +147,24 @@ def _write_choice(exp: Experiment) -> None:
         print(*lines, sep="\n", file=file)
 
 
-def _dictionary(exp: Experiment) -> Lexicon:
-    return read_dictionaries(list(exp.recipe.lexicon.dictionaries), exp.normaliser)
+def _dictionary(exp: Experiment, *, reports: bool = False) -> Lexicon:
+    """Several tasks read the dictionaries, and one `reports` what is left out of them."""
+    recipe, tally = exp.recipe, None if reports else Tally()
+    return read_dictionaries(list(recipe.lexicon.dictionaries), exp.normaliser, recipe.columns, tally)
+
+
+def _listed_words(exp: Experiment, path: Path) -> Iterable[str]:
+    """A word list may be a dictionary, whose glosses are no words."""
+    language, columns = exp.normaliser, exp.recipe.columns
+    if is_dictionary(path, Wanted(language.lang, columns)):
+        return read_dictionaries([path], language, columns)
+    return (word for words in read_sentences(path, language, columns=columns) for word in words)
 
 
 def _report_spellings(exp: Experiment) -> None:
     sources = {name: _word_counts(exp.text(name)) for name in (TRANSCRIPTS, *exp.text_sources)}
     with atomic_write(exp.spelling_report) as file:
-        for line in report_spellings(sources, _dictionary(exp)):
+        for line in report_spellings(sources, _dictionary(exp, reports=True)):
             print(line, file=file)
 
 
@@ -186,10 +199,8 @@ def _make_pronunciations(exp: Experiment, words: Callable[[Path], set[str]], sou
 
 def _make_lang(exp: Experiment) -> None:
     recipe = exp.recipe
-    lists = (read_sentences(path, exp.normaliser) for path in recipe.lexicon.word_lists)
-    lexicon = pronunciations(
-        exp, {word for lines in lists for words in lines for word in words} | _dictionary(exp).keys()
-    )
+    listed = {word for path in recipe.lexicon.word_lists for word in _listed_words(exp, path)}
+    lexicon = pronunciations(exp, listed | _dictionary(exp).keys())
     for name in reversed(exp.texts):
         lexicon |= read_lexicon(exp.text_lexicon(name))
     spoken = phones_of(read_lexicon(exp.text_lexicon(TRANSCRIPTS)))
