@@ -18,6 +18,7 @@ PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["
 EXTRAS = PROJECT["optional-dependencies"]
 FOR_USERS = [*PROJECT["dependencies"], *(line for name in EXTRAS.keys() - {"dev"} for line in EXTRAS[name])]
 PACKAGES = {
+    "iso639": "iso639-lang",
     "python_calamine": "python-calamine",
     "huggingface_hub": "huggingface-hub",
     "pympi": "pympi-ling",
