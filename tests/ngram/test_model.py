@@ -74,6 +74,14 @@ def test_a_line_is_never_taken_letter_by_letter(model, tmp_path):
     assert score_words(source, [line]).by_sentence() == expected
 
 
+def test_decomposed_words_score_as_composed_ones(tmp_path):
+    entries = "-99 <s>\n-1 </s>\n-3 <unk>\n-0.5 caf\u00e9\n".replace(" ", "\t")
+    arpa = f"\\data\\\nngram 1=4\n\n\\1-grams:\n{entries}\n\\end\\\n"
+    (tmp_path / "lm.arpa").write_text(arpa, encoding="utf-8")
+    scores = load_model(tmp_path / "lm.arpa").score([["cafe\u0301"], ["caf\u00e9"]])
+    assert scores == pytest.approx([-1.5 * math.log(10)] * 2)
+
+
 def test_states_are_the_contexts_that_matter(model):
     table = reference.kneser_ney(reference.random_text(1, lines=200), 4, (0, 0, 1))
     assert model.num_states == len({ngram[:-1] for ngram in table})
