@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from plm.errors import InputError
 from plm.files.cells import read_rows
 from plm.files.ids import name_in
 from plm.files.lines import read_text
+from plm.text.conventions import first_lines, work_out
 from plm.text.markup import Markup
 from plm.text.normalise import BIBLE, TRANSCRIPTS, Normaliser
 
@@ -28,6 +30,17 @@ class Material:
     corpus: Corpus  # each supervision is a stretch of audio to align
     text_of: Callable[[Record], list[Passage]]  # a supervision's
     source: str = TRANSCRIPTS  # as the orthography knows it
+
+
+def fit_to_material(declared: Normaliser, material: Material) -> Normaliser:
+    """Work out from the start of the text what is not declared of its orthography."""
+
+    def lines() -> Iterator[str]:
+        for record in material.corpus.supervisions.values():
+            with suppress(InputError):  # it is reported when that recording is aligned
+                yield from (passage.text for passage in material.text_of(record))
+
+    return work_out(declared, [(material.source, first_lines(lines()))])[0]
 
 
 def audio_path(corpus: Corpus, supervision: Record) -> Path:

@@ -13,7 +13,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from plm.aligning.options import AlignOptions
+from plm.aligning.options import UNKNOWN_LANGUAGE, AlignOptions
 from plm.annotations.names import SUFFIXES
 from plm.cli.columns import add_column
 from plm.cli.orthography import add_orthography, normaliser_from
@@ -58,9 +58,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from plm.aligning.batch import AlignWork, align_all, check_output
-    from plm.aligning.inputs import read_material
+    from plm.aligning.inputs import fit_to_material, read_material
     from plm.corpora.columns import Wanted
     from plm.corpora.corpus import ReadOptions
+    from plm.files.model_folder import is_model_folder
+    from plm.files.shared_model import is_shared_model
+    from plm.text.normalise import Normaliser
 
     options = AlignOptions(**{name: getattr(args, name) for name in _OPTIONS})
     files = {name: getattr(args, name) for name in ("text", "bible", "chapters")}
@@ -74,6 +77,8 @@ def run(args: argparse.Namespace) -> int:
     normaliser = normaliser_from(args) if spelt else None
     wanted = Wanted(normaliser.lang if normaliser else args.lang or "", args.column)
     material = read_material(args.source, **files, options=reading, orthography=normaliser, wanted=wanted)
+    if normaliser or not (is_model_folder(args.model) or is_shared_model(args.model)):
+        normaliser = fit_to_material(normaliser or Normaliser(args.lang or UNKNOWN_LANGUAGE), material)
     work = AlignWork(
         args.model,
         lexicon=args.lexicon,

@@ -5,7 +5,7 @@ Only marks, digits and capitals are learnt, and never a word, so no held-out wor
 
 import json
 import logging
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -22,6 +22,8 @@ log = logging.getLogger(__name__)
 _STANDARD = """afr aze azj bel bre cat ceb ces cym dan deu ell eng est eus fil fin fra gla gle glg hat hil
 hrv hun ilo ind ita jav kaz khk kir lav lit mlt mon msa nld nno nob nor oci pol por ron rus slk slv spa sqi
 srp swa swe swh tgl tur ukr uzb uzn xho zsm zul"""
+
+_SAMPLE_CHARACTERS = 300_000
 
 Texts = Iterable[tuple[str | None, Sequence[str]]]  # the lines of each, after its name in `for_source`
 Fitter = Callable[[Normaliser, Sequence[str]], Normaliser]  # as `fit_to_transcripts`
@@ -126,6 +128,16 @@ def work_out(
             log.log(logging.INFO if finding.other is None else logging.WARNING, "orthography: %s", finding)
     answers: dict[str, Any] = {finding.setting: finding.value for finding in findings}
     return replace(declared, **{"digits": declared.digits or ""} | answers), findings
+
+
+def first_lines(lines: Iterator[str]) -> list[str]:
+    """Take enough of a long text to show its conventions. The iterator goes on from there."""
+    first, size = [], 0
+    for line in lines:
+        first.append(line)
+        if (size := size + len(line) + 1) >= _SAMPLE_CHARACTERS:
+            break
+    return first
 
 
 def fit_to_transcripts(declared: Normaliser, lines: Sequence[str]) -> Normaliser:
