@@ -10,7 +10,7 @@ from plm.corpora.corpus import Corpus, ReadOptions, Record
 from plm.corpora.listing import account_for_files, corpus_files
 from plm.errors import InputError
 from plm.text.conventions import Fitter, fit_to_transcripts
-from plm.text.markup import UNDECIDED, Markup
+from plm.text.markup import UNDECIDED, Markup, read_tags_only
 from plm.text.normalise import Normaliser
 from plm.text.words import split_words
 
@@ -68,7 +68,8 @@ def read_corpus(
     if source.is_dir():
         account_for_files(corpus)
     markup = Markup((one["text"] for one in corpus.supervisions.values()), normaliser)
-    readings = {key: markup.read(one["text"]) for key, one in corpus.supervisions.items()}
+    reader = read_tags_only if normaliser and normaliser.word_rules == 1 else markup.read
+    readings = {key: reader(one["text"]) for key, one in corpus.supervisions.items()}
     if normaliser:
         spoken = [reading.text for reading in readings.values() if reading.fault != UNDECIDED]
         corpus.normaliser = normaliser = fit(normaliser, spoken)

@@ -404,6 +404,14 @@ def _runs(word: str) -> list[str]:
     return [word[start : start + _RUN] for start in range(max(len(word) - _RUN, 0) + 1)]
 
 
+_EARLY_TAGS = regex.compile(r"\[[^\[\]]*\]|<[^<>]*>(?!>)|^\([^()]*\)$")
+
+
+def read_tags_only(transcript: str) -> Reading:
+    """Take all brackets for tags, as release 0.3.0 did, so that its experiments keep their words."""
+    return Reading([_EARLY_TAGS.sub(" ", transcript)])
+
+
 _BABEL_TAG = regex.compile(r"<[^<>]*>|\(\(\s*\)\)|~")
 _BABEL_CHANGES = ("~", "<male-to-female>", "<female-to-male>")  # a cut, or another speaker
 _BABEL_WORD_MARKS = "*()-"  # round a mispronounced or doubtful word, and where a fragment breaks off

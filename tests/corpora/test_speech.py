@@ -186,6 +186,14 @@ def test_guessed_numbers_are_not_held_out_with_their_speaker(tmp_path):
     assert {s["speaker"] for s in held}.isdisjoint(s["speaker"] for s in splits["train"][1])
 
 
+@pytest.mark.parametrize(("word_rules", "words"), [(1, "ma ka"), (2, "ma˥ ka'")])
+def test_the_orthography_is_worked_out_unless_the_rules_are_early(tmp_path, word_rules, words):
+    soundfile.write(tmp_path / "a.wav", np.zeros(8000), 8000)
+    (tmp_path / "a.txt").write_text("ma˥ [noise] ka'", encoding="utf-8")
+    corpus = read_corpus(tmp_path, ReadOptions(), Normaliser("und", word_rules=word_rules))
+    assert corpus.supervisions["a"]["text"] == words
+
+
 def test_speech_in_angle_quotes_is_not_a_tag(kaldi):
     (kaldi / "text").write_text("u1 Alisema <<njoo hapa>> <laugh>")
     assert read_corpus(kaldi, ReadOptions(), SWAHILI).supervisions["u1"]["text"] == "alisema njoo hapa"
