@@ -54,6 +54,7 @@ def read(source: Path, options: ReadOptions) -> Corpus:
             count = sum(len(tier.segments) for tier in tiers)
             corpus.dropped.leave_out(found.reason, audio, corpus.name_of(path), count)
             corpus.has_unreadable_audio = True
+            corpus.sought_audio.update(path.parent / one for media in document.media for one in media.places)
     for audio_file in (path for path in files if is_audio(path) and not corpus.has_seen(path)):
         if _is_oral_annotation(audio_file):
             corpus.pass_over_file(audio_file, "SayMore's recordings of careful speech and translations")

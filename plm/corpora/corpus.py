@@ -61,6 +61,7 @@ class Corpus:
     dropped: Tally = field(default_factory=Tally)  # speech and transcripts that cannot be used
     passed_over: Tally = field(default_factory=Tally)  # all else that was not used, such as other tiers
     seen_files: set[str] = field(default_factory=set)  # those read or counted, by their absolute paths
+    sought_audio: set[Path] = field(default_factory=set)  # where recordings were looked for in vain
     has_unreadable_audio: bool = False  # something was dropped for that reason
 
     def add_recording(self, key: str, audio: Path, info: AudioInfo | None = None) -> None:
@@ -68,6 +69,15 @@ class Corpus:
         self.see(audio)
         if info := info or probe(audio):
             self.recordings[key] = recording_record(key, [(audio, list(range(info.channels)))], info)
+
+    def locate_audio(self, name: str, folder: Path) -> Path:
+        """A relative path starts at the folder that lists it, one or two above, or the working folder."""
+        places = [base / name for base in (folder, *folder.resolve().parents[:2], Path())]
+        # Path's is_file raises on a name that is too long.
+        if found := next(filter(os.path.isfile, places), None):
+            return found
+        self.sought_audio.update(places)
+        return Path(name)
 
     def add_utterance(
         self,
@@ -160,10 +170,3 @@ def describe(supervisions: Iterable[Record]) -> str:
     speakers = len({record["speaker"] for record in records if "speaker" in record})
     who = {0: "speakers not named", 1: "1 speaker"}.get(speakers, f"{speakers} speakers")
     return f"{len(records)} utterances, {words} words, {hours:.2f} hours, {who}"
-
-
-def locate_audio(name: str, folder: Path) -> Path:
-    """A relative path starts at the folder that lists it, one or two above, or the working folder."""
-    bases = (folder, *folder.resolve().parents[:2], Path())
-    # Path's is_file raises on a name that is too long.
-    return next(filter(os.path.isfile, (base / name for base in bases)), Path(name))

@@ -7,7 +7,7 @@ import unicodedata
 from pathlib import Path
 from typing import NamedTuple
 
-from plm.corpora.corpus import UNUSED_RECORDING, Corpus, ReadOptions, locate_audio
+from plm.corpora.corpus import UNUSED_RECORDING, Corpus, ReadOptions
 from plm.errors import InputError
 from plm.files.atomic import atomic_write
 from plm.files.lines import read_lines
@@ -33,7 +33,7 @@ def read(folder: Path, options: ReadOptions) -> Corpus:
     audio = _read_table(folder / "wav.scp")
     for key, (number, name) in audio.items():
         if not name.endswith("|"):
-            corpus.add_recording(key, locate_audio(name, folder))
+            corpus.add_recording(key, corpus.locate_audio(name, folder))
         elif options.command_audio:
             corpus.add_recording(
                 key, _run(name[:-1], options.command_audio, f"{folder / 'wav.scp'}:{number}")

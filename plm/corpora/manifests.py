@@ -12,7 +12,6 @@ from plm.corpora.corpus import (
     Corpus,
     ReadOptions,
     Record,
-    locate_audio,
     recording_record,
 )
 from plm.errors import InputError
@@ -103,7 +102,7 @@ class _Reader:
         for source in record["sources"]:
             if (kind := source["type"]) != "file":
                 raise InputError(f"audio from a {kind} is never read; save it to a file and list that")
-            audio = self._corpus.see(locate_audio(source["source"], folder))
+            audio = self._corpus.see(self._corpus.locate_audio(source["source"], folder))
             files.append((audio, list(map(int, source["channels"]))))
         self._is_named.setdefault(key, False)
         self._changes.pop(key, None)

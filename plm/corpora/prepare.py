@@ -1,7 +1,7 @@
 """A recipe's corpus, from settings alone, as Lhotse manifests for train, dev and test."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -69,6 +69,7 @@ def split_corpus(
     normaliser: Normaliser,
     more: Sequence[Path] = (),
     fit: Fitter = fit_to_transcripts,
+    on_read: Callable[[Corpus], None] = lambda _: None,
 ) -> dict[str, tuple[list[Record], list[Record]]]:
     """As `prepare_corpus`, with the records as dictionaries. The corpora in `more` go to train alone."""
     sources, reading = _find_sources(corpus_dir, options)
@@ -79,6 +80,7 @@ def split_corpus(
         corpora |= _listed_splits(corpora["train"])
     guessed = _spell_numbers(corpora["train"], normaliser)
     for corpus in corpora.values():
+        on_read(corpus)
         _drop_digits(corpus, normaliser)
     splits = {name: list(corpus.supervisions.values()) for name, corpus in corpora.items()}
     words = sum(len(record["text"].split()) for record in splits["train"]) * options.held_out
@@ -108,6 +110,7 @@ def split_corpus(
     held_out = splits["dev"] + splits["test"]
     for number, source in enumerate(more, 1):
         corpus = _read_included(source, ReadOptions(tiers=options.tiers), options, normaliser)
+        on_read(corpus)
         _spell_numbers(corpus, normaliser)
         _drop_held_out(corpus, held_out)
         _drop_digits(corpus, normaliser)

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import logging
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -19,6 +20,7 @@ from plm.lexicon.word_lists import with_words
 from plm.recipe.experiment import HELD_OUT, Experiment
 from plm.recipe.settings import LITTLE, TRANSCRIPTS
 from plm.recipe.speech_digest import write_speech_digest
+from plm.tasks.digests import Memo
 from plm.tasks.stamps import CACHE, Stamps
 from plm.tasks.task import Task, task_cores
 from plm.text.conventions import Finding, fit_to_transcripts, work_out
@@ -103,9 +105,25 @@ def audio_files(exp: Experiment, split: str) -> list[Path]:
 def _found_inputs(exp: Experiment) -> list[Path]:
     """List what the last reading of the corpus showed it to depend on."""
     paths = [path for split in SPLITS for path in audio_files(exp, split)]
+    paths += map(Path, filter(os.path.isfile, _missing_audio(exp).get("places")))
     if exp.orthography_inputs and exp.orthography.is_unspaced():
         paths += [*exp.recipe.lexicon.word_lists, *exp.recipe.lexicon.dictionaries]
     return paths
+
+
+def _missing_audio(exp: Experiment) -> Memo:
+    return Memo(exp.folder / CACHE / "missing-audio.json")
+
+
+def _note_missing_audio(exp: Experiment, corpora: Sequence[Corpus]) -> None:
+    """Note the places outside the corpora where a recording may yet appear, or be mended."""
+    places: set[str] = set()
+    for corpus in corpora:
+        if corpus.has_unreadable_audio:
+            tried = map(os.path.abspath, (*corpus.sought_audio, *corpus.seen_files))
+            places.update(place for place in tried if not Path(place).is_relative_to(corpus.source))
+    (memo := _missing_audio(exp)).put("places", sorted(places))
+    memo.save()
 
 
 def _work_out(exp: Experiment, found: list[_Found], _: Normaliser, lines: Sequence[str]) -> Normaliser:
@@ -121,9 +139,11 @@ def _work_out(exp: Experiment, found: list[_Found], _: Normaliser, lines: Sequen
 def _make_manifests(exp: Experiment) -> None:
     recipe = exp.recipe
     found: list[_Found] = []  # stored only once the corpus has proved usable
+    corpora: list[Corpus] = []
     declared = (exp.normaliser if exp.has_early_words else recipe.language).for_source(TRANSCRIPTS)
     fit = fit_to_transcripts if exp.has_early_words else partial(_work_out, exp, found)
-    splits = split_corpus(exp.corpus_dir, recipe.corpus, declared, recipe.more_speech, fit)
+    splits = split_corpus(exp.corpus_dir, recipe.corpus, declared, recipe.more_speech, fit, corpora.append)
+    _note_missing_audio(exp, corpora)
     if found:
         exp.orthography.store(*found[0])
     for split, manifests in splits.items():
