@@ -44,7 +44,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from plm.acoustic.loading import open_tokens
+    from plm.corpora.columns import Wanted
     from plm.corpora.text_sources import count_words
+    from plm.corpora.texts import Text
     from plm.lexicon.builder import make_lexicon, trained_pieces
     from plm.lexicon.coverage import describe_coverage
 
@@ -57,11 +59,12 @@ def run(args: argparse.Namespace) -> None:
         [args.out, trained_pieces(args.out, options)], [*args.files, *args.dictionary, *args.coverage, *given]
     )
     tokens = open_tokens(args.tokens) if args.tokens else None
-    covered = {
-        path: count_words(path, normaliser, keep_digits=True, columns=args.column) for path in args.coverage
-    }
+    covered = [Text(path, Wanted(normaliser.lang, args.column)) for path in args.coverage]
+    for text in covered:
+        if not any(map(normaliser, text.first_lines)):  # found out before the lexicon is written
+            raise InputError(f"{text.path}: holds no words")
 
-    lexicon = make_lexicon(
+    lexicon, normaliser = make_lexicon(
         args.files,
         args.out,
         normaliser,
@@ -70,5 +73,6 @@ def run(args: argparse.Namespace) -> None:
         tokens=tokens,
         columns=args.column,
     )
-    for path, words in covered.items():
-        print(f"{path}: {describe_coverage(words, lexicon, normaliser)}")
+    for text in covered:
+        words = count_words(text, normaliser, keep_digits=True)
+        print(f"{text.path}: {describe_coverage(words, lexicon, normaliser)}")

@@ -46,9 +46,9 @@ def normaliser_from(args: argparse.Namespace) -> "Normaliser":
     if not args.word_list:
         return normaliser
 
-    from plm.lexicon.word_lists import with_words
+    from plm.lexicon.word_lists import with_word_lists
 
-    return with_words(normaliser, args.word_list)
+    return with_word_lists(normaliser, args.word_list, columns=getattr(args, "column", ()))
 
 
 def asks_to_normalise(args: argparse.Namespace) -> bool:

@@ -9,6 +9,7 @@ Example: plm text bible.xml news.txt.gz --lang swa > sentences.txt
 
 import argparse
 import sys
+from functools import cache
 
 from plm.cli.columns import add_column
 from plm.cli.orthography import add_orthography, normaliser_from
@@ -24,14 +25,19 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from plm.corpora.text_sources import source_of
-    from plm.corpora.texts import read_sentences
+    from plm.corpora.columns import Wanted
+    from plm.corpora.text_sources import samples_of, source_of
+    from plm.corpora.texts import Text
+    from plm.text.conventions import work_out
 
     normaliser = normaliser_from(args)
     if args.source and args.source not in normaliser.sources:
         raise InputError(f"--source {args.source}: the orthography has no [sources.{args.source}]")
-    for path in args.files:
-        own = normaliser.for_source(args.source or source_of(path, normaliser))
-        for words in read_sentences(path, own, keep_digits=args.keep_digits, columns=args.column):
+    texts = [Text(path, Wanted(normaliser.lang, args.column)) for path in args.files]
+    normaliser, _ = work_out(normaliser, samples_of(texts, normaliser, args.source or ""))
+    for_source = cache(normaliser.for_source)
+    for text in texts:
+        own = for_source(args.source or source_of(text.path, normaliser))
+        for words in text.sentences(own, keep_digits=args.keep_digits):
             sys.stdout.buffer.write(f"{' '.join(words)}\n".encode())  # UTF-8 in any locale
     sys.stdout.buffer.flush()

@@ -1,9 +1,10 @@
 """Words and pronunciations that a user already has."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import regex
 
@@ -19,6 +20,9 @@ log = logging.getLogger(__name__)
 
 _LAST_DIGIT = regex.compile(r"(?<=^\D*[\p{L}\p{M}])[0-9]$")
 _NOT_A_WORD = regex.compile(r"<.*>|\[.*\]|!SIL|#\d+|-.*|.*-")
+
+_SAMPLE_WORDS = 20_000
+_TONED = 0.8  # if so many of the headwords end in a digit, it is no homograph's number
 
 _Reader = Callable[[Path, Tally], Lexicon]
 
@@ -50,6 +54,29 @@ def is_dictionary(path: Path, wanted: Wanted = ANY) -> bool:
         return False
 
 
+class Dictionary(NamedTuple):
+    """A dictionary as it is written."""
+
+    path: Path
+    entries: Lexicon
+    account: Tally
+    numbers_homographs: bool
+
+    def sample(self) -> list[str]:
+        """Return headwords from all through it, for working out the orthography."""
+        words = [word for word in self.entries if not _NOT_A_WORD.fullmatch(word)]
+        words = words[:: len(words) // _SAMPLE_WORDS + 1]
+        if self.numbers_homographs and sum(word[-1:].isdigit() for word in words) < _TONED * len(words):
+            return [_LAST_DIGIT.sub("", word) for word in words]
+        return words
+
+
+def open_dictionary(path: Path, normaliser: Normaliser, columns: Sequence[str] = ()) -> Dictionary:
+    account, wanted = Tally(), Wanted(normaliser.lang, columns)
+    read = _reader(path, wanted, normaliser.writing_system, is_known=True) or kaldi.read
+    return Dictionary(path, read(path, account), account, read not in (babel.read, kaldi.read))
+
+
 def read_dictionaries(
     paths: list[Path], normaliser: Normaliser, columns: Sequence[str] = (), tally: Tally | None = None
 ) -> Lexicon:
@@ -57,17 +84,22 @@ def read_dictionaries(
 
     `columns` may name a table's column of words. All else is counted in `tally`, or without one is logged.
     """
+    return normalise_dictionaries(
+        (open_dictionary(path, normaliser, columns) for path in paths), normaliser, tally
+    )
+
+
+def normalise_dictionaries(
+    dictionaries: Iterable[Dictionary], normaliser: Normaliser, tally: Tally | None = None
+) -> Lexicon:
     normaliser = normaliser.for_source(DICTIONARY)
     lexicon: Lexicon = {}
-    for path in paths:
+    for path, entries, account, numbers_homographs in dictionaries:
         own: Lexicon = {}
-        account = Tally()
-        wanted = Wanted(normaliser.lang, columns)
-        read = _reader(path, wanted, normaliser.writing_system, is_known=True) or kaldi.read
-        for headword, given in read(path, account).items():
+        for headword, given in entries.items():
             words = normaliser(headword)
-            # A last digit that the orthography has not taken for a tone numbers a homograph.
-            if read not in (babel.read, kaldi.read) and words and words[-1][-1].isdigit():
+            # A last digit that the orthography has not taken for a tone or a letter numbers a homograph.
+            if numbers_homographs and words and normaliser.is_number(words[-1]):
                 words = normaliser(_LAST_DIGIT.sub("", headword))
             if _NOT_A_WORD.fullmatch(headword) or not words or (given and len(words) > 1):
                 entry = " ".join([headword, *(phone for phones in given for phone in phones)])

@@ -112,7 +112,7 @@ def work_out(
     """
     texts = list(texts)
     if warns_if_uncut:
-        _warn_if_uncut(declared, texts)
+        warn_if_uncut(declared, texts)
     questions = [question for question in _QUESTIONS if question.is_open(declared)]
     if declared.word_rules == 1 or not questions:
         return declared, []
@@ -145,7 +145,7 @@ def fit_to_transcripts(declared: Normaliser, lines: Sequence[str]) -> Normaliser
     return work_out(declared, [("", lines)])[0]
 
 
-def _warn_if_uncut(normaliser: Normaliser, texts: Texts) -> None:
+def warn_if_uncut(normaliser: Normaliser, texts: Texts) -> None:
     if normaliser.words or not normaliser.cuts_words:
         return
     lines = (line for _, lines in texts for line in filter(has_unspaced, lines[:200]))

@@ -54,3 +54,57 @@ def test_pieces_spell_each_word_exactly(plm, files):
     assert {word: "".join(pieces) for word, *pieces in entries} == {word: f"▁{word}" for word in words}
     assert plm("lexicon", "text", "--lang", "mdw", "--piece-model", "out.model", "--out", "again")[0] == 0
     assert (files / "again").read_text() == (files / "out").read_text()
+
+
+@pytest.fixture
+def units(plm, tmp_path):
+    def run(*options, **files):
+        for name, text in files.items():
+            (tmp_path / name.replace("_", ".")).write_text(text, encoding="utf-8")
+        paths = [tmp_path / name.replace("_", ".") for name in files]
+        status, out, err = plm("lexicon", *paths, "--out", tmp_path / "out", "--g2p", "letters", *options)
+        assert status == 0, err
+        lines = (tmp_path / "out").read_text(encoding="utf-8").splitlines()
+        return dict(line.split(" ", 1) for line in lines), out + err
+
+    return run
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "ma˥ ma˩",
+        "t'anta tanta",
+        "ka' ka",
+        "ma³⁵ ma",
+        "ma1 ma2",
+        "wasi-kuna-pi=m wasi",
+        "s7ek sek",
+        "naNa nana",
+    ],
+)
+def test_words_that_differ_get_different_units_with_no_orthography(plm, units, tmp_path, words):
+    lexicon, _ = units("--lang", "und", a_txt=words)
+    assert set(lexicon) == set(words.split()) and len(set(lexicon.values())) == 2
+    assert plm("text", tmp_path / "a.txt", "--lang", "und")[1] == f"{words}\n"
+
+
+def test_a_dictionary_shows_its_orthography_and_its_homograph_numbers_are_no_tones(units):
+    lexicon, _ = units("--lang", "und", a_csv="word,gloss\nka',house\nka,dog\nma1,eat\nma2,go\n")
+    assert set(lexicon) == {"ka'", "ka", "ma"}
+    lexicon, _ = units("--lang", "und", a_csv="word,gloss\nma1,eat\nma2,go\n", b_txt="ma1 ta3 ma1")
+    assert set(lexicon) == {"ma1", "ma2", "ta3"}
+
+
+@pytest.mark.parametrize(
+    "listed", [{"a_txt": "ฉัน\nกิน\nข้าว\nบ้าน\n"}, {"a_csv": "word,gloss\nฉัน,I\nกิน,eat\nข้าว,rice\nบ้าน,home\n"}]
+)
+def test_a_list_among_the_files_cuts_the_texts_and_the_coverage(units, tmp_path, listed):
+    text = tmp_path / "b.txt"
+    lexicon, said = units("--lang", "tha", "--coverage", text, **listed, b_txt="ฉันกินข้าว\nแม่กินข้าว\n")
+    assert set(lexicon) == {"ฉัน", "กิน", "ข้าว", "บ้าน", "แม่"} and "covers 6 of 6 words" in said
+
+
+def test_with_no_list_phrases_stay_whole_and_the_user_is_told(units):
+    lexicon, said = units("--lang", "cmn", a_txt="我们喜欢吃米饭，他们喜欢吃面条。")
+    assert set(lexicon) == {"我们喜欢吃米饭", "他们喜欢吃面条"} and "--word-list" in said

@@ -16,7 +16,7 @@ from plm.corpora.prepare import SPLITS, split_corpus
 from plm.corpora.texts import read_sentences, write_sentences
 from plm.errors import InputError
 from plm.files.lines import read_lines
-from plm.lexicon.word_lists import with_words
+from plm.lexicon.word_lists import with_word_lists
 from plm.recipe.experiment import HELD_OUT, Experiment
 from plm.recipe.settings import LITTLE, TRANSCRIPTS
 from plm.recipe.speech_digest import write_speech_digest
@@ -130,7 +130,7 @@ def _work_out(exp: Experiment, found: list[_Found], _: Normaliser, lines: Sequen
     """The texts have no say, so that adding one changes no word that the acoustic model learnt."""
     declared, lexicon = exp.recipe.language, exp.recipe.lexicon
     if is_unspaced := any(map(has_unspaced, lines)):
-        declared = with_words(declared, lexicon.word_lists, lexicon.dictionaries)
+        declared = with_word_lists(declared, lexicon.word_lists, lexicon.dictionaries, exp.recipe.columns)
     normaliser, findings = work_out(declared, [(TRANSCRIPTS, lines)], exp.orthography.earlier())
     found.append((normaliser, findings, is_unspaced))
     return normaliser.for_source(TRANSCRIPTS)
