@@ -13,6 +13,14 @@ settings.load_profile("plm")
 logging.getLogger("plm.jit_cache").disabled = True  # or what a command prints would depend on the cache
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_ledger(tmp_path_factory):
+    """Tests neither read the user's ledger of written files nor add to it."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def shared():
     """The folder of real speech, text and format samples beside the checkout."""

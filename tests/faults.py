@@ -8,6 +8,8 @@ import subprocess
 import sys
 from contextlib import contextmanager
 
+from plm.files.contents import RECORD
+
 _KILLER = """
 import itertools, os, signal, sys
 renames = itertools.count(1)
@@ -47,4 +49,4 @@ def kill_at_rename(number, code, *args, ending=""):
 
 
 def hidden(folder):
-    return sorted(path.name for path in folder.rglob(".*") if path.name != ".cache")
+    return sorted(path.name for path in folder.rglob(".*") if path.name not in (".cache", RECORD))

@@ -19,6 +19,7 @@ from plm.acoustic.posteriors import read_posteriors, write_posteriors
 from plm.corpora.corpus import Corpus, Record
 from plm.errors import InputError
 from plm.files.atomic import atomic_folder
+from plm.files.guard import claim_folder
 from plm.progress import Progress
 from plm.tasks.shards import Item, ShardWork, shard_results
 from plm.tasks.task import task_cores
@@ -92,8 +93,7 @@ def export_posteriors(
 
     Utterances whose audio proves unreadable are dropped from `corpus`, and the causes are returned.
     """
-    if foreign := {path.name for path in Path(out_dir).glob("[!.]*")} - {POSTERIORS, TOKENS, REFERENCE}:
-        raise InputError(f"{out_dir}: would be replaced, but holds {min(foreign)}; choose another folder")
+    claim_folder(out_dir, marker=POSTERIORS)
     unread, faults = set(corpus.supervisions), list[str]()
 
     def posteriors(shards: Iterable[_Shard]) -> Iterator[tuple[str, np.ndarray]]:

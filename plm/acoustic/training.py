@@ -24,7 +24,7 @@ from plm.acoustic.model import DESCRIPTION, AcousticModel, save_model
 from plm.acoustic.network import Network, output_frames
 from plm.acoustic.options import AcousticOptions
 from plm.errors import InputError
-from plm.files.atomic import check_replaceable
+from plm.files.guard import claim_folder
 from plm.lexicon.entries import Lexicon
 from plm.lexicon.lang_dir import phones_of
 from plm.scoring.alignment import edit_errors
@@ -56,7 +56,7 @@ def train_acoustic_model(
     `pooled` holds other languages' manifests and lexicons. A phone that they share with `tokens` is one
     output. Until the folder is written, `<out_dir>.checkpoint` beside it lets a killed run resume.
     """
-    check_replaceable(out_dir, marker=DESCRIPTION)
+    claim_folder(out_dir, marker=DESCRIPTION)
     cuts, features = read_cuts(train_cuts)
 
     def read_alike(path: str | Path) -> list[MonoCut]:

@@ -25,7 +25,8 @@ from plm.corpora.manifests import write_manifests
 from plm.corpora.speech import NO_WORDS, RESPELT, is_respelt
 from plm.errors import InputError, collect_faults
 from plm.files.accounting import Tally
-from plm.files.atomic import atomic_folder, check_replaceable
+from plm.files.atomic import atomic_folder
+from plm.files.guard import claim_folder
 from plm.files.ids import as_id
 from plm.files.names import readable
 from plm.files.sheets import write_sheet
@@ -107,13 +108,10 @@ class Outcome:
         return [f"kept {describe(self.corpus.supervisions.values())}", *self.corpus.describe_unused()]
 
 
-def check_output(out: Path, inputs: Iterable[str | Path | None], *, force: bool) -> None:
-    check_replaceable(out, marker=DROPPED)
+def check_output(out: Path, *, force: bool) -> None:
+    claim_folder(out, marker=DROPPED, force=True)
     if (out / DROPPED).exists() and not force:
-        raise InputError(f"{out}: holds an earlier alignment; give --force to replace the folder")
-    for path in filter(None, inputs):
-        if Path(path).resolve().is_relative_to(out.resolve()):
-            raise InputError(f"{out}: would be replaced, but holds the input {path}; choose another folder")
+        raise InputError(f"{out}: holds an earlier alignment; give --force to replace it")
 
 
 def align_all(

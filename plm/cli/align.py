@@ -67,8 +67,7 @@ def run(args: argparse.Namespace) -> int:
 
     options = AlignOptions(**{name: getattr(args, name) for name in _OPTIONS})
     files = {name: getattr(args, name) for name in ("text", "bible", "chapters")}
-    inputs = args.source, args.model, args.lexicon, args.transcripts, args.orthography, *files.values()
-    check_output(args.out, inputs, force=args.force)
+    check_output(args.out, force=args.force)
     reading = ReadOptions(args.transcripts, args.suffix, args.speaker, tiers=tuple(args.tier))
     # --lang alone leaves a model folder its own orthography.
     spelt = any(

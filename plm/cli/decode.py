@@ -18,7 +18,8 @@ from plm.cli.decoder_options import (
     open_decoder,
 )
 from plm.errors import InputError
-from plm.files.atomic import check_outputs
+from plm.files import signatures
+from plm.files.guard import claim
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -43,16 +44,11 @@ def run(args: argparse.Namespace) -> int:
         raise InputError(f"--nbest must be 0 or more, not {args.nbest}")
     if args.nbest and not args.json:
         raise InputError("--nbest needs --json FILE, where the lists are written")
-    inputs = [
-        args.posteriors,
-        args.tokens,
-        args.lexicon,
-        args.lm,
-        args.settings,
-        args.hot_words,
-        args.new_words,
-    ]
-    check_outputs([args.out, args.lattices, args.ctm, args.json, args.unlisted_words], inputs)
+    claim(args.out, signatures.TRANSCRIPTS)
+    claim(args.lattices, signatures.LATTICES)
+    claim(args.ctm, signatures.CTM)
+    claim(args.json, signatures.JSON_LINES)
+    claim(args.unlisted_words, signatures.UNLISTED_WORDS)
     words = call_time_words(args)
     with open_decoder(args) as decoder:
         outputs: list[Output] = []

@@ -11,7 +11,8 @@ import argparse
 from pathlib import Path
 
 from plm.cli.orthography import add_orthography, optional_normaliser
-from plm.errors import InputError
+from plm.files.guard import claim
+from plm.files.signatures import COMMAND_AUDIO, MANIFEST
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -43,9 +44,8 @@ def run(args: argparse.Namespace) -> None:
     from plm.corpora.speech import read_corpus
     from plm.text.normalise import Normaliser
 
-    inputs = args.source.resolve()
-    if any(inputs in (path.parent, path) for path in args.out.resolve().glob("*.jsonl.gz")):
-        raise InputError(f"{args.out}: holds the manifests being read; choose another --out")
+    for name in ("recordings", "supervisions"):
+        claim(args.out / f"{name}.jsonl.gz", MANIFEST)
     options = ReadOptions(
         transcripts=args.transcripts,
         suffix=args.suffix,
@@ -53,6 +53,7 @@ def run(args: argparse.Namespace) -> None:
         tiers=tuple(args.tier),
         command_audio=args.out / "audio" if args.run_commands else None,
     )
+    claim(options.command_audio, COMMAND_AUDIO)
     corpus = read_corpus(args.source, options, optional_normaliser(args))
     write_manifests(args.out, corpus)
     print(describe(corpus.supervisions.values()), *corpus.describe_unused(), sep="\n")

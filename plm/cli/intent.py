@@ -16,11 +16,12 @@ import json
 import sys
 from contextlib import nullcontext
 from dataclasses import fields, replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from plm.cli.actions import Actions
-from plm.files.atomic import atomic_write, check_outputs
+from plm.files.atomic import atomic_write
+from plm.files.guard import claim
+from plm.files.signatures import LABELS
 from plm.intent.options import IntentOptions
 from plm.lattice.formats.names import FORMATS
 from plm.lm.lattice.options import LatticeLmOptions
@@ -125,8 +126,7 @@ def _train(args: argparse.Namespace, sources: "Sources") -> None:
 def _predict(args: argparse.Namespace, sources: "Sources") -> None:
     from plm.pipeline.intents.run import predictions
 
-    model_files = [*Path(args.intents).glob("*"), *Path(args.intents).glob("lm/*")]
-    check_outputs([args.out], [*args.data, args.labels, args.words, *model_files])
+    claim(args.out, LABELS)
     with atomic_write(args.out) if args.out not in (None, "-") else nullcontext(sys.stdout) as file:
         for example, prediction in predictions(args.intents, sources, args.data):
             print(_line(example.id, prediction, args), file=file)

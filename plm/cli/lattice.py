@@ -12,7 +12,8 @@ from dataclasses import fields
 
 from plm.cli.actions import Actions
 from plm.errors import InputError
-from plm.files.atomic import check_outputs
+from plm.files.guard import claim
+from plm.files.signatures import LATTICES
 from plm.lattice.formats.names import FORMATS
 
 _ACTIONS = {
@@ -55,10 +56,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from plm.lattice.editing import WeightChanges, oracle, pruned, weighted
-    from plm.lattice.formats.files import lattice_files, open_lattices, save_lattices
+    from plm.lattice.formats.files import open_lattices, save_lattices
     from plm.lattice.paths import best_path, nbest, path_words
 
-    check_outputs([vars(args).get("out")], [*lattice_files(args.inputs), args.words])
+    claim(vars(args).get("out"), LATTICES)
     source = open_lattices(
         args.inputs, words=args.words, format=args.format, frame_seconds=vars(args).get("frame_seconds")
     )

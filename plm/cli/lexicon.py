@@ -15,7 +15,8 @@ from pathlib import Path
 from plm.cli.columns import add_column
 from plm.cli.orthography import add_orthography, normaliser_from, pair
 from plm.errors import InputError
-from plm.files.atomic import check_outputs
+from plm.files.guard import claim
+from plm.files.signatures import LEXICON, PIECES
 from plm.lexicon.g2p import G2pOptions
 
 
@@ -54,10 +55,8 @@ def run(args: argparse.Namespace) -> None:
         raise InputError("name at least one text, word list or lexicon")
     normaliser = normaliser_from(args)
     options = G2pOptions(args.g2p, dict(args.rule), args.rule_table, args.pieces, args.piece_model)
-    given = args.rule_table, args.piece_model, args.tokens, args.orthography
-    check_outputs(
-        [args.out, trained_pieces(args.out, options)], [*args.files, *args.dictionary, *args.coverage, *given]
-    )
+    claim(args.out, LEXICON)
+    claim(trained_pieces(args.out, options), PIECES)
     tokens = open_tokens(args.tokens) if args.tokens else None
     covered = [Text(path, Wanted(normaliser.lang, args.column)) for path in args.coverage]
     for text in covered:

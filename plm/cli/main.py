@@ -70,12 +70,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # as every file that plm reads, whatever the locale
     args = _parse(sys.argv[1:] if argv is None else argv)
+
+    from plm.files.guard import guarded  # here, since --help writes nothing
+
     log = logging.getLogger("plm")
     log.handlers = [logging.StreamHandler(sys.stderr)]
     log.setLevel(logging.INFO if is_main() else logging.ERROR)
     log.propagate = False
     try:
-        return args.run(args) or 0
+        with guarded():
+            return args.run(args) or 0
     except BrokenPipeError:  # the reader, such as `head`, has what it wanted
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141

@@ -14,7 +14,9 @@ import re
 from pathlib import Path
 
 from plm.cli.actions import Actions
-from plm.files.atomic import check_outputs
+from plm.files.guard import claim, claim_folder
+from plm.files.reads import note_read
+from plm.files.signatures import ARPA, MIXTURE
 from plm.ngram.options import ANY_LM, SMOOTHINGS, ModelOptions
 
 log = logging.getLogger(__name__)
@@ -94,9 +96,14 @@ def _count(args: argparse.Namespace) -> None:
     from plm.ngram.count import count_files
     from plm.ngram.kinds import find_lm
     from plm.ngram.model import BOS, EOS
+    from plm.ngram.store import DESCRIPTION_FILE
 
     options = {name: getattr(args, name) for name in ("order", "memory", "jobs", "skip_symbols")}
     texts = [find_lm(text).counts() if Path(text).is_dir() else text for text in args.texts]
+    for text in texts:  # a store may be added to, but no text inside it replaced
+        note_read(text)
+    in_place = any(Path(text).resolve() == Path(args.out).resolve() for text in texts)
+    claim_folder(args.out, marker=DESCRIPTION_FILE, in_place=in_place)
     store = count_files(texts, args.out, **options)
     if empty := store.find([BOS, EOS]):
         log.info("counted %d empty lines as empty sentences, as lmplz does", empty.raw)
@@ -133,7 +140,7 @@ def _arpa(args: argparse.Namespace) -> None:
     from plm.ngram.load import load_trie
     from plm.ngram.mini import Source, text_ngrams
 
-    check_outputs([args.out], [args.model, args.only])
+    claim(args.out, ARPA)
     if args.only:
         sentences = [sentence for batch in sentence_batches(args.only) for sentence in batch]
         source = Source(args.model, _options(args))
@@ -162,14 +169,16 @@ def _score(args: argparse.Namespace) -> None:
 def _mix(args: argparse.Namespace) -> None:
     from plm.ngram.fit_mixture import mix_models
 
-    check_outputs([args.out], [*args.models, args.dev])
+    claim(args.out, MIXTURE)
     parts = mix_models(args.models, args.out, _options(args), weights=args.weights, dev=args.dev)
     log.info("%s: %s", args.out, ", ".join(f"{part.weight:.4f} {part.path}" for part in parts))
 
 
 def _compile(args: argparse.Namespace) -> None:
     from plm.ngram.load import load_model
+    from plm.ngram.model import DESCRIPTION_FILE
 
+    claim_folder(args.out, marker=DESCRIPTION_FILE)
     model = load_model(args.model, **vars(_options(args)))
     model.save(args.out)
     log.info("%s: order %d, %d words, %d states", args.out, model.order, len(model.words), model.num_states)

@@ -16,7 +16,8 @@ from typing import TYPE_CHECKING
 
 from plm.cli.rescoring_options import add_models, rescorer_options
 from plm.errors import InputError
-from plm.files.atomic import check_outputs
+from plm.files.guard import claim
+from plm.files.signatures import ARPA, LATTICES, TRANSCRIPTS
 from plm.lattice.formats.names import FORMATS
 from plm.rescore.options import NBEST
 
@@ -40,14 +41,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from plm.lattice.formats.files import lattice_files
     from plm.rescore.files import check_old_lm, rescore_all
     from plm.rescore.inputs import Inputs
     from plm.rescore.rescorer import Rescorer
     from plm.text.transcripts import write_transcripts
 
-    given = [*lattice_files(args.inputs), args.lm, args.old_lm, args.words]
-    check_outputs([args.out, args.lattices, args.mini_lm], given)
+    claim(args.out, TRANSCRIPTS)
+    claim(args.lattices, LATTICES)
+    claim(args.mini_lm, ARPA)
     if args.mini_lm and args.only == "phones":
         raise InputError("--mini-lm needs a word model; omit --only phones")
     inputs = Inputs(args.inputs, words=args.words, format=args.format, acoustic_scale=args.acoustic_scale)

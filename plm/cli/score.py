@@ -15,6 +15,8 @@ from typing import TYPE_CHECKING
 
 from plm.cli.orthography import add_orthography, asks_to_normalise, normaliser_from
 from plm.errors import InputError
+from plm.files.guard import claim
+from plm.files.signatures import SCORES
 
 if TYPE_CHECKING:
     from plm.scoring.alignment import Errors

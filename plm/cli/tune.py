@@ -7,7 +7,8 @@ Example:
 import argparse
 
 from plm.cli.decoder_options import add_decoder_options, add_jobs_option, open_decoder
-from plm.files.atomic import check_outputs
+from plm.files.guard import claim
+from plm.files.signatures import SETTINGS
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -23,7 +24,7 @@ def run(args: argparse.Namespace) -> None:
     from plm.pipeline.tune import tune
     from plm.text.transcripts import read_transcripts
 
-    check_outputs([args.out], [args.posteriors, args.reference, args.tokens, args.lexicon, args.lm])
+    claim(args.out, SETTINGS)
     posteriors, references = read_posteriors(args.posteriors), read_transcripts(args.reference)
     with open_decoder(args) as decoder:
         tune(decoder, posteriors, references, jobs=args.jobs).write(args.out)

@@ -1,4 +1,8 @@
-"""Write aside, then rename: a file or folder is either whole or absent."""
+"""Write aside, then rename: a file or folder is either whole or absent.
+
+Writers of one path take turns, the guard is asked before anything is replaced, and what is replaced hands on
+its access rights.
+"""
 
 import errno
 import os
@@ -6,15 +10,21 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import IO, Any
 
 from xopen import xopen
 
 from plm.errors import InputError
+from plm.files.access import copy_access, hand_down_group
+from plm.files.contents import RECORD, Contents, entries, is_plain_file, read_record, record_text
+from plm.files.edits import current_redo, duplicate
+from plm.files.guard import check_file, check_folder, entering, is_standard_output
+from plm.files.ledger import fingerprint
 from plm.files.locks import sole_writer
-from plm.files.temporary import aside_for, remove, tidy
+from plm.files.reads import unwatched
+from plm.files.temporary import aside_for, is_aside, remove, tidy
 
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
@@ -54,20 +64,14 @@ def _naming(path: str | Path, aside: Path) -> Iterator[None]:
         raise OSError(cause.errno, os.strerror(cause.errno) + advice, str(path)) from error
 
 
-def check_outputs(outputs: Iterable[str | Path | None], inputs: Iterable[str | Path | None]) -> None:
-    """Refuse, before any work, an output that would replace an input or another output."""
-    taken = {Path(path).resolve() for path in inputs if path and str(path) != "-"}
-    for path in filter(None, outputs):
-        target = Path(path).resolve()
-        if target in taken and (target.is_file() or not target.exists()):
-            raise InputError(f"{path}: is already an input or another output; choose another name")
-        taken.add(target)
-
-
 @contextmanager
-def atomic_path(path: str | Path) -> Iterator[Path]:
-    """Yield a path to write. If the block ends well, it replaces `path`, or for `-` is printed."""
-    if str(path) == "-":
+def atomic_path(path: str | Path, *, scratch: bool = False) -> Iterator[Path]:
+    """Yield a path to write. If the block ends well, it replaces `path`, or for `-` is printed.
+
+    No other writer of `path` is at work during the block, so the block may read what it replaces.
+    A `scratch` file, such as a checkpoint, is plm's by its name, and only its owner may read it.
+    """
+    if is_standard_output(path):
         with tempfile.TemporaryDirectory(prefix="plm-") as folder:
             yield (aside := Path(folder, "out"))
             sys.stdout.flush()
@@ -82,16 +86,47 @@ def atomic_path(path: str | Path) -> Iterator[Path]:
             yield path
         return
     target = path.resolve()
+    if is_aside(target.parent):
+        with _part_of_folder(target):
+            yield target
+        return
+    with sole_writer(target):
+        tidy(target)
+        aside = aside_for(target)
+        try:
+            with _naming(path, aside):
+                if not scratch:
+                    check_file(path, target)
+                if scratch or target.exists():
+                    aside.touch(0o600, exist_ok=False)
+                yield aside
+                with unwatched():
+                    _sync(aside)
+                    if not scratch:
+                        _succeed_file(path, target, aside)
+                    with nullcontext() if scratch else entering(target, aside):
+                        aside.replace(target)
+        finally:
+            remove(aside)
+
+
+@contextmanager
+def _part_of_folder(target: Path) -> Iterator[None]:
+    """What is inside a folder that is itself written aside is written as it is."""
     target.parent.mkdir(parents=True, exist_ok=True)
-    tidy(target)
-    aside = aside_for(target)
     try:
-        with _naming(path, aside):
-            yield aside
-            _sync(aside)
-            aside.replace(target)
-    finally:
-        remove(aside)
+        yield
+    except BaseException:
+        remove(target)
+        raise
+
+
+def _succeed_file(path: Path, target: Path, aside: Path) -> None:
+    if target.is_file():
+        check_file(path, target, aside)  # again, since the work may have taken hours
+        if (redo := current_redo()) and redo.may_be_edited(target):
+            redo.keep(target, aside)
+        copy_access(target, aside)
 
 
 @contextmanager
@@ -106,41 +141,88 @@ def atomic_write(path: str | Path, *, binary: bool = False) -> Iterator[IO[Any]]
                 yield text
 
 
-def check_replaceable(path: str | Path, *, marker: str) -> None:
-    """Refuse what `atomic_folder` would refuse; call it before long work."""
-    target = Path(path).resolve()
-    if target.exists() and not (target / marker).is_file() and (target.is_file() or any(target.iterdir())):
-        raise InputError(f"{path}: exists and is not an earlier output (no {marker}); choose another name")
-
-
 @contextmanager
 def atomic_folder(path: str | Path, *, marker: str) -> Iterator[Path]:
     """Yield an empty folder to fill; it replaces `path` if the block ends without an error.
 
-    An existing folder is replaced only if it is empty or holds the file `marker`, which shows that it
-    is an earlier output of the same kind and not a folder of the user's. A second writer waits for the first.
+    An existing folder must be empty, or an earlier output of the kind that holds the file `marker`.
+    Files that the user has added to it stay. A second writer waits for the first.
     """
     target = Path(path).resolve()
-    check_replaceable(path, marker=marker)
+    if is_aside(target.parent):
+        with _part_of_folder(target):
+            target.mkdir(exist_ok=True)
+            yield target
+        return
     with sole_writer(target) as alone:
         tidy(target, alone=alone)
+        check_folder(path, target, marker)
         aside, previous = aside_for(target), aside_for(target, replaced=True)
         try:
             with _naming(path, aside):
-                aside.mkdir()
-                yield aside
-                for file in aside.rglob("*"):
-                    if file.is_file():
-                        _sync(file)
-                check_replaceable(path, marker=marker)  # again, since the work may have taken hours
                 if target.exists():
-                    target.rename(previous)
+                    aside.mkdir(0o700)
+                    hand_down_group(target, aside)
+                else:
+                    aside.mkdir()
+                yield aside
+                with unwatched():
+                    names = _seal(aside, marker)
+                    if target.exists():
+                        # Again, since the work may have taken hours.
+                        _succeed_folder(
+                            target, aside, names, check_folder(path, target, marker, names), marker
+                        )
+                        target.rename(previous)
                 aside.rename(target)
         finally:
             if previous.exists() and not target.exists():
                 previous.rename(target)
             remove(aside)
             remove(previous)
+
+
+def _seal(aside: Path, marker: str) -> set[str]:
+    """Record a new folder's files, and put them on the disk. Return their names and those of its folders."""
+    files = {name: fingerprint(aside / name) for name in entries(aside) if (aside / name).is_file()}
+    files.pop(RECORD, None)  # a copy of another folder's
+    (aside / RECORD).write_text(record_text(marker, files), encoding="utf-8", newline="\n")
+    for name in (*files, RECORD):
+        _sync(aside / name)
+    return {*files, RECORD, *_folders_of(files)}
+
+
+def _folders_of(names: Iterable[str]) -> set[str]:
+    parents = {name.rpartition("/")[0] for name in names} - {""}
+    return parents | _folders_of(parents) if parents else parents
+
+
+def _succeed_folder(old: Path, new: Path, names: set[str], contents: Contents, marker: str) -> None:
+    """Give `new` the user's files and the access rights of `old`. That stays whole, in case of a kill."""
+    carried = [name for name in contents.added if name not in names]
+    if redo := current_redo():
+        unsure = [] if contents.recorded else [n for n in contents.own if redo.may_be_edited(old / n)]
+        for name in (*contents.changed, *unsure, *names.intersection(contents.added)):
+            redo.keep(old / name, new / name)
+    for name in carried:
+        duplicate(old / name, new / name)
+    for name in names:
+        # A file with a new name is as private as the one that says what the folder is.
+        model = old / name if is_plain_file(old / name) else old / marker
+        if (new / name).is_file() and model.is_file():
+            copy_access(model, new / name)
+    for name in sorted({*_folders_of([*names, *carried]), *carried}, reverse=True):
+        if (old / name).is_dir() and (new / name).is_dir() and not (old / name).is_symlink():
+            copy_access(old / name, new / name)
+    copy_access(old, new)
+
+
+def add_to_record(file: Path) -> None:
+    """Count a file as plm's own that it has written into one of its folders afterwards."""
+    if record := read_record(file.parent):
+        marker, files = record
+        with atomic_write(file.parent / RECORD) as out:
+            out.write(record_text(marker, files | {file.name: fingerprint(file)}))
 
 
 def link_or_copy(source: str | Path, target: str | Path) -> None:

@@ -15,6 +15,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from plm.files.locks import short_name
+from plm.files.reads import unwatched
 
 _PREFIX = ".partial-"
 _REPLACED = "replaced-"
@@ -37,6 +38,11 @@ def aside_for(target: Path, *, replaced: bool = False) -> Path:
     return target.with_name(f"{prefix}{writer}-{short_name(target)}")
 
 
+def is_aside(folder: Path) -> bool:
+    """Say whether this is, or lies in, a folder that is being written aside."""
+    return _PREFIX in str(folder) and any(map(_NAME.fullmatch, folder.parts))
+
+
 def tidy(target: Path, *, alone: bool = False) -> None:
     """Remove what dead writers of `target` left.
 
@@ -57,7 +63,11 @@ def tidy_tree(folder: Path, *, alone: bool) -> None:
 
 def remove(aside: Path) -> None:
     if aside.is_dir():
-        shutil.rmtree(aside, ignore_errors=True)
+        for parent, _, _ in os.walk(aside):
+            with suppress(OSError):  # nothing can be deleted from a read-only folder
+                Path(parent).chmod(0o700)
+        with unwatched():
+            shutil.rmtree(aside, ignore_errors=True)
     else:
         with suppress(OSError):
             aside.unlink()

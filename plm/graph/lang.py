@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from plm.files.atomic import atomic_path
+from plm.files.atomic import add_to_record, atomic_path
 from plm.graph.network import pack_arcs
 from plm.graph.process import K2Process
 from plm.lexicon.entries import Lexicon, read_lexicon
@@ -35,6 +35,7 @@ def write_lexicon_fsts(lang: str | Path) -> None:
                     arcs=arcs,
                     aux_labels=aux_labels,
                 )
+            add_to_record(lang / name)
 
 
 def _arcs(

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor, nn
 
 from plm.errors import InputError
-from plm.files.atomic import check_replaceable
+from plm.files.guard import claim_folder
 from plm.intent.example import Example
 from plm.intent.model import IntentModel
 from plm.intent.network import Classifier, Embedder
@@ -63,7 +63,7 @@ def train_intents(
     chooses the classifier's epoch and calibrates it. Without it, a few examples are held out to calibrate.
     """
     options, target = options or IntentOptions(), Path(out).resolve()
-    check_replaceable(out, marker=DESCRIPTION)
+    claim_folder(out, marker=DESCRIPTION)
     _labels(examples)
     if keep_last := not valid:
         examples, valid = _hold_out(examples, options.seed)

@@ -43,7 +43,7 @@ def train_multilingual(
 ) -> dict[str, folder.LmFolder]:
     """Train one LSTM on all the languages. `out` can be adapted, and `out/NAME` serves every decoder."""
     _check_names([language.name for language in languages])
-    checkpoint = check_output(out, [path for one in languages for path in (*one.texts, one.dev)])
+    checkpoint = check_output(out)
     source, options = read_init(init, options or LmOptions())
     corpora = {
         one.name: read_lm_data(one.texts, one.lexicon, dev=one.dev, dev_lexicon=one.dev_lexicon)

@@ -2,7 +2,7 @@
 
 import logging
 import shutil
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from plm.errors import InputError
-from plm.files.atomic import atomic_folder, check_replaceable, link_or_copy
+from plm.files.atomic import atomic_folder, link_or_copy
+from plm.files.guard import claim_folder
 from plm.lexicon.entries import write_lexicon
 from plm.lm import folder
 from plm.lm.adapt import loosened, start_from
@@ -47,7 +48,7 @@ def train_lm(
     held-out text, training keeps its best weights and stops early. A killed run resumes from a checkpoint
     beside `out`. `counts` is what `count_lm` made of the same texts, lexicon and options.
     """
-    checkpoint = check_output(out, [*texts, dev, ipa])
+    checkpoint = check_output(out)
     if ipa and not init:
         raise InputError(f"{ipa}: a letter-to-IPA table only serves to adapt a model; name one with --init")
     source, options = read_init(init, options or LmOptions())
@@ -78,13 +79,10 @@ def train_lm(
     return folder.LmFolder(out)
 
 
-def check_output(out: str | Path, inputs: Iterable[str | Path | None]) -> Path:
+def check_output(out: str | Path) -> Path:
     """Refuse an output that would cost the user a file. Return where the run's checkpoint goes."""
-    check_replaceable(out, marker=folder.DESCRIPTION)
+    claim_folder(out, marker=folder.DESCRIPTION)
     target = Path(out).resolve()
-    for path in filter(None, inputs):
-        if target in Path(path).resolve().parents:
-            raise InputError(f"{path}: would be lost when {out} is replaced; move it or choose another name")
     return target.with_name(f".{target.name}.checkpoint")
 
 

@@ -2,12 +2,12 @@
 
 import logging
 import os
-import shutil
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict
 
@@ -23,7 +23,9 @@ from plm.audio.speech_detection import SpeechOptions
 from plm.errors import InputError, collect_faults
 from plm.files.atomic import atomic_path
 from plm.files.folders import find_files
+from plm.files.guard import claim
 from plm.files.ids import as_id, file_ids, path_id
+from plm.files.reads import note_read
 from plm.tasks.shards import Item, ShardWork, shard_results
 
 if TYPE_CHECKING:
@@ -105,7 +107,9 @@ class TranscriptionRun:
             raise InputError(f"a file of {self._format} holds one recording; give a folder with --out")
         if len(recordings) > 1 and add_to and not add_to.is_dir():
             raise InputError(f"{add_to}: an ELAN file holds one recording; give --add-to a folder")
-        self._check_free(self._shared)
+        for audio in recordings:
+            note_read(audio)
+        self._claim(self._shared)
         self._jobs = []
         ids = _ids(recordings)
         for audio, name in _distinct_names(recordings, str.casefold).items():  # some file systems ignore case
@@ -117,9 +121,7 @@ class TranscriptionRun:
                     raise InputError(f"{base}: no such ELAN file to add {audio.name} to")
                 if base:
                     check_tier_is_free(base, options.tier)
-                if target and target.resolve() == audio.resolve():
-                    raise InputError(f"{target}: is the recording itself; choose another name")
-                self._check_free(target, base)
+                self._claim(target, base)
                 self._jobs.append(_Job(audio, ids[audio], target, base))
 
     def __len__(self) -> int:
@@ -150,8 +152,14 @@ class TranscriptionRun:
         if not (tier.strip() and tier.isprintable()):
             raise InputError(f"{tier!r} cannot be the name of a tier")
 
-    def _check_free(self, target: Path | None, base: Path | None = None) -> None:
-        if not target or not target.exists():
+    def _claim(self, target: Path | None, base: Path | None = None) -> None:
+        """Whether the file may be replaced is for `--force` to say, unless it is an input."""
+        if target:
+            claim(target, force=True, in_place=bool(base and target.exists() and target.samefile(base)))
+            self._check_free(target, base)
+
+    def _check_free(self, target: Path, base: Path | None) -> None:
+        if not (target.is_file() and target.stat().st_size):
             return
         if not (self._options.force or (base and target.samefile(base))):
             adding = ", or --add-to to add a tier to it" if self._format == "eaf" else ""
@@ -177,20 +185,19 @@ class TranscriptionRun:
                 continue
             document = replace(from_data(result["document"]), id=job.key, audio=str(job.audio))
             with collect_faults(self.faults):
-                text = self._render(job, document)
                 if job.target:
-                    self._save(job.target, text, job.base)
+                    self._save(job.target, partial(self._render, job, document), job.base)
                 elif self._shared:
-                    gathered.append(text)
+                    gathered.append(self._render(job, document))
                 else:
-                    sys.stdout.write(text)
+                    sys.stdout.write(self._render(job, document))
                     sys.stdout.flush()
                 found = f"{len(document.words)} words" if document.segments else "no speech"
                 place = f", written to {job.target}" if job.target else ""
                 log.info("%s: %s in %.1f s%s", job.audio, found, document.duration, place)
         if self._shared and gathered:
             with collect_faults(self.faults):
-                self._save(self._shared, "".join(gathered))
+                self._save(self._shared, partial("".join, gathered))
 
     def _render(self, job: _Job, document: Document) -> str:
         if self._format == "text" and self._many and not job.target:
@@ -205,13 +212,12 @@ class TranscriptionRun:
             return eaf_text_with(document, job.base)
         return render(document, self._format, job.target.parent if job.target else Path())
 
-    def _save(self, target: Path, text: str, base: Path | None = None) -> None:
-        self._check_free(target, base)  # again, since transcribing takes a while
+    def _save(self, target: Path, text: Callable[[], str], base: Path | None = None) -> None:
+        """`text` is called once no other run writes `target`, so that a tier added meanwhile stays."""
         try:
             with atomic_path(target) as aside:
-                aside.write_text(text, encoding="utf-8", newline="\n")
-                if target.is_file():
-                    shutil.copymode(target, aside)
+                self._check_free(target, base)  # again, since transcribing takes a while
+                aside.write_text(text(), encoding="utf-8", newline="\n")
         except OSError as error:
             raise InputError(f"{target}: cannot be written ({error.strerror})") from error
 

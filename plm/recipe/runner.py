@@ -4,10 +4,12 @@ import logging
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import partial
+from pathlib import Path
 
 from plm.errors import InputError
+from plm.files.contents import is_replaced_with
 from plm.files.locks import locked
 from plm.files.temporary import tidy_tree
 from plm.recipe.experiment import LETTERS, Experiment
@@ -30,6 +32,25 @@ def claim_folder(exp: Experiment) -> None:
     ours = ("data", "features", "text", "pronunciations", "tokens.txt", "lang", "lm", "acoustic")
     results = "RESULTS.md", REPORT, PRIVATE, NEW_WORDS, "model"
     claim_names(exp.folder, (*ours, "posteriors", "graphs", "decode", LETTERS, "log", *results))
+    _check_sources(exp)
+
+
+def _check_sources(exp: Experiment) -> None:
+    """Refuse a file that the settings name, if a stage would replace it."""
+    inside = [path for path in _named_paths(asdict(exp.recipe)) if path.resolve().is_relative_to(exp.folder)]
+    for stage in STAGES[1:] if inside else ():
+        outputs = [output for task in stage_tasks(exp, stage) for output in task.outputs]
+        for path in inside:
+            if any(map(partial(is_replaced_with, path.resolve()), outputs)):
+                raise InputError(f"{path}: is an input, but stage {stage} writes it; name a copy of it")
+
+
+def _named_paths(value: object) -> Iterator[Path]:
+    if isinstance(value, dict | list | tuple):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _named_paths(inner)
+    elif isinstance(value, Path | str) and Path(value).is_absolute():
+        yield Path(value)
 
 
 def run_stage(exp: Experiment, stage: str) -> None:

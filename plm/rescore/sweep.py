@@ -15,6 +15,7 @@ import numpy as np
 
 from plm.errors import InputError, collect_faults
 from plm.files.atomic import atomic_folder, atomic_write
+from plm.files.guard import claim_folder
 from plm.lattice.lattice import Lattice
 from plm.lattice.paths import best_path, path_words
 from plm.lattice.weights import Weights, total_scores
@@ -144,9 +145,7 @@ def sweep(
     Returns the line of best_wer, and the faults of the lattices that were left out.
     """
     check_jobs(jobs)
-    given = [folder, reference, words, models["lm"], models.get("old_lm")]
-    if any(Path(path).resolve().is_relative_to(out.resolve()) for path in given if path):
-        raise InputError(f"{out}: holds an input; choose another output directory")
+    claim_folder(out, marker=_MARKER)
     paths, references = _lattice_files(folder), read_transcripts(reference)
     words = words or _find_words(folder)
     first = Inputs(paths, words=words)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from plm.files.atomic import atomic_write
+from plm.files.contents import read_record
 
 _CLOCK_TICK_NS = 2 * 10**9  # of the coarsest file systems
 
@@ -43,10 +44,13 @@ class Memo:
 
 
 class FileDigests:
-    """Digests of files. A file is read again only when its size, times or inode have changed."""
+    """Digests of files. A file is read again only when its size, times or inode have changed.
 
-    def __init__(self, memo: Memo) -> None:
-        self._memo = memo
+    What a user adds to a task's output folder within `experiment` does not count, since no task reads it.
+    """
+
+    def __init__(self, memo: Memo, experiment: Path | None = None) -> None:
+        self._memo, self._experiment = memo, experiment
 
     def last_known(self, path: Path) -> str | None:
         """The digest of a file or, if it has since been moved away, the one that it had."""
@@ -56,6 +60,9 @@ class FileDigests:
         """The digest of a file, or of a folder's visible files with their names. None if neither is there."""
         if not path.is_dir():
             return self._file(path) if path.is_file() else None
+        if self._experiment and path.is_relative_to(self._experiment) and (record := read_record(path)):
+            names = [name for name in record[1] if all(map(_is_visible, name.split("/")))]
+            return digest_of({name: digest for name in names if (digest := self(path / name))})
         files, visited = {}, set()
         for folder, folders, names in os.walk(path, followlinks=True):
             visited.add(Path(folder).resolve())

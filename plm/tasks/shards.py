@@ -22,6 +22,7 @@ from plm.files.atomic import atomic_folder, atomic_write
 from plm.files.folders import find_files
 from plm.files.lines import read_lines
 from plm.files.locks import sole_writer
+from plm.files.reads import note_read, watching_reads
 from plm.tasks.collector import spare_the_collector
 from plm.tasks.cores import check_jobs, usable_cores
 from plm.tasks.digests import digest_of
@@ -38,7 +39,7 @@ log = logging.getLogger(__name__)
 _SHARD_SECONDS = 600  # of audio
 _FEWEST_SHARDS = 16  # so that a few cores finish at about the same time
 _MOST_SHARDS = 500  # clusters limit how many jobs a user may queue
-_WARNINGS, _RESULTS = "warnings.json", "results.jsonl"
+_WARNINGS, _RESULTS, _READS = "warnings.json", "results.jsonl", "reads.json"
 
 _opened: dict[str, Callable[[Any], Iterable[Any]]] = {}  # in a worker: what its first shard loaded
 
@@ -108,6 +109,7 @@ def shard_results[Value, Result](
         name = digest_of([type(work).__name__, work.settings(), [item.files for item in items]])[:10]
         folder = (place or Path()).resolve() / f".plm-shards-{name}"
         stack.enter_context(sole_writer(folder))
+        folder.mkdir(0o700, exist_ok=True)  # the output may be private
         if slurm := find_slurm(folder, at_once=jobs) if on_slurm else None:
             with ExitStack() as trial:  # a wrong model is refused once, and a hub's is fetched once
                 work.open(trial)
@@ -158,17 +160,21 @@ def _do_shard[Value](work: ShardWork[Value, Any], key: str, values: list[Value],
     warnings.setLevel(logging.WARNING)
     logging.getLogger("plm").addHandler(warnings)
     try:
-        if key not in _opened:
-            spare_the_collector()
-            _opened[key] = work.open(ExitStack())  # it stays open until the worker ends
-        with atomic_folder(out, marker=_WARNINGS) as aside:
+        with watching_reads() as reads, atomic_folder(out, marker=_WARNINGS) as aside:
+            if key not in _opened:
+                spare_the_collector()
+                _opened[key] = work.open(ExitStack())  # it stays open until the worker ends
             work.write(_opened[key](values), aside)
             (aside / _WARNINGS).write_text(json.dumps([record.getMessage() for record in warnings.buffer]))
+            (aside / _READS).write_text(json.dumps(reads.names()))
     finally:
         logging.getLogger("plm").removeHandler(warnings)
 
 
 def _stored_results[Result](work: ShardWork[Any, Result], folders: list[Path]) -> Iterator[Result]:
+    for listed in filter(Path.exists, (folder / _READS for folder in folders)):
+        for name in json.loads(listed.read_bytes()):
+            note_read(name)
     said: set[str] = set()
     for folder in folders:
         for warning in json.loads((folder / _WARNINGS).read_bytes()):

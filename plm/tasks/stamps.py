@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from plm.errors import InputError
+from plm.files.edits import redoing
 from plm.files.formats import Format, NewerVersionError
+from plm.files.guard import claim_workspace
 from plm.tasks.code import code_digest
 from plm.tasks.digests import FileDigests, Memo, digest_of
 from plm.tasks.first_stamps import default_of, first_digest
@@ -24,7 +26,8 @@ class Stamps:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._file_memo, self._code_memo = Memo(folder / "digests.json"), Memo(folder / "code.json")
-        self.digest = FileDigests(self._file_memo)
+        self.digest = FileDigests(self._file_memo, folder.parent)
+        claim_workspace(folder.parent)
 
     def why_stale(self, task: Task) -> str | None:
         """Why the task has to run, or None if it is finished."""
@@ -55,8 +58,13 @@ class Stamps:
             if task.revision
             else {"code": self._code(task), "release": __version__}
         )
+        left = (self.read(task.name) or {}).get("outputs")
+        altered = [
+            path for path in task.outputs if not (isinstance(left, list) and self.digest(path) in left)
+        ]
         self._save_memos()
-        task.make()
+        with redoing(self._folder.parent, altered):
+            task.make()
         if (listed := task.more_inputs()) != known:  # its own outputs list them
             inputs = self._inputs(task, listed)
         outputs = [*map(self.digest, task.outputs)]

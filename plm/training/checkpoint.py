@@ -37,7 +37,7 @@ def sole_run(path: Path | None) -> AbstractContextManager[object]:
 
 
 def save_checkpoint(path: Path, run: str, state: dict[str, Any]) -> None:
-    with atomic_path(path) as aside, aside.open("wb") as file:
+    with atomic_path(path, scratch=True) as aside, aside.open("wb") as file:
         torch.save({"run": run, "state": state}, file)
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from plm.errors import InputError
-from plm.files.atomic import atomic_folder, atomic_write, check_outputs
+from plm.files.atomic import atomic_folder, atomic_write
 from plm.files.formats import Format
 from plm.files.sheets import write_sheet
 
@@ -16,7 +16,6 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
 
 def test_a_dash_is_standard_output(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    check_outputs(["-"], ["-"])
     with atomic_write("-") as file:
         file.write("ŋombe\n")
     assert (capsys.readouterr().out, [*tmp_path.iterdir()]) == ("ŋombe\n", [])
@@ -34,7 +33,7 @@ def test_only_an_earlier_output_is_replaced(tmp_path):
         with atomic_folder(tmp_path / "new", marker="mark") as folder:
             (folder / "mark").write_text(name)
     assert (tmp_path / "new/mark").read_text() == "second"
-    assert sorted(path.name for path in tmp_path.rglob("*")) == ["mark", "new", "out", "thesis.txt"]
+    assert sorted(path.name for path in tmp_path.rglob("[!.]*")) == ["mark", "new", "out", "thesis.txt"]
 
 
 def test_a_newer_version_is_refused(tmp_path):

@@ -1,7 +1,6 @@
 """Training and predicting from users' files, with everything checked before the long work."""
 
 import logging
-import os
 from collections.abc import Container, Iterable, Iterator, Sequence
 from itertools import tee
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from plm.corpora.texts import read_raw_sentences
 from plm.errors import InputError
-from plm.files.atomic import check_replaceable
+from plm.files.guard import claim_folder
 from plm.intent.example import Example
 from plm.intent.options import DESCRIPTION, IntentOptions
 from plm.intent.sentences import sentence_words
@@ -29,7 +28,7 @@ def train_from(
 ) -> "IntentModel":
     if text and not options.lm:
         raise InputError("--text is for pre-training; omit it or --no-lm")
-    _check_out(out, [*data, *valid, *text, sources.options.labels, sources.options.words])
+    claim_folder(out, marker=DESCRIPTION)
     streams = sources.examples(data), sources.examples(valid)
     sentences = [words for path in text for words in _sentences(path)]
     examples, held_out = map(list, streams)
@@ -82,17 +81,6 @@ def _check_label(example: Example, labels: Container[str], fate: str) -> None:
         log.warning(
             "id %r: the label %r is not in the training data, and %s", example.id, example.label, fate
         )
-
-
-def _check_out(out: str | Path, inputs: Sequence[str | Path | None]) -> None:
-    check_replaceable(out, marker=DESCRIPTION)
-    target = Path(out).resolve()
-    for path in filter(None, inputs):
-        if str(path) != "-" and Path(path).resolve().is_relative_to(target):
-            raise InputError(f"{out}: would be replaced, but holds {path}; choose another name")
-    parent = next(filter(Path.exists, target.parents))
-    if not (parent.is_dir() and os.access(parent, os.W_OK)):
-        raise InputError(f"{parent}: is not a folder that can be written to; choose another --out")
 
 
 def _sentences(path: str | Path) -> list[list[str]]:
