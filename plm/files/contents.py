@@ -10,7 +10,7 @@ from pathlib import Path
 from plm.files.ledger import fingerprint
 from plm.files.signatures import LAYOUTS
 
-RECORD = ".plm-files.json"
+RECORD = ".written-by-plm.json"
 
 
 @dataclass

@@ -111,7 +111,7 @@ def check_file(path: Path, target: Path, new: Path | None = None) -> None:
         return
     claimed = command.claim_of(target)
     if not claimed.in_place:
-        command.reads.reserve(target, f"{path}: is an input of this command; choose another name")
+        command.reads.reserve(target, f"{path}: is already an input; choose another name")
     if claimed.force or not target.stat().st_size:
         return
     kind = claimed.kind

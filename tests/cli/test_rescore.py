@@ -82,7 +82,7 @@ def test_bad_input_gets_one_line_and_no_output(rescore, tmp_path):
 def test_the_files_of_a_folder_are_not_replaced(rescore, plm, tmp_path):
     stored = (tmp_path / "in.lat").rename(tmp_path / "lat.1.gz")
     status, _, err = plm("rescore", tmp_path, "--lm", tmp_path / "lm.arpa", "--out", stored)
-    assert status == 1 and "already an input" in err
+    assert status == 1 and "choose another name" in err
 
 
 def test_a_bad_file_does_not_lose_the_others(rescore, plm, tmp_path):
