@@ -19,7 +19,7 @@ from plm.cli.decoder_options import (
 )
 from plm.errors import InputError
 from plm.files import signatures
-from plm.files.guard import claim
+from plm.files.guard import claim, expect_ids
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -37,6 +37,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from plm.acoustic.posteriors import read_posteriors
     from plm.pipeline.batch import decode_file
     from plm.pipeline.outputs import Ctm, JsonLines, Output, UnlistedWords
 
@@ -49,6 +50,7 @@ def run(args: argparse.Namespace) -> int:
     claim(args.ctm, signatures.CTM)
     claim(args.json, signatures.JSON_LINES)
     claim(args.unlisted_words, signatures.UNLISTED_WORDS)
+    expect_ids(args.out, set(read_posteriors(args.posteriors)))
     words = call_time_words(args)
     with open_decoder(args) as decoder:
         outputs: list[Output] = []

@@ -20,7 +20,7 @@ from typing import TYPE_CHECKING, Any
 
 from plm.cli.actions import Actions
 from plm.files.atomic import atomic_write
-from plm.files.guard import claim
+from plm.files.guard import claim, expect_ids
 from plm.files.signatures import LABELS
 from plm.intent.options import IntentOptions
 from plm.lattice.formats.names import FORMATS
@@ -129,6 +129,7 @@ def _predict(args: argparse.Namespace, sources: "Sources") -> None:
     claim(args.out, LABELS)
     with atomic_write(args.out) if args.out not in (None, "-") else nullcontext(sys.stdout) as file:
         for example, prediction in predictions(args.intents, sources, args.data):
+            expect_ids(args.out, {example.id})
             print(_line(example.id, prediction, args), file=file)
 
 

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 
 from plm.cli.rescoring_options import add_models, rescorer_options
 from plm.errors import InputError
-from plm.files.guard import claim
+from plm.files.guard import claim, expect_ids
 from plm.files.signatures import ARPA, LATTICES, TRANSCRIPTS
 from plm.lattice.formats.names import FORMATS
 from plm.rescore.options import NBEST
@@ -55,7 +55,14 @@ def run(args: argparse.Namespace) -> int:
     check_old_lm(inputs, args.old_lm)
     weights = _weights(inputs, args)
     rescorer = Rescorer(**rescorer_options(args), keep_ngrams=bool(args.mini_lm))
-    hypotheses = rescore_all(inputs, rescorer, weights, lattices_out=args.lattices, format=args.out_format)
+    hypotheses = rescore_all(
+        inputs,
+        rescorer,
+        weights,
+        lattices_out=args.lattices,
+        format=args.out_format,
+        visit=lambda key, _: expect_ids(args.out, {key}),
+    )
     write_transcripts(args.out, hypotheses)
     if args.mini_lm and rescorer.words:
         rescorer.words.write_mini_lm(args.mini_lm)

@@ -83,6 +83,8 @@ def run(args: argparse.Namespace) -> None:
     if args.details:
         setting = Path(args.hypothesis).stem
         name = f"{Path(args.reference).stem}-{setting}"
+        for kind in ("recogs", "errs", "wer-summary"):
+            claim(Path(args.details, f"{kind}-{name}.txt"), SCORES)
         write_results(args.details, name, references, hypotheses, sclite=args.sclite)
         write_summary(args.details, name, {setting: total})
     print(*lines, sep="\n")

@@ -8,7 +8,7 @@ import os
 from collections.abc import Container, Iterator
 from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from plm.errors import InputError
@@ -17,7 +17,7 @@ from plm.files.contents import Contents, survey
 from plm.files.edits import current_redo
 from plm.files.locks import sole_writer
 from plm.files.reads import Reads, note_read, unwatched, watching_reads
-from plm.files.signatures import LAYOUTS, OTHER, Kind
+from plm.files.signatures import LAYOUTS, OTHER, Kind, of_utterances
 
 _WAY_OUT = "move it away, or choose another name"
 
@@ -33,6 +33,7 @@ class _Claim:
 class _Command:
     reads: Reads
     claims: dict[Path, _Claim] = field(default_factory=dict)  # a folder's claim serves for all in it
+    expected: set[str | Path] = field(default_factory=set)
     written: set[Path] = field(default_factory=set)
 
     def claim_of(self, target: Path) -> _Claim:
@@ -76,6 +77,16 @@ def claim(
     _check_place(target if path.is_dir() else target.parent)
     command.claims[target] = _Claim(kind, force, in_place)
     check_file(path, target)
+
+
+def expect_ids(path: str | Path | None, ids: Container[str]) -> None:
+    """Say that a claimed file will begin with one of these utterances. Only the first call counts."""
+    command = _COMMAND.get()
+    if command and path and path not in command.expected:
+        command.expected.add(path)
+        if claimed := command.claims.get(target := Path(path).resolve()):
+            command.claims[target] = replace(claimed, kind=of_utterances(claimed.kind, ids))
+            check_file(Path(path), target)
 
 
 def claim_folder(path: str | Path, *, marker: str, force: bool = False, in_place: bool = False) -> None:

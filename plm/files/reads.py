@@ -6,7 +6,7 @@ A file is known by its inode, so links and other spellings of its name make no d
 import os
 import stat
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
@@ -27,39 +27,43 @@ class _Clash(BaseException):
 
 class Reads:
     def __init__(self) -> None:
-        self._opened: dict[_Identity, str] = {}
-        self._reserved: dict[_Identity, str] = {}  # each with its refusal
-
-    def names(self) -> list[str]:
-        return list(self._opened.values())
+        self._opened: set[_Identity] = set()
+        self._reserved: dict[_Identity, tuple[Path, str]] = {}  # each with its refusal
 
     def reserve(self, path: Path, refusal: str) -> None:
         """Note that a file will be replaced. Raise `refusal` if it has been read, or else once it is."""
         if identity := _identity(path):
             if identity in self._opened:
                 raise InputError(refusal)
-            self._reserved[identity] = refusal
+            self._reserved[identity] = path, refusal
 
     def release(self) -> None:
         """Let the files that are reserved so far be read."""
         self._reserved.clear()
 
-    def _add(self, identity: _Identity, name: str) -> None:
-        if refusal := self._reserved.get(identity):
-            raise _Clash(refusal)
-        self._opened[identity] = name
+    def _add(self, identity: _Identity) -> None:
+        if identity in self._reserved:
+            raise _Clash(self._reserved[identity][1])
+        self._opened.add(identity)
 
 
 @contextmanager
-def watching_reads() -> Iterator[Reads]:
+def watching_reads(reserved: Iterable[tuple[Path, str]] = ()) -> Iterator[Reads]:
+    """In a command's worker, `reserved` is what `reservations` gave in the command's own process."""
     _install_hook()
     _watches.append(reads := Reads())
     try:
+        for path, refusal in reserved:
+            reads.reserve(path, refusal)
         yield reads
     except _Clash as clash:
         raise InputError(str(clash)) from None
     finally:
         _watches.remove(reads)
+
+
+def reservations() -> list[tuple[Path, str]]:
+    return [one for reads in _watches for one in reads._reserved.values()]
 
 
 @contextmanager
@@ -75,9 +79,8 @@ def unwatched() -> Iterator[None]:
 def note_read(path: str | bytes | Path | int) -> None:
     """Count a file as read although Python does not open it here: a C library or another process does."""
     if _watches and not _paused.get() and (identity := _identity(path)):
-        name = "" if isinstance(path, int) else os.fsdecode(path)
         for reads in tuple(_watches):
-            reads._add(identity, name)
+            reads._add(identity)
 
 
 def _identity(path: str | bytes | Path | int) -> _Identity | None:

@@ -1,8 +1,8 @@
 """How plm's outputs look, for those of which there is no record: release 0.3.0 kept none."""
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Container
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from plm.errors import InputError
@@ -98,9 +98,21 @@ LATTICES = Kind(
     _starts(r"PK\x03\x04|\S+ \n\d|\(|\d+ \d+ -?\d"),  # k2, Kaldi's text, PLF and k2's text
     many=True,
 )
-SCORES = Kind("result file", alike=_starts(r"\S+:\tref=\[|%WER = |settings\tWER\n"), many=True)
+SCORES = Kind("result file", _starts(r"\S+:\tref=\[|%WER = |settings\tWER\n"))
 MANIFEST = Kind("manifest", _is_manifest)
 COMMAND_AUDIO = Kind("recording", lambda path: bool(re.fullmatch(r"[0-9a-f]{20}", path.stem)), many=True)
+
+
+def of_utterances(kind: Kind, ids: Container[str]) -> Kind:
+    """Any line of words is like an id and its result. The ids tell notes apart before the work is done."""
+
+    def alike(path: Path) -> bool:
+        if not kind.alike(path):
+            return False
+        with open_bytes(path) as file:
+            return file.readline(_HEAD_BYTES).decode(errors="replace").partition(" ")[0].rstrip() in ids
+
+    return replace(kind, alike=alike)
 
 
 @dataclass(frozen=True)

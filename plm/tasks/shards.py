@@ -22,7 +22,7 @@ from plm.files.atomic import atomic_folder, atomic_write
 from plm.files.folders import find_files
 from plm.files.lines import read_lines
 from plm.files.locks import sole_writer
-from plm.files.reads import note_read, watching_reads
+from plm.files.reads import reservations, watching_reads
 from plm.tasks.collector import spare_the_collector
 from plm.tasks.cores import check_jobs, usable_cores
 from plm.tasks.digests import digest_of
@@ -39,7 +39,7 @@ log = logging.getLogger(__name__)
 _SHARD_SECONDS = 600  # of audio
 _FEWEST_SHARDS = 16  # so that a few cores finish at about the same time
 _MOST_SHARDS = 500  # clusters limit how many jobs a user may queue
-_WARNINGS, _RESULTS, _READS = "warnings.json", "results.jsonl", "reads.json"
+_WARNINGS, _RESULTS = "warnings.json", "results.jsonl"
 
 _opened: dict[str, Callable[[Any], Iterable[Any]]] = {}  # in a worker: what its first shard loaded
 
@@ -123,11 +123,12 @@ def shard_results[Value, Result](
 def _tasks[Value](work: ShardWork[Value, Any], shards: list[list[Item[Value]]], folder: Path) -> list[Task]:
     """Files count by their size and time, since reading an archive for its digest would take hours."""
     common = digest_of([__version__, [_state(value) for value in work.settings()]])
-    tasks = []
+    tasks, reserved = [], reservations()
     for number, shard in enumerate(shards, 1):
         out, values = folder / "shard" / str(number), [item.value for item in shard]
         own = digest_of([values, [_state(file) for item in shard for file in item.files]])
-        make, cost = partial(_do_shard, work, common, values, out), sum(item.seconds for item in shard)
+        make = partial(_do_shard, work, common, values, out, reserved)
+        cost = sum(item.seconds for item in shard)
         options = {"settings": common, "items": own}
         tasks.append(Task(f"shard/{number}", make, [], [out], options, revision=1, heavy=True, cost=cost))
     return tasks
@@ -155,26 +156,25 @@ def _run(tasks: list[Task], folder: Path, workers: Workers) -> None:
         log.info("%d of the %d shards were done by an earlier run", len(tasks) - ran, len(tasks))
 
 
-def _do_shard[Value](work: ShardWork[Value, Any], key: str, values: list[Value], out: Path) -> None:
+def _do_shard[Value](
+    work: ShardWork[Value, Any], key: str, values: list[Value], out: Path, reserved: list[tuple[Path, str]]
+) -> None:
     warnings = BufferingHandler(capacity=1 << 62)
     warnings.setLevel(logging.WARNING)
     logging.getLogger("plm").addHandler(warnings)
     try:
-        with watching_reads() as reads, atomic_folder(out, marker=_WARNINGS) as aside:
-            if key not in _opened:
-                spare_the_collector()
+        if key not in _opened:
+            spare_the_collector()
+            with watching_reads(reserved):  # the command's output may be one of the model's files
                 _opened[key] = work.open(ExitStack())  # it stays open until the worker ends
+        with atomic_folder(out, marker=_WARNINGS) as aside:
             work.write(_opened[key](values), aside)
             (aside / _WARNINGS).write_text(json.dumps([record.getMessage() for record in warnings.buffer]))
-            (aside / _READS).write_text(json.dumps(reads.names()))
     finally:
         logging.getLogger("plm").removeHandler(warnings)
 
 
 def _stored_results[Result](work: ShardWork[Any, Result], folders: list[Path]) -> Iterator[Result]:
-    for listed in filter(Path.exists, (folder / _READS for folder in folders)):
-        for name in json.loads(listed.read_bytes()):
-            note_read(name)
     said: set[str] = set()
     for folder in folders:
         for warning in json.loads((folder / _WARNINGS).read_bytes()):

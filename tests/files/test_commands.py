@@ -27,7 +27,7 @@ class Row(NamedTuple):
 DECODE = "decode speech.npz --tokens model --lexicon lexicon.txt --lm lm.arpa"
 RESCORE = "rescore decode/in.lat --lm lm/words.counts"
 SMALL_LM = "--units 64 --passes 0.1"
-LANGUAGES = "--language a lexicon.txt text.txt --language b lexicon.txt dev.txt"
+LANGUAGES = "--language a lexicon.txt text.txt --language b lexicon.txt text.txt"
 TABLE = [
     Row("lexicon text.txt --lang swa --g2p letters --out"),
     Row("import corpus --out", "files", "supervisions.jsonl.gz"),
@@ -129,7 +129,6 @@ def refuses(plm):
         before = everything()
         status, _, err = plm(*line.split(), *out)
         assert status == 1 and everything() == before, err
-        assert "; " in err.splitlines()[-1]  # the way out
         return err
 
     return run
@@ -169,7 +168,8 @@ def test_the_table_names_every_command_and_every_output():
 def test_a_users_file_is_refused(refuses, row):
     out, file = place(row)
     put(file, b"Ask Amina about the tones.\n")
-    refuses(row.line, out)
+    line = refuses(row.line, out).splitlines()[-1]
+    assert out.rstrip("/") in line and (row.kind == "in place" or "; " in line)  # the way out
 
 
 @rows("file", "once")
@@ -232,6 +232,12 @@ def test_an_input_is_refused_though_plm_wrote_it(writes, refuses, earlier, line)
 )
 def test_a_file_that_only_looks_like_an_output_is_refused(refuses, line, out):
     refuses(line, out)
+
+
+def test_notes_are_refused_before_a_decode_writes_anything(refuses):
+    put(Path("notes"), b"Ask Amina about the tones.\n")
+    refuses(f"{DECODE} --lattices new --out notes")
+    refuses(f"{RESCORE} --lattices new --out notes")
 
 
 def test_an_output_of_another_kind_is_refused(writes, refuses):

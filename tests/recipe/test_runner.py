@@ -77,3 +77,13 @@ def test_without_locks_the_scripts_go_on(tmp_path):
     command = ["bash", "-ec", '. "$0"; hold_lock "$1" "$2" run', script, python, tmp_path / "lock"]
     done = subprocess.run(command, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_a_file_that_a_stage_writes_cannot_be_a_source(plm, toy_recipe, tmp_path):
+    command = "train", toy_recipe, "--check", "--exp-dir", tmp_path
+    assert plm(*command)[0] == 0
+    (tmp_path / "lang/mine.txt").write_text("kata k a t a\n")
+    status, _, err = plm(*command, "--set", f"lexicon.dictionaries=['{tmp_path}/lang/lexicon.txt']")
+    assert status == 1 and "is an input, but stage lexicon writes it" in err
+    assert plm(*command, "--set", f"lexicon.dictionaries=['{tmp_path}/lang/mine.txt']")[0] == 0
+    assert (tmp_path / "lang/mine.txt").exists() and not (tmp_path / "edited").exists()
