@@ -50,9 +50,9 @@ def run(args: argparse.Namespace) -> int:
     claim(args.ctm, signatures.CTM)
     claim(args.json, signatures.JSON_LINES)
     claim(args.unlisted_words, signatures.UNLISTED_WORDS)
-    expect_ids(args.out, set(read_posteriors(args.posteriors)))
     words = call_time_words(args)
     with open_decoder(args) as decoder:
+        expect_ids(args.out, set(read_posteriors(args.posteriors)))
         outputs: list[Output] = []
         if args.ctm:
             outputs.append(Ctm(args.ctm))
