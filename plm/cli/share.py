@@ -34,16 +34,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from plm.errors import InputError
-    from plm.files.atomic import check_outputs
-    from plm.files.folders import find_files
+    from plm.files.guard import claim
+    from plm.files.signatures import SHARED_MODEL
     from plm.pipeline.sharing import share_model
     from plm.recipe.dev_set import find_dev_set
     from plm.tasks.cores import check_jobs
 
     if str(args.out) == "-" or args.out.is_dir():
         raise InputError(f"--out {args.out}: name a file to write, such as mylang.plm")
+    claim(args.out, SHARED_MODEL)
     dev = find_dev_set(args.model, args.exp_dir)
-    check_outputs([args.out], [*find_files(args.model), args.model, *(dev or ())])
     shared = share_model(args.model, args.out, dev, jobs=check_jobs(args.jobs))
     print(f"Wrote {as_typed(args.out)} ({args.out.stat().st_size / 1e6:.1f} MB)")
     print(_cost(shared), _contents(shared), sep="\n")

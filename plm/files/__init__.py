@@ -1,1 +1,1 @@
-"""Reading and writing files: atomic writes, text lines, format versions."""
+"""Reading and writing files: atomic writes and their guard, text lines, format versions."""

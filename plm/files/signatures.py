@@ -99,6 +99,7 @@ LATTICES = Kind(
     many=True,
 )
 SCORES = Kind("result file", _starts(r"\S+:\tref=\[|%WER = |settings\tWER\n"))
+SHARED_MODEL = Kind("shared model", _starts(r"(?s)PK.{28}plm-shared-model\.json"))
 MANIFEST = Kind("manifest", _is_manifest)
 COMMAND_AUDIO = Kind("recording", lambda path: bool(re.fullmatch(r"[0-9a-f]{20}", path.stem)), many=True)
 

@@ -53,6 +53,7 @@ TABLE = [
     Row("score reference.txt reference.txt --details", "files", "errs-reference-reference.txt"),
     Row("intent train intents.csv --no-lm --units 8 --epochs 1 --out", "folder", "intent.json"),
     Row("intent predict intents intents.csv --out"),
+    Row("share model --out"),
     Row("train settings.toml --check --exp-dir", "experiment", "RESULTS.md"),
     Row("stage data --recipe settings.toml --exp-dir", "experiment", "RESULTS.md"),
     Row("multilingual --stage 5 --exp-dir", "experiment", "RESULTS.md"),
@@ -63,11 +64,11 @@ ONLY_PRINT = {
     *("lattice best", "lattice nbest", "lattice oracle"),
 }
 NO_OUTPUTS = """
---acoustic-model --babel --baseline --bible --blank --chapters --corpus-dir --coverage --dev --dictionary
---format --g2p --graph --hot-words --init --ipa --labels --lang --language --letters --lexicon --lm
---lm-weights --marks --memory --method --model --new-words --old-lm --only --orthography --penalties
+--acoustic-model --babel --baseline --bible --blank --chapters --column --corpus-dir --coverage --dev
+--dictionary --format --g2p --graph --hot-words --init --ipa --labels --lang --language --letters --lexicon
+--lm --lm-weights --marks --memory --method --model --new-words --old-lm --only --orthography --penalties
 --piece-model --posteriors --recipe --ref --replace --respell --rule --rule-table --set --settings --source
---speaker --suffix --text --text-dir --tier --tokens --transcripts --valid --vocabulary --words
+--speaker --suffix --text --text-dir --tier --tokens --transcripts --valid --vocabulary --word-list --words
 """
 
 # The first command writes what the second reads, and then is asked to replace.
@@ -161,7 +162,8 @@ def test_the_table_names_every_command_and_every_output():
             if action.option_strings and action.nargs != 0 and not action.choices
             if action.type not in (int, float) and action.help != argparse.SUPPRESS
         }
-        assert may_be_paths - set(NO_OUTPUTS.split()) == listed, f"{name}: add a row, or add to NO_OUTPUTS"
+        inputs = {*NO_OUTPUTS.split(), *(["--exp-dir"] if name == "share" else [])}
+        assert may_be_paths - inputs == listed, f"{name}: add a row, or add to NO_OUTPUTS"
 
 
 @rows("file", "files", "folder", "forced folder", "once", "in place", "experiment")
