@@ -7,12 +7,12 @@ the same brackets opposite meanings, and a file never says which it follows, so 
 from collections import Counter
 from collections.abc import Iterable
 from enum import Enum, auto
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import NamedTuple
 
 import regex
 
-from plm.text.markup_words import ENGLISH, EVENTS, QUALIFIERS, REMARKS, SOUNDS, UNWRITTEN, plain_words
+from plm.text.markup_words import ENGLISH, EVENTS, LABELS, QUALIFIERS, REMARKS, SOUNDS, UNWRITTEN, plain_words
 from plm.text.normalise import Normaliser
 
 # Why a transcript is of no use for training.
@@ -25,7 +25,7 @@ NOTES = "comments, time marks and event tags"
 RECURRING_TAGS = "words in brackets that recur as tags do"
 UNKNOWN_TAGS = "tags that are not known"
 
-_RECURRING = 3  # times that the same words must stand in brackets to be a tag
+_RECURRING = 3  # times that a word must stand in brackets to be a tag
 _DEEPEST = 4  # brackets within brackets
 _RUN = 4  # letters, with a word's edges, by which a new word is likened to the corpus's
 _KNOWN_RUNS = 0.75
@@ -36,13 +36,16 @@ HOLE_MARK = "???"
 _GAP = "\ufffc"  # stands for a hole while a transcript is read
 _PRIVATE = 0x10FF00  # where ASCII marks that are letters are hidden meanwhile
 
+_WIDE_BRACKETS = str.maketrans("（）【】［］⟨⟩〈〉＜＞", "()[][]<><><>")
 _MAY_HAVE_MARKUP = regex.compile(
-    r"[\[\](){}<>*%&@#+_°·⌈⌉⌊⌋↑↓£\x15\ufffc]|\?\?|\w:|\.h|\b(?:0|[xX]|yy|YY|www|WWW|hh|[iIuU][nN])"
+    r"[\[\](){}<>*%&@#+_°·⌈⌉⌊⌋↑↓£\x15\ufffc]|\?\?|\w:|\.h|\b[0xX]|hh"
+    r"|[（【⟨〈［＜]|(?i:xxx|yyy|www|intel|inaud|^!?s(?:il|pn?)$)"
 )
 _IGNORE = regex.compile(r"%(?:ignore|junk)%", regex.I)
 _BARE_HOLE = regex.compile(
-    r"""(?<![\w'’])(?:[xX]{2,}+|(?i:y{3,}+|www(?!\.\w)|unintelligible|inaudible|ininteligible))(?![\w'’])
+    r"""(?<![\w'’])(?:xx|XX|(?i:y{3,}+|www(?!\.\w)|unintelligible|inaudible|ininteligible))(?![\w'’])
     | (?<!\S)(?:\?{2,}+|\*{2,}+(?!\w)|\#{3,}+|_{3,}+) | (?<![*\w])\*{3,}+ | (?<=\w)(?:\?{3,}+|\*{3,}+)(?=\w)
+    | [xX]{3,}+ | ^spn$
     | @(?i:eng)@  # a translation whose end is not marked
     | \[x\ \d+\]  # CHAT: said so many times, and written once
     """,
@@ -55,6 +58,7 @@ _BARE_NOTE = regex.compile(
     | ^\*[A-Z\d]{2,7}: | (?<!\S)&(?:=|[{}][ln]=)[\w:+-]+ | (?<!\S)&\*\w+: | (?<!\S)\+<  # CHAT
     | \[(?:[/!<>*-]|/[/?-]|///|!!|[<>]\d|(?:::?|=[!?]?|[%*+^#-]|%\w+:)\s[^\[\]]{0,500})\]
     | (?<!\S)(?:[.°·]h++|h++°)(?!\w)  # breaths
+    | ^(?:!?(?i:sil)|sp)$  # a forced aligner's silence
     """,
     regex.X | regex.S,
 )
@@ -77,13 +81,14 @@ _BRACKET = regex.compile(
     rf"|(\(){_INSIDE}\)|(<){_INSIDE}>|(\[){_INSIDE}\]|(\{{){_INSIDE}\}})"
 )
 _UNCLOSED = regex.compile(r"[\[({<]\s*(\w+)")
+_LETTER = regex.compile(r"[\p{L}\p{M}]")
 _IN_WORD = regex.compile(r"(?<=[\p{L}\p{M}])[\[\]⌈⌉⌊⌋]+(?=\p{L})")
-_PAUSE = regex.compile(rf"\.{{1,2}}|-{{1,3}}|\d*[.,]\d+|\d+\.|p:|Hx?=?|(?:{_CLOCK}[\s–-]*){{1,2}}")
+_PAUSE = regex.compile(rf"\.{{1,2}}|-{{1,3}}|\d*\.\d+|\d*,\d\d?|\d+\.|p:|Hx?=?|(?:{_CLOCK}[\s–-]*){{1,2}}")
 _FIXED_TAGS = {("<", "s"), ("<", "/s"), ("[", "um"), ("[", "uh")}  # the last two are Common Voice's
 _GLOSS = regex.compile(r"['‘].*['’]|=.*|(?:i\.e|e\.g)\..*")
-_PART_OF_WORD = regex.compile(r"[\p{Ll}\p{Lo}\p{Lm}\p{M}]{1,4}")  # (be)cause, s<um>ulat, over[lap]
+_PART_OF_WORD = regex.compile(r"[\p{Ll}\p{Lm}\p{M}]{1,3}")  # (be)cause, s<um>ulat, over[lap]
 _LABELLED = regex.compile(r"\p{L}{2,12}:\s")
-_FILLER = regex.compile(r"u+[hm]+|e+[hrm]+|a+h+|h*m{2,}|hm|e+u+h*")
+_FILLER = regex.compile(r"u+[hm]+|e+[hrm]+|a+h+|h*m{2,}|m?hm+|e+u+h*")
 
 _OF_CHAT = regex.compile(
     r"\[(?:/+|[<>]|[:=*+]!? [^\[\]]*+)\]|(?<!\S)(?:&[=+-]\w|\+(?:\.\.\.|/+\.))|\w@s:|\x15"
@@ -130,17 +135,16 @@ class Markup:
     """
 
     def __init__(self, transcripts: Iterable[str], orthography: Normaliser | None = None) -> None:
-        letters = (
-            "".join([orthography.letter_marks, *orthography.alphabet, *orthography.respellings])
-            if orthography
-            else ""
+        own = (
+            [orthography.letter_marks, *orthography.alphabet, *orthography.respellings] if orthography else []
         )
-        marks = "".join(sorted(set(letters) & set("[](){}<>*%&@#+_?:")))
+        self._letters = set("".join(own))
+        marks = "".join(sorted(self._letters & set("[](){}<>*%&@#+?")))
         self._hidden = {ord(mark): _PRIVATE + ord(mark) for mark in marks}
         self._shown = {new: old for old, new in self._hidden.items()}
         self._word = regex.compile(rf"[\p{{L}}\p{{M}}{regex.escape(marks)}]+")
         self._transcripts = list(transcripts)
-        self._verdicts: dict[tuple[str, str], _Is] = {}
+        self._verdict = cache(self._judge)
 
     def read(self, transcript: str) -> Reading:
         if not _MAY_HAVE_MARKUP.search(transcript):
@@ -177,7 +181,7 @@ class Markup:
                 return _GAP
             return noted(match) if _names_event(words) else match[0]
 
-        text = text.replace(_GAP, " ")
+        text = text.replace(_GAP, " ").translate(_WIDE_BRACKETS)
         if self._hidden:
             text = self._word.sub(hidden, text)
         text = _FENCED.sub(fenced, _BARE_NOTE.sub(noted, _SCOPE.sub(r"\1", text)))
@@ -193,15 +197,11 @@ class Markup:
 
     def _without_bracket(self, notes: _Notes, undecided: list[str], match: regex.Match[str]) -> str:
         bracket, inside = match[1], match[2].strip()
-        before, after = (
-            match.string[match.start() - 1 : match.start()],
-            match.string[match.end() : match.end() + 1],
-        )
-        touches_word = any(regex.match(r"[\p{L}\p{M}]", side) for side in (before, after))
-        if inside == "?" and before.isalpha():
-            verdict = _Is.NOTE  # the word is uncertain
-        elif (verdict := self._verdicts.get((bracket, inside))) is None:
-            verdict = self._verdicts[bracket, inside] = self._judge(bracket, inside)
+        start, end = match.span()
+        before, after = match.string[start - 1 : start], match.string[end : end + 1]
+        touches_word = bool(_LETTER.search(before + after))
+        is_doubt = inside == "?" and before.isalpha()  # about the word that it touches
+        verdict = _Is.NOTE if is_doubt else self._verdict(bracket, inside)
         is_known = verdict is _Is.HOLE or (verdict is _Is.NOTE and (bracket == "[" or len(inside) > 2))
         if touches_word and not is_known and _PART_OF_WORD.fullmatch(inside):
             verdict = _Is.SPEECH
@@ -232,7 +232,9 @@ class Markup:
         if _names_event(words) and self._holds_tags(bracket):
             return _Is.NOTE
         if bracket == "((" and self._is_conversation:
-            return _Is.NOTE if UNWRITTEN.isdisjoint(words) else _Is.HOLE
+            if not UNWRITTEN.isdisjoint(words):
+                return _Is.HOLE
+            return _Is.UNDECIDED if self._fits(words) and REMARKS.isdisjoint(words) else _Is.NOTE
         return self._judge_comment(bracket, inside, words) or self._judge_by_corpus(bracket, inside, words)
 
     def _judge_comment(self, bracket: str, inside: str, words: list[str]) -> _Is | None:
@@ -243,11 +245,12 @@ class Markup:
         are_new = len(new) == len(set(words))
         is_comment = (
             not REMARKS.isdisjoint(new)
+            or (words[0] in LABELS and bool(_LABELLED.match(inside)))
             or bool(_GLOSS.fullmatch(inside))
             or (are_new and bracket == "((" and not ENGLISH.isdisjoint(words))
         )
         if is_comment and not self._fits([word for word in words if word not in REMARKS]):
-            return _Is.NOTE
+            return _Is.UNDECIDED if bracket == "<" and not self._holds_tags(bracket) else _Is.NOTE
         if _LABELLED.match(inside) or any(word in EVENTS or word in REMARKS for word in words):
             return _Is.UNDECIDED
         if not SOUNDS.isdisjoint(words) and (bracket != "<" or _names_event(words)):
@@ -255,13 +258,14 @@ class Markup:
         return None
 
     def _judge_by_corpus(self, bracket: str, inside: str, words: list[str]) -> _Is:
-        if self._vocabulary.isdisjoint(words) and self._is_tag(bracket, inside):
+        is_spoken = self._fits(words) or all(map(_FILLER.fullmatch, words))
+        if not is_spoken and self._is_tag(bracket, inside):
             return _Is.RECURRING_TAG
         if bracket == "[" and self._has_corrections:
             return _Is.UNDECIDED
         if bracket in ("<", "<<") and not (len(words) == 1 and self._holds_tags(bracket)):
             return _Is.SPEECH  # a code switch or a false start; comments are not written so
-        return _Is.SPEECH if self._fits(words) or all(map(_FILLER.fullmatch, words)) else _Is.UNDECIDED
+        return _Is.SPEECH if is_spoken else _Is.UNDECIDED
 
     def _judge_marks(self, bracket: str, inside: str) -> _Is:
         """Judge brackets that hold no letter."""
@@ -278,12 +282,11 @@ class Markup:
     def _is_tag(self, bracket: str, inside: str) -> bool:
         """Tags are few and recur. Borrowed words recur too, but among many that do not."""
         contents = self._contents[bracket]
-        recurring = sum(count for count in contents.values() if count >= _RECURRING)
-        if contents[inside] < _RECURRING:
+        if contents[inside] < _RECURRING or " " in inside:
             return False
         if self._holds_tags(bracket) or inside.isupper() or "_" in inside:
             return True
-        return bracket in ("[", "{") and 2 * recurring > contents.total()
+        return bracket in ("[", "{") and bracket in self._brackets_that_repeat
 
     def _holds_tags(self, bracket: str) -> bool:
         return bracket in self._brackets_of_tags
@@ -312,8 +315,9 @@ class Markup:
             return " "
 
         outside = []
-        for text in self._transcripts:
+        for text in set(self._transcripts):
             if _MAY_HAVE_MARKUP.search(text):
+                text = text.translate(_WIDE_BRACKETS)
                 text = _unwrapped(_FENCED.sub(" ", _BARE_NOTE.sub(" ", _SCOPE.sub(r"\1", text))))
                 text = _UNCLOSED.sub(" ", _BRACKET.sub(taken, _BRACKET.sub(taken, text)))
             outside.append(text)
@@ -337,6 +341,14 @@ class Markup:
             if 2 * tags >= contents.total() and any(_by_its_words(words) for words, _ in counted):
                 found.add(bracket)
         return found
+
+    @cached_property
+    def _brackets_that_repeat(self) -> set[str]:
+        return {
+            bracket
+            for bracket, contents in self._contents.items()
+            if 2 * sum(count for count in contents.values() if count >= _RECURRING) > contents.total()
+        }
 
     @cached_property
     def _runs(self) -> frozenset[str]:
@@ -364,7 +376,9 @@ class Markup:
     @cached_property
     def _marks_delivery(self) -> bool:
         """Whether a colon draws out a sound. Elsewhere it may spell a long vowel, and an arrow a tone."""
-        return self._is_conversation and bool(regex.search(r"\p{L}::", self._whole))
+        return (
+            ":" not in self._letters and self._is_conversation and bool(regex.search(r"\p{L}::", self._whole))
+        )
 
     @cached_property
     def _has_special_forms(self) -> bool:

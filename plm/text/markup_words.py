@@ -35,7 +35,7 @@ UNWRITTEN = _words("""
     ininteligível incompreensível inaudível fala falando portugues
     inintelligible incompréhensible parle chante français anglais
     unverständlich unv unverst spricht singt onverstaanbaar incomprensibile
-    неразборчиво нрзб нрзбр неясно говорит поёт jelas haieleweki haisikiki
+    неразборчиво нрзб нрзбр неясно говорит поёт jelas haieleweki haisikiki 听不清 聽不清
 """)
 
 # The note names a sound that is no word, or a silence.
@@ -50,7 +50,7 @@ EVENTS = _words("""
     risas ríe ríen riendo tose ruido ruidos pausa silencio suspiro suspira respiración aplausos carraspea
     carraspeo estornudo risos risada risadas tosse barulho rires toux tousse bruit bruits soupir
     applaudissements lacht gelächter hustet räuspert räuspern seufzt geräusch atmet risata rumore
-    смех смеётся смеются кашель кашляет шум пауза вздох tertawa kicheko anacheka kikohozi
+    смех смеётся смеются кашель кашляет шум пауза вздох tertawa kicheko anacheka kikohozi 笑 笑声 咳嗽
 """)
 
 # These name one too, but may as well be a speaker's own words, or borrowed ones.
@@ -72,12 +72,14 @@ QUALIFIERS = _words("""
 
 # Only a note holds these: a code switch or an overlap hardly would.
 REMARKS = _words("""
-    sic lit literally gloss translation transl note nb comment cf transcriber interviewer researcher
-    consultant speaker recording tape microphone camera background points pointing gestures gesturing gesture
-    nods nodding shakes shrugs smiles smiling indicates indicating demonstrates imitates refers referring
-    laughs laughing laughter chuckles coughs coughing sighs sneezes clears barking crowing
-    nota comentario traducción literalmente señala señalando gesto grabación hablante
-    aponta remarque traduction geste enregistrement locuteur zeigt nickt anmerkung букв показывает
+    sic lit gloss transl cf transcriber points pointing gestures gesturing nods nodding shakes shrugs smiles
+    smiling indicates indicating demonstrates imitates refers referring laughs laughing laughter chuckles
+    coughs coughing sighs sneezes clears barking crowing señala señalando aponta zeigt nickt букв показывает
+""")
+
+# These start a note if a colon follows.
+LABELS = _words("""
+    note nb comment translation literally gesture nota comentario traducción remarque traduction anmerkung
 """)
 
 ENGLISH = _words("the of to at with from into his her she they is are was while")

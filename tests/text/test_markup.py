@@ -54,7 +54,16 @@ def test_spoken_words_stay(written, said):
     [
         *("[noise]", "<laugh>", "(laughs)", "{cough}", "((risas))", "[СМЕХ]", "*sighs*", "++noise++", "[um]"),
         *("[dog barking]", "[background noise]", "[clears throat]", "<no-speech>", "[disfluency]", "</s>"),
-        *("[00:12]", "(1:05.2)", "[00:01:02 - 00:01:09]", "#00:01:23-4#", "(1.5)", "[3]"),
+        *(
+            "[00:12]",
+            "(1:05.2)",
+            "[00:01:02 - 00:01:09]",
+            "#00:01:23-4#",
+            "(1.5)",
+            "（笑）",
+            "[note: check this]",
+            "[3]",
+        ),
         *("[points to the tree]", "(lit. big house)", "[sic]", "('the dog')", "((walks to the window))"),
     ],
 )
@@ -87,7 +96,7 @@ def test_notes_go(note):
             "[?]",
             "[mimi xxx]",
         ),
-        *("ka???a", "((unintelligible))", "*inaudible*", "(H) X"),
+        *("ka???a", "kaxxx", "((unintelligible))", "*inaudible*", "(H) X"),
     ],
 )
 def test_a_hole_is_never_closed_up(hole):
@@ -100,7 +109,17 @@ def test_saymore(mark):
 
 
 @pytest.mark.parametrize(
-    "doubtful", ["[the old chief]", "(goat)", "[escuela]", "<música>", "<spa: buenos dias>", "[laughs", "(2)"]
+    "doubtful",
+    [
+        "[the old chief]",
+        "(goat)",
+        "[camera]",
+        "<three points>",
+        "<música>",
+        "<spa: buenos dias>",
+        "[laughs",
+        "(2)",
+    ],
 )
 def test_what_cannot_be_told_is_not_guessed(doubtful):
     assert read(f"ndiyo {doubtful} kesho") == UNDECIDED
@@ -108,13 +127,19 @@ def test_what_cannot_be_told_is_not_guessed(doubtful):
 
 def test_the_corpus_is_evidence():
     assert read("leo [kofi] jana", "[kofi]", "pia [kofi]") == "leo jana"
-    assert Markup(["a [kofi]"] * 3).read("a [kofi]").notes == ((RECURRING_TAGS, "[kofi]"),)
+    assert Markup([f"{word} [kofi]" for word in "abc"]).read("a [kofi]").notes == (
+        (RECURRING_TAGS, "[kofi]"),
+    )
     assert read("leo [kofi] jana", "kofi") == "leo kofi jana"
     assert read("leo <bueno> jana", "<bueno>", "pia <bueno>") == "leo bueno jana"
     assert read("leo <bueno> jana", "<laugh>", "pia <noise>") == UNDECIDED
+    assert read("leo [buenos dias]", "[buenos dias]", "pia [buenos dias]") == UNDECIDED
+    assert read("leo [mhm] jana", "[mhm]", "pia [mhm]") != "leo jana"
+    assert read("leo ((sokoni)) (.)") == UNDECIDED
+    assert read("sil") == ""
     assert read("leo [car] jana", "[noise]") == "leo jana"
     assert read("leo (...) jana", "pia (.)") == "leo jana"
-    assert read("leo <pia> [mimi]", *["<jana> [leo]"] * 2) == UNDECIDED
+    assert read("leo <pia> [mimi]", *["<jana> [leo]", "<pia> [leo]"]) == UNDECIDED
 
 
 def test_marks_that_may_be_letters_stay():
