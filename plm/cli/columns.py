@@ -9,5 +9,5 @@ def add_column(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="NAME",
-        help="of a table with several texts, the column or sheet to take (default: --lang's); repeats",
+        help="of a table with several texts, the column or sheet to take (default: the language's); repeats",
     )

@@ -19,6 +19,7 @@ from dataclasses import fields, replace
 from typing import TYPE_CHECKING, Any
 
 from plm.cli.actions import Actions
+from plm.cli.columns import add_column
 from plm.files.atomic import atomic_write
 from plm.files.guard import claim, expect_ids
 from plm.files.signatures import LABELS
@@ -46,6 +47,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     many: dict[str, Any] = {"nargs": "+", "action": "extend"}
     add("--valid", **many, default=[], metavar="DATA", help="chooses the epoch, and calibrates")
     add("--text", **many, default=[], metavar="FILE", help="more sentences to pre-train on, or a Bible")
+    add_column(train)
     add("--no-lm", action="store_true", help="no pre-training: the classifier learns its own embeddings")
     add("--as-published", action="store_true", help="no simulated errors, and no linear model of counts")
     for name, default, meaning in [
@@ -120,7 +122,9 @@ def _train(args: argparse.Namespace, sources: "Sources") -> None:
     )
     if args.as_published:
         options = replace(options, mishearing=False, counts=False)
-    train_from(sources, args.data, args.out, valid=args.valid, text=args.text, options=options)
+    train_from(
+        sources, args.data, args.out, valid=args.valid, text=args.text, columns=args.column, options=options
+    )
 
 
 def _predict(args: argparse.Namespace, sources: "Sources") -> None:

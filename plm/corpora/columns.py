@@ -29,7 +29,7 @@ ASIDE_HEADING = regex.compile(
 
 LETTER = regex.compile(r"\p{L}")
 
-_NAME_OF_A_THING = regex.compile(r"\S*[\d_/\\]\S*")  # an id or a file, and no text
+_ID = regex.compile(r"(?=.*[\d_/\\])[!-~]+")  # or a file's name
 _SAMPLE_CELLS = 500
 
 
@@ -107,6 +107,10 @@ def wanted_sheets[Layout](
     return taken
 
 
+def is_id(cell: str) -> bool:
+    return _ID.fullmatch(cell) is not None
+
+
 def cell_in(row: Sequence[str], column: int) -> str:
     return row[column] if column < len(row) else ""
 
@@ -121,7 +125,11 @@ class Columns:
 
     def label(self, column: int) -> str:
         heading = cell_in(self.headings, column).strip()
-        return f"column {heading[:40]!r}" if heading else f"column {column + 1}"
+        return (
+            f"column {heading[:40]!r}"
+            if heading and self.headings.count(heading) < 2
+            else f"column {column + 1}"
+        )
 
     def choose(
         self, among: Iterable[int], wanted: Wanted, usual: regex.Pattern[str], *, may_be_source: bool = False
@@ -189,5 +197,5 @@ class Columns:
 
 def _is_text(cells: list[str]) -> bool:
     """Labels repeat, and ids are single words with digits."""
-    ids = sum(_NAME_OF_A_THING.fullmatch(cell) is not None and cell.isascii() for cell in cells)
+    ids = sum(map(is_id, cells))
     return 2 * len(set(cells)) > len(cells) and ids < 0.9 * len(cells)

@@ -15,7 +15,7 @@ from plm.corpora.columns import (
 from plm.files.cells import guess_separator, is_dashed
 
 USUAL_HEADING = regex.compile(f"{TEXT_HEADING.pattern}|{WORD_HEADING.pattern}")
-IPA_HEADING = regex.compile(r"pron|ph|phones|phonemes|.*\b(ipa|pronunciations?|phone[tm]ics?)\b.*")
+IPA_HEADING = regex.compile(r"pron|ph|phones|phonemes|segments|.*\b(ipa|pronunciations?|phone[tm]ics?)\b.*")
 VARIANTS_HEADING = regex.compile(r"variants?( forms?)?|va|alternates?|alternatives?")
 TYPE_HEADING = regex.compile(r"morph(eme)? type|type|pos|ps|part of speech|category")
 
@@ -30,6 +30,9 @@ def is_delimited(path: Path, lines: list[str]) -> bool:
     """Whether the lines are cut into cells. The commas of prose have a space after them."""
     lines = [line for line in lines if line.strip()]
     if (separator := guess_separator(lines)) == "\t" or is_dashed(lines) or has_table_suffix(path):
+        return True
+    heads = {match[0] for line in lines if (match := regex.match(rf"[^\s\d]+{separator} ", line))}
+    if separator and len(heads) > max(0.9 * len(lines), 3):  # no prose starts each line with one new word
         return True
     tight = regex.compile(rf'{separator}(?:[\p{{L}}/\[]|"\S)')
     return bool(separator) and 2 * sum(tight.search(line) is not None for line in lines) >= len(lines)

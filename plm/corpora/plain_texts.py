@@ -4,14 +4,13 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
 
-import regex
-
 from plm.corpora.columns import (
     HOW_TO_NAME,
     LETTER,
     Columns,
     Wanted,
     cell_in,
+    is_id,
     wanted_sheets,
 )
 from plm.corpora.headers import USUAL_HEADING, find_header, is_delimited
@@ -75,7 +74,7 @@ def _is_table(path: Path, head: list[tuple[int, str]], wanted: Wanted) -> bool:
 
 
 def _is_text(cell: str) -> bool:
-    return LETTER.search(cell) is not None and not regex.fullmatch(r"\S*[\d_]\S*", cell)
+    return LETTER.search(cell) is not None and not is_id(cell)
 
 
 def _read_column(source: str | Path, sheet: Sheet, wanted: Wanted, tally: Tally) -> Iterator[tuple[int, str]]:

@@ -24,7 +24,7 @@ MAX_ROW_LINES = 50  # a quoted cell may hold line breaks
 
 _SAMPLE_LINES = 1000
 _COMMENT = re.compile(r"#(?![\t;,])|```")  # a lone # heads a column of numbers
-_DASH = re.compile(r"(?<! ) +[-–—=|:] +|[:=] +")
+_DASH = re.compile(r"(?<! ) +[-–—=|:] +|[:=] +|(?<=\w)\|(?=\w)")
 _DASHED = re.compile(rf"[^\s\d,;]+?(?:{_DASH.pattern})\S")
 # `na`, `nan` and `todo` are words.
 _PLACEHOLDER = re.compile(r"\W*(?:(?i:n/a|n\.a\.|tbd)|TBA|TBC|TODO|NULL|NaN|#[A-Z/0]+[!?])\W*")

@@ -10,6 +10,7 @@ from plm.lexicon.ipa import VOWEL
 
 _EJECTIVE = "ʼ"
 _APOSTROPHE = regex.compile("['’‘`´′ʹʼʻ]")
+_VELAR_NASAL = regex.compile(f"(?i)n ?g ?{_APOSTROPHE.pattern}")  # as Swahili and its neighbours spell it
 _OBSTRUENT = regex.compile("[ptkqcsxfθχʃɬʈɕʂɸçʦʧƛǀǁǂǃʘ]")  # those that may be ejective
 _CLEAR_SHARE = 0.1  # of the pronunciations with an apostrophe, to show a habit
 
@@ -39,7 +40,9 @@ class Apostrophes:
         """Write each apostrophe as IPA does: `ˈ`, `ʼ` or `ʔ`."""
         if not _APOSTROPHE.search(ipa):
             return ipa
-        neighbours, spelt = _neighbours(ipa), set(_neighbours(headword.lower().replace("ng'", "ŋ")))
+        if _VELAR_NASAL.search(headword):
+            headword, ipa = _VELAR_NASAL.sub("ŋ", headword), _VELAR_NASAL.sub("ŋ", ipa)
+        neighbours, spelt = _neighbours(ipa), set(_neighbours(headword.lower()))
 
         def meaning(typed: regex.Match[str]) -> str:
             before, after = next(neighbours)
@@ -54,7 +57,7 @@ class Apostrophes:
 
     def _is_ejective(self, headword: str, spelt: set[tuple[str, str]], before: str, after: str) -> bool:
         if not _OBSTRUENT.match(before):
-            return before != "g" and any(left == before for left, _ in spelt)  # a glottalised sonorant
+            return any(left == before for left, _ in spelt)  # a glottalised sonorant
         if not after or any(_is_consonant(left) for left, _ in spelt):
             return True
         if VOWEL.match(after):

@@ -46,7 +46,8 @@ def recognises(path: Path, *, any_units: bool = False) -> bool:
     if any_units:
         # A comma after the word makes a table, but Babel's marks of syllables are for `read` to refuse.
         entries = sum("." in units or (units != [] and not _CELL_END.search(word)) for word, *units in sample)
-        return 2 * entries >= len(sample) and not is_glossed
+        are_counts = 0 < len(rest) <= len(sample) and all(map(str.isdecimal, rest))
+        return 2 * entries >= len(sample) and not (is_glossed or are_counts)
     return len(rest) >= len(sample) and sum(map(_is_phone, rest)) > 0.6 * len(rest) and not is_glossed
 
 

@@ -30,6 +30,7 @@ _REMARK_WORD = regex.compile(
     r"(?i:see|same|check|ask|cf\.|unknown|unsure|unclear|none|null|missing|todo|tba|xxx*|idem|ditto|rare|old"
     r"|also)\W*|NA"
 )
+_ALIKE = str.maketrans("cqzyjw", "kksiiu")  # letters that often stand for one sound
 _MORPHEME_BREAK = regex.compile("[-‐‑–=+]")
 _SIGN = regex.compile(r"[\p{P}\p{Sm}\p{So}\p{Sc}--[:.‿]]", regex.V1)
 
@@ -37,7 +38,7 @@ _SIGN = regex.compile(r"[\p{P}\p{Sm}\p{So}\p{Sc}--[:.‿]]", regex.V1)
 def likeness(headword: str, text: str) -> float:
     """The share of their letters that a word and a supposed pronunciation have in common."""
     a, b = (regex.sub(r"\P{L}", "", unicodedata.normalize("NFD", x[:200].lower())) for x in (headword, text))
-    return 1 if a == b else SequenceMatcher(None, a, b).ratio()
+    return 1 if a == b else SequenceMatcher(None, a.translate(_ALIKE), b.translate(_ALIKE)).ratio()
 
 
 def is_remark(headword: str, text: str) -> bool:
@@ -49,8 +50,9 @@ def is_remark(headword: str, text: str) -> bool:
     words = text.split()
     if any(map(_REMARK_WORD.fullmatch, words)):
         return True
-    is_clear = len(words) > 1 or (alike < 0.3 and regex.search(r"\p{Latin}", headword) is not None)
-    return is_clear and max(map(len, words)) > 3
+    if len(words) > 1:
+        return max(map(len, words)) > 3
+    return len(text) > 2 and not _is_unit(text) and alike < 0.3 and bool(regex.search(r"\p{Latin}", headword))
 
 
 def without_asides(units: str, leave_out: LeaveOut) -> str:
@@ -104,6 +106,8 @@ class Notation:
             beside = model if model and not is_enclosed else parts[0][0] if index else None
             if _is_missing(whole):
                 leave_out(PLACEHOLDERS, whole)
+            elif f"/{part}/" in text and not _REMARK_WORD.fullmatch(part):
+                yield self._phones(headword, part, leave_out)
             elif not part or is_remark(headword, part) or (beside and _is_unlike(whole, headword, beside)):
                 leave_out(REMARKS, whole)
             else:

@@ -7,6 +7,7 @@ from pathlib import Path
 import regex
 
 from plm.corpora.columns import (
+    ANY,
     ASIDE_HEADING,
     LETTER,
     TEXT_HEADING,
@@ -37,7 +38,7 @@ from plm.lexicon.notation import PLACEHOLDERS, is_remark, likeness
 
 _SAMPLE_ROWS = 200
 _IPA_LETTER = regex.compile(r"[\u0250-\u02ffŋθðβ\u0361]|^[/\[]|^\S{1,2}( \S{1,2})+$")
-_ONE_WORD = regex.compile(r"[^\s\d]+\d?( *\(.*\))?")
+_ONE_WORD = regex.compile(r"[^\s\d]+( *\(.*\))?")
 _NO_VARIANT = regex.compile(r"[Nn]one|NA|nil|same")
 
 Rows = list[list[str]]
@@ -57,7 +58,8 @@ def is_word_list(path: Path) -> bool:
     """Whether a file with no header has a word on each line, and after it cells or remarks in brackets."""
     lines, rows = _head(path)
     if is_delimited(path, lines):
-        return _holds_words(rows, 0, share=0.7)
+        has_ipa = 2 * sum(cell_in(row, 1).startswith("/") for row in rows) > len(rows)
+        return not find_header(rows, ANY) and (has_ipa or _holds_words(rows, 0, share=0.7))
     alone = [[line.strip()] for line in lines]
     return any("(" in line for line in lines) and _holds_words(alone, 0, share=0.9)
 
@@ -81,7 +83,7 @@ def _is_dictionary(rows: Rows, header: list[str] | None, *, may_lack_header: boo
 
 def _holds_words(rows: Rows, column: int, share: float = 0.5) -> bool:
     cells = [cell_in(row, column) for row in rows]
-    words = [cell for cell in cells if _ONE_WORD.fullmatch(cell) and LETTER.search(cell)]
+    words = [cell for cell in cells if len(cell) < 200 and _ONE_WORD.fullmatch(cell) and LETTER.search(cell)]
     return len(words) > share * len(rows) and 2 * len(set(cells)) > len(rows)
 
 
@@ -90,9 +92,7 @@ def read(path: Path, tally: Tally, wanted: Wanted) -> Lexicon:
         lines, rows = _head(path)
         sheet = Sheet("", stream_rows(read_lines(path), tally))
         is_cut = guess_separator(lines) or find_header(rows, wanted, in_prose=True) or is_dashed(lines)
-        if not is_cut and _holds_words(
-            [[line.strip()] for line in lines], 0
-        ):  # one column, with some phrases
+        if not is_cut and _holds_words([[line.strip()] for line in lines], 0):  # one column
             sheet = Sheet("", [(number, [" ".join(cells)]) for number, cells in sheet.rows])
         return lexicon_of(_entries(path, sheet, wanted, tally), tally)
     samples = {

@@ -117,6 +117,12 @@ def test_the_references_of_odd_cells(tmp_path):
     assert Chapters(write_workbook(tmp_path / "a.xlsx", a=table)).named("MRK_2")[2] == (OWN[2], "MRK 2:3")
 
 
+def test_bridges_do_not_hide_a_bible_that_has_no_header(tmp_path):
+    cells = [1, "02-Mar", 4, 5, "6 - 7", '"8,9"', "10 a", "11—12"]
+    path = saved(tmp_path / "a", [["Mark", 1, cell, "Mwanzo wa"] for cell in cells])
+    assert [verse.reference for verse in read_verses(path)][-2:] == ["Mark 1 10a", "Mark 1 11-12"]
+
+
 def test_a_table_of_sentences(tmp_path):
     path = saved(tmp_path / "a.txt", zip(OTHER, OWN, strict=True), "\t")
     with pytest.raises(InputError, match="several texts"):

@@ -78,6 +78,10 @@ def test_placeholders_and_remarks_are_no_pronunciation(tmp_path, typed, other):
         ([("ma'a", "'ma'a")], ["m a ʔ a"]),
         ([("maa", "ma?a")], ["m a ʔ a"]),
         ([("ng'ombe", "'ŋombe")], ["ŋ o m b e"]),
+        ([("ng'ombe", "ng' o m b e")], ["ŋ o m b e"]),
+        ([("chai", "tea")], []),
+        ([("cases", "kaz")], ["k a z"]),
+        ([("cailles", "/kaj/")], ["k a j"]),
         ([("mtoto", "mtot(o)")], ["m t o t o", "m t o t"]),
         ([("mtoto", "/mtoto/ or /ntoto/")], ["m t o t o", "n t o t o"]),
         ([("mtoto", "mtoto/ntoto")], ["m t o t o", "n t o t o"]),
@@ -114,7 +118,7 @@ def test_glosses_are_neither_words_nor_phones(tmp_path, header, separator, name)
     assert is_dictionary(tmp_path / name, Wanted("swa"))
 
 
-@pytest.mark.parametrize("separator", ["\t", " ", ";", " = "])
+@pytest.mark.parametrize("separator", ["\t", " ", ";", " = ", ", ", "|"])
 def test_glosses_without_a_header_are_asked_about(tmp_path, separator):
     with pytest.raises(InputError, match=r"glosses or pronunciations.*--column 1"):
         read(tmp_path / "a.txt", "\n".join(map(separator.join, WORDS)))
@@ -148,6 +152,12 @@ def test_a_lexicon_with_no_header(tmp_path, text):
 def test_a_kaldi_lexicon_keeps_its_own_units(tmp_path, text):
     expected = {word: [units] for word, units in (line.split(None, 1) for line in text.splitlines())}
     assert read(tmp_path / "lexicon.txt", text) == expected
+
+
+def test_counts_are_no_phones_and_transcripts_no_dictionary(tmp_path):
+    assert read(tmp_path / "a.txt", "mtoto\t12\nmaji\t7\n") == {"mtoto": [], "maji": []}
+    (tmp_path / "text").write_text("utt1\tHabari za leo\nutt2\tNzuri sana\n", encoding="utf-8")
+    assert not is_dictionary(tmp_path / "text")
 
 
 def test_a_word_list_with_remarks(tmp_path):

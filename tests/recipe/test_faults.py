@@ -1,4 +1,4 @@
-"""Stages that are killed or run out of room, and the recipe's setting `pooled`."""
+"""Stages that are killed or run out of room, and the recipe's settings `pooled` and `columns`."""
 
 import shutil
 
@@ -101,3 +101,15 @@ def test_pooling_another_languages_speech(plm, stages, toy_recipe, tmp_path):
 )
 def test_which_slurm_options_ask_for_gpus(given, wanted):
     assert _asks_for_gpus(given) == wanted
+
+
+def test_a_recipe_names_a_tables_column_and_reports_what_it_leaves_out(plm, stages, toy_recipe, tmp_path):
+    bible = tmp_path / "bible.csv"
+    bible.write_text("Chapter,Verse,Old,New\n1,1,ma ma,mi mi\n1,2,ma am,mi im\n", encoding="utf-8")
+    exp, more = tmp_path / "exp", ["--bible", bible]
+    status, _, err = plm("stage", "data", *options(toy_recipe, exp), *more)
+    assert status == 1 and 'columns = ["NAME"]' in err
+    for name, other, text in (("New", "Old", "mi mi"), ("Old", "New", "ma ma")):
+        err = stages(exp, "data", more=[*more, "--set", f'columns=["{name}"]'])
+        assert f"left out 2: cells of column '{other}'" in err
+        assert read_text(next(exp.rglob("text/bible.txt"))).startswith(text)

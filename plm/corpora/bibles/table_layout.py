@@ -99,6 +99,15 @@ def _width(layout: Layout, rows: list[tuple[int, str, list[str]]]) -> int:
     return tight if tight > layout.verse + 1 else min(filter((layout.verse + 1).__lt__, widths), default=0)
 
 
+def _count(cells: list[str]) -> bool:
+    """Whether the cells count like verses, where a bridge such as `6-7` counts for all its verses."""
+    numbers: list[int] = []
+    for cell in cells:
+        first, bridge = verse_number(cell) or 0, re.search(r"[-–—,] ?(\d{1,3})\s*$", cell)
+        numbers += range(first, max(first, min(int(bridge[1]), first + 9) if bridge else 0) + 1)
+    return count_like_verses(numbers)
+
+
 def _is_numbered(cells: list[str]) -> bool:
     return 2 * sum(
         bool(_NUMBER.fullmatch(cell)) and not re.search(r"\.|\d{7}", cell) for cell in cells
@@ -108,21 +117,17 @@ def _is_numbered(cells: list[str]) -> bool:
 def _from_header(rows: list[list[str]]) -> Layout | None:
     for index, row in enumerate(rows[:_HEADER_ROWS]):
         names = list(map(plain_heading, row[:100]))
-        for verse in (column for column, name in enumerate(names) if _VERSE_HEADING.fullmatch(name)):
+        named = [column for column, name in enumerate(names) if _VERSE_HEADING.fullmatch(name)]
+        for verse in sorted(named, key=lambda column: names[column].endswith("id")):
             below = (cell_in(cells, verse) for cells in rows[index + 1 :])
             if not (cells := [cell for cell in below if verse_number(cell)]):
                 continue
             kinds = ([*filter(kind.fullmatch, names)] for kind in (_BOOK_HEADING, _CHAPTER_HEADING))
             place = tuple(names.index(found[0]) for found in kinds if found)
-            is_numbered, counts = (
-                _is_numbered(cells),
-                count_like_verses([verse_number(c) or 0 for c in cells]),
-            )
-            if (
-                any(map(TEXT_HEADING.fullmatch, names))
-                or len(place) == 2
-                or (counts and not any(map(WORD_HEADING.fullmatch, names)))
-            ):
+            is_numbered = _is_numbered(cells)
+            is_sure = len(place) == 2 or any(map(TEXT_HEADING.fullmatch, names))
+            is_likely = _count(cells) or not _NUMBER.fullmatch(cells[0])
+            if is_sure or (is_likely and not any(map(WORD_HEADING.fullmatch, names))):
                 return Layout(verse, is_numbered, place or _before(verse, is_numbered, cells), row)
     return None
 
@@ -141,7 +146,7 @@ def _from_content(rows: list[list[str]]) -> Layout | None:
         cells = [row[verse] for row in body]
         if len(body) < 0.6 * (len(rows) - continued):
             continue
-        if not count_like_verses([verse_number(cell) or 0 for cell in cells]):
+        if not _count(cells):
             continue
         is_numbered = _is_numbered(cells)
         chapters = [row[verse - 1] for row in body if verse and row[verse - 1].strip()]

@@ -84,7 +84,7 @@ def read_verses(path: Path, tally: Tally) -> Iterator[Verse]:
                 place["c"] = "1"
                 peripheral = bool(PERIPHERAL_BOOKS.match(text.lstrip()))
             verse, in_verse, in_heading, note_end = [], name == "v" and not peripheral, name == "id", ""
-            text = _NUMBER.sub("", text, count=1)
+            text = text.lstrip()[3:] if name == "id" else _NUMBER.sub("", text, count=1)
         elif note_end:
             closed = name == note_end and (ending == "*" or name == "esbe")
             if not closed and (note_end == "esbe" or role not in (Role.BLOCK, Role.HEADING)):

@@ -6,6 +6,7 @@ from itertools import tee
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from plm.corpora.columns import Wanted
 from plm.corpora.texts import read_raw_sentences
 from plm.errors import InputError
 from plm.files.guard import claim_folder
@@ -24,13 +25,20 @@ Paths = Sequence[str | Path]
 
 
 def train_from(
-    sources: Sources, data: Paths, out: str | Path, *, valid: Paths, text: Paths, options: IntentOptions
+    sources: Sources,
+    data: Paths,
+    out: str | Path,
+    *,
+    valid: Paths,
+    text: Paths,
+    options: IntentOptions,
+    columns: Sequence[str] = (),
 ) -> "IntentModel":
     if text and not options.lm:
         raise InputError("--text is for pre-training; omit it or --no-lm")
     claim_folder(out, marker=DESCRIPTION)
     streams = sources.examples(data), sources.examples(valid)
-    sentences = [words for path in text for words in _sentences(path)]
+    sentences = [words for path in text for words in _sentences(path, Wanted(names=columns))]
     examples, held_out = map(list, streams)
     if not (labels := {example.label for example in examples if example.label}):
         raise InputError(
@@ -83,9 +91,9 @@ def _check_label(example: Example, labels: Container[str], fate: str) -> None:
         )
 
 
-def _sentences(path: str | Path) -> list[list[str]]:
+def _sentences(path: str | Path, wanted: Wanted) -> list[list[str]]:
     """Return each line of a plain text, or each verse of a Bible."""
-    if not (sentences := list(filter(None, map(sentence_words, read_raw_sentences(path))))):
+    if not (sentences := list(filter(None, map(sentence_words, read_raw_sentences(path, wanted))))):
         raise InputError(f"{path}: holds no words")
     if max(map(len, sentences)) > MAX_NODES - 2:
         raise InputError(f"{path}: a line has over {MAX_NODES - 2:,} words; put a sentence on each line")
