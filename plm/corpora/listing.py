@@ -19,7 +19,8 @@ def is_alignment(folder: str | Path) -> bool:
 
 def corpus_files(folder: Path) -> list[Path]:
     """Return every file at any depth, in order, but for hidden ones and those of alignments within."""
-    return sorted(Path(path) for path, why_closed in _walk(str(folder)) if not why_closed)
+    files = (path for path, why_closed in _walk(str(folder)) if not why_closed)
+    return list(map(Path, sorted(files, key=lambda path: path.replace(os.sep, "\0"))))  # as Paths sort
 
 
 def account_for_files(corpus: Corpus) -> None:
