@@ -69,9 +69,11 @@ def _cost(shared: "Shared") -> str:
 def _contents(shared: "Shared") -> str:
     from plm.ngram.common_pairs import LEAST_CONTEXTS
 
-    revealed = ["the acoustic model, which was trained on the speakers' voices"]
+    revealed = ["the orthography, and the acoustic model, which was trained on the speakers' voices"]
     if shared.words:
         revealed.append(f"the word list: {shared.words:,} words, with any names, and their pronunciations")
+    if shared.lone_words:
+        revealed.append(f"in that list, unmarked, the sentences that were one word ({shared.lone_words:,})")
     if shared.has_lm:
         revealed.append(
             f"how common each word is, and the pairs of words that occur in {LEAST_CONTEXTS} or more "

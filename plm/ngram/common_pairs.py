@@ -29,10 +29,19 @@ def common_pairs(trie: Trie, least_contexts: int = LEAST_CONTEXTS) -> Trie:
     return result
 
 
+def lone_words(trie: Trie) -> int:
+    """Count the words that were a whole sentence. No word list can hide those."""
+    triples = _triples(trie)
+    return int(((trie.word[trie.parent[trie.parent[triples]]] == BOS) & (trie.word[triples] == EOS)).sum())
+
+
+def _triples(trie: Trie) -> np.ndarray:
+    return np.arange(1 + sum(trie.sizes[:2]), 1 + sum(trie.sizes[:3]))
+
+
 def _kept_pairs(trie: Trie, least_contexts: int) -> np.ndarray:
     """Return the nodes of the pairs to keep. A model with no trigrams cannot show that any is common."""
-    first_pair, first_triple, end = np.cumsum([1, *trie.sizes, 0, 0])[1:4]
-    triples = np.arange(first_triple, end)
+    first_pair, first_triple, triples = 1 + trie.sizes[0], 1 + sum(trie.sizes[:2]), _triples(trie)
     triples = triples[trie.suffix[triples] >= first_pair]  # a pruned model may lack the last two words
     left, right = trie.parent[triples], trie.suffix[triples]  # the two pairs of each
     contexts = np.maximum(*(np.bincount(side, minlength=first_triple) for side in (left, right)))

@@ -14,7 +14,7 @@ from plm.files.model_folder import ACOUSTIC, LEXICON, LM, SETTINGS, is_model_fol
 from plm.files.shared_model import is_shared_model, scratch_folder, write_shared_model
 from plm.lexicon.entries import read_lexicon, write_lexicon
 from plm.ngram.arpa_write import write_arpa
-from plm.ngram.common_pairs import common_pairs
+from plm.ngram.common_pairs import common_pairs, lone_words
 from plm.ngram.load import load_trie
 from plm.ngram.model import SPECIAL_WORDS
 from plm.pipeline.bundle import own_settings, read_parts
@@ -47,6 +47,7 @@ class Shared:
     """What the file holds of the text, and what the rest was worth."""
 
     words: int
+    lone_words: int  # those that were a whole sentence
     pairs: int
     has_lm: bool
     cost: Cost | None
@@ -68,15 +69,15 @@ def share_model(model: Path, out: Path, dev: DevSet | None = None, *, jobs: int 
         raise InputError(
             f"{model}: its TorchScript model is a program, and is not shared; use an ONNX export"
         )
-    words, pairs, cost = set[str](), 0, None
+    words, lone, pairs, cost = set[str](), 0, 0, None
     with scratch_folder() as folder:
         if LEXICON in parts:
             write_lexicon(folder / LEXICON, lexicon := read_lexicon(parts[LEXICON]))
             words |= lexicon.keys()
         if LM in parts:
-            write_arpa(trie := common_pairs(load_trie(model)), folder / LM)
+            write_arpa(trie := common_pairs(whole := load_trie(model)), folder / LM)
             words |= set(trie.words[len(SPECIAL_WORDS) :])
-            pairs = sum(trie.sizes[1:])
+            lone, pairs = lone_words(whole), sum(trie.sizes[1:])
         new_method = "fused" if LM in parts else method
         if dev and LM in parts:
             log.info("tuning the smaller model on %s", dev.posteriors)
@@ -93,7 +94,7 @@ def share_model(model: Path, out: Path, dev: DevSet | None = None, *, jobs: int 
         acoustic.copy(folder / ACOUSTIC)
         orthography = read_model_folder(model)[0].get("orthography")
         write_shared_model(out, folder, {"method": new_method, "orthography": orthography})
-    return Shared(len(words), pairs, LM in parts, cost)
+    return Shared(len(words), lone, pairs, LM in parts, cost)
 
 
 def _decoder(

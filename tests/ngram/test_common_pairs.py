@@ -4,7 +4,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from plm.ngram.common_pairs import common_pairs
+from plm.ngram.common_pairs import common_pairs, lone_words
 from plm.ngram.count import count_sentences
 from plm.ngram.load import load_trie
 from plm.ngram.model import BOS
@@ -48,6 +48,7 @@ def test_no_sentence_is_a_chain_of_the_pairs(tmp_path, seed):
             before[b, c].add(a)
             after[a, b].add(c)
     assert pairs and all(max(len(before[pair]), len(after[pair])) >= 3 for pair in pairs)
+    assert lone_words(whole) == len({words[0] for words in sentences if len(words) == 1})
     assert shared.words[3:] == sorted(whole.words[3:]) != whole.words[3:]
     sums = np.exp(np.delete(compile_trie(shared).dense()[0], BOS, axis=1)).sum(axis=1)
     np.testing.assert_allclose(sums, 1, atol=1e-4)

@@ -91,6 +91,17 @@ def test_a_hugging_face_model_loses_its_trainers_paths_and_is_shared(plm, tmp_pa
         load_model(file)
 
 
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
+def test_an_onnx_export_is_shared_and_torchscript_is_not(plm, tmp_path):
+    from tests.acoustic.test_external import ForOnnx, Traced, export, run
+
+    onnx, file = export(tmp_path / "a/model.onnx", ForOnnx), tmp_path / "out.plm"
+    assert plm("share", export_model(tmp_path / "m", acoustic=onnx, method="greedy"), "--out", file)[0] == 0
+    np.testing.assert_array_equal(run(open_acoustic(file)), run(open_acoustic(onnx)))
+    model = export_model(tmp_path / "n", acoustic=export(tmp_path / "b/jit.pt", Traced), method="greedy")
+    assert "is a program" in plm("share", model, "--out", tmp_path / "other.plm")[2]
+
+
 def test_only_words_and_pairs_are_shared_of_an_lm_folder(plm, tmp_path):
     model = export_model(tmp_path / "model", acoustic=ACOUSTIC, lm=LM_FOLDER, method="graph")
     status, out, _ = plm("share", model, "--out", file := tmp_path / "out")
