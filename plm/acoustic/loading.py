@@ -78,6 +78,13 @@ class FoundAcoustic:
         own = self.kind is AcousticKind.OWN
         return as_tokens(self.path / _TOKENS if own else icefall.export_tokens(self.path), blank=blank)
 
+    def network_kind(self) -> AcousticKind:
+        """Return the kind or, of a shared model, that of the acoustic model in it."""
+        if self.kind is not AcousticKind.SHARED:
+            return self.kind
+        with self._unpacked(weights=False) as found:
+            return found.kind
+
     def folder(self) -> Path:
         """Return where the model's files are. For a hub model that is its snapshot in the cache."""
         if self.kind is AcousticKind.ICEFALL:

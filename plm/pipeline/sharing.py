@@ -15,11 +15,12 @@ from plm.files.shared_model import is_shared_model, scratch_folder, write_shared
 from plm.lexicon.entries import read_lexicon, write_lexicon
 from plm.ngram.arpa_write import write_arpa
 from plm.ngram.common_pairs import common_pairs, lone_words
+from plm.ngram.kinds import LmKind, find_lm
 from plm.ngram.load import load_trie
 from plm.ngram.model import SPECIAL_WORDS
 from plm.pipeline.bundle import own_settings, read_parts
 from plm.pipeline.decoder import Decoder
-from plm.pipeline.settings import read_values, write_values
+from plm.pipeline.settings import Settings, read_values, write_values
 from plm.pipeline.tune import tune
 from plm.scoring.alignment import Errors
 from plm.scoring.bootstrap import Interval, difference_interval
@@ -27,6 +28,8 @@ from plm.scoring.rates import utterance_errors
 from plm.text.transcripts import read_transcripts
 
 log = logging.getLogger(__name__)
+
+_WEIGHTS = tuple(vars(Settings().weights))
 
 
 class DevSet(NamedTuple):
@@ -78,11 +81,15 @@ def share_model(model: Path, out: Path, dev: DevSet | None = None, *, jobs: int 
             write_arpa(trie := common_pairs(whole := load_trie(model)), folder / LM)
             words |= set(trie.words[len(SPECIAL_WORDS) :])
             lone, pairs = lone_words(whole), sum(trie.sizes[1:])
+            if (
+                find_lm(model).kind is LmKind.FOLDER
+            ):  # its weights trust the LSTM, and do worse than the defaults
+                values = {name: value for name, value in values.items() if name not in _WEIGHTS}
         new_method = "fused" if LM in parts else method
         if dev and LM in parts:
             log.info("tuning the smaller model on %s", dev.posteriors)
             kept = {name: folder / name for name in (LM, LEXICON) if name in parts}
-            with _decoder(acoustic, parts, method, values) as decoder:
+            with _decoder(acoustic, parts, method, own_settings(parts)) as decoder:
                 before = _errors(decoder, dev, jobs)
             with _decoder(acoustic, kept, new_method, values) as decoder:
                 references = read_transcripts(dev.references)

@@ -24,6 +24,11 @@ class GivenModel:
         """Our own models read stored features, and keep a record of their training."""
         return self.found.kind is AcousticKind.OWN
 
+    @cached_property
+    def trained_by_plm(self) -> bool:
+        """This also holds for our own model inside a shared one."""
+        return self.found.network_kind() is AcousticKind.OWN
+
     @property
     def is_on_hub(self) -> bool:
         return not self.found.path.exists()

@@ -102,7 +102,7 @@ def pronunciations(exp: Experiment, words: Iterable[str]) -> Lexicon:
 def _token_speller(exp: Experiment) -> TokenSpeller | None:
     """Return a speller if the given model writes letters or pieces that the recipe's own would not match."""
     given, options = exp.given, exp.recipe.lexicon
-    if not given or (given.is_own and options.in_pieces):
+    if not given or (given.trained_by_plm and options.in_pieces):
         return None
     names_g2p = options.method not in ("auto", "letters") or options.rules or options.rule_table
     if names_g2p and not given.tokens.marks_word_starts:
@@ -113,7 +113,7 @@ def _token_speller(exp: Experiment) -> TokenSpeller | None:
         return None
     # Our own model may have been trained by these very settings, on phones that look like letters.
     if (
-        given.is_own
+        given.trained_by_plm
         and not given.tokens.marks_word_starts
         and phones_of(_g2p(exp)(text)) <= {*speller.units.ids}
     ):

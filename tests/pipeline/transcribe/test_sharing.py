@@ -13,11 +13,12 @@ import pytest
 import soundfile
 
 from plm import Aligner, Decoder, InputError, Transcriber
-from plm.acoustic.loading import open_acoustic
+from plm.acoustic.loading import find_acoustic, open_acoustic
 from plm.acoustic.posteriors import write_posteriors
 from plm.files import shared_model
 from plm.ngram.load import load_model
 from plm.pipeline.bundle import export_model, open_model
+from plm.recipe.given_model import GivenModel
 from tests.acoustic.conftest import whistle
 from tests.pipeline.transcribe.conftest import ACOUSTIC, PHRASE, RATE, STORED, phrases
 
@@ -103,11 +104,15 @@ def test_an_onnx_export_is_shared_and_torchscript_is_not(plm, tmp_path):
 
 
 def test_only_words_and_pairs_are_shared_of_an_lm_folder(plm, tmp_path):
-    model = export_model(tmp_path / "model", acoustic=ACOUSTIC, lm=LM_FOLDER, method="graph")
+    settings = {"lm_weight": 3.0, "blank_cost": 0.5}
+    model = export_model(
+        tmp_path / "model", acoustic=ACOUSTIC, lm=LM_FOLDER, method="graph", settings=settings
+    )
     status, out, _ = plm("share", model, "--out", file := tmp_path / "out")
     assert status == 0 and "the cost is not known" in out and "the word list" in out
     names = {name for name in zipfile.ZipFile(file).namelist() if not name.startswith("acoustic/")}
-    assert names == {"plm-shared-model.json", "lexicon.txt", "lm"}
+    assert names == {"plm-shared-model.json", "lexicon.txt", "lm", "settings.json"}
+    assert open_model(file).settings == {"blank_cost": 0.5}
     assert open_model(file).method == "fused" and load_model(file).order <= 2
 
 
@@ -139,6 +144,7 @@ def test_the_stored_file_serves_wherever_a_model_does(tmp_path, speech):
     assert [word.word for word in Aligner(SAMPLE)(speech, " ".join(PHRASE)).words] == PHRASE
     scores = dict(open_acoustic(SAMPLE).posteriors([("u", phrases(1)[0])]))["u"]
     assert pickle.loads(pickle.dumps(Decoder(SAMPLE, SAMPLE, SAMPLE)))(scores).text.split() == PHRASE
+    assert GivenModel(find_acoustic(SAMPLE), "swa", False).trained_by_plm
     assert Transcriber(ACOUSTIC, lm=SAMPLE)(speech).text.split() == PHRASE
     assert (
         Transcriber(export_model(tmp_path / "m", acoustic=SAMPLE, lm=SAMPLE))(speech).text.split() == PHRASE
