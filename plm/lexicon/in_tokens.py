@@ -19,7 +19,7 @@ Cutter = Callable[[str], Sequence[str]]  # a tokenizer: it cuts a word into the 
 _SPELLED = 0.9  # a model of letters can spell at least this share of a text
 _PHONETIC = 0.1  # a model of phones has more than this share of IPA symbols that the text does not use
 _IPA = regex.compile(r"[\u0250-\u02ffθβχðŋ]")
-_JOINERS = regex.compile(rf"[-'{APOSTROPHE_LETTER}\u200c\u200d]")
+_JOINERS = regex.compile(rf"[\p{{P}}\p{{S}}{APOSTROPHE_LETTER}\u200c\u200d]")
 
 
 class TokenSpeller:
@@ -53,7 +53,7 @@ class TokenSpeller:
         return None
 
     def _forms(self, word: str) -> Iterator[str]:
-        """Yield the word, and then the word without the joiners and accents that the model lacks."""
+        """Yield the word, and then the word without the marks and accents that the model lacks."""
         yield word
         yield (word := word.replace(APOSTROPHE_LETTER, "'"))
         yield "".join(letter if letter in self.units.ids else _bare(letter) for letter in word)

@@ -126,8 +126,9 @@ def work_out(
     for finding in findings:
         if finding.examples:
             log.log(logging.INFO if finding.other is None else logging.WARNING, "orthography: %s", finding)
-    answers: dict[str, Any] = {finding.setting: finding.value for finding in findings}
-    return replace(declared, **{"digits": declared.digits or ""} | answers), findings
+    answers: dict[str, Any] = {"digits": declared.digits or ""}  # which settles the tones too
+    answers |= {finding.setting: finding.value for finding in findings}
+    return replace(declared, **answers), findings
 
 
 def first_lines(lines: Iterator[str]) -> list[str]:

@@ -120,8 +120,8 @@ def _note_missing_audio(exp: Experiment, corpora: Sequence[Corpus]) -> None:
     places: set[str] = set()
     for corpus in corpora:
         if corpus.has_unreadable_audio:
-            tried = map(os.path.abspath, (*corpus.sought_audio, *corpus.seen_files))
-            places.update(place for place in tried if not Path(place).is_relative_to(corpus.source))
+            tried = corpus.seen_files | {str(path.absolute()) for path in corpus.sought_audio}
+            places |= {one for one in tried if not Path(os.path.normpath(one)).is_relative_to(corpus.source)}
     (memo := _missing_audio(exp)).put("places", sorted(places))
     memo.save()
 

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -38,6 +39,23 @@ def test_the_stored_folder_opens():
     assert transcriber(phrases(1)[0], RATE).text.split() == PHRASE
     assert (transcriber.decoder.settings.search.beam, transcriber.model.normaliser.lang) == (7, "swa")
     assert transcriber.model.normaliser("ma˥ l·l") == ["ma", "l", "l"]  # as its release did
+
+
+@pytest.mark.parametrize(
+    ("options", "text"),
+    [({}, "我们吃饭"), ({"spaces": True}, "我们 吃 饭"), ({"word_rules": 1}, "我们 吃 饭")],
+)
+def test_a_script_without_spaces_comes_out_without_them(tmp_path, parts, options, text):
+    words = dict(zip(PHRASE, ["我们", "吃", "饭"], strict=True))
+    for name, path in parts.items():
+        respelt = re.sub("|".join(words), lambda match: words[match[0]], path.read_text(encoding="utf-8"))
+        (tmp_path / name).write_text(respelt, encoding="utf-8")
+    given = {name: tmp_path / name for name in parts}
+    model = export_model(
+        tmp_path / "out", acoustic=ACOUSTIC, **given, normaliser=Normaliser("cmn", **options)
+    )
+    document = Transcriber(model)(phrases(1)[0], RATE)
+    assert (document.text, [word.word for word in document.words]) == (text, [*words.values()])
 
 
 def test_counts_are_left_behind_and_an_lm_folder_brings_its_lexicon(tmp_path):
