@@ -25,6 +25,7 @@ _SPACE = regex.compile(rf"(?<={_LETTER}) (?={_LETTER})", regex.V1)
 _TIBETAN_SPACE = regex.compile(rf"(?<={_TIBETAN}){TSHEG}? (?={_TIBETAN})", regex.V1)
 _HAN = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]")
 
+_LONGEST_WORD = 200  # characters
 LONG_WORD = 6  # by `mean_length`; the words of a running text average less, and its phrases more
 
 
@@ -58,28 +59,28 @@ class WordCutter:
     """
 
     def __init__(self, words: Iterable[str]) -> None:
-        self._words = set(filter(has_unspaced, words))
+        self._words = {word for word in words if len(word) <= _LONGEST_WORD and has_unspaced(word)}
         self._beginnings = {start for word in self._words for start in accumulate(_CLUSTER.findall(word))}
 
     def __call__(self, stretch: str) -> list[str]:
         if not has_unspaced(stretch):
             return [stretch]
         clusters = _CLUSTER.findall(stretch)
-        words: list[str] = []
+        words: list[list[str]] = []  # each in pieces
         is_open = False  # the last word is left over, and may grow
         for start, stop in pairwise(self._best_cuts(clusters)):
             piece = "".join(clusters[start:stop]).rstrip(TSHEG)
             if not has_unspaced(piece):
-                words += _OTHER_WORD.findall(piece)
+                words += ([word] for word in _OTHER_WORD.findall(piece))
                 is_open = False
                 continue
             is_left_over = piece not in self._words and not "\u0f00" <= piece[0] <= "\u0fff"
             if is_open and is_left_over:
-                words[-1] += piece
+                words[-1].append(piece)
             else:
-                words.append(piece)
+                words.append([piece])
             is_open = is_left_over
-        return words
+        return [*map("".join, words)]
 
     def _best_cuts(self, clusters: list[str]) -> Iterator[int]:
         # From each place to the end: the clusters left over, the pieces, and minus the next cut, so that of
