@@ -16,14 +16,13 @@ from plm.text.markup import HOLE_MARK
 from plm.text.normalise import Normaliser
 from plm.text.tokens import Tokens
 
-_SILENT = str.maketrans("", "", "'-\u200c\u200d")
-
 
 class TokenSpeller:
     """A word has the lexicon's pronunciations, or else one by its letters, by analogy or by G2P rules."""
 
     def __init__(self, tokens: Tokens, lexicon: Lexicon, normaliser: Normaliser) -> None:
         self._tokens, self._lexicon, self._normaliser = tokens, lexicon, normaliser
+        self._silent = str.maketrans("", "", f"'-{normaliser.silent_marks}")  # if the tokens lack them
         self._known: dict[str, Spelling] = {HOLE_MARK: []}
         self._letters = Units(tokens, map(str.lower, tokens.units), split_pieces=False)
         self._letter_ids = _token_ids(self._letters)
@@ -70,7 +69,7 @@ class TokenSpeller:
     def _by_letters(self, word: str) -> Spelling:
         if self._normaliser.tones == "silent":
             word = self._normaliser.without_tones(word)
-        units = self._letters.of_letters(word) or self._letters.of_letters(word.translate(_SILENT))
+        units = self._letters.of_letters(word) or self._letters.of_letters(word.translate(self._silent))
         if not units or not self._tokens.marks_word_starts:
             return _chains([units or ()], self._letter_ids)
         text = "".join(units)  # the model may cut it into pieces in any way

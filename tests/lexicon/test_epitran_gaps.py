@@ -110,3 +110,23 @@ def test_the_log_names_the_tables_that_could_serve(caplog, lang, word, line):
 def test_rules_that_were_asked_for_and_cannot_be_had(method, cause):
     with pytest.raises(InputError, match=cause):
         said("wasi", Normaliser("que"), method)
+
+
+@pytest.mark.parametrize(
+    ("orthography", "words", "phones"),
+    [
+        ({"capitals": "S"}, "taSa tasa", ["t a S a", "t a s a"]),
+        ({"digits": "7"}, "s7ek sek 77", ["s 7 e k", "s e k", None]),
+        ({"tone_marks": "³ ⁵"}, "ma³⁵ ma⁵", ["m a³⁵", "m a⁵"]),
+        ({"tone_marks": "1 2"}, "ma1ma2 ma2", ["m a1 m a2", "m a2"]),
+        ({"tone_marks": "1 2", "tones": "silent"}, "ma1", ["m a"]),
+        ({"joiners": "~"}, "n~ya", ["ɲ a"]),
+    ],
+)
+def test_whatever_the_orthography_counts_as_a_letter_has_a_unit(orthography, words, phones):
+    assert said(words, Normaliser("swa", **orthography)) == phones
+
+
+def test_a_rule_gives_an_odd_letter_its_sound():
+    normaliser = Normaliser("swa", capitals="S", digits="7")
+    assert said("Sa7a sa", normaliser, rules={"S": "ʃ", "7": "ʔ"}) == ["ʃ a ʔ a", "s a"]
