@@ -70,3 +70,16 @@ def test_a_word_list_cuts_transcripts_and_texts_and_a_change_to_it_is_noticed(pr
     assert (folder / "exp/text/stories.txt").read_text(encoding="utf-8") == "他们 喜欢 米饭\n"
     (folder / "words.txt").write_text("我们\n喜欢\n吃\n米\n饭\n他们\n", encoding="utf-8")
     assert set(check(folder)[2]) == {"我们", "喜欢", "吃", "米", "饭", "他们"}
+
+
+def test_the_transcripts_alone_choose_the_g2p(project, check):
+    folder = project("sam dan kuda", "сам сам мама мама\n" * 99 + "dan kada\n")
+    (folder / "settings.toml").write_text(SETTINGS.replace("mis", "srp"), encoding="utf-8")
+    assert check(folder)[2].keys() == {"sam", "dan", "kuda", "kada"}
+    assert "srp-Latn rules" in (folder / "exp/pronunciations/g2p.txt").read_text("utf-8")
+    assert not check(folder)[1]
+    for path in (folder / "speech").glob("*.txt"):
+        words = path.read_text("utf-8").translate(str.maketrans("samdnku", "самднку"))
+        path.write_text(words, encoding="utf-8")
+    _, ran, lexicon = check(folder)
+    assert "pronunciations/texts/stories" in ran and lexicon.keys() == {"сам", "дан", "куда", "мама"}
