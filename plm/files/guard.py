@@ -132,7 +132,7 @@ def check_file(path: Path, target: Path, new: Path | None = None) -> None:
             return
         if ledger.holds(kind.name, str(target)):
             raise InputError(f"{path}: has been changed since plm wrote it; {_WAY_OUT}")
-        if not (kind.signed(target) or (not new and kind.alike(target))):
+        if not (kind.signed(target) or (kind.extends(new, target) if new else kind.alike(target))):
             raise InputError(f"{path}: exists, and is no {kind.name} that plm knows as its own; {_WAY_OUT}")
 
 

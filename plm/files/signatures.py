@@ -43,11 +43,17 @@ def _is_posteriors(path: Path) -> bool:
         return b'"format": "plm posteriors"' in file.read()
 
 
+def _has_every_line(new: Path, old: Path) -> bool:
+    with open_bytes(new) as new_lines, open_bytes(old) as old_lines:
+        remaining = iter(new_lines)
+        return all(line in remaining for line in old_lines)
+
+
 def _always(path: Path) -> bool:
     return True
 
 
-def _never(path: Path) -> bool:
+def _never(*paths: Path) -> bool:
     return False
 
 
@@ -58,6 +64,7 @@ class Kind:
     name: str
     signed: Test = _never  # only plm writes a file so
     alike: Test = _never  # plm may have written it, which only the same bytes again will show
+    extends: Callable[[Path, Path], bool] = _never  # the new file only adds to the old, which will do too
     many: bool = False  # the output may be a folder of such files
 
 
@@ -66,7 +73,7 @@ _LOG10 = r"(0|-?\d+\.\d{7})"
 
 OTHER = Kind("output", alike=_always)
 TRANSCRIPTS = Kind("transcript", alike=_starts(rf"({_FIELD}( {_FIELD})*\n)+([^\n]*)\Z"))
-LEXICON = Kind("lexicon", alike=_starts(rf"({_FIELD}( {_FIELD})+\n)+([^\n]*)\Z"))
+LEXICON = Kind("lexicon", alike=_starts(rf"({_FIELD}( {_FIELD})+\n)+([^\n]*)\Z"), extends=_has_every_line)
 PIECES = Kind("sentencepiece model", alike=_starts(r"\n.\n\x05<unk>"))
 LABELS = Kind(
     "list of intents",

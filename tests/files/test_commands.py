@@ -253,6 +253,14 @@ def test_an_output_is_replaced_by_a_different_one(writes):
     assert "u u" in Path("out").read_text(encoding="utf-8").splitlines()
 
 
+def test_an_unknown_lexicon_is_replaced_only_if_no_entry_is_lost(writes, refuses):
+    put(out := Path("out"), b"chai ch a i\n")
+    refuses(line := "lexicon text.txt --lang swa --g2p letters --out out")
+    put(out, b"chai c h a i\n")
+    writes(line)
+    assert out.read_bytes() == b"chai c h a i\nia i a\nich i c h\n"
+
+
 def test_a_store_is_added_to_from_a_text_inside_it(writes):
     writes("ngram count text.txt --out c")
     shutil.copy("dev.txt", "c")

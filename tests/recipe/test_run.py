@@ -74,7 +74,7 @@ def test_every_decoder_recognises_the_tones(exp):
 
 
 def test_counts_are_stored_once(exp):
-    counts = [path for path in (exp / "lm/bible.counts").rglob("*") if path.is_file()]
+    counts = [path for path in (exp / "lm/bible.counts").rglob("[!.]*") if path.is_file()]
     assert counts and all(p.samefile(exp / "lm/bible" / p.parent.name / p.name) for p in counts)
 
 
@@ -174,8 +174,8 @@ def test_the_model_that_is_best_on_dev_is_exported(exp):
 
 
 def contents(folder):
-    """Without the files that hold a time."""
-    files = (path for path in folder.rglob("*") if path.is_file())
+    """Without the files that hold a time, or the hidden record of their checksums."""
+    files = (path for path in folder.rglob("[!.]*") if path.is_file())
     return {
         p.relative_to(folder): p.read_bytes() for p in files if p.name not in ("timing.json", "cuts.jsonl.gz")
     }
