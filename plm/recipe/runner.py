@@ -13,6 +13,7 @@ from plm.files.contents import is_replaced_with
 from plm.files.locks import locked
 from plm.files.temporary import tidy_tree
 from plm.recipe.experiment import LETTERS, Experiment
+from plm.recipe.moving import follow_moved_corpus
 from plm.recipe.stages import STAGES, stage_tasks
 from plm.recipe.stages.download import download
 from plm.recipe.upgrade import upgrade_stamps
@@ -101,6 +102,7 @@ def _run_tasks(exp: Experiment, stage: str, alone: bool) -> None:
         slurm.await_earlier_jobs()
     tidy_tree(exp.folder, alone=alone)
     upgrade_stamps(exp)
+    follow_moved_corpus(exp)
     tasks = stage_tasks(exp, stage)
     if notice := {"data": exp.bible_notice, "graphs": exp.k2_notice}.get(stage):
         log.warning("%s", notice)

@@ -59,4 +59,4 @@ def _restate(exp: Experiment, task: Task, stamps: Stamps) -> None:
     if all(map(Path.exists, task.inputs)) and not stamps.why_stale(old):
         if Path(options["encoder"]).is_absolute():
             options = options | {"encoder": ENCODER_FOLDER}
-        stamps.run(replace(task, make=lambda: None, options={"acoustic": options}))
+        stamps.restate(replace(task, options={"acoustic": options}))

@@ -19,6 +19,8 @@ from plm.version import __version__
 STAMP = Format("stage stamp", 2)  # version 1 has only a digest of the options, and no revision
 CACHE = ".cache"  # in an experiment's folder
 
+_MADE_BY = ("revision", "code", "release")
+
 
 class Stamps:
     """The stamps in one `.cache` folder."""
@@ -72,6 +74,14 @@ class Stamps:
             raise RuntimeError(f"{task.outputs[outputs.index(None)]} was not written")
         STAMP.write(
             self._path(task.name), options=_plain(task.options), inputs=inputs, **code, outputs=outputs
+        )
+
+    def restate(self, task: Task) -> None:
+        """Stamp the task's files and options as they now are, as the work of the code that made them."""
+        made_by = {key: value for key, value in (self.read(task.name) or {}).items() if key in _MADE_BY}
+        inputs, outputs = self._inputs(task, task.more_inputs()), [*map(self.digest, task.outputs)]
+        STAMP.write(
+            self._path(task.name), options=_plain(task.options), inputs=inputs, **made_by, outputs=outputs
         )
 
     def read(self, name: str) -> dict[str, Any] | None:

@@ -44,9 +44,9 @@ def weights(project):
 
 def test_an_upgraded_and_moved_experiment_keeps_its_models(ran, plm, project):
     before, names = weights(project), ran(project)
-    assert {"data/manifests", "features/train", "posteriors/dev"} <= names and not names & TRAINING
+    assert {"features/train", "posteriors/dev"} <= names and not names & {*TRAINING, "data/manifests"}
     moved = project.rename(project.with_name("elsewhere"))
-    assert not ran(moved) & TRAINING
+    assert not ran(moved) & {*TRAINING, "data/manifests"}  # a later release might read the corpus otherwise
     assert len(before) == 2 and weights(moved) == before
     status, _, err = plm("train", moved)
     assert status == 0 and not set(re.findall(r"(\S+): starting", err)) & TRAINING

@@ -37,20 +37,7 @@ _QUOTE = 5, 8  # words: a whole sentence of at least the first length, or any ru
 
 def tasks(exp: Experiment) -> Iterator[Task]:
     recipe, orthography = exp.recipe, exp.orthography_inputs
-    outputs = [exp.text(TRANSCRIPTS), *(p for s in SPLITS for p in (*exp.manifests(s), exp.reference(s)))]
-    yield Task(
-        "data/manifests",
-        partial(_make_manifests, exp),
-        [*exp.corpus_files, *recipe.more_speech],
-        [*outputs, *orthography, exp.orthography.evidence] if orthography else outputs,
-        {
-            "corpus": recipe.corpus,
-            "language": recipe.language,
-            "place": [exp.corpus_dir, *recipe.more_speech],
-        },
-        kept_on_upgrade=True,
-        more_inputs=partial(_found_inputs, exp),
-    )
+    yield manifests_task(exp)
     if recipe.little_text:
         make = partial(_make_little_text, exp.text(TRANSCRIPTS), exp.text(LITTLE), recipe.little_text)
         yield Task(
@@ -81,6 +68,24 @@ def tasks(exp: Experiment) -> Iterator[Task]:
             more_inputs=partial(audio_files, exp, split),
             heavy=True,
         )
+
+
+def manifests_task(exp: Experiment) -> Task:
+    recipe, orthography = exp.recipe, exp.orthography_inputs
+    outputs = [exp.text(TRANSCRIPTS), *(p for s in SPLITS for p in (*exp.manifests(s), exp.reference(s)))]
+    return Task(
+        "data/manifests",
+        partial(_make_manifests, exp),
+        [*exp.corpus_files, *recipe.more_speech],
+        [*outputs, *orthography, exp.orthography.evidence] if orthography else outputs,
+        {
+            "corpus": recipe.corpus,
+            "language": recipe.language,
+            "place": [exp.corpus_dir, *recipe.more_speech],
+        },
+        kept_on_upgrade=True,
+        more_inputs=partial(_found_inputs, exp),
+    )
 
 
 def _splits_with_features(exp: Experiment) -> Sequence[str]:
