@@ -14,7 +14,7 @@ from plm.files.atomic import atomic_folder
 from plm.files.formats import Format
 from plm.intent.network import Classifier, Embedder
 from plm.intent.options import DESCRIPTION
-from plm.intent.sentences import sentence_words
+from plm.intent.sentences import WORD_RULES, sentence_words
 from plm.lattice.build import sentence_lattice
 from plm.lattice.lattice import Lattice
 from plm.lattice.nodes import WordGraph, word_graph
@@ -24,7 +24,7 @@ from plm.lm.lattice.options import check_network
 from plm.lm.lattice.words import WordInventory
 from plm.training.weights import load_weights, save_weights
 
-FORMAT = Format("intent model", 1)
+FORMAT = Format("intent model", 2)  # version 1 has the word rules of 0.3.0
 _LM = "lm"
 
 
@@ -40,12 +40,16 @@ class IntentModel:
     classifier: Classifier
     lm: Embedder | None  # the `LatticeLm` of any model that is saved or loaded
     training: dict[str, Any] = field(default_factory=dict)  # a record for the reader
+    word_rules: int = WORD_RULES  # by which its sentences were cut into words
 
     def predict(self, utterances: Iterable[Lattice | str]) -> Iterator[Prediction]:
         """Yield a prediction for each lattice or sentence, in order. None depends on the others."""
         if isinstance(utterances, str | Lattice):
             utterances = [utterances]
-        lattices = (sentence_lattice(sentence_words(x)) if isinstance(x, str) else x for x in utterances)
+        lattices = (
+            sentence_lattice(sentence_words(x, self.word_rules)) if isinstance(x, str) else x
+            for x in utterances
+        )
         for chunk in chunks(map(word_graph, lattices)):
             for row in self.scores(chunk).softmax(1).tolist():
                 probabilities = dict(zip(self.labels, row, strict=True))
@@ -76,6 +80,7 @@ class IntentModel:
                 lm=bool(self.lm),
                 counts=bool(self.classifier.counts),
                 training=self.training,
+                word_rules=self.word_rules,
                 **self.classifier.encoder.vocabulary.fields(),
             )
 
@@ -88,7 +93,11 @@ class IntentModel:
         with FORMAT.checking(folder / DESCRIPTION):
             labels, vocabulary = [*map(str, fields["labels"])], WordInventory.from_fields(fields)
             units, layers, has_lm, counts = (fields[name] for name in ("units", "layers", "lm", "counts"))
+            if (word_rules := fields.get("word_rules", 1)) not in (1, WORD_RULES):
+                raise ValueError(f"word_rules is {word_rules!r}")
             check_network("the classifier", units, layers, 0)
         lm = LatticeLm.load(folder / _LM) if has_lm else None
         build = partial(Classifier, vocabulary, len(labels), units, layers, lm, counts)
-        return cls(labels, load_weights(folder, build, DESCRIPTION), lm, fields.get("training", {}))
+        return cls(
+            labels, load_weights(folder, build, DESCRIPTION), lm, fields.get("training", {}), word_rules
+        )

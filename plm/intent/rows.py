@@ -46,8 +46,10 @@ def stream_examples(
 def table_examples(table: CsvTable, faults: list[str] | None = None) -> Iterator[Example]:
     for row in table.rows(faults):
         with collect_faults(faults):
-            key, lattice = row_id(row), text_lattice(row.cells["text"], row.place)
-            yield Example(key, lattice, row_label(row), str(table.path))
+            key, text = row_id(row), row.cells["text"]
+            yield Example(
+                key, text_lattice(text, row.place), row_label(row), str(table.path), as_sentence(text)
+            )
 
 
 def read_labels(path: str | Path) -> dict[str, str]:
@@ -73,11 +75,16 @@ def row_label(row: Row) -> str | None:
     return " ".join(split_words(row.cells.get("label", ""))) or None
 
 
+def as_sentence(text: str) -> str:
+    """Return the text, or nothing if it is a lattice."""
+    return "" if _PLF.match(text) or _NODE_LIST.match(text) or _PIECE.search(text) else text
+
+
 def text_lattice(text: str, place: str) -> Lattice:
     """The checked lattice of a sentence, a node list or a PLF. `place` starts any InputError's message."""
     if _PLF.match(text):
         return checked(plf.parse(text, place), place)
-    if _NODE_LIST.match(text) or _PIECE.search(text):
+    if as_sentence(text) != text:
         return checked(node_list.parse(text, place), place)
     if words := sentence_words(text):
         return checked(sentence_lattice(words), place)

@@ -157,6 +157,16 @@ def test_version_1_opens():
     np.testing.assert_allclose([each.probabilities["Music"] for each in found], [0.81124, 0.36248], atol=1e-4)
 
 
+def test_a_model_cuts_sentences_as_it_was_trained_to(model, plm, tmp_path):
+    (tmp_path / "said.csv").write_text("id,text\na,play music˥\nb,play music\n", encoding="utf-8")
+    model.save(tmp_path / "new")
+    for folder, alike in ((STORED, True), (tmp_path / "new", False)):
+        first, second = IntentModel.load(folder).predict(["play music˥", "play music"])
+        assert (first.probabilities == pytest.approx(second.probabilities, abs=1e-6)) == alike
+    lines = plm("intent", "predict", STORED, tmp_path / "said.csv", "--probability")[1].splitlines()
+    assert len(lines) == 2 and lines[0].split()[1:] == lines[1].split()[1:]
+
+
 def test_mishearing_pairs_a_transcript_with_a_recognisers_capitals():
     mishear = Mishearing([said("start my list", "x"), said("STAR MY LIST", "x")])
     assert mishear.heard["start"] == [("STAR",)]

@@ -65,7 +65,9 @@ def predictions(folder: str | Path, sources: Sources, data: Paths) -> Iterator[t
 
     model, right, labelled = IntentModel.load(folder), 0, 0
     labels = set(model.labels)
-    for example, prediction in zip(examples, model.predict(each.lattice for each in ahead), strict=True):
+    for example, prediction in zip(
+        examples, model.predict(each.sentence or each.lattice for each in ahead), strict=True
+    ):
         _check_label(example, labels, "counts as an error")
         labelled += example.label is not None
         right += example.label == prediction.label

@@ -136,7 +136,8 @@ class Sources:
         for number, line in lines:
             if line.strip():
                 with collect_faults(self.faults):
-                    yield Example(str(number), rows.text_lattice(line.strip(), f"{path}:{number}"))
+                    lattice = rows.text_lattice(text := line.strip(), f"{path}:{number}")
+                    yield Example(str(number), lattice, sentence=rows.as_sentence(text))
 
     def _lattices(self, path: Path, all_files: Sequence[Path]) -> Iterator[Example]:
         options = self.options
