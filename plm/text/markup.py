@@ -12,7 +12,17 @@ from typing import NamedTuple
 
 import regex
 
-from plm.text.markup_words import ENGLISH, EVENTS, LABELS, QUALIFIERS, REMARKS, SOUNDS, UNWRITTEN, plain_words
+from plm.text.markup_words import (
+    ENGLISH,
+    EVENTS,
+    LABELS,
+    QUALIFIERS,
+    REMARKS,
+    SOUNDS,
+    UNWRITTEN,
+    note_words,
+    plain_words,
+)
 from plm.text.normalise import Normaliser
 
 # Why a transcript is of no use for training.
@@ -39,12 +49,14 @@ _PRIVATE = 0x10FF00  # where ASCII marks that are letters are hidden meanwhile
 _WIDE_BRACKETS = str.maketrans("（）【】［］⟨⟩〈〉＜＞", "()[][]<><><>")
 _MAY_HAVE_MARKUP = regex.compile(
     r"[\[\](){}<>*%&@#+_°·⌈⌉⌊⌋↑↓£\x15\ufffc]|\?\?|\w:|\.h|\b[0xX]|hh"
-    r"|[（【⟨〈［＜]|(?i:xxx|yyy|www|intel|inaud|^!?s(?:il|pn?)$)"
+    r"|[（【⟨〈［＜¿]|(?i:xxx|ххх|yyy|www|intel|inaud|нрзб|^!?s(?:il|pn?)$)"
 )
 _IGNORE = regex.compile(r"%(?:ignore|junk)%", regex.I)
 _BARE_HOLE = regex.compile(
-    r"""(?<![\w'’])(?:xx|XX|(?i:y{3,}+|www(?!\.\w)|unintelligible|inaudible|ininteligible))(?![\w'’])
-    | (?<!\S)(?:\?{2,}+|\*{2,}+(?!\w)|\#{3,}+|_{3,}+) | (?<![*\w])\*{3,}+ | (?<=\w)(?:\?{3,}+|\*{3,}+)(?=\w)
+    r"""(?<![\w'’])(?:xx|XX|(?i:y{3,}+|www(?!\.\w)|х{3,}+|нрзб
+        |[ui]nintell?ig[ií][bv][le]{2}|inaud[ií][bv][le]{2}))(?![\w'’])  # the х is Cyrillic
+    | (?<!\S)(?:¿*+\?{2,}+|¿++\?|\*{2,}+(?!\w)|\#{3,}+|_{3,}+)
+    | (?<![*\w])\*{3,}+ | (?<=\w)(?:\?{3,}+|\*{3,}+)(?=\w)
     | [xX]{3,}+ | ^spn$
     | @(?i:eng)@  # a translation whose end is not marked
     | \[x\ \d+\]  # CHAT: said so many times, and written once
@@ -62,7 +74,7 @@ _BARE_NOTE = regex.compile(
     """,
     regex.X | regex.S,
 )
-_FENCED = regex.compile(r"(?<!\w)(\*|%|\+\+|#)(\w[\w -]{0,40})\1(?!\w)")  # *laughs*, ++noise++
+_FENCED = regex.compile(r"(?<!\w)(\*|%|\+\+|#)(\w[\w .'’-]{0,40})\1(?!\w)")  # *laughs*, ++noise++
 # Marks round speech, and how it was said: <<laughing> a b>, <<fs>a>, <@ a b @>, [2 a b 2], >a b<, <en>a</en>.
 _MANNERS = [
     regex.compile(pattern)
@@ -99,6 +111,7 @@ _SCOPE = regex.compile(r"<([^<>]*+)>(?=\s*\[(?:[/?!<>*]|[:=%^]+!? ))")  # the wo
 _CORRECTION = regex.compile(r"<[^<>]++> ?\[([^\[\]]++)\]")
 _OF_CONVERSATION = regex.compile(r"\((?:\.{1,2}|-{1,3}|\d?\.\d{1,2}|Hx?)\)")
 _DELIVERY = regex.compile(r"(?<=[\p{L}\p{M}]):+|\(h+\)|[↑↓°£]|(?<!\S)h{2,}(?!\w)")
+_ELIDED_TONE = regex.compile(r"(?<=[\p{L}\p{M}]['’]?\d{0,3})\(\d{1,3}\)")  # ja1a(3)=e2
 _UNHEARD_SYLLABLE = regex.compile(r"(?<![\w'’-])X(?![\w'’-])")
 
 
@@ -158,7 +171,7 @@ class Markup:
             text, count = _BRACKET.subn(partial(self._without_bracket, notes, undecided), _unwrapped(text))
             if not count:
                 break
-        for word in plain_words(" ".join(_UNCLOSED.findall(text))):
+        for word in note_words(" ".join(_UNCLOSED.findall(text))):
             if word in UNWRITTEN or word in EVENTS or word in REMARKS:
                 undecided += [] if word in self._vocabulary else [word]
         pieces = _IN_WORD.sub("", text).translate(self._shown).split(_GAP)
@@ -168,15 +181,15 @@ class Markup:
     def _without_bare_marks(self, text: str, notes: _Notes) -> str:
         """Read the marks that need no pairing of brackets."""
 
-        def noted(match: regex.Match[str]) -> str:
+        def noted(match: regex.Match[str], gap: str = " ") -> str:
             notes.append((NOTES, match[0]))
-            return " "
+            return gap
 
         def hidden(word: regex.Match[str]) -> str:
             return word[0].translate(self._hidden) if any(map(str.isalpha, word[0])) else word[0]
 
         def fenced(match: regex.Match[str]) -> str:
-            words = plain_words(match[2])
+            words = note_words(match[2])
             if words and UNWRITTEN.issuperset(words) and self._vocabulary.isdisjoint(words):
                 return _GAP
             return noted(match) if _names_event(words) else match[0]
@@ -185,6 +198,8 @@ class Markup:
         if self._hidden:
             text = self._word.sub(hidden, text)
         text = _FENCED.sub(fenced, _BARE_NOTE.sub(noted, _SCOPE.sub(r"\1", text)))
+        if "(" in text and self._elides_tones:
+            text = _ELIDED_TONE.sub(partial(noted, gap=""), text)
         if "@" in text and self._has_special_forms:
             text = _SPECIAL_FORM.sub("", text)
         if self._is_chat:
@@ -216,7 +231,7 @@ class Markup:
         return match[2]
 
     def _judge(self, bracket: str, inside: str) -> _Is:
-        words = plain_words(inside)
+        words = note_words(inside)
         if _GAP in inside:
             return _Is.HOLE
         if _PAUSE.fullmatch(inside) or (bracket, inside) in _FIXED_TAGS:
@@ -336,7 +351,7 @@ class Markup:
         """The kinds of bracket that hold some tags that are sure, and mostly tags."""
         found = set()
         for bracket, contents in self._contents.items():
-            counted = [(plain_words(inside), count) for inside, count in contents.items()]
+            counted = [(note_words(inside), count) for inside, count in contents.items()]
             tags = sum(count for words, count in counted if _by_its_words(words) or _names_event(words))
             if 2 * tags >= contents.total() and any(_by_its_words(words) for words, _ in counted):
                 found.add(bracket)
@@ -366,7 +381,7 @@ class Markup:
     @cached_property
     def _has_corrections(self) -> bool:
         """Whether `<a slip> [its correction]` recurs, as in Pangloss. Square brackets then go unsaid."""
-        found = (plain_words(inside) for inside in _CORRECTION.findall(_BARE_NOTE.sub(" ", self._whole)))
+        found = (note_words(inside) for inside in _CORRECTION.findall(_BARE_NOTE.sub(" ", self._whole)))
         return sum(bool(words) and not _by_its_words(words) for words in found) >= _RECURRING
 
     @cached_property
@@ -375,10 +390,16 @@ class Markup:
 
     @cached_property
     def _marks_delivery(self) -> bool:
-        """Whether a colon draws out a sound. Elsewhere it may spell a long vowel, and an arrow a tone."""
-        return (
-            ":" not in self._letters and self._is_conversation and bool(regex.search(r"\p{L}::", self._whole))
-        )
+        """Whether a colon draws out a sound. Where few are doubled, it spells a long vowel."""
+        if ":" in self._letters or not self._is_conversation:
+            return False
+        colons = regex.findall(r"(?<=[\p{L}\p{M}])(?:::++|:(?=\p{L}))", self._whole)
+        return len(colons) > 0 and 4 * sum(len(run) > 1 for run in colons) >= len(colons)
+
+    @cached_property
+    def _elides_tones(self) -> bool:
+        """Whether most words have tone digits, so that one in brackets is a tone that is not said."""
+        return 2 * len(regex.findall(r"\p{L}\d", self._whole)) > len(self._whole.split())
 
     @cached_property
     def _has_special_forms(self) -> bool:
@@ -399,7 +420,7 @@ def _names_only_sounds(words: list[str]) -> bool:
 
 def _by_its_words(words: list[str]) -> _Is | None:
     """Judge a tag that holds only the words of notes."""
-    if words and all(not word.strip("x") for word in words):
+    if words and all(not word.strip("xх") for word in words):
         return _Is.HOLE
     if not UNWRITTEN.isdisjoint(words):
         known = all(word in UNWRITTEN or word in EVENTS or word in QUALIFIERS for word in words)
@@ -436,9 +457,9 @@ def read_babel(transcript: str) -> Reading:
     notes = []
 
     def removed(tag: regex.Match[str]) -> str:
-        if tag[0].startswith("(") or not UNWRITTEN.isdisjoint(plain_words(tag[0])):
+        if tag[0].startswith("(") or not UNWRITTEN.isdisjoint(note_words(tag[0])):
             return _GAP
-        is_known = tag[0] in _BABEL_CHANGES or _names_event(plain_words(tag[0]))
+        is_known = tag[0] in _BABEL_CHANGES or _names_event(note_words(tag[0]))
         notes.append((NOTES if is_known else UNKNOWN_TAGS, tag[0]))
         return " "
 

@@ -9,6 +9,22 @@ import regex
 
 _WORD = regex.compile(r"[\p{L}\p{M}]+")
 _ACCENT = regex.compile(r"[\u0300-\u036f]")
+# Stems take in the endings, abbreviations and usual misspellings. Then come phrases such as "pas clair".
+_NOT_HEARD = regex.compile(
+    r"""\b(?:
+        (?: [iu]n\w{0,3}tel+[ie]g | inint | in[ao]ud | incomp(?:r|\b) | inenten | indistin | inescuch
+        | inde(?:s?cifr|chiffr|cipher) | impercep?t | il+(?:egi[bv]|isib) | confus[oa]?\b | uninterpr
+        | unverst | undeutl | unklar | unhoe?rb | unleserl | genuschel | nuschel | onverst | onduidel
+        | нрзб | неразб | непонят | невнят | несл[ыи]ш | неясн | нечетк | нерасслыш | samar\b | anlas[iı]lm )
+      | (?: (?:not|can\ t|cant|cannot|hard\ to|pas|peu|non|mal|no|nao|poco|pouco|nicht|kaum|schwer|schlecht
+              |не|плохо|tidak|tak|tdk|gak|nggak|kurang|susah)
+            \ ?(?:(?:se|es|est|da\ para|tres|muy|zu|bisa|dapat|begitu)\ )? )
+        (?: clear | clair | clar[oa] | hear | underst | audi[bv] | intel+ig | compr[eia] | enti?end | escuch
+        | oye | ouve | percep?[bt] | verst[ae] | hoe?rbar | deutlich | klar | разбор | слышн | понятн | ясно
+        | jelas | (?:ter|ke|di)dengar | dimengerti | dipahami )
+    )\w*""",
+    regex.X,
+)
 
 
 def plain_words(text: str) -> list[str]:
@@ -17,25 +33,29 @@ def plain_words(text: str) -> list[str]:
     return _WORD.findall(text.casefold())
 
 
+def note_words(text: str) -> list[str]:
+    """Return the plain words of a note, with one word for every way of saying "unintelligible"."""
+    return _NOT_HEARD.sub("unintelligible", " ".join(plain_words(text))).split()
+
+
 def _words(listed: str) -> frozenset[str]:
     return frozenset(plain_words(listed))
 
 
 # The note stands for speech that is not written out.
 UNWRITTEN = _words("""
-    unk unknown oov ui spn unintelligible unintell unintel unint incomprehensible incomp inaudible inaud
-    inaudibly unclear indistinct indistinctly indiscernible indecipherable illegible garbled uncertain unsure
+    unk unknown oov ui spn unintelligible unint unclear indiscernible garbled uncertain unsure
     unidentifiable untranscribed untranscribable transcribed mumble mumbles mumbled mumbling mutters muttering
     babble babbles babbling chatter crosstalk overlap overlapping prompt foreign fm fs spoken missing omitted
     skipped ignore junk redacted anonymised anonymized anon censored bleep bleeped name placename
     speaks speaking says saying talks talking asks answers replies whispers sings singing sung song prays
     english spanish portuguese french russian indonesian malay swahili arabic hindi chinese pisin kriol
     bislama eng spa fra lang language codeswitch switching
-    ininteligible incomprensible inentendible habla hablan hablando canta cantando espanol castellano ingles
-    ininteligível incompreensível inaudível fala falando portugues
-    inintelligible incompréhensible parle chante français anglais
-    unverständlich unv unverst spricht singt onverstaanbaar incomprensibile
-    неразборчиво нрзб нрзбр неясно говорит поёт jelas haieleweki haisikiki 听不清 聽不清
+    habla hablan hablando canta cantando espanol castellano ingles
+    fala falando portugues
+    parle chante français anglais
+    unv spricht singt
+    говорит поёт jelas haieleweki haisikiki 听不清 聽不清
 """)
 
 # The note names a sound that is no word, or a silence.

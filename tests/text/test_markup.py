@@ -161,3 +161,32 @@ def test_no_word_is_lost_without_account():
             found = Normaliser("swa")(" ".join([reading.text, *(note for _, note in reading.notes)]))
             assert sorted(found) == sorted(Normaliser("swa")(text)) and "xxx" not in found, text
     assert kept > 500
+
+
+NOT_HEARD = """incompris|inaud.|incompr.|illisible|indéchiffrable|pas clair|Inintelligible 00:12|unitelligible
+|confuso|indistinto|inint.|indescifrable|no se entiende|imperceptível|inaudível|não se entende|tidak jelas
+|takjelas|tidak terdengar|samar|нрзб.|неразб.|непонятно|невнятно|не слышно|ххх|unverstaendlich|undeutlich
+|unhörbar|unverständl.|nicht verständlich|can't hear"""
+
+
+@pytest.mark.parametrize("note", [note.strip() for note in NOT_HEARD.split("|")])
+def test_unintelligible_is_no_tag_in_any_working_language(note):
+    for marks in ("[{}]", "({})", "(({}))", "<{}>", "{{{}}}", "*{}*"):
+        first, *others = (f"{word} {marks.format(note)} kesho" for word in ("mimi", "pia", "leo"))
+        assert read(first) == read(first, *others, "leo [noise] <noise> (.)") == HOLE
+
+
+@pytest.mark.parametrize("hole", ["ххх", "нрзб", "¿?", "inaudível", "inintelligible"])
+def test_bare_marks_of_other_languages_are_holes(hole):
+    assert read(f"mimi {hole} kesho") == HOLE
+
+
+def test_one_drawn_out_vowel_does_not_cost_a_corpus_its_long_vowels():
+    lines = ["ce:mo'o g ki:", "to:n (.) ha::ha", "s-ke:g a:ñi"]
+    assert Markup(lines).read(lines[0]).text == lines[0]
+
+
+def test_an_elided_tone_goes_and_its_word_stays_whole():
+    lines = ["ja1a(3)=e2 ki'3in(3)=on4", "ndi4ka3 ko1o3"]
+    assert Markup(lines).read(lines[0])[:2] == (["ja1a=e2 ki'3in=on4"], "")
+    assert read("mimi pia(3) kesho") == UNDECIDED
