@@ -68,7 +68,7 @@ def read_aloud(passages: Sequence[Passage], normaliser: Normaliser, source: str 
         for number, piece in enumerate(pieces):
             if number and words[-1:] != [HOLE_MARK]:
                 words.append(HOLE_MARK)
-            for clause in _CLAUSE_END.split(piece):
+            for clause in _CLAUSE_END.split(normaliser.unquoted(piece)):
                 starts.add(len(words))
                 words += spell_numbers(" ".join(normaliser(clause)), normaliser.lang).split()
         if words:

@@ -13,7 +13,7 @@ from plm.errors import InputError
 from plm.files.cells import NumberedCells, read_rows
 from plm.lexicon.entries import Pronunciation
 from plm.lexicon.ipa import read_phones
-from plm.text.normalise import Normaliser
+from plm.text.normalise import APOSTROPHE_LETTER, Normaliser
 
 log = logging.getLogger(__name__)
 
@@ -124,7 +124,10 @@ def letter_rules(normaliser: Normaliser) -> Rules:
     silent = normaliser.silent_marks
     letters = [*normaliser.alphabet, *odd_letters(normaliser)]
 
+    edge = "'" if "'" in letters else APOSTROPHE_LETTER  # a word keeps ʼ at its edges, but it is one sound
+
     def spell(word: str) -> Spelt:
+        word = word.replace(APOSTROPHE_LETTER, edge)
         return tuple(unit for unit in split_letters(word) if unit not in silent), []
 
     by_alphabet = _longest_first({one: (one,) for one in letters}, silent, normaliser.tone_characters)

@@ -45,6 +45,12 @@ _QUESTIONS = (
         lambda known: known.apostrophes is None and not known.letters and "'" not in known.letter_marks,
     ),
     _Question(
+        "Are the ʻokina, the saltillo and the apostrophe one letter?",
+        "glottal_letter",
+        evidence.glottal_letter,
+        lambda known: known.glottal_letter is None and not known.letters and "'" not in (known.marks or ""),
+    ),
+    _Question(
         "Do hyphens and equals signs break a word into morphemes?",
         "joiners",
         evidence.joiners,
@@ -55,6 +61,12 @@ _QUESTIONS = (
         "marks",
         evidence.marks,
         lambda known: known.marks is None and not known.letters,
+    ),
+    _Question(
+        "Is punctuation before a letter a click?",
+        "clicks",
+        evidence.clicks,
+        lambda known: known.clicks is None and known.marks is None and not known.letters,
     ),
     _Question(
         "Are tones written with digits or tone letters?",
@@ -164,8 +176,8 @@ def _sample(normaliser: Normaliser, lines: Sequence[str]) -> Sample:
     return Sample(spell("\n".join(lines)).split("\n"), is_standard=normaliser.lang in _STANDARD.split())
 
 
-def _strength(found: Evidence) -> tuple[Weight, bool, int, float]:
-    return found.weight, found.value != "inner", len(found.value), found.share
+def _strength(found: Evidence) -> tuple[bool, Weight, bool, int, float]:
+    return bool(found.words), found.weight, found.value != "inner", len(found.value), found.share
 
 
 def _took_tone_digits(findings: Sequence[Finding]) -> bool:
@@ -176,8 +188,8 @@ def _finding(
     question: _Question, found: Evidence, declared: Normaliser, earlier: Normaliser | None
 ) -> Finding:
     usual = {"apostrophes": "silent", "joiners": declared.usual_joiners}.get(question.setting, "")
-    if found.weight == Weight.NONE:
-        return Finding(question.text, question.setting, usual, None, "")
+    if found.weight == Weight.NONE or not found.words:
+        return Finding(question.text, question.setting, found.value if found.weight else usual, None, "")
     examples = f"{', '.join(word for word, _ in found.words.most_common(4))} ({found.share:.1%} of the words)"
     if found.weight == Weight.CLEAR:
         return Finding(question.text, question.setting, found.value, None, examples)

@@ -3,29 +3,37 @@
 Evidence is a share of the running words, which stays the same as a corpus grows.
 """
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from enum import IntEnum
 from functools import cached_property
 from typing import NamedTuple
 
 import regex
 
+from plm.text.normalise import GLOTTAL_LETTERS
 from plm.text.unspaced import has_unspaced
 
 _VOWELS = "aeiouyɛɔəɨʉɪʊɑæøœɯɤʌɐɒıεέωώàáâãäåèéêëìíîïòóôõöùúûüāēīōūǎěǐǒǔąęįǫųẽĩũẹịọụаеёиоуыэюяәөүі"
 _VOWEL = rf"(?i:[{_VOWELS}])\p{{M}}*"
 _SMALL = r"[\p{Ll}ʔ]\p{M}*"
-_EDGES = regex.compile(r"^[^\p{L}\p{N}]++|[^\p{L}\p{M}\p{N}\p{Sk}]++$")
+_EDGES = regex.compile(r"^(?:(?![!|]'\p{L})[^\p{L}\p{N}])++|[^\p{L}\p{M}\p{N}\p{Sk}]++$")
 _NOT_A_WORD = regex.compile(r"://|www\.|@.+\.\p{L}|&#?\w+;|.{80}")  # addresses and the remains of HTML
 
 _QUOTATION = regex.compile(r"(?<![\p{L}\p{M}])'(?=\p{L})(?:[^']|(?<=[\p{L}\p{M}])'(?=\p{L}))*+'")
 _CLOSING = regex.compile(r"[.,?!]'")
-_FINAL = regex.compile(r"[\p{L}\p{M}]['ʼ](?![\p{L}'])")
-_INITIAL = regex.compile(r"(?<![\p{L}\p{M}\p{N}'])['ʼ]\p{Ll}")
+_TONE = r"\p{N}˥-˫"
+_FINAL = regex.compile(rf"[\p{{L}}\p{{M}}][{_TONE}]{{0,3}}['ʼ](?![{_TONE}]{{0,3}}\p{{L}}|')")
+_INITIAL = regex.compile(r"(?<![\p{L}\p{M}\p{N}˥-˫'!|])['ʼ]\p{Ll}")
 _ELISION = regex.compile(rf"(?<![\p{{L}}\p{{M}}])(?:(?!{_VOWEL})\p{{L}}|[yY]){{1,3}}'(?= +{_VOWEL})")
-_INNER = regex.compile(r"[\p{L}\p{M}]'\p{L}")
-_GLOTTAL = regex.compile(rf"(?:{_VOWEL}|(?i:[ptkqcxčƛłʷ]|ch|t[szlx]))'(?!(?:s|t|d|m|ll|re|ve)$)\p{{L}}")
+_BEFORE_LETTER = rf"(?:'|[{_TONE}]{{1,3}}['ʼ]|['ʼ][{_TONE}]{{1,3}})"  # an apostrophe, and a tone beside it
+_INNER = regex.compile(rf"[\p{{L}}\p{{M}}!|]{_BEFORE_LETTER}\p{{L}}")
+_GLOTTAL = regex.compile(
+    rf"(?:{_VOWEL}|(?i:[ptkqcxčƛłʷǀǁǂǃ!|]|ch|t[szlx])){_BEFORE_LETTER}(?!(?:s|t|d|m|ll|re|ve)$)\p{{L}}"
+)
+_GLOTTAL_LETTER = regex.compile(f"[{GLOTTAL_LETTERS}]")
+_CLICKS = "!|/=#‡≠"
+_CLICK = regex.compile(rf"^['\"“(]*+([{_CLICKS}])\1?'?(?!.*\w[/#]\W*$)\p{{L}}")
 
 _SYLLABLES = regex.compile(r"(?:[^\p{N}]+\p{N}{1,3})+[^\p{N}]*|(?:\p{No}{1,3}[^\p{N}]+)+\p{No}{0,3}")
 _TONE_DIGITS = ("012345", "⁰¹²³⁴⁵", "₀₁₂₃₄₅")
@@ -64,8 +72,7 @@ class Sample:
         self.tokens = {
             token: count
             for token, count in tokens.items()
-            if not (token.isalpha() and token[1:].islower())
-            and not (_NOT_A_WORD.search(token) or has_unspaced(token))
+            if not _is_plain(token) and not (_NOT_A_WORD.search(token) or has_unspaced(token))
         }
         self.counts = tokens
 
@@ -74,7 +81,7 @@ class Sample:
         """The tokens that are more than plain letters, without the punctuation at their edges."""
         words: Counter[str] = Counter()
         for token, count in self.tokens.items():
-            if not ((word := _EDGES.sub("", token)).isalpha() and word[1:].islower()):
+            if not _is_plain(word := _EDGES.sub("", token)):
                 words[word] += count
         return words
 
@@ -96,6 +103,10 @@ class Sample:
         return Evidence(weight, value, words, share)
 
 
+def _is_plain(token: str) -> bool:
+    return token.isalpha() and token[1:].islower() and "ʼ" not in token
+
+
 def _at_most_split(evidence: Evidence) -> Evidence:
     return evidence._replace(weight=min(evidence.weight, Weight.SPLIT))
 
@@ -111,6 +122,10 @@ def _common(words: Counter[str], pattern: str, least: float) -> str:
 
 def apostrophes(sample: Sample) -> Evidence:
     """Glottal stops and ejectives, as against quotation marks and elision."""
+    if _lettered(sample) and _glottal_spellings(sample).weight == Weight.CLEAR:
+        # Other sources may have an apostrophe wherever this one has its letter.
+        text = _GLOTTAL_LETTER.sub("ʼ", "\n".join(sample.lines))
+        sample = Sample(regex.sub(r"(?<=\w)ʼ(?=\w)", "'", text).split("\n"), is_standard=sample.is_standard)
     unelided: Counter[str] = Counter()
     loose: Counter[str] = Counter()  # the tokens once quotation marks are gone too
     for line in sample.lines:
@@ -146,6 +161,48 @@ def _unquoted(match: regex.Match[str]) -> str:
     return match[0][1:-1]
 
 
+def glottal_letter(sample: Sample) -> Evidence:
+    """The ʻokina or the saltillo, as against another letter than the apostrophe, such as an ayin."""
+    if _lettered(sample):
+        return _glottal_spellings(sample)
+    is_letter = apostrophes(sample).weight == Weight.CLEAR
+    return Evidence(Weight.CLEAR, "'", Counter(), 0.0) if is_letter else NOTHING
+
+
+def _lettered(sample: Sample) -> Counter[str]:
+    return Counter({token: n for token, n in sample.counts.items() if _GLOTTAL_LETTER.search(token)})
+
+
+def _glottal_spellings(sample: Sample) -> Evidence:
+    """It is one letter if no word has an apostrophe, or if the same words are spelt both ways."""
+
+    def spellings(tokens: Iterable[str]) -> set[str]:
+        found = (regex.findall(r"[\w']*\w", regex.sub(f"[ʼ{GLOTTAL_LETTERS}]", "'", one)) for one in tokens)
+        return {word.lower() for words in found for word in words if "'" in word}
+
+    lettered = _lettered(sample)
+    unquoted = _QUOTATION.sub(_unquoted, "\n".join(sample.lines)).split()
+    own, typed = spellings(lettered), spellings({*unquoted} - lettered.keys())
+    letter = "ʻ" if "ʻ" in _common(lettered, _GLOTTAL_LETTER.pattern, 0.5) else "ꞌ"
+    evidence = sample.weigh(lettered, clear=0.002, split=0, value=letter)
+    is_one = 5 * len(own & typed) >= min(len(own), len(typed)) or 20 * len(typed) < len(own)
+    has_both = any(regex.search(r"\w['ʼ]\w", token) for token in lettered)
+    if sample.is_standard:
+        return evidence._replace(weight=Weight.NONE)
+    return evidence if is_one and not (has_both and not own & typed) else _at_most_split(evidence)
+
+
+def clicks(sample: Sample) -> Evidence:
+    """Clicks in typewriter signs, which start words, as against hashtags, clitics and /phonemes/."""
+    found: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for token, count in sample.tokens.items():
+        if match := _CLICK.match(token):
+            found[match[1]][token] += count
+    sure = sample.weigh(found["!"] + found["|"], clear=0.02, split=0.005)
+    value = "".join(mark for mark in _CLICKS if found[mark].total() > 0.03 * sure.words.total())
+    return sure._replace(value=value)
+
+
 def joiners(sample: Sample) -> Evidence:
     """Morpheme breaks, as against dashes and the hyphens of compounds."""
     broken = sample.find(r"[\p{L}\p{M}\p{Sk}]['\p{N}]{0,3}[-=~]'?\p{Ll}")
@@ -163,8 +220,9 @@ def joiners(sample: Sample) -> Evidence:
 def marks(sample: Sample) -> Evidence:
     """Other punctuation in the middle of words, such as a colon for length or @ for a vowel."""
     found: dict[str, Evidence] = {}
+    taken = clicked.value if (clicked := clicks(sample)).weight == Weight.CLEAR else ""
     for mark in ":·@^+*!?|%$#&/↓↑":
-        if not (every := sum(count for token, count in sample.tokens.items() if mark in token)):
+        if mark in taken or not (every := sum(n for token, n in sample.tokens.items() if mark in token)):
             continue
         before = _VOWEL if mark in ":·" else _SMALL
         words = sample.find(rf"{before}{regex.escape(mark, special_only=False)}\p{{Ll}}", _VOWEL)
@@ -190,7 +248,8 @@ def tones(sample: Sample) -> Evidence:
     lettered = sample.find(_TONE_LETTERS.pattern)
     if not lettered or numbered.weight == Weight.CLEAR:
         return numbered
-    letters = dict.fromkeys("˥˦˧˨˩" + _common(lettered, _TONE_LETTERS.pattern, 0))
+    floating = "#" if any(regex.search(r"\w#[˥-˩]", word) for word in lettered) else ""  # as in ʐwæ#˥
+    letters = dict.fromkeys("˥˦˧˨˩" + _common(lettered, _TONE_LETTERS.pattern, 0) + floating)
     return sample.weigh(lettered, clear=0, split=0, is_plain=True, value=" ".join(letters))
 
 

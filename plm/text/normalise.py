@@ -10,9 +10,11 @@ from typing import Any, Literal
 import regex
 
 from plm.errors import InputError
+from plm.text.quotations import without_colon_before_quotation, without_single_quotes
 from plm.text.unspaced import TSHEG, WordCutter, has_unspaced, join_words
 
 APOSTROPHE_LETTER = "ʼ"  # a letter to Unicode, so it is never a quotation mark
+GLOTTAL_LETTERS = "ʻꞌꞋ"  # the ʻokina and the saltillo, for which typists often put an apostrophe
 
 TRANSCRIPTS, BIBLE, DICTIONARY = "transcripts", "bible", "dictionary"  # the usual sources
 
@@ -21,7 +23,9 @@ _HYPHEN_IN_WORDS = frozenset({"ceb", "fil", "hil", "ilo", "tgl"})  # where it sp
 
 _VARIANTS = dict.fromkeys("’‘`´′", "'") | dict.fromkeys("‐‑", "-") | {"İ": "i", "\u200b": " ", "ـ": ""}
 _LATER_VARIANTS = dict.fromkeys("՛՜՞", "") | {"༌": TSHEG}  # Armenian puts its ? and ! inside a word
-_LATER_FIELDS = ("apostrophes", "joiners", "digits", "capitals", "words")  # those that word rules 1 lack
+# Word rules 1 lack these.
+_LATER_FIELDS = ("apostrophes", "glottal_letter", "joiners", "clicks", "digits", "capitals", "words")
+_ZERO_MORPH = regex.compile(r"[-=][Ø∅](?![\p{L}\p{M}])|(?<![\p{L}\p{M}])[Ø∅][-=]")
 _ACCENT_KEYS = "`´′"  # typed for an apostrophe, unless the orthography tells them from it
 _INVISIBLE = regex.compile(r"[\p{Cf}\ufe00-\ufe0f--\u200b-\u200d]", regex.V1)
 _TYPOGRAPHIC = regex.compile(r"[\ufb00-\ufdff\ufe70-\ufefc\uff01-\uff5e]+")  # ligatures, wide forms
@@ -68,6 +72,8 @@ class Normaliser:
     apostrophes: Literal["silent", "inner", "final", "initial", "anywhere"] | None = None
     joiners: str | None = None  # they stay inside a word, and are not said: "-="
     digits: str | None = None  # those that are letters or, if `tone_marks` has them too, tones: "7"
+    clicks: str | None = None  # punctuation that is a letter only before a letter: "!|"
+    glottal_letter: Literal["", "'", "ʻ", "ꞌ"] | None = None  # the three are one letter, and are written so
     capitals: str | None = None  # those that are letters of their own: "NS"
     words: tuple[str, ...] = ()  # what a script without spaces is cut into
     spaces: bool = False  # such a script has spaces here, so nothing is cut or joined
@@ -79,6 +85,7 @@ class Normaliser:
         for name, fits, kind in (
             ("marks", r"\S*", "them"),
             ("joiners", r"[\p{P}\p{S}]*", "punctuation marks"),
+            ("clicks", r"[\p{P}\p{S}]*", "punctuation marks"),
             ("digits", r"\p{N}*", "digits"),
             ("capitals", r"\p{Lu}*", "capital letters"),
         ):
@@ -157,7 +164,7 @@ class Normaliser:
         """The punctuation and digits that are letters, as they are spelt in normalised words."""
         apostrophe = "" if self.apostrophes in (None, "silent") else "'"
         digits = (digit for digit in self._digits if digit not in self.tone_characters)
-        return "".join(dict.fromkeys([*self._marks, *apostrophe, *digits]))
+        return "".join(dict.fromkeys([*self._marks, *(self.clicks or ""), *apostrophe, *digits]))
 
     @cached_property
     def silent_marks(self) -> str:
@@ -173,8 +180,9 @@ class Normaliser:
 
     @cached_property
     def tone_characters(self) -> str:
-        """`tone_marks` without the letters that carry them."""
-        return regex.sub(r"[\p{Ll}\p{Lu}\p{Lo}\s,◌]", "", unicodedata.normalize("NFD", self.tone_marks))
+        """`tone_marks` without the letters that carry them. A bare capital is a tone itself."""
+        marks = regex.sub(r"[\p{Ll}\p{Lu}\p{Lo}\s,◌]", "", unicodedata.normalize("NFD", self.tone_marks))
+        return marks + self._tone_capitals
 
     def without_tones(self, text: str) -> str:
         if not self.tone_characters:
@@ -199,9 +207,19 @@ class Normaliser:
             text = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFD", text)))
         return text
 
+    def unquoted(self, line: str) -> str:
+        """Remove the punctuation of quotations, where it would be taken for letters."""
+        if ":" in self._marks and not self._is_early:
+            line = without_colon_before_quotation(line)
+        if self.apostrophes in ("final", "initial", "anywhere"):
+            line = without_single_quotes(line, self.apostrophes)
+        return line
+
     def stretches(self, line: str) -> list[str]:
         """Return the words of a line before any is cut by the word list, or replaced."""
-        text = self.spell(line)
+        if self.joiners and "=" in self.joiners and ("Ø" in line or "∅" in line):
+            line = _ZERO_MORPH.sub("", line)
+        text = self.spell(self.unquoted(line))
         words, find = [], self._words_in
         for token in text.split():
             if token.isalpha():
@@ -210,6 +228,8 @@ class Normaliser:
                 words += find(token)
         if not text.isascii() and _CYRILLIC.search(text) and _LATIN.search(text):
             words = [_mend_cyrillic(word) for word in words]
+        if self._glottal_spelling:
+            words = [word.translate(self._glottal_spelling) for word in words]
         return words
 
     def _split(self, line: str) -> list[str]:
@@ -246,8 +266,17 @@ class Normaliser:
             declared = set(f"{self.marks or ''}{self.letters}{self.tone_marks}")
             apart = declared if len(declared & set(f"'’{APOSTROPHE_LETTER}{_ACCENT_KEYS}")) > 1 else set()
             kept = (apart | set(self.tone_marks)) & set(_ACCENT_KEYS) | declared & set("՛՜՞")
+            if self.glottal_letter == "'":
+                table |= dict.fromkeys(GLOTTAL_LETTERS, APOSTROPHE_LETTER)
             table = {old: new for old, new in (table | _LATER_VARIANTS).items() if old not in kept}
         return partial(re.compile(f"[{re.escape(''.join(table))}]").sub, lambda match: table[match[0]])
+
+    @cached_property
+    def _glottal_spelling(self) -> dict[int, str]:
+        """It applies once words are found, since a quotation mark is no letter."""
+        if not self.glottal_letter or self.glottal_letter == "'":
+            return {}
+        return dict.fromkeys(map(ord, f"'{APOSTROPHE_LETTER}{GLOTTAL_LETTERS}"), self.glottal_letter)
 
     @cached_property
     def _marks(self) -> str:
@@ -285,7 +314,12 @@ class Normaliser:
         inner = {letter for letter in letters if letter[0].islower()} - small  # such as kW
         is_in_both_cases = len(twins) > 1 and len({twin.lower() for twin in twins}) > 0.8 * len(small)
         own = inner if is_in_both_cases else inner | twins
-        return frozenset(filter(str.isupper, "".join([*own, self.capitals or ""])))
+        return frozenset(filter(str.isupper, "".join([*own, self.capitals or "", self._tone_capitals])))
+
+    @cached_property
+    def _tone_capitals(self) -> str:
+        bare = regex.findall(r"(?<![^\s,])[A-Z](?![^\s,])", self.tone_marks)
+        return "" if self._is_early else "".join(bare)
 
     @cached_property
     def _respelt_capitals(self) -> frozenset[str]:
@@ -295,8 +329,9 @@ class Normaliser:
     @cached_property
     def _plain_apostrophe(self) -> regex.Pattern[str]:
         """It finds ʼ wherever ' would be kept too."""
-        before = "" if self.apostrophes == "initial" else r"(?<=[\p{L}\p{M}])"
-        after = "" if self.apostrophes == "final" else r"(?=\p{L})"
+        tones = "" if self._is_early else _escaped(self.tone_characters + self._digits)
+        before = "" if self.apostrophes == "initial" else rf"(?<=[\p{{L}}\p{{M}}{tones}])"
+        after = "" if self.apostrophes == "final" else rf"(?=[\p{{L}}{tones}])"
         return regex.compile(APOSTROPHE_LETTER if "'" in self._marks else before + APOSTROPHE_LETTER + after)
 
     @cached_property
@@ -321,15 +356,16 @@ class Normaliser:
             joiner += r'|"(?<=\p{WB=Hebrew_Letter}.)(?=\p{WB=Hebrew_Letter})'
             joiner += f"|{TSHEG}(?=\\p{{L}})"
         run = rf"[{letters}][{letters}{marks}]*"
-        if punctuated := [letter for letter in self.alphabet if regex.search(r"[\p{P}\p{S}]", letter)]:
-            whole = "|".join(map(regex.escape, punctuated))  # such as ng', even at a word's edge
+        # Such as ng', even at a word's edge.
+        punctuated = [regex.escape(one) for one in self.alphabet if regex.search(r"[\p{P}\p{S}]", one)]
+        if self.clicks:
+            punctuated.append(rf"[{_escaped(self.clicks)}]{{1,3}}(?='?\p{{L}})")
+        if whole := "|".join(punctuated):
             run = rf"(?:{whole}|[{letters}])(?:{whole}|[{letters}{marks}])*+"
-        word = rf"{run}(?:(?:{joiner}){run})*"
-        if self.apostrophes == "final":  # and also before a joiner, as in ka'-ta
-            word = rf"{run}(?:(?:'?(?:{joiner})){run})*'?"
-        elif self.apostrophes == "initial":
-            word = rf"'?{run}(?:(?:(?:{joiner})'?){run})*"
-        return regex.compile(word, regex.V1)
+        if self.apostrophes in ("inner", "final", "initial"):  # beside a joiner it is inside, as in ka'-ta
+            joiner = rf"'?(?:{joiner})'?"
+        initial, final = ("'?" if self.apostrophes == edge else "" for edge in ("initial", "final"))
+        return regex.compile(rf"{initial}{run}(?:(?:{joiner}){run})*{final}", regex.V1)
 
     @cached_property
     def _cut(self) -> WordCutter:

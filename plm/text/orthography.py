@@ -10,6 +10,8 @@ from plm.text.normalise import Normaliser
 
 _ADVICE = {
     "apostrophes": '"silent", or a letter: "inner" (t\'a), also "final" (ka\') or "initial", or "anywhere".',
+    "glottal_letter": 'With "ʻ", "ꞌ" or "\'", each of them is written so. With "", they stay apart.',
+    "clicks": 'These are letters before a letter: with "!|", !nâ, ||nâ and nâ! are three words.',
     "joiners": 'These stay inside a word and are not said: with "-=", wasi-kuna=m is one word.',
     "marks": 'These are letters: with ":", ka and ka: are two words.',
     "tone_marks": 'These mark tone: "1 2 3", "˥ ˩" or "á à". With tones = "drop" they are removed.',

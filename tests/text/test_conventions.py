@@ -109,3 +109,42 @@ def test_the_benchmarks_transcripts_keep_their_words(shared, corpus, lang):
     normaliser, _ = worked_out(*lines, lang=lang)
     assert [*map(normaliser, lines)] == [*map(Normaliser(lang, word_rules=1), lines)]
     assert not normaliser.letter_marks
+
+
+@pytest.mark.parametrize(
+    ("line", "words", "letters"),
+    [
+        ("!Gâi ||goas! #khoab ge |gui kai!gâ #nû", "!gâi ||goas #khoab ge |gui kai!gâ #nû", "!|#"),
+        ("!nâ //nâ /nâ =nâ nâ", "!nâ //nâ /nâ =nâ nâ", "!/="),
+        ("ǀgui !nâ nâ! /x/", "ǀgui !nâ nâ x", "!"),
+        ("Ju|'hoan |'an !'an", "ju|'hoan |'an !'an", "!|'"),
+        ("#amani /kay/ =mi wasi!", "amani kay mi wasi", ""),
+        ("ña³ʼa² ña³'a² kaʼ¹an¹ ka'¹an¹", "ña³'a² ña³'a² ka'¹an¹ ka'¹an¹", "'"),
+        ("ma˥'a˩ ma˥ʼa˩ ma˥a˩", "ma˥'a˩ ma˥'a˩ ma˥a˩", "'"),
+        ("ʐwæ#˥ ʐwæ˥ | ʐwæ˧", "ʐwæ#˥ ʐwæ˥ ʐwæ˧", ""),
+        ("puri-Ø-n wasi=m wasi-∅-ta Ø-ri-n", "puri-n wasi=m wasi-ta ri-n", ""),
+    ],
+)
+def test_clicks_tones_and_zero_morphs_as_field_workers_type_them(line, words, letters):
+    normaliser, findings = worked_out(line)
+    assert normaliser(line) == words.split() == normaliser(words)
+    assert normaliser.letter_marks == letters and normaliser.apostrophes in ("silent", "inner")
+    assert not any(finding.other for finding in findings)
+
+
+@pytest.mark.parametrize(
+    ("transcript", "bible", "words"),
+    [
+        ("ʻai koʻu kou ʻāina", "‘Ai ko‘u ko'u “kou”", "ʻai koʻu koʻu kou"),
+        ("ʻai koʻu ko'u ‘ai", "ʻai ko’u", "ʻai koʻu"),
+        ("ya'a ka' ka", "Yaꞌa kaꞌ", "ya'a ka'"),
+        ("yaꞌa kaꞌ ka", "ya'a kaʼ ka’", "yaꞌa kaꞌ kaꞌ"),
+        ("saʻala ʻalim sa'ila ra's", "saʻala sa'ala", "saʻala sa'ala"),
+    ],
+)
+def test_other_sources_spell_the_glottal_stop_as_the_transcripts_do(transcript, bible, words):
+    assert worked_out(transcript)[0](bible) == words.split()
+
+
+def test_a_final_modifier_apostrophe_shows_that_other_sources_have_a_letter_there():
+    assert worked_out("ri jaʼ ri cheʼ")[0]("ja’ ja' jaʼ ja") == ["ja'", "ja'", "ja'", "ja"]

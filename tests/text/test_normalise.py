@@ -133,3 +133,8 @@ def test_the_first_word_rules_give_the_words_of_their_release():
     assert normalise.join(["กิน", "ข้าว"]) == "กิน ข้าว"
     with pytest.raises(InputError, match="word_rules = 2"):
         Normaliser("und", capitals="N", word_rules=1)
+
+
+def test_capitals_may_be_declared_as_tones():
+    chatino = Normaliser("cly", letters="a k l", tone_marks="A B á")
+    assert chatino("KlaA klaB") == ["klaA", "klaB"] and chatino.without_tones("klaB") == "kla"
