@@ -14,6 +14,7 @@ from plm.errors import InputError
 from plm.lexicon.dictionaries import is_dictionary, normalise_dictionaries, open_dictionary
 from plm.lexicon.entries import Lexicon, write_lexicon
 from plm.lexicon.g2p import G2pOptions, pronounce
+from plm.lexicon.headwords import HEADWORD_MARKS
 from plm.lexicon.lang_dir import phones_of
 from plm.lexicon.nearest import fit_to_tokens
 from plm.lexicon.pieces import train_pieces
@@ -58,6 +59,8 @@ def _read_sources(
     samples = samples_of(texts, declared)
     headwords = [(DICTIONARY, dictionary.sample()) for dictionary in opened]
     normaliser, _ = work_out(declared, [*samples, *headwords], warns_if_uncut=False)
+    if (set(normaliser.letter_marks) - set(declared.letter_marks)) & set(HEADWORD_MARKS):
+        opened = [open_dictionary(dictionary.path, normaliser, columns) for dictionary in opened]
     whole = uncut(normaliser)
     known = normalise_dictionaries(opened, whole)
     lists = {text: count_words(text, whole) for text in find_word_lists(texts, known, whole)}

@@ -18,7 +18,7 @@ from plm.text.normalise import DICTIONARY, Normaliser
 
 log = logging.getLogger(__name__)
 
-_LAST_DIGIT = regex.compile(r"(?<=^\D*[\p{L}\p{M}])[0-9]$")
+_LAST_DIGIT = regex.compile(r"(?<=^\P{N}*[\p{L}\p{M}]['’:]?)[0-9₀-₉]$")
 _NOT_A_WORD = regex.compile(r"<.*>|\[.*\]|!SIL|#\d+|-.*|.*-")
 
 _SAMPLE_WORDS = 20_000
@@ -28,17 +28,17 @@ _Reader = Callable[[Path, Tally], Lexicon]
 
 
 def _reader(
-    path: Path, wanted: Wanted, writing_system: str = "", *, is_known: bool = False
+    path: Path, wanted: Wanted, writing_system: str = "", letters: str = "", *, is_known: bool = False
 ) -> _Reader | None:
     """Return the reader of the first format that fits the file. `is_known` says that it is a dictionary."""
-    read_table = partial(spreadsheet.read, wanted=wanted)
+    read_table = partial(spreadsheet.read, wanted=wanted, letters=letters)
     if not path.is_file():
         return None
     if is_workbook(path):
         return read_table if is_known or spreadsheet.recognises(path, wanted) else None
     readers: tuple[tuple[Callable[[Path], bool], _Reader], ...] = (
-        (lift.recognises, partial(lift.read, writing_system=writing_system)),
-        (toolbox.recognises, toolbox.read),
+        (lift.recognises, partial(lift.read, writing_system=writing_system, letters=letters)),
+        (toolbox.recognises, partial(toolbox.read, letters=letters)),
         (babel.recognises, babel.read),
         (partial(spreadsheet.recognises, wanted=wanted), read_table),
         (partial(kaldi.recognises, any_units=is_known), kaldi.read),
@@ -73,7 +73,8 @@ class Dictionary(NamedTuple):
 
 def open_dictionary(path: Path, normaliser: Normaliser, columns: Sequence[str] = ()) -> Dictionary:
     account, wanted = Tally(), Wanted(normaliser.lang, columns)
-    read = _reader(path, wanted, normaliser.writing_system, is_known=True) or kaldi.read
+    system, letters = normaliser.writing_system, normaliser.letter_marks
+    read = _reader(path, wanted, system, letters, is_known=True) or kaldi.read
     return Dictionary(path, read(path, account), account, read not in (babel.read, kaldi.read))
 
 

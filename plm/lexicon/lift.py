@@ -27,7 +27,7 @@ def recognises(path: Path) -> bool:
         return ".lift" in map(str.lower, path.suffixes) or bool(regex.search(rb"<lift[\s>]", file.read(4096)))
 
 
-def read(path: Path, tally: Tally, writing_system: str = "") -> Lexicon:
+def read(path: Path, tally: Tally, writing_system: str = "", letters: str = "") -> Lexicon:
     """Headwords, citation forms and variants in one writing system, by default the headwords' commonest."""
     root = read_xml(path)
     entries = [entry for entry in root.iterfind("{*}entry") if not entry.get("dateDeleted")]
@@ -55,7 +55,7 @@ def read(path: Path, tally: Tally, writing_system: str = "") -> Lexicon:
             text.clear(keep_tail=True)
         if rest := "; ".join(filter(None, map(str.strip, element.itertext()))):
             tally.leave_out(reason, rest, place)
-    return lexicon_of(found, tally)
+    return lexicon_of(found, tally, letters)
 
 
 def _spellings_with_ipa(entry: Element, system: str) -> Iterator[tuple[Element, list[Element]]]:

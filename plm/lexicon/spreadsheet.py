@@ -87,14 +87,14 @@ def _holds_words(rows: Rows, column: int, share: float = 0.5) -> bool:
     return len(words) > share * len(rows) and 2 * len(set(cells)) > len(rows)
 
 
-def read(path: Path, tally: Tally, wanted: Wanted) -> Lexicon:
+def read(path: Path, tally: Tally, wanted: Wanted, letters: str = "") -> Lexicon:
     if not is_workbook(path):
         lines, rows = _head(path)
         sheet = Sheet("", stream_rows(read_lines(path), tally))
         is_cut = guess_separator(lines) or find_header(rows, wanted, in_prose=True) or is_dashed(lines)
         if not is_cut and _holds_words([[line.strip()] for line in lines], 0):  # one column
             sheet = Sheet("", [(number, [" ".join(cells)]) for number, cells in sheet.rows])
-        return lexicon_of(_entries(path, sheet, wanted, tally), tally)
+        return lexicon_of(_entries(path, sheet, wanted, tally), tally, letters)
     samples = {
         sheet.name: [cells for _, cells in islice(sheet.rows, _SAMPLE_ROWS)] for sheet in read_sheets(path)
     }
@@ -106,7 +106,7 @@ def read(path: Path, tally: Tally, wanted: Wanted) -> Lexicon:
     fitting = headed or [name for name, rows in samples.items() if _holds_words(rows, 0)] or samples
     sheets = wanted_sheets(path, lambda sheet: sheet.name in fitting or None, wanted, tally)
     entries = (_entries(f"{path}, sheet {sheet.name!r}", sheet, wanted, tally) for sheet, _ in sheets)
-    return lexicon_of(chain.from_iterable(entries), tally)
+    return lexicon_of(chain.from_iterable(entries), tally, letters)
 
 
 def _entries(source: str | Path, sheet: Sheet, wanted: Wanted, tally: Tally) -> Iterator[Entry]:

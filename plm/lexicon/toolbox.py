@@ -21,7 +21,7 @@ def recognises(path: Path) -> bool:
         return bool(regex.search(rb"(?:^(?:\xef\xbb\xbf)?|[\r\n])[ \t]*\\lx\s", file.read(1 << 16)))
 
 
-def read(path: Path, tally: Tally) -> Lexicon:
+def read(path: Path, tally: Tally, letters: str = "") -> Lexicon:
     entries = []
     for place, ((_, headword), *fields) in _records(path, tally):
         kinds = [text for marker, text in fields if marker in ("ps", "mt")]
@@ -35,7 +35,7 @@ def read(path: Path, tally: Tally) -> Lexicon:
         entries += [Entry(text, [], place) for marker, text in fields if marker in _OTHER_FORMS]
         if rest := [text for marker, text in fields if text and marker not in ("ph", "lc", *_OTHER_FORMS)]:
             tally.leave_out(OTHER_FIELDS, "; ".join(rest), place)
-    return lexicon_of(entries, tally)
+    return lexicon_of(entries, tally, letters)
 
 
 def _records(path: Path, tally: Tally) -> Iterator[tuple[str, Fields]]:

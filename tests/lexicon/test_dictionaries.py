@@ -4,8 +4,10 @@ import unicodedata
 import pytest
 
 from plm.errors import InputError
+from plm.lexicon.builder import make_lexicon
 from plm.lexicon.dictionaries import is_dictionary, read_dictionaries
 from plm.lexicon.entries import read_lexicon
+from plm.lexicon.g2p import G2pOptions
 from plm.text.normalise import Normaliser
 
 
@@ -152,3 +154,25 @@ def test_a_babel_lexicon_without_its_tabs_is_refused(tmp_path, separator):
 def test_a_morpheme_break_is_not_a_phone(tmp_path):
     (path := tmp_path / "a.db").write_text("\\lx kakani\n\\ph [ka-ka=ni]\n")
     assert read_dictionaries([path], Normaliser("mis")) == {"kakani": [tuple("kakani")]}
+
+
+@pytest.mark.parametrize(
+    ("declared", "headwords", "words"),
+    [
+        ({"clicks": "!/="}, "/nâ //nâ =nû kai/gui -ts =gui-", "/nâ //nâ =nû kai/gui"),
+        ({}, "kai/gui =nû ta₂", "kai gui ta"),
+        ({"tone_marks": "₂ ₃"}, "ta₂ ta₃", "ta₂ ta₃"),
+        ({"apostrophes": "final", "marks": ":"}, "tz'i'2 ja’₁ ki:2", "tz'i' ja' ki:"),
+    ],
+)
+def test_the_orthography_says_what_in_a_headword_is_a_letter(tmp_path, declared, headwords, words):
+    path = tmp_path / "toolbox.db"
+    path.write_text("".join(f"\\lx {word}\n" for word in headwords.split()), encoding="utf-8")
+    assert list(read_dictionaries([path], Normaliser("und", **declared))) == words.split()
+
+
+def test_clicks_that_a_text_shows_reach_the_dictionary(tmp_path):
+    (tmp_path / "toolbox.db").write_text("\\lx //goas\n\\lx =nû\n", encoding="utf-8")
+    (tmp_path / "text.txt").write_text("!gâi /gui =khoab ge\n", encoding="utf-8")
+    lexicon, _ = make_lexicon(sorted(tmp_path.iterdir()), tmp_path / "out", Normaliser("naq"), G2pOptions())
+    assert set(lexicon) == {"!gâi", "/gui", "=khoab", "ge", "//goas", "=nû"}
