@@ -26,6 +26,7 @@ _ADDED_RULES = {  # mostly letters that are common in names and loans, but not i
     "kaz-Cyrl": {"ъ": "", "ь": ""},
     "kaz-Cyrl-bab": {"і": "ɘ"},  # the table has only the Latin i, which normalised words lack
     "swa-Latn": {"c": "k", "q": "k", "x": "ks"},
+    "tgl-Latn": {f"-{vowel}": f"ʔ{vowel}" for vowel in "aeiou"},  # pag-asa
     "tur-Latn": {"â": "a", "î": "i", "û": "u", "q": "k", "w": "v", "x": "ks"},
 }
 _AS_TYPED = str.maketrans("’ʼӀӏ", "''іі")  # few keyboards have the Caucasian palochka

@@ -45,9 +45,12 @@ def with_one_set(
             ways.insert(is_large and not named, fitted)
         spell = _first_of([way.spell for way in ways])
         # A small dictionary that lacks letters of the text lacks their phones too.
-        if (is_large and holds_most) or not describe_misfit(
-            spell if is_large else analogy.spell, others, text
-        ):
+        if is_large:
+            fits = holds_most or not describe_misfit(spell, others, text)
+        else:
+            fits = not describe_misfit(analogy.spell, others, text)
+            fits = fits and _merged(spell, rules.spell, dictionary, others) <= _STRAY * len(text)
+        if fits:
             note = f"the dictionary's units are not those of {rules.name}, so other words take its units"
             return Rules(", or else ".join(way.name for way in ways), spell, notes=[note]), dictionary
 
@@ -75,6 +78,14 @@ def with_one_set(
 
 def _phones(spell: Speller, words: Iterable[str]) -> list[str]:
     return [phone for phones, unmapped in map(spell, words) if not unmapped for phone in phones]
+
+
+def _merged(spell: Speller, plain: Speller, dictionary: Lexicon, others: Iterable[str]) -> int:
+    """Count the `others` that would sound like a word from which the `plain` rules tell them apart."""
+    first = {phones: word for word, variants in dictionary.items() for phones in variants}
+    spelt = ((word, *spell(word)) for word in others)
+    pairs = [(word, first.setdefault(phones, word)) for word, phones, unmapped in spelt if not unmapped]
+    return sum(word != other and plain(word) != plain(other) for word, other in pairs)
 
 
 def _is_within(phones: Sequence[str], inventory: Collection[str]) -> bool:

@@ -130,3 +130,12 @@ def test_whatever_the_orthography_counts_as_a_letter_has_a_unit(orthography, wor
 def test_a_rule_gives_an_odd_letter_its_sound():
     normaliser = Normaliser("swa", capitals="S", digits="7")
     assert said("Sa7a sa", normaliser, rules={"S": "ʃ", "7": "ʔ"}) == ["ʃ a ʔ a", "s a"]
+
+
+@pytest.mark.parametrize("lang", ["tgl", "ceb"])
+def test_a_philippine_hyphen_before_a_vowel_is_a_glottal_stop(lang):
+    assert said("mat-a mata", Normaliser(lang)) == ["m a t ʔ a", "m a t a"]
+
+
+def test_letters_have_one_unit_for_an_apostrophe_however_it_is_written():
+    assert said("k'aʼ", Normaliser("quc", apostrophes="inner")) == ["k ' a '"]

@@ -61,3 +61,10 @@ def test_a_small_dictionary_that_holds_the_training_words_keeps_its_units():
     dictionary = {"ka": [("K", "AA")], "mi": [("M", "IY")]}
     g2p = choose_g2p(Counter(["ka", "mi"]), Normaliser("swa"), G2pOptions(), dictionary)
     assert g2p(["ka", "kima", "zuzu"]) == {"ka": [("K", "AA")], "kima": [("K", "IY", "M", "AA")]}
+
+
+@pytest.mark.parametrize("lang", ["que", "quy"])
+def test_a_small_dictionary_that_would_merge_two_words_gives_way(lang):
+    dictionary = {"t'anta": [("tʼ", *"anta")], "tanta": [(*"tanta",)], "q'ipi": [("qʼ", *"epe")]}
+    lexicon = pronounce([*dictionary, "qipi"], Normaliser(lang, apostrophes="inner"), dictionary=dictionary)
+    assert len({variants[0] for variants in lexicon.values()}) == 4
