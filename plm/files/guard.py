@@ -128,7 +128,9 @@ def check_file(path: Path, target: Path, new: Path | None = None) -> None:
     kind = claimed.kind
     with unwatched():
         content = ledger.fingerprint(target)
-        if ledger.holds(kind.name, content) or (new and ledger.fingerprint(new) == content):
+        if ledger.holds(kind.name, content) or ledger.is_marked(target, kind.name, content):
+            return
+        if new and ledger.fingerprint(new) == content:
             return
         if ledger.holds(kind.name, str(target)):
             raise InputError(f"{path}: has been changed since plm wrote it; {_WAY_OUT}")
@@ -143,9 +145,11 @@ def entering(target: Path, new: Path) -> Iterator[None]:
     if not command or current_redo() or (claimed := command.claim_of(target)).force:
         yield
         return
-    ledger.enter(claimed.kind.name, ledger.fingerprint(new))
+    kind, content = claimed.kind, ledger.fingerprint(new)
+    ledger.enter(kind.name, content)
+    ledger.mark(new, kind.name, content, needed=lambda: not kind.signed(new))
     yield
-    ledger.enter(claimed.kind.name, str(target))
+    ledger.enter(kind.name, str(target))
     command.written.add(target)
 
 

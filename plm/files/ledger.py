@@ -1,17 +1,22 @@
 """The ledger of the files that this user's commands have written, by content and by place.
 
 It holds digests alone, so it gives away no name or word. Losing it can only make plm refuse a file,
-or judge it by its signature.
+or judge it by its signature. A container or a cluster's node may have no home folder that lasts, so on Linux
+a file also has a mark of its own.
 """
 
 import hashlib
 import os
+import sys
 import zlib
+from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
 _BLOCK_BYTES = 1 << 20
+_ATTRIBUTE = "user.plm.written"
+_MARKS = ".written-by-plm"  # beside the files, on a disk that has no extended attributes
 
 
 def fingerprint(path: Path) -> str:
@@ -47,20 +52,47 @@ def enter(*fact: str) -> None:
 
 
 def holds(*fact: str) -> bool:
-    page, line = _entry(fact)
+    return _has_line(*_entry(fact))
+
+
+def mark(new: Path, kind: str, content: str, needed: Callable[[], bool]) -> None:
+    """Mark a file that is about to be renamed within its folder. Only a `needed` mark may take a file."""
+    if sys.platform == "linux":
+        line = f"{_digest((kind, content))}\n".encode()
+        try:
+            os.setxattr(new, _ATTRIBUTE, line)
+        except OSError:
+            with suppress(OSError):
+                if needed() and not is_marked(new, kind, content):
+                    _append(new.with_name(_MARKS), line)
+
+
+def is_marked(file: Path, kind: str, content: str) -> bool:
+    line = f"{_digest((kind, content))}\n".encode()
+    with suppress(OSError):
+        if sys.platform == "linux" and os.getxattr(file, _ATTRIBUTE) == line:
+            return True
+    return _has_line(file.with_name(_MARKS), line)
+
+
+def _has_line(page: str | Path, line: bytes) -> bool:
     try:
         return line in Path(page).read_bytes()
     except OSError:
         return False
 
 
-def _append(page: str, line: bytes) -> None:
+def _append(page: str | Path, line: bytes) -> None:
     with open(page, "ab", buffering=0) as file:  # noqa: PTH123  (as below)
         file.write(line)
 
 
+def _digest(fact: tuple[str, ...]) -> str:
+    return hashlib.blake2b(os.fsencode("\0".join(fact)), digest_size=9).hexdigest()
+
+
 def _entry(fact: tuple[str, ...]) -> tuple[str, bytes]:
-    digest = hashlib.blake2b(os.fsencode("\0".join(fact)), digest_size=9).hexdigest()
+    digest = _digest(fact)
     # Paths are text here, since making Path objects would take longer than the writing.
     state = os.environ.get("XDG_STATE_HOME") or os.environ.get("LOCALAPPDATA") or _usual_state_folder()
     return f"{state}/plm/written/{digest[:2]}", f"{digest[2:]}\n".encode()

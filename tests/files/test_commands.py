@@ -5,6 +5,8 @@ import gzip
 import os
 import shutil
 import stat
+import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +16,8 @@ from plm.cli.main import COMMANDS, main
 from plm.files.contents import RECORD
 from tests.cli import test_any_lm
 from tests.docs.commands import command_parser, leaves
+from tests.files.test_replacing import refuse
+from tests.skips import excuse
 
 folder = test_any_lm.folder  # a fixture: speech, its posteriors and lattices, and every kind of LM
 
@@ -202,6 +206,9 @@ def test_an_earlier_output_is_replaced_with_nothing_lost_or_laid_open(writes, re
     (shutil.copytree if row.inner else shutil.copy)(out, "copy")
     is_replaced("copy")
     shutil.rmtree(tmp_path / "state", ignore_errors=True)  # as release 0.3.0 left it
+    for path in filter(Path.is_file, (file, *Path(out).rglob("*"))):
+        with suppress(OSError, AttributeError):
+            os.removexattr(path, "user.plm.written")
     if row.inner:
         Path(out, RECORD).unlink(missing_ok=True)
     is_replaced("out")
@@ -247,10 +254,21 @@ def test_an_output_of_another_kind_is_refused(writes, refuses):
     refuses(f"{DECODE} --out out")
 
 
-def test_an_output_is_replaced_by_a_different_one(writes):
+@pytest.mark.parametrize("lost", ["nothing", "home", "home and attributes"])
+def test_an_output_is_replaced_by_a_different_one(writes, refuses, monkeypatch, lost):
+    if lost != "nothing":
+        if sys.platform != "linux":
+            excuse("files are marked only on Linux")
+        monkeypatch.setenv("XDG_STATE_HOME", os.devnull)
+    if lost == "home and attributes":
+        monkeypatch.setattr(os, "setxattr", refuse)
     for text in ("text.txt", "reference.txt"):
-        writes(f"lexicon {text} --lang swa --g2p letters --out out")
+        writes(line := f"lexicon {text} --lang swa --g2p letters --out out")
     assert "u u" in Path("out").read_text(encoding="utf-8").splitlines()
+    refuses(f"{DECODE} --out out")
+    with Path("out").open("a", encoding="utf-8") as file:
+        file.write("mine m i n e\n")
+    refuses(line)
 
 
 def test_an_unknown_lexicon_is_replaced_only_if_no_entry_is_lost(writes, refuses):
