@@ -73,6 +73,13 @@ def finished_result(task: Task, exp: Path) -> dict[str, Any]:
         return RESULT.read(result_path(exp, task.name))
 
 
+def rewrite_pages(exp: Path, write: Callable[[], None], names: Sequence[str]) -> None:
+    """Write the pages of results anew. As a task does, this keeps a copy of any that the user has edited."""
+    task = Task("pages", write, [], [exp / name for name in names], revision=1)
+    with task_lock(task, exp):
+        Stamps(exp / CACHE).run(task)
+
+
 def run_tasks(tasks: Sequence[Task], exp: Path, processes: int = 1) -> None:
     """Run the tasks that are not finished, on Slurm or in a pool of processes."""
     if world_size() > 1:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -17,12 +18,13 @@ from plm.studies.multilingual.curves import LABELS, Curve, curve_charts, plot_cu
 from plm.studies.multilingual.models import curve_texts, lm_folder
 from plm.studies.multilingual.recognition import recognition_section
 from plm.studies.multilingual.settings import MultilingualStudy
-from plm.studies.study_tasks import read_result
+from plm.studies.study_tasks import read_result, rewrite_pages
 
 PAGE, PLOT = "RESULTS.md", "curves.svg"
 
 Result = dict[str, Any]
 Row = list[float | None]
+Curves = dict[str, dict[str, Curve]]  # by language and kind of model
 
 _MISSING = "–"
 _MODELS = {"ngram": "Phone n-gram", "small": "Small", "large": "Large", "multilingual": "Multilingual"}
@@ -36,10 +38,15 @@ _PUBLISHED = {  # Dalmia et al. (2019); the multilingual figure for Swahili is i
 
 
 def write_results(study: MultilingualStudy, exp: Path) -> None:
+    curves = _curves(study, exp)
+    rewrite_pages(exp, partial(_write, study, exp, curves), [PAGE, REPORT, *([PLOT] if curves else [])])
+
+
+def _write(study: MultilingualStudy, exp: Path, curves: Curves) -> None:
     blocks = [
         study.description,
         *_pooled(study, exp),
-        *_adaptation(study, exp),
+        *_adaptation(study, exp, curves),
         *recognition_section(study.speech_tests, exp),
         *_training(study, exp),
         *_texts(study, exp),
@@ -95,13 +102,17 @@ def _curve_results(study: MultilingualStudy, exp: Path, code: str, kind: str) ->
     return list(filter(None, results))
 
 
-def _adaptation(study: MultilingualStudy, exp: Path) -> Iterator[Block]:
-    languages: dict[str, dict[str, Curve]] = {}
+def _curves(study: MultilingualStudy, exp: Path) -> Curves:
+    languages: Curves = {}
     for code in study.new:
         for kind in LABELS:
             if results := _curve_results(study, exp, code, kind):
                 curve = [(result["words"], result["test"]["per_phone"]) for result in results]
                 languages.setdefault(study.name(code), {})[kind] = curve
+    return languages
+
+
+def _adaptation(study: MultilingualStudy, exp: Path, languages: Curves) -> Iterator[Block]:
     if not languages:
         return
     yield Heading("Adaptation to a new language")

@@ -17,7 +17,7 @@ from plm.studies.snips.speech import speech_tasks
 from plm.studies.snips.systems import authors_tasks, system_tasks
 from plm.studies.snips.text import SPLITS, SnipsTexts, prepare_snips_text
 from plm.studies.stages import run_stages
-from plm.studies.study_tasks import is_finished, read_result, run_tasks, study_task
+from plm.studies.study_tasks import is_finished, read_result, rewrite_pages, run_tasks, study_task
 from plm.tasks.task import Task, find_needs, with_needs
 from plm.tasks.workspace import claim_names
 
@@ -79,7 +79,11 @@ def _write_results(study: SnipsStudy, tasks: Sequence[Task], exp: Path) -> None:
             "%d tasks, such as %s, are not done with these settings and are left out", len(left), left[0]
         )
     results = {task.name: read_result(exp, task.name) or {} for task in tasks if task.name not in left}
-    with atomic_write(exp / PAGE) as file:
-        file.write(results_page(study, results))
-    write_report(study, results, exp)
+
+    def write() -> None:
+        with atomic_write(exp / PAGE) as file:
+            file.write(results_page(study, results))
+        write_report(study, results, exp)
+
+    rewrite_pages(exp, write, [PAGE, REPORT])
     log.info("Report: %s", exp / REPORT)

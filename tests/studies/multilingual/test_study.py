@@ -64,7 +64,9 @@ def test_from_texts_to_the_page(options, tmp_path, capsys):
     assert re.findall(r"^\| +(\d+) \|", page.split("### Third")[1], re.MULTILINE) == ["150", "410"]
     assert "Third" in (exp / "curves.svg").read_text()
 
+    (exp / "RESULTS.md").write_text("my remarks")
     assert main(["multilingual", *options]) == 0
+    assert [path.read_text() for path in (exp / "edited").iterdir()] == ["my remarks"]
     again, log = capsys.readouterr()
     assert again == page and "starting" not in log
     assert main(["multilingual", *options, "--stage", "2", "--only", "huge"]) == 1

@@ -89,9 +89,11 @@ def test_from_the_corpus_to_the_page(plm, bert, tmp_path):
     assert (exp / "report-private/speech.js").read_text("utf-8").count('"remark":') == 6
     assert '"remark":' not in (exp / "report.html").read_text("utf-8")
 
+    (exp / "RESULTS.md").write_text("my remarks")
     assert "starting" not in plm("snips", *options)[2]
     page = plm("snips", *options, "--stage", "6", "--set", "speech.snr=[0, 5]")[1]
     assert "On our lattices" not in page and "On the authors' test lattices" in page
+    assert [path.read_text() for path in (exp / "edited").iterdir()] == ["my remarks"]
 
 
 @needs_espeak
