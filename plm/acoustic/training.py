@@ -24,6 +24,7 @@ from plm.acoustic.model import DESCRIPTION, AcousticModel, save_model
 from plm.acoustic.network import Network, output_frames
 from plm.acoustic.options import AcousticOptions
 from plm.errors import InputError
+from plm.files.edits import discard_checkpoint
 from plm.files.guard import claim_folder
 from plm.lexicon.entries import Lexicon
 from plm.lexicon.lang_dir import phones_of
@@ -124,7 +125,7 @@ def train_acoustic_model(
         }
     )
     on_main(lambda: save_model(out_dir, AcousticModel(network, tokens, features, encoder), record))
-    on_main(lambda: checkpoint.unlink(missing_ok=True))
+    on_main(lambda: discard_checkpoint(checkpoint))
     return history
 
 

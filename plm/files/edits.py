@@ -7,11 +7,12 @@ import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 
 from plm.files.access import copy_access
+from plm.files.temporary import remove
 
 log = logging.getLogger(__name__)
 
@@ -22,6 +23,7 @@ EDITED = "edited"  # in an experiment's folder
 class Redo:
     folder: Path
     altered: Sequence[Path]  # the task's outputs that are not as it last left them
+    spent: list[Path] = field(default_factory=list)  # checkpoints, to remove once it is stamped
 
     def may_be_edited(self, path: Path) -> bool:
         return any(map(path.is_relative_to, self.altered))
@@ -47,13 +49,21 @@ def current_redo() -> Redo | None:
 
 
 @contextmanager
-def redoing(folder: Path, altered: Sequence[Path]) -> Iterator[None]:
+def redoing(folder: Path, altered: Sequence[Path]) -> Iterator[Redo]:
     """Within the block, a task of the experiment in `folder` writes its outputs."""
-    token = _REDO.set(Redo(folder.resolve(), [path.resolve() for path in altered]))
+    token = _REDO.set(redo := Redo(folder.resolve(), [path.resolve() for path in altered]))
     try:
-        yield
+        yield redo
     finally:
         _REDO.reset(token)
+
+
+def discard_checkpoint(path: Path) -> None:
+    """Remove a saved model's checkpoint. A task's stays until its stamp, in case of a kill."""
+    if redo := current_redo():
+        redo.spent.append(path)
+    else:
+        remove(path)
 
 
 def duplicate(source: Path, target: Path) -> None:

@@ -10,6 +10,7 @@ import numpy as np
 
 from plm.errors import InputError
 from plm.files.atomic import atomic_folder
+from plm.files.edits import discard_checkpoint
 from plm.lm import folder
 from plm.lm.adapt import loosened, start_from
 from plm.lm.corpus import read_lm_data
@@ -75,7 +76,7 @@ def train_multilingual(
                 languages=list(corpora),
                 history=[*map(asdict, history)],
             )
-        checkpoint.unlink(missing_ok=True)
+        discard_checkpoint(checkpoint)
 
     on_main(save)
     return {name: folder.LmFolder(Path(out) / name) for name in corpora}

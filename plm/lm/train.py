@@ -11,6 +11,7 @@ import numpy as np
 
 from plm.errors import InputError
 from plm.files.atomic import atomic_folder, link_or_copy
+from plm.files.edits import discard_checkpoint
 from plm.files.guard import claim_folder
 from plm.lexicon.entries import write_lexicon
 from plm.lm import folder
@@ -73,7 +74,7 @@ def train_lm(
                 training=asdict(plan),
                 history=[*map(asdict, history)],
             )
-        checkpoint.unlink(missing_ok=True)
+        discard_checkpoint(checkpoint)
 
     on_main(save)
     return folder.LmFolder(out)

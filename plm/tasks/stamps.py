@@ -10,6 +10,7 @@ from plm.errors import InputError
 from plm.files.edits import redoing
 from plm.files.formats import Format, NewerVersionError
 from plm.files.guard import claim_workspace
+from plm.files.temporary import remove
 from plm.tasks.code import code_digest
 from plm.tasks.digests import FileDigests, Memo, digest_of
 from plm.tasks.first_stamps import default_of, first_digest
@@ -65,7 +66,7 @@ class Stamps:
             path for path in task.outputs if not (isinstance(left, list) and self.digest(path) in left)
         ]
         self._save_memos()
-        with redoing(self._folder.parent, altered):
+        with redoing(self._folder.parent, altered) as redo:
             task.make()
         if (listed := task.more_inputs()) != known:  # its own outputs list them
             inputs = self._inputs(task, listed)
@@ -75,6 +76,8 @@ class Stamps:
         STAMP.write(
             self._path(task.name), options=_plain(task.options), inputs=inputs, **code, outputs=outputs
         )
+        for checkpoint in redo.spent:
+            remove(checkpoint)
 
     def restate(self, task: Task) -> None:
         """Stamp the task's files and options as they now are, as the work of the code that made them."""

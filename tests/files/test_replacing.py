@@ -13,6 +13,7 @@ import pytest
 from plm.errors import InputError
 from plm.files.atomic import atomic_folder, atomic_path, atomic_write
 from plm.files.contents import RECORD
+from plm.files.edits import discard_checkpoint
 from plm.files.guard import claim, guarded
 from plm.tasks.stamps import CACHE, Stamps
 from plm.tasks.task import Task
@@ -190,3 +191,20 @@ def test_a_task_keeps_edits_and_additions_and_no_more(tmp_path, caplog, recorded
     assert texts(tmp_path / "edited") == {"file": "edited", "lang/lexicon.txt": "edited"}
     assert texts(lang) == {"lexicon_disambig.txt": "second", "lexicon.txt": "second", "notes": "mine"}
     assert len(caplog.records) == 2
+
+
+def test_a_checkpoint_stays_until_its_task_is_stamped(tmp_path):
+    stamps, checkpoint = Stamps(tmp_path / CACHE), tmp_path / "checkpoint"
+
+    def train(stopped):
+        write_file(tmp_path / "model")
+        discard_checkpoint(checkpoint)
+        if stopped:
+            raise KeyboardInterrupt
+
+    checkpoint.touch()
+    with pytest.raises(KeyboardInterrupt):
+        stamps.run(Task("task", lambda: train(True), [], [tmp_path / "model"], revision=1))
+    assert checkpoint.exists()
+    stamps.run(Task("task", lambda: train(False), [], [tmp_path / "model"], revision=1))
+    assert not checkpoint.exists()

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
+from plm.files.edits import discard_checkpoint
 from plm.files.lines import read_lines
 from plm.intent.options import IntentOptions
 from plm.intent.rows import read_examples
@@ -146,7 +147,7 @@ def _stage_1(plain: Path, train: Path, out: Path, options: LatticeLmOptions) -> 
     lm = new_lm([*sentences, *dict(read_lattices(train)).values()], options)
     train_on_text(lm, sentences, options, checkpoint=_checkpoint(out))
     lm.save(out)
-    _checkpoint(out).unlink(missing_ok=True)
+    discard_checkpoint(_checkpoint(out))
     return {}
 
 
@@ -160,7 +161,7 @@ def _stage_2(start: Path, train: Path, valid: Path, out: Path, options: LatticeL
     before = lm.loss(held_out)
     train_on_lattices(lm, lattices, options, held_out=held_out, checkpoint=_checkpoint(out))
     lm.save(out)
-    _checkpoint(out).unlink(missing_ok=True)
+    discard_checkpoint(_checkpoint(out))
     return {"before": before, "after": lm.loss(held_out)}
 
 
@@ -171,7 +172,7 @@ def _classify(data: Data, lm: Path | None, out: Path, options: IntentOptions) ->
     frozen = LatticeLm.load(lm).to(best_device()) if lm else None
     model, run = _run(data, frozen, options, _checkpoint(out))
     model.save(out)
-    _checkpoint(out).unlink(missing_ok=True)
+    discard_checkpoint(_checkpoint(out))
     return {"runs": [run]}
 
 
