@@ -108,7 +108,7 @@ def export_posteriors(
             raise InputError(faults[0])
 
     with (
-        shard_results(work, _items(corpus), Path(out_dir).resolve().parent, jobs) as shards,
+        shard_results(work, _items(corpus), Path(out_dir).resolve().parent, jobs, names=[out_dir]) as shards,
         atomic_folder(out_dir, marker=POSTERIORS) as aside,
     ):
         first = next(shards)

@@ -131,7 +131,7 @@ def align_all(
         )
         for job in plan_jobs(material, faults)
     ]
-    with shard_results(work, items, out.resolve().parent, processes) as results:
+    with shard_results(work, items, out.resolve().parent, processes, names=[out]) as results:
         return write_results(material.corpus, results, out, formats, faults)
 
 

@@ -8,7 +8,6 @@ import errno
 import os
 import shutil
 import sys
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
@@ -24,7 +23,7 @@ from plm.files.guard import check_file, check_folder, entering, is_standard_outp
 from plm.files.ledger import fingerprint
 from plm.files.locks import sole_writer
 from plm.files.reads import unwatched
-from plm.files.temporary import aside_for, is_aside, remove, tidy
+from plm.files.temporary import aside_for, is_aside, remove, scratch_folder, tidy
 
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
@@ -72,8 +71,8 @@ def atomic_path(path: str | Path, *, scratch: bool = False) -> Iterator[Path]:
     A `scratch` file, such as a checkpoint, is plm's by its name, and only its owner may read it.
     """
     if is_standard_output(path):
-        with tempfile.TemporaryDirectory(prefix="plm-") as folder:
-            yield (aside := Path(folder, "out"))
+        with scratch_folder() as folder:
+            yield (aside := folder / "out")
             sys.stdout.flush()
             with aside.open("rb") as file:
                 shutil.copyfileobj(file, sys.stdout.buffer)

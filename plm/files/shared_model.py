@@ -7,10 +7,9 @@ goes to another process, and nothing stays on disk while a model runs.
 import io
 import re
 import shutil
-import tempfile
 import zipfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +18,7 @@ from plm.files.atomic import atomic_path
 from plm.files.folders import find_files
 from plm.files.formats import Format
 from plm.files.model_folder import ACOUSTIC, LEXICON, LM, SETTINGS
-from plm.files.temporary import aside_for, remove, tidy
+from plm.files.temporary import scratch_folder
 
 FORMAT = Format("shared model", 1)
 DESCRIPTION = "plm-shared-model.json"
@@ -89,19 +88,6 @@ def unpacked(path: str | Path, part: str, *, weights: bool = True) -> Iterator[P
             yield folder / part
         except InputError as error:  # the user knows the file, not the copy
             raise InputError(str(error).replace(str(folder), str(path))) from error
-
-
-@contextmanager
-def scratch_folder() -> Iterator[Path]:
-    """Yield a temporary folder that only its owner can read. Any that a killed process left is removed."""
-    place = Path(tempfile.gettempdir(), "plm-shared-model")
-    with suppress(OSError):  # such as another user's
-        tidy(place)
-    (folder := aside_for(place)).mkdir(0o700)
-    try:
-        yield folder
-    finally:
-        remove(folder)
 
 
 class _ShortReads(io.BufferedReader):

@@ -7,10 +7,12 @@ import os
 import platform
 import re
 import shutil
+import tempfile
 import time
 import uuid
 import zlib
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 
@@ -59,6 +61,19 @@ def tidy_tree(folder: Path, *, alone: bool) -> None:
         for aside, name in _listed(Path(parent)):
             _clear(aside, name, Path(parent, name["target"]), alone)
         folders[:] = [name for name in folders if not name.startswith(_PREFIX)]
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """Yield a temporary folder that only its owner can read. Any that a killed process left is removed."""
+    place = Path(tempfile.gettempdir(), "plm-scratch")
+    with suppress(OSError):  # such as another user's
+        tidy(place)
+    (folder := aside_for(place)).mkdir(0o700)
+    try:
+        yield folder
+    finally:
+        remove(folder)
 
 
 def remove(aside: Path) -> None:

@@ -15,6 +15,7 @@ import numpy as np
 
 from plm.acoustic.posteriors import Posteriors, read_posteriors
 from plm.errors import InputError
+from plm.files.guard import is_standard_output
 from plm.lattice.archive import read_lattices, write_lattices
 from plm.lattice.lattice import Lattice
 from plm.pipeline.decoder import Decoder
@@ -72,7 +73,9 @@ def decode_file(
     frame_bytes = np.dtype(np.float16).itemsize * len(decoder.tokens)
     items = [Item(key, posteriors.size(key) / frame_bytes * decoder.frame_seconds) for key in posteriors]
     work = _Decoding(decoder, Path(posteriors_path), sources, words)
-    with shard_results(work, items, Path(out).parent, jobs if jobs > 1 else None) as chunks:
+    is_file = not is_standard_output(out) and (Path(out).is_file() or not Path(out).exists())
+    place, names = (Path(out).parent, [out]) if is_file else (None, [posteriors_path])
+    with shard_results(work, items, place, jobs if jobs > 1 else None, names=names) as chunks:
         return write(chunks)
 
 

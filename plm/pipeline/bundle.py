@@ -118,9 +118,8 @@ def export_model(
 def _export_lm(lm: FoundLm, target: Path, method: str) -> None:
     if lm.kind is LmKind.FOLDER:
         needed = {"wfst": WORD_COUNTS, "graph": PHONE_COUNTS}.get(method)
-        for name in filter(
-            None, (LM_DESCRIPTION, LSTM, LM_LEXICON, WORD_MODEL, needed)
-        ):  # and no user's notes
+        # They are named one by one, so that no user's notes go with them.
+        for name in filter(None, (LM_DESCRIPTION, LSTM, LM_LEXICON, WORD_MODEL, needed)):
             _copy(LmFolder(lm).path / name, target / name)
     elif lm.kind is LmKind.KENLM and method not in K2_METHODS:
         shutil.copyfile(lm.path, target)

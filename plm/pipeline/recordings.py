@@ -87,6 +87,10 @@ class _Job:
     base: Path | None  # the ELAN file that it is added to
 
 
+class _UnsavedError(Exception):
+    """A transcript could not be written, as on a full disk, so its shard must be kept."""
+
+
 class TranscriptionRun:
     """Making one checks what can be checked before a model is loaded. `faults` lists what is left undone."""
 
@@ -97,6 +101,11 @@ class TranscriptionRun:
         self._format = options.format or ("eaf" if add_to else named or "text")
         self._many = len(inputs) > 1 or any(map(os.path.isdir, inputs))
         self._check(named)
+        self._place = out or add_to  # where shards wait
+        if self._place and (named or self._place.is_file()):
+            self._place = self._place.parent
+        self._names = [*inputs, *filter(None, (out, add_to))]
+        self._unsaved = False
         recordings = _find(inputs, self.faults)
         self._shared = out if named and self._many and self._format in WITH_MANY_RECORDINGS else None
         if (
@@ -170,11 +179,13 @@ class TranscriptionRun:
     def run(self, work: TranscribeWork, jobs: int | None = None) -> None:
         """Transcribe the recordings in shards, and write the transcripts. `shard_results` explains `jobs`."""
         items = [Item(audio, _rough_seconds(audio), [audio]) for audio in self.recordings]
-        place = self._options.out or self._options.add_to
-        if place and not place.is_dir():
-            place = place.parent
-        with shard_results(work, items, place, jobs) as results:
-            self.write(results)
+        with (
+            suppress(_UnsavedError),
+            shard_results(work, items, self._place, jobs, names=self._names) as done,
+        ):
+            self.write(done)
+            if self._unsaved:
+                raise _UnsavedError
 
     def write(self, results: Iterable[Transcribed]) -> None:
         """Write each recording's result as it comes."""
@@ -219,6 +230,7 @@ class TranscriptionRun:
                 self._check_free(target, base)  # again, since transcribing takes a while
                 aside.write_text(text(), encoding="utf-8", newline="\n")
         except OSError as error:
+            self._unsaved = True
             raise InputError(f"{target}: cannot be written ({error.strerror})") from error
 
 

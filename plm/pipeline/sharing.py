@@ -11,7 +11,8 @@ from plm.acoustic.loading import AcousticKind, FoundAcoustic, find_acoustic
 from plm.acoustic.posteriors import read_posteriors
 from plm.errors import InputError
 from plm.files.model_folder import ACOUSTIC, LEXICON, LM, SETTINGS, is_model_folder, read_model_folder
-from plm.files.shared_model import is_shared_model, scratch_folder, write_shared_model
+from plm.files.shared_model import is_shared_model, write_shared_model
+from plm.files.temporary import scratch_folder
 from plm.lexicon.entries import read_lexicon, write_lexicon
 from plm.ngram.arpa_write import write_arpa
 from plm.ngram.common_pairs import common_pairs, lone_words
@@ -81,9 +82,8 @@ def share_model(model: Path, out: Path, dev: DevSet | None = None, *, jobs: int 
             write_arpa(trie := common_pairs(whole := load_trie(model)), folder / LM)
             words |= set(trie.words[len(SPECIAL_WORDS) :])
             lone, pairs = lone_words(whole), sum(trie.sizes[1:])
-            if (
-                find_lm(model).kind is LmKind.FOLDER
-            ):  # its weights trust the LSTM, and do worse than the defaults
+            # An LM folder's weights trust the LSTM, and without it do worse than the defaults.
+            if find_lm(model).kind is LmKind.FOLDER:
                 values = {name: value for name, value in values.items() if name not in _WEIGHTS}
         new_method = "fused" if LM in parts else method
         if dev and LM in parts:

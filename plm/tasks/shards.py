@@ -6,8 +6,8 @@ wherever they run. Shards that ran elsewhere are kept until all are done, so tha
 
 import json
 import logging
+import os
 import shutil
-import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
@@ -23,6 +23,7 @@ from plm.files.folders import find_files
 from plm.files.lines import read_lines
 from plm.files.locks import sole_writer
 from plm.files.reads import reservations, watching_reads
+from plm.files.temporary import scratch_folder
 from plm.tasks.collector import spare_the_collector
 from plm.tasks.cores import check_jobs, usable_cores
 from plm.tasks.digests import digest_of
@@ -84,13 +85,20 @@ def split_into_shards[Value](items: Sequence[Item[Value]]) -> list[list[Item[Val
 
 @contextmanager
 def shard_results[Value, Result](
-    work: ShardWork[Value, Result], items: Sequence[Item[Value]], place: Path | None, jobs: int | None
+    work: ShardWork[Value, Result],
+    items: Sequence[Item[Value]],
+    place: Path | None,
+    jobs: int | None,
+    *,
+    names: Sequence[str | Path] = (),
 ) -> Iterator[Iterator[Result]]:
     """Yield the results of all items, in order. Write the command's output within the block.
 
     place: the folder in which shards wait, under a hidden name. None if the output is no file.
     jobs: processes with one core each, or on Slurm the most jobs at a time. With None, this process does
         the work with as many threads as its libraries choose.
+    names: those that tell this command from others in `place`, such as its output's. A later run with the
+        same names takes over what this one leaves, even if its options or recordings have changed.
     """
     if jobs is not None:
         check_jobs(jobs)
@@ -104,12 +112,13 @@ def shard_results[Value, Result](
             do = work.open(stack)
             yield (result for shard in shards for result in do([item.value for item in shard]))
             return
-        if not (place or on_slurm):
-            place = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="plm-")))
-        name = digest_of([type(work).__name__, work.settings(), [item.files for item in items]])[:10]
+        if not (lasting := bool(place or on_slurm)):
+            place = stack.enter_context(scratch_folder())
+        name = digest_of([type(work).__name__, *map(os.path.realpath, names)])[:10]
         folder = (place or Path()).resolve() / f".plm-shards-{name}"
         stack.enter_context(sole_writer(folder))
         folder.mkdir(0o700, exist_ok=True)  # the output may be private
+        stack.callback(_leave, folder, lasting)
         if slurm := find_slurm(folder, at_once=jobs) if on_slurm else None:
             with ExitStack() as trial:  # a wrong model is refused once, and a hub's is fetched once
                 work.open(trial)
@@ -118,6 +127,14 @@ def shard_results[Value, Result](
         _run(tasks, folder, slurm or Pool(folder, processes, (jobs or 1) // processes))
         yield _stored_results(work, [task.outputs[0] for task in tasks])
         shutil.rmtree(folder)
+
+
+def _leave(folder: Path, lasting: bool) -> None:
+    """Say where the shards of an unfinished command are, since they hold what speakers said."""
+    if lasting and (folder / CACHE / "stamps").exists():
+        log.warning("Finished shards wait in %s; the same command does the rest, and removes them", folder)
+    elif not (folder / "log" / "slurm").exists():  # which the failure names
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def _tasks[Value](work: ShardWork[Value, Any], shards: list[list[Item[Value]]], folder: Path) -> list[Task]:
@@ -145,13 +162,9 @@ def _run(tasks: list[Task], folder: Path, workers: Workers) -> None:
     try:
         ran = Queue(tasks, folder, workers, alike=True).run()
     except TaskError as error:
-        failure = error.failure
-        if not (failure.job or failure.killed or (folder / CACHE / "stamps").exists()):
-            shutil.rmtree(folder, ignore_errors=True)  # nothing in it is worth keeping
-            raise InputError(failure.cause) from error
-        raise InputError(
-            f"{error}; finished shards wait in {folder}, and the same command does the rest"
-        ) from error
+        if error.failure.job or error.failure.killed:
+            raise
+        raise InputError(error.failure.cause) from error
     if ran < len(tasks):
         log.info("%d of the %d shards were done by an earlier run", len(tasks) - ran, len(tasks))
 

@@ -1,6 +1,7 @@
 """No command deletes or replaces a file that it did not write, or that it reads. One table has them all."""
 
 import argparse
+import errno
 import gzip
 import os
 import shutil
@@ -292,6 +293,21 @@ def test_a_store_of_an_earlier_release_loses_only_its_own_files(writes):
     put(Path("c/2.txt"), b"mine")
     writes("ngram count text.txt --order 1 --out c")
     assert [path.name for path in Path("c").glob("[2-9].*")] == ["2.txt"]
+
+
+def test_shards_outlast_a_full_disk(plm, monkeypatch):
+    from plm.pipeline import recordings
+
+    def full(path):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    line = ["transcribe", "speech.wav", "corpus", "--model", "model", "--jobs", "2", "--out", "new"]
+    with monkeypatch.context() as patch:
+        patch.setattr(recordings, "atomic_path", full)
+        assert plm(*line)[0] == 1
+    status, _, err = plm(*line)
+    assert status == 0 and "2 of the 2 shards were done by an earlier run" in err
+    assert sorted(path.name for path in Path("new").iterdir()) == ["one.txt", "speech.txt"]
 
 
 def test_a_tier_that_is_added_meanwhile_stays(writes, monkeypatch):

@@ -36,9 +36,9 @@ def shout(request, tmp_path, monkeypatch):
         (tmp_path / str(number)).write_text(word)
     items = [Item(tmp_path / str(number), 1, [tmp_path / str(number)]) for number in range(len(WORDS))]
 
-    def run(seconds=0):
-        with shard_results(Shouting(tmp_path / "diary", seconds), items, tmp_path, 4) as results:
-            return list(results)
+    def run(seconds=0, merge=list, first=0):
+        with shard_results(Shouting(tmp_path / "diary", seconds), items[first:], tmp_path, 4) as results:
+            return merge(results)
 
     return run
 
@@ -57,15 +57,27 @@ def test_a_killed_shard_is_redone_alone(shout, tmp_path, caplog):
     assert "1: is odd" in caplog.messages and not list(tmp_path.glob(".*"))
 
 
-def test_a_second_run_adds_only_what_is_missing_or_changed(shout, tmp_path):
+def test_a_second_run_adds_only_what_is_missing_or_changed(shout, tmp_path, caplog):
     (tmp_path / "2.kill").touch()
     (tmp_path / "2.kill-again").touch()
-    with pytest.raises(InputError, match=r"shard/3 failed.*the same command does the rest"):
+    with pytest.raises(InputError, match="shard/3 failed"):
         shout()
+    assert "the same command does the rest" in caplog.text
     assert diary(tmp_path)[0] == Counter("0122345")
     (tmp_path / "4").write_text("seven")
     assert shout() == [*SHOUTED[:4], "SEVEN", "SIX"]
     assert diary(tmp_path)[0] == Counter("24")
+
+
+def test_a_stopped_merge_names_its_shards_and_a_run_on_other_files_removes_them(shout, tmp_path, caplog):
+    def stop(results):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        shout(merge=stop)
+    [folder] = tmp_path.glob(".*")
+    assert str(folder) in caplog.text
+    assert shout(first=4) == SHOUTED[4:] and not list(tmp_path.glob(".*"))
 
 
 def test_a_fault_is_named_and_not_tried_again(shout, tmp_path):
