@@ -1,7 +1,6 @@
 """The three ways from scores to lattices: greedy decoding, the compiled search and the k2 graphs."""
 
 import math
-import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
@@ -13,6 +12,7 @@ import numpy as np
 
 from plm.acoustic.posteriors import log_softmax
 from plm.errors import InputError
+from plm.files.temporary import scratch_folder
 from plm.graph.decoder import GraphDecoder
 from plm.graph.targeted import build_targeted
 from plm.graph.wfst import build_wfst
@@ -163,7 +163,7 @@ class GraphBackend(Backend):
         model = graph_model(lm, self.method)
         if self.method == "graph" and BOUNDARY not in model.ids:
             raise InputError(f"{lm}: the method graph needs a phone LM, such as `plm lm train` makes")
-        folder = Path(self._open.enter_context(tempfile.TemporaryDirectory(prefix="plm-"))) / "graph"
+        folder = self._open.enter_context(scratch_folder()) / "graph"
         (build_wfst if self.method == "wfst" else build_targeted)(self.tokens, self.lexicon, model, folder)
         return folder
 
