@@ -48,7 +48,12 @@ _QUESTIONS = (
         "Are the ʻokina, the saltillo and the apostrophe one letter?",
         "glottal_letter",
         evidence.glottal_letter,
-        lambda known: known.glottal_letter is None and not known.letters and "'" not in (known.marks or ""),
+        lambda known: (
+            known.glottal_letter is None
+            and known.apostrophes != "silent"
+            and not known.letters
+            and "'" not in (known.marks or "")
+        ),
     ),
     _Question(
         "Do hyphens and equals signs break a word into morphemes?",

@@ -184,7 +184,7 @@ def _glottal_spellings(sample: Sample) -> Evidence:
     unquoted = _QUOTATION.sub(_unquoted, "\n".join(sample.lines)).split()
     own, typed = spellings(lettered), spellings({*unquoted} - lettered.keys())
     letter = "ʻ" if "ʻ" in _common(lettered, _GLOTTAL_LETTER.pattern, 0.5) else "ꞌ"
-    evidence = sample.weigh(lettered, clear=0.002, split=0, value=letter)
+    evidence = sample.weigh(lettered, clear=0.002, split=0, value=letter if len(own) >= len(typed) else "'")
     is_one = 5 * len(own & typed) >= min(len(own), len(typed)) or 20 * len(typed) < len(own)
     has_both = any(regex.search(r"\w['ʼ]\w", token) for token in lettered)
     if sample.is_standard:

@@ -63,6 +63,7 @@ def test_ordinary_punctuation_numbers_and_names_are_no_conventions(lang, line):
     [
         ({"apostrophes": "silent"}, "ka' ka", "ka ka"),
         ({"letters": "a k n"}, "ka' naNa", "ka nana"),
+        ({"apostrophes": "silent"}, "koʻu ko'u", "koʻu ko'u"),
         ({"joiners": ""}, "wasi-pi=m", "wasi pi m"),
         ({"capitals": ""}, "naNa", "nana"),
         ({"marks": ""}, "ka:ta", "ka ta"),
@@ -137,6 +138,7 @@ def test_clicks_tones_and_zero_morphs_as_field_workers_type_them(line, words, le
     [
         ("ʻai koʻu kou ʻāina", "‘Ai ko‘u ko'u “kou”", "ʻai koʻu koʻu kou"),
         ("ʻai koʻu ko'u ‘ai", "ʻai ko’u", "ʻai koʻu"),
+        ("ya'a yaꞌa ku'u ka'", "Yaꞌa kaꞌ", "ya'a ka'"),
         ("ya'a ka' ka", "Yaꞌa kaꞌ", "ya'a ka'"),
         ("yaꞌa kaꞌ ka", "ya'a kaʼ ka’", "yaꞌa kaꞌ kaꞌ"),
         ("saʻala ʻalim sa'ila ra's", "saʻala sa'ala", "saʻala sa'ala"),
