@@ -18,7 +18,7 @@ from plm.text.normalise import DICTIONARY, Normaliser
 
 log = logging.getLogger(__name__)
 
-_LAST_DIGIT = regex.compile(r"(?<=^\P{N}*[\p{L}\p{M}]['’:]?)[0-9₀-₉]$")
+_LAST_DIGIT = regex.compile(r"(?<=^\P{N}*[\p{L}\p{M}\p{Sk}]['’:]?)[0-9₀-₉]$")
 _NOT_A_WORD = regex.compile(r"<.*>|\[.*\]|!SIL|#\d+|-.*|.*-")
 
 _SAMPLE_WORDS = 20_000

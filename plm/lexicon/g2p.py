@@ -17,12 +17,14 @@ from plm.lexicon.phone_sets import with_one_set
 from plm.lexicon.pieces import piece_speller
 from plm.lexicon.rules import Rules, Spelt, letter_rules, read_rule_table, table_rules
 from plm.text.normalise import Normaliser
+from plm.text.symbols import BOUNDARY
 
 log = logging.getLogger(__name__)
 
 MAX_WORD_CHARACTERS = 200
 
 _REASONS_SHOWN = 20
+_CLICKS = {"||": "ǁ", "//": "ǁ", "|": "ǀ", "/": "ǀ", "!": "ǃ"} | dict.fromkeys("#=‡≠", "ǂ")
 
 
 @dataclass(frozen=True)
@@ -117,7 +119,13 @@ def choose_g2p(text: Counter[str], normaliser: Normaliser, options: G2pOptions, 
     as_said = _as_said(normaliser, own)
 
     def on_written(rules: Rules) -> Rules:
-        return replace(rules, spell=lambda word: rules.spell(as_said(word)))
+        def spell(word: str) -> Spelt:
+            phones, unmapped = rules.spell(as_said(word))
+            if BOUNDARY in phones:  # as a unit, it would end the word
+                phones = tuple(_CLICKS[phone] if phone == BOUNDARY else phone for phone in phones)
+            return phones, unmapped
+
+        return replace(rules, spell=spell)
 
     analogy = on_written(_analogy_rules(known, as_said, normaliser.silent_marks))
     if options.method == "analogy":
@@ -137,7 +145,12 @@ def choose_g2p(text: Counter[str], normaliser: Normaliser, options: G2pOptions, 
 
 
 def _as_said(normaliser: Normaliser, own: Mapping[str, str]) -> Callable[[str], str]:
-    """Make a function that takes silent tones out of a word, and morpheme breaks that no rule names."""
+    """Make a function that takes silent tones out of a word, and morpheme breaks that no rule names.
+
+    It puts clicks in IPA, unless the user spells them out in rules or an alphabet.
+    """
+    typed = "" if own or normaliser.alphabet else normaliser.clicks or ""
+    clicks = [(old, new) for old, new in _CLICKS.items() if old[0] in typed]
     # Where the standard spelling has a hyphen inside words, it stands for a glottal stop.
     sounded = "".join([*own, *normaliser.alphabet, normaliser.letter_marks, normaliser.usual_joiners, "'"])
     breaks = set(f"-={normaliser.joiners or ''}") - set(sounded)
@@ -145,6 +158,8 @@ def _as_said(normaliser: Normaliser, own: Mapping[str, str]) -> Callable[[str], 
 
     def as_said(word: str) -> str:
         word = normaliser.without_tones(word) if normaliser.tones == "silent" else word
+        for old, new in clicks:
+            word = word.replace(old, new)
         return word if breaks.isdisjoint(word) else word.translate(without_breaks)
 
     return as_said

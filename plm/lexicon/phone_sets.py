@@ -1,13 +1,16 @@
 """Keeping a lexicon to one set of units, where a dictionary and a G2P each have their own."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import chain
 
+import regex
+
 from plm.lexicon.coverage import describe_misfit
-from plm.lexicon.entries import Lexicon
+from plm.lexicon.entries import Lexicon, Pronunciation
 from plm.lexicon.lang_dir import phones_of
 from plm.lexicon.nearest import nearest_phones
 from plm.lexicon.rules import Rules, Speller, Spelt
@@ -17,6 +20,7 @@ ENOUGH_TO_LEARN = 200  # dictionary words
 _STRAY = 0.01  # of their phones may be unknown to each other, where two sources use one set
 _SAMPLE = 500  # dictionary words
 _SHOWN = 8
+_TONE = regex.compile(r"[˥-˩\u0300-\u0302\u0304\u030c\p{N}]")
 
 
 def with_one_set(
@@ -54,6 +58,11 @@ def with_one_set(
             note = f"the dictionary's units are not those of {rules.name}, so other words take its units"
             return Rules(", or else ".join(way.name for way in ways), spell, notes=[note]), dictionary
 
+    if toneless := {word for word, variants in dictionary.items() if _lacks_tones(word, variants, rules)}:
+        note = f"{len(toneless)} of the dictionary's pronunciations lack their words' tones, and are not used"
+        rules = replace(rules, notes=[*rules.notes, note])
+        dictionary = {word: variants for word, variants in dictionary.items() if word not in toneless}
+        given = phones_of(dictionary)
     strays = " ".join(sorted(given - inventory)[:_SHOWN])
     if not strays:
         return rules, dictionary
@@ -86,6 +95,13 @@ def _merged(spell: Speller, plain: Speller, dictionary: Lexicon, others: Iterabl
     spelt = ((word, *spell(word)) for word in others)
     pairs = [(word, first.setdefault(phones, word)) for word, phones, unmapped in spelt if not unmapped]
     return sum(word != other and plain(word) != plain(other) for word, other in pairs)
+
+
+def _lacks_tones(word: str, variants: Iterable[Pronunciation], rules: Rules) -> bool:
+    def has_tone(phones: Iterable[str]) -> bool:
+        return _TONE.search(unicodedata.normalize("NFD", "".join(phones))) is not None
+
+    return not rules.in_letters and not any(map(has_tone, variants)) and has_tone(rules.spell(word)[0])
 
 
 def _is_within(phones: Sequence[str], inventory: Collection[str]) -> bool:

@@ -162,6 +162,7 @@ def test_a_morpheme_break_is_not_a_phone(tmp_path):
         ({"clicks": "!/="}, "/nâ //nâ =nû kai/gui -ts =gui-", "/nâ //nâ =nû kai/gui"),
         ({}, "kai/gui =nû ta₂", "kai gui ta"),
         ({"tone_marks": "₂ ₃"}, "ta₂ ta₃", "ta₂ ta₃"),
+        ({"tone_marks": "˥"}, "lo˥2", "lo˥"),
         ({"apostrophes": "final", "marks": ":"}, "tz'i'2 ja’₁ ki:2", "tz'i' ja' ki:"),
     ],
 )

@@ -139,3 +139,15 @@ def test_a_philippine_hyphen_before_a_vowel_is_a_glottal_stop(lang):
 
 def test_letters_have_one_unit_for_an_apostrophe_however_it_is_written():
     assert said("k'aʼ", Normaliser("quc", apostrophes="inner")) == ["k ' a '"]
+
+
+@pytest.mark.parametrize(
+    ("declared", "words", "phones"),
+    [
+        ({"clicks": "!|#"}, "|a ||a ǁa !a #a", ["ǀ a", "ǁ a", "ǁ a", "ǃ a", "ǂ a"]),
+        ({"marks": "|"}, "|a", ["ǀ a"]),
+        ({"letters": "a | ||"}, "|a ||a", ["ǀ a", "|| a"]),
+    ],
+)
+def test_a_typed_click_is_never_the_word_boundary(declared, words, phones):
+    assert said(words, Normaliser("naq", **declared)) == phones

@@ -68,3 +68,10 @@ def test_a_small_dictionary_that_would_merge_two_words_gives_way(lang):
     dictionary = {"t'anta": [("tʼ", *"anta")], "tanta": [(*"tanta",)], "q'ipi": [("qʼ", *"epe")]}
     lexicon = pronounce([*dictionary, "qipi"], Normaliser(lang, apostrophes="inner"), dictionary=dictionary)
     assert len({variants[0] for variants in lexicon.values()}) == 4
+
+
+def test_a_small_dictionary_without_tones_does_not_take_them_from_its_words():
+    dictionary = {"ma˥": [("m", "a")], "ma˩": [("m", "a")], "ti˥": [("t", "e˥")]}
+    words = ["ma˥", "ma˩", "ti˥", "ta˧", "ko˥", "te˥", "lo˩", "ba˩"]
+    lexicon = pronounce(words, Normaliser("yor", tone_marks="˥ ˧ ˩"), dictionary=dictionary)
+    assert [lexicon[word] for word in dictionary] == [[("m", "a˥")], [("m", "a˩")], [("t", "e˥")]]
