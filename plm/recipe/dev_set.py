@@ -15,9 +15,8 @@ from plm.text.normalise import Normaliser
 def find_dev_set(model: Path, exp_dir: Path | None = None) -> DevSet | None:
     """Look in `exp_dir`, which must have it, or else in the experiment that the model folder lies in."""
     folder = exp_dir or model.resolve().parent
-    exp = Experiment(
-        folder.name, Recipe(Normaliser("und"), corpus_dir=folder), folder, folder
-    )  # for its paths
+    # Only the experiment's paths are needed, so any recipe will do.
+    exp = Experiment(folder.name, Recipe(Normaliser("und"), corpus_dir=folder), folder, folder)
     dev = DevSet(exp.posteriors("dev"), exp.reference("dev"))
     if missing := [path for path in dev if not path.is_file()]:
         fault = f"{missing[0]}: no such file"

@@ -25,6 +25,7 @@ from plm.rescore.rescorer import Rescorer
 from plm.scoring.alignment import Errors, count_errors
 from plm.scoring.rates import utterance_errors
 from plm.tasks.cores import check_jobs
+from plm.tasks.pool import end_with_parent
 from plm.text.transcripts import read_transcripts, write_transcripts
 
 log = logging.getLogger(__name__)
@@ -158,7 +159,7 @@ def sweep(
         if jobs == 1:
             results = [job(paths)]
         else:
-            with ProcessPoolExecutor(jobs) as pool:
+            with ProcessPoolExecutor(jobs, initializer=end_with_parent) as pool:
                 results = list(pool.map(job, [paths[n::jobs] for n in range(jobs)]))
         faults = [fault for _, some in results for fault in some]
         found = [{key: texts[n] for some, _ in results for key, texts in some} for n in range(len(points))]

@@ -5,7 +5,7 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ProcessPoolExecutor, wait
 from contextlib import contextmanager
 from multiprocessing.connection import Connection
@@ -82,14 +82,23 @@ def thread_limits(cores: int) -> Iterator[None]:
         os.environ.update(before)
 
 
-def _start_worker(lifeline: Connection) -> None:
-    """The run holds the locks, so a worker ends as soon as the run does, even one that was killed."""
+def end_with_parent() -> None:
+    """Start an executor's worker with this. Otherwise it waits for ever once its parent is killed."""
+    if parent := multiprocessing.parent_process():
+        _end_after(parent.join)
 
+
+def _end_after(wait: Callable[[], object]) -> None:
     def watch() -> None:
-        lifeline.poll(None)
+        wait()
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
+
+
+def _start_worker(lifeline: Connection) -> None:
+    """The run holds the locks, so a worker ends as soon as the run does, even one that was killed."""
+    _end_after(lambda: lifeline.poll(None))
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     logging.getLogger("plm").setLevel(logging.INFO)
     logging.getLogger("plm").propagate = False
