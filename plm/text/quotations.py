@@ -18,6 +18,7 @@ _STARTS_SPEECH = regex.compile(r"(?<=^\s*|[:,]\s*|[“\"]).['‘]?\p{Lu}")
 _COLON = regex.compile(r":(?=\s+(?:[“«„\"—]|‘\p{Lu}))")
 
 _SHORT = 4  # words; a longer quotation ends at punctuation, or else on a later line
+_LONG_WORD = 50  # characters
 
 
 def without_colon_before_quotation(line: str) -> str:
@@ -40,7 +41,7 @@ def without_single_quotes(line: str, edge: str) -> str:
         waiting.append(start)
         closings = [match.start() for match in _CLOSING.finditer(line, start + 1, end)]
         sure = [at for at in closings if _AFTER_PUNCTUATION.match(line, at) or (is_plain and line[at] == "’")]
-        alike = [at for at in closings if (line[at] == "’") == (line[start] in "‘’")]
+        alike = [at for at in closings if _may_pair(line, start, at)]
         if edge == "final":
             quotes += [start, *(sure[:1] or _likeliest_closing(line, start, alike))]
         elif closing := sure[:1] or (alike[:1] if edge == "initial" else []):
@@ -49,9 +50,20 @@ def without_single_quotes(line: str, edge: str) -> str:
     return "".join(line[start + 1 : end] for start, end in pairwise([-1, *quotes, len(line)]))
 
 
+def _may_pair(line: str, start: int, end: int) -> bool:
+    """Straight marks round many words that start small are likelier letters or elisions than a quotation."""
+    if "’" in (line[start], line[end]) or line[start] == "‘":
+        return line[start] + line[end] == "‘’"
+    return line[start + 1].isupper() or _is_short(line, start, end)
+
+
+def _is_short(line: str, start: int, end: int) -> bool:
+    return end - start <= _SHORT * _LONG_WORD and line.count(" ", start, end) < _SHORT
+
+
 def _likeliest_closing(line: str, start: int, closings: list[int]) -> list[int]:
     """A glottal stop follows a vowel, and an ejective a stop. Failing that, punctuation tells."""
-    short = [at for at in closings[:1] if line.count(" ", start, at) < _SHORT]
+    short = [at for at in closings[:1] if _is_short(line, start, at)]
     no_letters = [at for at in closings if _AFTER_PLAIN_CONSONANT.match(line, at)]
     last = [at for at in closings if _ENDS_CLAUSE.match(line, at)]
     return ([at for at in no_letters if _ENDS_CLAUSE.match(line, at)] or no_letters or last or short)[:1]

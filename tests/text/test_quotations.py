@@ -1,9 +1,12 @@
 """The sentences are model-written, in the manner of K'iche', Yucatec, Hawaiian and O'odham."""
 
+import random
+
 import pytest
 
 from plm.aligning.script import as_passages, read_aloud
 from plm.text.normalise import Normaliser
+from plm.text.quotations import without_single_quotes
 
 
 @pytest.mark.parametrize(
@@ -19,6 +22,8 @@ from plm.text.normalise import Normaliser
         ("final", "‘Kinwaj na ri nim ja’ pa ri ja.", "kinwaj na ri nim ja' pa ri ja"),
         ("final", "ri ja’, ri che’.", "ri ja' ri che'"),
         ("initial", "‘ai ‘o ia, ‘Aloha ‘oe’ ‘ai", "'ai 'o ia aloha 'oe 'ai"),
+        ("final", "’na ja’, 'na ri nim ja pa che'.", "na ja' na ri nim ja pa che'"),
+        ("initial", "'oia i te mau ture no' e", "'oia i te mau ture no e"),
         ("initial", "'ai ‘aloha 'oe’", "'ai aloha 'oe"),
         ("initial", "‘‘Ae,’ ‘o ia", "'ae 'o ia"),
         ("anywhere", "‘ana ka’", "'ana ka'"),
@@ -45,3 +50,12 @@ def test_an_aligned_text_pairs_quotation_marks_across_clauses():
 def test_an_apostrophe_after_a_click_or_a_joiner_opens_no_quotation():
     normaliser = Normaliser("und", apostrophes="final", clicks="|", joiners="-")
     assert normaliser("|'an ka' wa-'a ka'") == ["|'an", "ka'", "wa-'a", "ka'"]
+
+
+@pytest.mark.parametrize("edge", ["final", "initial", "anywhere"])
+def test_only_single_quotation_marks_are_ever_removed(edge):
+    draw, marks = random.Random(0), dict.fromkeys(map(ord, "'‘’`"))
+    for _ in range(2000):
+        line = "".join(draw.choices("aAln  ''‘’`ʼ,.:-", k=draw.randrange(16)))
+        rest = without_single_quotes(line, edge)
+        assert rest.translate(marks) == line.translate(marks) and len(rest) <= len(line)
