@@ -89,6 +89,13 @@ def expect_ids(path: str | Path | None, ids: Container[str]) -> None:
             check_file(Path(path), target)
 
 
+def is_other_output(path: Path, kind: Kind) -> bool:
+    """Say whether the command will write this file as another kind, so that it is no input of this `kind`."""
+    command = _COMMAND.get()
+    claimed = command.claims.get(path.resolve()) if command else None
+    return claimed is not None and claimed.kind.name != kind.name
+
+
 def claim_folder(path: str | Path, *, marker: str, force: bool = False, in_place: bool = False) -> None:
     """Say that `atomic_folder` will be called, and refuse now what it would refuse."""
     target = Path(path).resolve()

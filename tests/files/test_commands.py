@@ -250,6 +250,12 @@ def test_notes_are_refused_before_a_decode_writes_anything(refuses):
     refuses(f"{RESCORE} --lattices new --out notes")
 
 
+def test_words_may_be_written_among_their_lattices_twice(writes, refuses):
+    for _ in range(2):
+        writes("rescore decode --lm lm/words.counts --out decode/hyp.txt")
+    refuses("rescore decode --lm lm/words.counts --out decode/in.lat")
+
+
 def test_an_output_of_another_kind_is_refused(writes, refuses):
     writes("lexicon text.txt --lang swa --g2p letters --out out")
     refuses(f"{DECODE} --out out")

@@ -8,7 +8,9 @@ from itertools import chain
 from pathlib import Path
 
 from plm.errors import InputError, collect_faults
+from plm.files.guard import is_other_output
 from plm.files.lines import open_bytes
+from plm.files.signatures import LATTICES
 from plm.lattice import archive
 from plm.lattice.formats import k2_fsa, kaldi_binary, kaldi_text, plf, slf
 from plm.lattice.formats.arcs import NamedLattice, WordIds, has_lm
@@ -90,6 +92,7 @@ def lattice_files(paths: str | Path | Sequence[str | Path]) -> list[Path]:
         found = [path]
         if path.is_dir():
             found = list(path.glob("lat.*.gz")) or [each for each in path.glob("[!.]*") if each.is_file()]
+            found = [each for each in found if not is_other_output(each, LATTICES)]
         if not found:
             raise InputError(f"{path}: the folder holds no lattice files")
         files += sorted(found, key=order)
