@@ -112,10 +112,12 @@ def normalise_dictionaries(
             raise InputError(f"{path}: holds no whole word; check that it is the dictionary")
         for word, variants in own.items():
             lexicon[word] = list(dict.fromkeys([*lexicon.get(word, ()), *variants]))
-        log.info("%s: a dictionary of %d words, %d pronounced", path, len(own), sum(map(bool, own.values())))
         if tally is not None:
             tally.add(account)
         else:
+            log.info(
+                "%s: a dictionary of %d words, %d pronounced", path, len(own), sum(map(bool, own.values()))
+            )
             for line in account.describe_left_out(examples=1):
                 log.info("  %s", line)
     return lexicon

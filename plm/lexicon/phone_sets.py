@@ -12,7 +12,6 @@ import regex
 from plm.lexicon.coverage import describe_misfit
 from plm.lexicon.entries import Lexicon, Pronunciation
 from plm.lexicon.lang_dir import phones_of
-from plm.lexicon.nearest import nearest_phones
 from plm.lexicon.rules import Rules, Speller, Spelt
 
 ENOUGH_TO_LEARN = 200  # dictionary words
@@ -31,6 +30,8 @@ def with_one_set(
     Those are the dictionary's if it has enough words to teach them, and else those of `rules`. `text` holds
     the training words, and `named` says that the user chose the rules.
     """
+    from plm.lexicon.nearest import nearest_phones  # here, since `plm lexicon --help` should load no NumPy
+
     sample = sorted(dictionary)[:: len(dictionary) // _SAMPLE + 1]
     ours = _phones(rules.spell, sample)
     theirs = [phone for word in sample for phones in dictionary[word] for phone in phones]
@@ -110,6 +111,7 @@ def _is_within(phones: Sequence[str], inventory: Collection[str]) -> bool:
 
 def _fitted(spell: Speller, inventory: Collection[str]) -> Speller:
     """Make a G2P that writes the nearest phones of `inventory`."""
+    from plm.lexicon.nearest import nearest_phones  # here, since `plm lexicon --help` should load no NumPy
 
     @cache
     def nearest(phone: str) -> Sequence[str]:

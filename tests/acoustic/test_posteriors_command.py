@@ -103,7 +103,7 @@ def edit(**fields):
         ("model/model.json", edit(version=99), "upgrade plm"),
         ("model/model.json", edit(network={"width": 10**9}), "model.json: damaged"),
         ("a.wav", lambda data: b"text", "a.wav: holds no audio"),
-        ("out/notes.txt", lambda data: data, "holds notes.txt"),
+        ("out/notes.txt", lambda data: data, "out: exists and is not an earlier output"),
     ],
 )
 def test_bad_input_gets_one_line(plm, tmp_path, name, damage, message):

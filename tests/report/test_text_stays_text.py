@@ -15,7 +15,7 @@ from praatio import textgrid
 from pympi import Eaf
 
 from plm.annotations.document import Document, Segment
-from plm.annotations.files import write_document
+from plm.annotations.files import read_document, write_document
 from plm.cli.recipe import as_typed
 from plm.files.sheets import write_sheet
 from plm.lattice.word import Word
@@ -66,7 +66,9 @@ def test_subtitles(tricky, tmp_path):
 def test_textgrid(tricky, tmp_path):
     write_document(spoken(tricky, 'my "tier"'), tmp_path / "a.TextGrid")
     tier = textgrid.openTextgrid(tmp_path / "a.TextGrid", False).getTier('my "tier"')
-    assert [one.label for one in tier.entries] == tricky
+    # Praat shows \bs as a backslash, and would show \an as a sign of logic.
+    assert [one.label.replace("\\bs", "\\") for one in tier.entries] == tricky
+    assert read_document(tmp_path / "a.TextGrid").text.split() == " ".join(tricky).split()
 
 
 def test_elan(tricky, tmp_path):
