@@ -127,8 +127,8 @@ def test_missing_onnxruntime_and_scikit_learn_say_how_to_get_them():
 @full
 def test_pronunciations():
     Path("spanish.txt").write_text("¡Chica!\n", encoding="utf-8")
-    run("lexicon spanish.txt --lang spa --out lexicon.txt")
-    assert Path("lexicon.txt").read_text(encoding="utf-8") == "chica t͡ʃ i k a\n"
+    run("lexicon spanish.txt --lang spa --out spanish.lex")
+    assert Path("spanish.lex").read_text(encoding="utf-8") == "chica t͡ʃ i k a\n"
 
 
 @full
