@@ -33,7 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from plm.options import parse_change
     from plm.recipe.experiment import make_experiment
-    from plm.recipe.runner import claim_folder, run_stage
+    from plm.recipe.runner import claim_experiment, run_stage
     from plm.recipe.settings import find_settings, read_recipe
 
     cores = check_jobs(args.nj)
@@ -44,7 +44,7 @@ def run(args: argparse.Namespace) -> None:
         settings, read_recipe(settings, changes), args.exp_dir, cores, allow_code=args.allow_code
     )
     if args.stage == "exp-dir":
-        claim_folder(exp)
+        claim_experiment(exp)
         print(exp.folder)
         return
     run_stage(exp, args.stage)

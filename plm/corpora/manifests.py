@@ -54,11 +54,11 @@ def write_manifests(folder: Path, corpus: Corpus) -> None:
         atomic_write(folder / "recordings.jsonl.gz") as recordings_file,
         atomic_write(folder / "supervisions.jsonl.gz") as supervisions_file,
     ):
-        recordings_file.writelines(_lines(corpus.recordings_of(supervisions)))
-        supervisions_file.writelines(_lines(supervisions))
+        recordings_file.writelines(record_lines(corpus.recordings_of(supervisions)))
+        supervisions_file.writelines(record_lines(supervisions))
 
 
-def _lines(records: list[Record]) -> Iterable[str]:
+def record_lines(records: list[Record]) -> Iterable[str]:
     return (json.dumps(record) + "\n" for record in records)  # ASCII: Lhotse reads in the locale's encoding
 
 

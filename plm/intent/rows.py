@@ -77,14 +77,18 @@ def row_label(row: Row) -> str | None:
 
 def as_sentence(text: str) -> str:
     """Return the text, or nothing if it is a lattice."""
-    return "" if _PLF.match(text) or _NODE_LIST.match(text) or _PIECE.search(text) else text
+    return "" if _PLF.match(text) or _is_node_list(text) else text
+
+
+def _is_node_list(text: str) -> bool:
+    return bool(_NODE_LIST.match(text) or _PIECE.search(text))
 
 
 def text_lattice(text: str, place: str) -> Lattice:
     """The checked lattice of a sentence, a node list or a PLF. `place` starts any InputError's message."""
     if _PLF.match(text):
         return checked(plf.parse(text, place), place)
-    if as_sentence(text) != text:
+    if _is_node_list(text):
         return checked(node_list.parse(text, place), place)
     if words := sentence_words(text):
         return checked(sentence_lattice(words), place)

@@ -4,11 +4,11 @@ Manifests hold absolute paths. Made anew by a later release, they might hold oth
 the models would be trained again. So only their paths are changed, if the stamp shows that nothing else has.
 """
 
-import json
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from plm.corpora.manifests import record_lines
 from plm.corpora.prepare import SPLITS
 from plm.files.atomic import atomic_write
 from plm.recipe.experiment import Experiment
@@ -46,4 +46,4 @@ def _rewrite(manifest: Path, old: Path, new: Path) -> None:
     for source in (source for record in records for source in record["sources"]):
         source["source"] = str(_moved(Path(source["source"]), old, new))
     with atomic_write(manifest) as file:
-        file.writelines(json.dumps(record) + "\n" for record in records)
+        file.writelines(record_lines(records))

@@ -29,7 +29,7 @@ from plm.training.distributed import on_main
 log = logging.getLogger(__name__)
 
 
-def claim_folder(exp: Experiment) -> None:
+def claim_experiment(exp: Experiment) -> None:
     ours = ("data", "features", "text", "pronunciations", "tokens.txt", "lang", "lm", "acoustic")
     results = "RESULTS.md", REPORT, PRIVATE, NEW_WORDS, "model"
     claim_names(exp.folder, (*ours, "posteriors", "graphs", "decode", LETTERS, "log", *results))
@@ -58,7 +58,7 @@ def run_stage(exp: Experiment, stage: str) -> None:
     if not is_main():
         _assist(exp, stage)
         return
-    claim_folder(exp)
+    claim_experiment(exp)
     title = f"Stage {STAGES.index(stage)} ({stage})"
     log_file = exp.folder / "log" / f"{STAGES.index(stage)}-{stage}.log"
     try:
@@ -139,7 +139,7 @@ def _check_earlier_stages(exp: Experiment, stage: str, tasks: list[Task]) -> Non
 @contextmanager
 def run_locked(exp: Experiment) -> Iterator[None]:
     """Keep other runs of several stages out of the folder, as run.sh does."""
-    claim_folder(exp)
+    claim_experiment(exp)
     with _locked(exp, "run") if is_main() else nullcontext():
         yield
 
