@@ -9,6 +9,7 @@ _INSTALL = "in plm's source folder, run:"
 EXTRAS = {
     "onnx": "pip install '.[onnx]'",
     "snips": "pip install '.[snips]'",
+    "torchaudio": "pip install '.[torchaudio]'",
     "kenlm": "local/install_kenlm.sh",
 }
 
