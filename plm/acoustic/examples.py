@@ -10,7 +10,7 @@ import numpy as np
 from lhotse import MonoCut
 from torch import Tensor
 
-from plm.acoustic.encoder import SAMPLE_RATE, Encoder
+from plm.acoustic.encoders import SAMPLE_RATE, Encoder
 from plm.acoustic.network import STRIDE, output_frames, subtract_mean
 from plm.acoustic.utterances import cut_audio
 from plm.errors import InputError
@@ -73,13 +73,11 @@ def with_audio(examples: Sequence[TrainingCut], encoder: Encoder, fine_tuned: bo
     """Each with its samples or, if the encoder stays frozen, with what it makes of them."""
     by_id = {example.cut.id: example for example in examples}
     log.info("%s %d utterances", "reading" if fine_tuned else "encoding", len(examples))
-    if not fine_tuned:
-        encoder.for_inference()
     for key, samples in cut_audio([example.cut for example in examples], SAMPLE_RATE):
         if fine_tuned:
             by_id[key] = replace(by_id[key], samples=samples)
         else:
-            frames = encoder.frozen(samples, output_frames(len(by_id[key].features)))
+            frames = next(encoder.frozen([(samples, output_frames(len(by_id[key].features)))])).cpu()
             by_id[key] = replace(by_id[key], encoded=frames)
     return list(by_id.values())
 

@@ -1,5 +1,6 @@
 """Loading with transformers, from a folder or by hub name. Nothing that is loaded runs code."""
 
+import json
 import re
 from pathlib import Path
 from typing import Any
@@ -31,11 +32,8 @@ def transformers() -> Any:
 def load_pretrained(cls: Any, name: str | Path, **options: Any) -> Any:
     """Call `cls.from_pretrained`. Give a model `use_safetensors=True`, since the other format is a pickle."""
     # Checked first, or transformers would have the hub convert the model, which opens a pull request on it.
-    if options.get("use_safetensors") and not _has_safetensors(name):
-        raise InputError(
-            f"{name}: has no {WEIGHTS}, and a pickle is never read; if you trust it, "
-            "load it in transformers, call save_pretrained, and name that folder"
-        )
+    if options.get("use_safetensors"):
+        weight_files(name)
     try:
         return cls.from_pretrained(str(name), trust_remote_code=False, **options)
     except ModuleNotFoundError:
@@ -45,8 +43,27 @@ def load_pretrained(cls: Any, name: str | Path, **options: Any) -> Any:
         raise InputError(f"{name}: cannot be loaded as a Hugging Face model: {cause}") from error
 
 
-def _has_safetensors(name: str | Path) -> bool:
-    return bool(model_file(name, WEIGHTS) or model_file(name, f"{WEIGHTS}.index.json"))
+def weight_files(name: str | Path) -> list[Path]:
+    """Find or fetch a model's safetensors files, of which a large model has several."""
+    if whole := model_file(name, WEIGHTS):
+        return [whole]
+    if not (index := model_file(name, f"{WEIGHTS}.index.json")):
+        raise InputError(
+            f"{name}: has no {WEIGHTS}, and a pickle is never read; if you trust it, "
+            "load it in transformers, call save_pretrained, and name that folder"
+        )
+    try:
+        parts = sorted(
+            {Path(part).name for part in dict(json.loads(index.read_bytes())["weight_map"]).values()}
+        )
+    except (KeyError, TypeError, ValueError, RecursionError) as error:
+        raise InputError(f"{index}: does not list the files of weights; download or copy it again") from error
+    paths = []
+    for part in parts:
+        if not (path := model_file(name, part)):
+            raise InputError(f"{name}: lacks {part}; download or copy it again")
+        paths.append(path)
+    return paths
 
 
 def model_file(name: str | Path, file: str) -> Path | None:

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from plm.acoustic.augment import Distortion, stretch
-from plm.acoustic.encoder import Encoder
+from plm.acoustic.encoders import Encoder
 from plm.acoustic.examples import TrainingCut
 from plm.acoustic.network import STRIDE, Network, PackedFrames, output_frames
 from plm.acoustic.options import AcousticOptions
@@ -60,7 +60,8 @@ class CtcLoss:
         for one in batch:
             taken, frames = stretch(len(one.features), self.options.stretch, one.least_frames), one.encoded
             if self.encoder:
-                frames = self.encoder(one.samples, output_frames(len(one.features)))
+                count = output_frames(len(one.features))
+                [frames] = self.encoder([self.encoder.prepare(one.samples, count)], [count])
             features.append(one.features[taken])
             encoded.append(None if frames is None else frames[taken[::STRIDE] // STRIDE])
         return self.network.pack(features, encoded)

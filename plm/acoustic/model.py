@@ -11,7 +11,7 @@ import torch
 from lhotse import MonoCut
 
 from plm.acoustic.anonymous import OWN_DESCRIPTION
-from plm.acoustic.encoder import Encoder
+from plm.acoustic.encoders import Encoder, open_encoder
 from plm.acoustic.features import FRAME_SECONDS, fbank
 from plm.acoustic.forward import Utterance, log_posteriors
 from plm.acoustic.network import STRIDE, Network, output_frames, subtract_mean
@@ -23,7 +23,6 @@ from plm.files.atomic import atomic_folder
 from plm.files.formats import Format
 from plm.text.symbols import write_symbols
 from plm.text.tokens import Tokens, read_tokens
-from plm.training.device import best_device
 from plm.training.weights import load_weights, save_weights
 
 FORMAT = Format("acoustic model", 2)  # version 1 has no encoder and no Conformer
@@ -61,7 +60,7 @@ class AcousticModel:
         return (
             key,
             features,
-            self.encoder.frozen(samples, output_frames(len(features))) if self.encoder else None,
+            next(self.encoder.frozen([(samples, output_frames(len(features)))])) if self.encoder else None,
         )
 
 
@@ -98,7 +97,7 @@ def load_acoustic_model(folder: str | Path) -> AcousticModel:
     if description.get("encoder"):
         if not (folder / ENCODER).is_dir():
             raise InputError(f"{folder}: lacks its subfolder {ENCODER}; copy the model again")
-        encoder = Encoder(folder / ENCODER).to(best_device()).for_inference()
+        encoder = open_encoder(folder / ENCODER, full_windows=False)
     build = partial(Network, features.mel_bins, len(tokens), options, encoded=encoder.size if encoder else 0)
     return AcousticModel(
         load_weights(folder, build, f"{DESCRIPTION} and {TOKENS}"), tokens, features, encoder

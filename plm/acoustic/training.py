@@ -15,7 +15,7 @@ from torch import nn
 
 from plm.acoustic.anonymous import anonymous_record
 from plm.acoustic.augment import Distortion
-from plm.acoustic.encoder import SAMPLE_RATE, Encoder
+from plm.acoustic.encoders import SAMPLE_RATE, Encoder, open_encoder
 from plm.acoustic.examples import TrainingCut, make_examples, with_audio
 from plm.acoustic.features import read_cuts
 from plm.acoustic.forward import Utterance, log_posteriors
@@ -77,8 +77,11 @@ def train_acoustic_model(
     allowed = [[s in phones or s not in shared.units for s in shared.symbols] for phones in inventories]
     corpora = [own, *(make_examples(read_alike(path), other, shared, str(path))[0] for path, other in pooled)]
     with seeded(options.seed):
+        layers = [options.encoder_layers] if options.encoder_layers else []
         encoder = (
-            Encoder(options.encoder, options.encoder_layers).to(best_device()) if options.encoder else None
+            open_encoder(options.encoder, layers, full_windows=False, trainable=bool(options.encoder_rate))
+            if options.encoder
+            else None
         )
         if encoder:
             dev, *corpora = (
@@ -136,7 +139,11 @@ def token_error(
 
     def inputs(index: int, one: TrainingCut) -> Utterance:
         if encoder and one.samples is not None:
-            return str(index), one.features, encoder.frozen(one.samples, output_frames(len(one.features)))
+            return (
+                str(index),
+                one.features,
+                next(encoder.frozen([(one.samples, output_frames(len(one.features)))])),
+            )
         return str(index), one.features, one.encoded
 
     outputs = log_posteriors(network, starmap(inputs, enumerate(examples)))

@@ -6,7 +6,7 @@ import pytest
 import torch
 import transformers
 
-from plm.acoustic.encoder import HOP, Encoder
+from plm.acoustic.encoders import HOP, open_encoder
 from plm.acoustic.features import compute_features, fbank, read_cuts
 from plm.acoustic.model import load_acoustic_model
 from plm.acoustic.options import FeatureOptions, acoustic_options
@@ -55,21 +55,30 @@ def noise(frames):
     return (samples - samples.mean()) / samples.std()
 
 
+def encoded(encoder, samples):
+    frames = len(samples) // HOP
+    return encoder([encoder.prepare(samples, frames)], [frames])[0]
+
+
 @torch.no_grad()
 def test_thirty_seconds_give_whispers_own_hidden_states(encoders):
     model = transformers.WhisperModel.from_pretrained(encoders / "whisper")
     mel = transformers.WhisperFeatureExtractor()(noise(1500) / 10, sampling_rate=16000, return_tensors="pt")
     expected = model.encoder(mel.input_features, output_hidden_states=True).hidden_states[1][0]
-    found = Encoder(encoders / "whisper", layers=1)(7 * noise(1500), 1500)
+    found = encoded(open_encoder(encoders / "whisper", [1], trainable=True), 7 * noise(1500))
     torch.testing.assert_close(found, torch.layer_norm(expected, (16,)), atol=1e-3, rtol=0)
 
 
 @torch.no_grad()
 def test_a_long_recordings_frames_keep_their_places(encoders):
-    encoder = Encoder(encoders / "wav2vec2", layers=1)
-    encoder.model.encoder.layers[0].attention.out_proj.weight.zero_()  # so that only near samples count
-    whole = encoder.model(torch.tensor(np.pad(noise(3000), 40))[None]).last_hidden_state[0]
-    torch.testing.assert_close(encoder(noise(3000), 3000), torch.layer_norm(whole, (16,)), atol=1e-3, rtol=0)
+    encoder = open_encoder(encoders / "wav2vec2", [1], trainable=True)
+    model = transformers.AutoModel.from_pretrained(encoders / "wav2vec2", num_hidden_layers=1)
+    for one in (encoder.model, model):
+        one.encoder.layers[0].attention.out_proj.weight.zero_()  # so that only near samples count
+    whole = model(torch.tensor(np.pad(noise(3000), 40))[None]).last_hidden_state[0]
+    torch.testing.assert_close(
+        encoded(encoder, noise(3000)), torch.layer_norm(whole, (16,)), atol=1e-3, rtol=0
+    )
 
 
 def test_a_cuts_audio_is_what_its_features_came_from(cuts):
@@ -87,7 +96,7 @@ def test_a_model_on_an_encoder_needs_only_its_own_folder(tones, encoders, cuts, 
     history = train_acoustic_model(cuts, cuts, tones.lexicon, tones.tokens, tmp_path / "m", options)
     assert history[-1].train_loss < history[0].train_loss
     shutil.rmtree(source)
-    model, before = load_acoustic_model(tmp_path / "m"), Encoder(encoders / name, 1).state_dict()
+    model, before = load_acoustic_model(tmp_path / "m"), open_encoder(encoders / name, [1]).state_dict()
     change = max((values - before[key]).abs().max() for key, values in model.encoder.state_dict().items())
     assert (change > 0.005) == bool(rate)
     clips = {"none": np.zeros(0, np.float32), "few": noise(1)[:5], "silent": 0 * noise(9), "noise": noise(50)}
@@ -97,22 +106,22 @@ def test_a_model_on_an_encoder_needs_only_its_own_folder(tones, encoders, cuts, 
 
 
 def test_a_full_disk_is_reported_as_the_systems_error(encoders, tmp_path):
-    encoder = Encoder(encoders / "wav2vec2")
+    encoder = open_encoder(encoders / "wav2vec2")
     with pytest.raises(OSError, match="too large"), room_for(5000):
         encoder.save(tmp_path)
     assert (tmp_path / "model.safetensors").exists()
 
 
 def test_fine_tuning_fetches_no_gpu_kernels(encoders):
-    assert not Encoder(encoders / "whisper").train().model.use_kernels
+    assert not open_encoder(encoders / "wav2vec2").train().model.use_kernels
 
 
 def test_a_wrong_encoder_gets_a_clear_message(encoders, tmp_path):
     with pytest.raises(InputError, match="has 2 layers"):
-        Encoder(encoders / "whisper", 3)
+        open_encoder(encoders / "whisper", [3])
     transformers.BertConfig().save_pretrained(tmp_path)
     with pytest.raises(InputError, match="a bert model cannot be the encoder"):
-        Encoder(tmp_path)
+        open_encoder(tmp_path)
 
 
 def test_version_2_opens():
@@ -120,3 +129,18 @@ def test_version_2_opens():
     stored = Path(__file__).parent / "samples" / "model-v2"
     [(_, output)] = load_acoustic_model(stored).posteriors([("noise", noise(4))])
     np.testing.assert_allclose(output, np.loadtxt(stored.with_suffix(".txt")), atol=0.05)
+
+
+@torch.no_grad()
+def test_w2v_bert_gives_transformers_hidden_states(tmp_path):
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 64, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 64}
+    model = transformers.Wav2Vec2BertModel(transformers.Wav2Vec2BertConfig(initializer_range=0.2, **sizes))
+    model.eval().save_pretrained(tmp_path)
+    features = transformers.SeamlessM4TFeatureExtractor()(
+        np.pad(noise(150) / 10, 120, "reflect"), sampling_rate=16000, return_tensors="pt"
+    )
+    expected = torch.layer_norm(model(features.input_features).last_hidden_state[0], (64,))
+    found = encoded(open_encoder(tmp_path, trainable=True), noise(150))
+    torch.testing.assert_close(found, expected, atol=2e-3, rtol=0)
+    assert (next(open_encoder(tmp_path).frozen([(noise(150), 150)])) - expected).std() < 0.1
