@@ -86,7 +86,9 @@ class KnownUtterances:
         for frame in np.flatnonzero((lows < highs) & (highs - lows <= _MOST_REPEATS) & (bits != _NOTHING)):
             places = self._places[lows[frame] : highs[frame]]
             numbers = np.searchsorted(self._firsts, places, "right") - 1
-            guesses |= set(zip(numbers.tolist(), (frame - places + self._firsts[numbers]).tolist(), strict=True))
+            guesses |= set(
+                zip(numbers.tolist(), (frame - places + self._firsts[numbers]).tolist(), strict=True)
+            )
         return sorted(
             (start / _PER_SECOND, (start + len(known) + _WINDOW + _LAG) / _PER_SECOND)
             for number, start in guesses

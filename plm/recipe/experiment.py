@@ -26,6 +26,7 @@ from plm.recipe.settings import (
 from plm.text.normalise import Normaliser
 
 HELD_OUT = ("dev", "test")
+UNTRANSCRIBED = "untranscribed"  # it has manifests and features, as a split does
 K2_SYSTEMS = (*K2_METHODS, "wfst_lexicon")  # the last is `wfst` on a graph with more words
 LETTERS = "letters"
 
@@ -58,6 +59,7 @@ class Experiment:
             self.recipe,
             character_baseline=False,
             acoustic_model=None,
+            untranscribed=(),
             babel=self.recipe.babel and replace(self.recipe.babel, lexicon=False),
             lexicon=LexiconOptions(method="letters"),
             decoding=DecodingOptions(methods=("open",), rescore=(), graph_order=1),
@@ -228,8 +230,34 @@ class Experiment:
         return self.folder / "lm" / f"{text}.first-pass.arpa"
 
     @property
+    def trains_itself(self) -> bool:
+        return bool(self.recipe.untranscribed) and not self.recipe.acoustic_model
+
+    @property
+    def untranscribed_notice(self) -> str:
+        is_unused = self.recipe.untranscribed and not self.trains_itself
+        return "The untranscribed audio is not used, since the acoustic model is given." if is_unused else ""
+
+    @property
+    def first_acoustic(self) -> Path:
+        """This model learns from transcribed speech alone."""
+        return self.folder / "acoustic"
+
+    @property
+    def rounds(self) -> Path:
+        return self.folder / "rounds"
+
+    @property
+    def chosen_labels(self) -> Path:
+        """This file has the untranscribed speech that `acoustic_model` learnt from, with its words."""
+        return self.rounds / "labels.json"
+
+    @property
     def acoustic_model(self) -> Path:
-        return self.given.found.path if self.given else self.folder / "acoustic"
+        """This is the model that is tuned and scored."""
+        if self.given:
+            return self.given.found.path
+        return self.rounds / "acoustic" if self.trains_itself else self.first_acoustic
 
     @property
     def acoustic_inputs(self) -> list[Path]:
@@ -255,6 +283,16 @@ class Experiment:
     @property
     def results(self) -> Path:
         return self.folder / "RESULTS.md"
+
+    @property
+    def final(self) -> Path:
+        """This folder has the parts that have also learnt from held-out speech."""
+        return self.folder / "final"
+
+    @property
+    def scored_model(self) -> Path:
+        """This is the model that the figures are of, if `model` has learnt more since."""
+        return self.folder / "scored-model"
 
     @property
     def model(self) -> Path:
@@ -286,6 +324,7 @@ def make_experiment(
     sources = (
         recipe.corpus_dir,
         recipe.bible,
+        *recipe.untranscribed,
         *(exp.given.inputs if exp.given else ()),
         *recipe.texts.values(),
     )

@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 
 def claim_experiment(exp: Experiment) -> None:
     ours = ("data", "features", "text", "pronunciations", "tokens.txt", "lang", "lm", "acoustic")
-    results = "RESULTS.md", REPORT, PRIVATE, NEW_WORDS, "model"
+    results = "RESULTS.md", REPORT, PRIVATE, NEW_WORDS, "model", "scored-model", "rounds", "final"
     claim_names(exp.folder, (*ours, "posteriors", "graphs", "decode", LETTERS, "log", *results))
     _check_sources(exp)
 
@@ -106,6 +106,8 @@ def _run_tasks(exp: Experiment, stage: str, alone: bool) -> None:
     tasks = stage_tasks(exp, stage)
     if notice := {"data": exp.bible_notice, "graphs": exp.k2_notice}.get(stage):
         log.warning("%s", notice)
+    if stage == "data" and exp.untranscribed_notice:
+        log.warning("%s", exp.untranscribed_notice)
     if stage == "data" and exp.early_words_notice:
         log.info("%s", exp.early_words_notice)
     _check_earlier_stages(exp, stage, tasks)

@@ -76,6 +76,8 @@ class Recipe:
     babel: BabelOptions | None = None  # the corpus is this pack
     corpus_dir: Path | None = None
     more_speech: tuple[Path, ...] = ()  # further corpora, such as `plm align`'s, for training alone
+    untranscribed: tuple[Path, ...] = ()  # audio with no text, which the model labels for itself
+    learn_held_out: bool = True  # after scoring, the model also learns from the speech that plm held out
     bible: Path | None = None
     texts: Mapping[str, Path] = field(default_factory=dict)  # further LM texts, by name
     columns: tuple[str, ...] = ()  # to take from tables with several texts, if not the language's

@@ -3,11 +3,17 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from plm.acoustic.posteriors import FRAME_SECONDS
 from plm.files.formats import Format
 from plm.files.lines import read_lines
 from plm.recipe.experiment import K2_SYSTEMS, Experiment
 from plm.recipe.settings import DEFAULT_METHOD, TRANSCRIPTS
+
+if TYPE_CHECKING:
+    from plm.pipeline.decoder import Decoder
+    from plm.pipeline.settings import SettingsSource
 
 TIMING = Format("decoding time", 1)
 
@@ -53,6 +59,20 @@ class System:
 
     def lattices(self, split: str) -> Path:
         return self.folder / f"{split}.lattices"
+
+    def decoder(self, settings: "SettingsSource", frame_seconds: float = FRAME_SECONDS) -> "Decoder":
+        from plm.pipeline.decoder import Decoder
+
+        exp, on_graph = self.exp, self.method in K2_SYSTEMS
+        return Decoder(
+            exp.tokens,
+            exp.lexicon,
+            None if self.method == "greedy" or on_graph else exp.lm(self.text),
+            method=self.method.removesuffix("_lexicon"),
+            settings=settings,
+            frame_seconds=frame_seconds,
+            graph=self.graph if on_graph else None,
+        )
 
 
 def first_passes(exp: Experiment) -> Iterator[System]:

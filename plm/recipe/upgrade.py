@@ -10,8 +10,9 @@ from pathlib import Path
 
 from plm.acoustic.options import CUTS
 from plm.recipe.experiment import LETTERS, Experiment
+from plm.recipe.learning import ENCODER_FOLDER, pooled_experiments
 from plm.recipe.speech_digest import write_speech_digest
-from plm.recipe.stages.acoustic import ENCODER_FOLDER, pooled_experiments, training_task
+from plm.recipe.stages.acoustic import training_task
 from plm.recipe.stages.data import audio_files
 from plm.tasks.digests import digest_of
 from plm.tasks.stamps import CACHE, Stamps
@@ -45,7 +46,7 @@ def _describe_features(exp: Experiment, split: str) -> None:
 def _restate(exp: Experiment, task: Task, stamps: Stamps) -> None:
     """Stamp the model anew with the options that it was trained with, if its old stamp vouches for it."""
     try:
-        options = json.loads((exp.acoustic_model / "model.json").read_bytes())["training"]["options"]
+        options = json.loads((exp.first_acoustic / "model.json").read_bytes())["training"]["options"]
     except (OSError, ValueError, LookupError, TypeError):
         return
     features = {

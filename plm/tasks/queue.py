@@ -134,6 +134,8 @@ class Queue:
         return True
 
     def _is_stale(self, task: Task) -> bool:
+        if task.is_needed and not task.is_needed():
+            return False
         if (reason := self._stamps.why_stale(task)) and not self._alike:
             log.info("[%d/%d] %s: starting (%s)", self._numbers[task], len(self._needs), task.name, reason)
         return bool(reason)

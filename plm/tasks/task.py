@@ -34,6 +34,7 @@ class Task:
     derived: Sequence[Path] = ()  # files that it also reads, whose content follows from its inputs
     heavy: bool = False  # it is worth a process or a Slurm job of its own, and so it must pickle
     distributed: bool = False  # under torchrun every process calls `make`, and not just the first
+    is_needed: Callable[[], bool] | None = None  # asked once those that it waits for are done
     cost: float = 0.0  # roughly in seconds; the longest tasks start first
 
 

@@ -19,5 +19,6 @@ def stage_tasks(exp: "Experiment", stage: str) -> list["Task"]:
     from plm.recipe.experiment import LETTERS
 
     tasks = importlib.import_module(f"{__name__}.{stage}").tasks
+    more = importlib.import_module(f"{__name__}.untranscribed").tasks(exp) if stage == "data" else ()
     baseline = tasks(exp.letters) if exp.letters and stage in _LETTER_STAGES else ()
-    return [*tasks(exp), *(replace(task, name=f"{LETTERS}/{task.name}") for task in baseline)]
+    return [*tasks(exp), *more, *(replace(task, name=f"{LETTERS}/{task.name}") for task in baseline)]

@@ -1,35 +1,32 @@
-"""Stage 4: the acoustic model, and its posteriors for dev and test."""
+"""Stage 4: the acoustic model, any rounds of self-training, and the posteriors for dev and test."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from plm.acoustic.options import CUTS
 from plm.errors import InputError
 from plm.files.atomic import atomic_write
-from plm.lexicon.entries import read_lexicon
+from plm.recipe import rounds
 from plm.recipe.experiment import HELD_OUT, Experiment
 from plm.recipe.given_model import GivenModel
-from plm.recipe.settings import TRANSCRIPTS
+from plm.recipe.learning import cuts_of, learning_task, pooled_experiments, train_first, training_speech
 from plm.recipe.stages.data import audio_files, read_records
 from plm.tasks.task import Task, task_cores
-from plm.tasks.torchrun import share_of_cores
-from plm.text.tokens import read_tokens
-
-ENCODER_FOLDER = "a folder"  # stands for an encoder's path in a stamp, since only its content counts
 
 
 def tasks(exp: Experiment) -> Iterator[Task]:
     if not exp.given:
         for other in pooled_experiments(exp):
-            if not all(map(Path.exists, _speech(other))):
+            if not all(map(Path.exists, training_speech(other))):
                 raise InputError(
                     f"pooled: {other.folder} holds no prepared speech; run its recipe up to stage 2"
                 )
         yield training_task(exp)
+    if exp.trains_itself:
+        yield from rounds.tasks(exp)
     model, options = exp.acoustic_inputs, exp.acoustic_options
-    yield Task("acoustic/summary", partial(_summarise, exp), model, [exp.acoustic_summary], options)
+    described = [*model, *(rounds.records(exp) if exp.trains_itself else ())]
+    yield Task("acoustic/summary", partial(_summarise, exp), described, [exp.acoustic_summary], options)
     for split in HELD_OUT:
         name, outputs = f"posteriors/{split}", [exp.posteriors(split)]
         if exp.has_own_acoustic:
@@ -42,61 +39,15 @@ def tasks(exp: Experiment) -> Iterator[Task]:
 
 
 def training_task(exp: Experiment) -> Task:
-    options, others = exp.recipe.acoustic, pooled_experiments(exp)
-    inputs = [exp.speech_digest("train"), exp.speech_digest("dev")]
-    inputs += [exp.text_lexicon(TRANSCRIPTS), exp.reference_lexicon("dev"), exp.tokens]
-    inputs += [path for other in others for path in _speech(other)]
-    if options.encoder and Path(options.encoder).is_dir():
-        inputs.append(Path(options.encoder))
-        options = replace(options, encoder=ENCODER_FOLDER)
-    return Task(
-        "acoustic/model",
-        partial(_train, exp),
-        inputs,
-        [exp.acoustic_model],
-        {"acoustic": options},
-        revision=1,
-        derived=[exp.features("train"), exp.features("dev")],
-        heavy=True,
-        distributed=True,
-    )
-
-
-def pooled_experiments(exp: Experiment) -> list[Experiment]:
-    """The character baseline has none, since the others' units are phones."""
-    return [] if exp.parent else [replace(exp, folder=folder) for folder in exp.recipe.pooled]
-
-
-def _speech(exp: Experiment) -> tuple[Path, Path]:
-    return exp.speech_digest("train"), exp.text_lexicon(TRANSCRIPTS)
-
-
-def _cuts(exp: Experiment, split: str) -> Path:
-    return exp.features(split) / CUTS
-
-
-def _train(exp: Experiment) -> None:
-    import torch
-
-    from plm.acoustic.training import train_acoustic_model
-
-    torch.set_num_threads(share_of_cores(task_cores()))
-    tokens = read_tokens(exp.tokens)
-    # Dev words are here only so that training can report its error on dev.
-    dev = read_lexicon(exp.reference_lexicon("dev"))
-    lexicon = {word: variants for word, variants in dev.items() if set(variants[0]) <= tokens.units.keys()}
-    lexicon |= read_lexicon(exp.text_lexicon(TRANSCRIPTS))
-    cuts = _cuts(exp, "train"), _cuts(exp, "dev")
-    pooled = [(_cuts(other, "train"), read_lexicon(_speech(other)[1])) for other in pooled_experiments(exp)]
-    train_acoustic_model(*cuts, lexicon, tokens, exp.acoustic_model, exp.recipe.acoustic, pooled=pooled)
+    return learning_task(exp, "acoustic/model", partial(train_first, exp), exp.first_acoustic)
 
 
 def _summarise(exp: Experiment) -> None:
-    """Write one sentence for RESULTS.md. It is done here, since reading the model needs torch."""
+    """Write a line for RESULTS.md. It is done here, since reading the model needs torch."""
     given = exp.given
     summary = _describe_foreign(given) if given and not given.is_own else _describe_own(exp.acoustic_model)
     with atomic_write(exp.acoustic_summary) as file:
-        print(summary, file=file)
+        print(f"{summary}. {rounds.describe(exp)}" if exp.trains_itself else summary, file=file)
 
 
 def _describe_own(folder: Path) -> str:
@@ -131,7 +82,7 @@ def _make_posteriors(exp: Experiment, split: str) -> None:
     from plm.acoustic.inference import compute_posteriors
 
     torch.set_num_threads(task_cores())
-    compute_posteriors(exp.acoustic_model, _cuts(exp, split), exp.posteriors(split))
+    compute_posteriors(exp.acoustic_model, cuts_of(exp, split), exp.posteriors(split))
 
 
 def _hear_audio(exp: Experiment, split: str) -> None:

@@ -57,17 +57,20 @@ def tasks(exp: Experiment) -> Iterator[Task]:
         held_out = [*map(exp.reference, HELD_OUT)]
         make = partial(join_texts, texts, held_out, joined)
         yield Task(f"text/{exp.joined_text}", make, [*texts, *held_out], [joined], kept_on_upgrade=True)
+    yield from (features_task(exp, split) for split in _splits_with_features(exp))
+
+
+def features_task(exp: Experiment, split: str) -> Task:
     given = exp.given.inputs if exp.given and exp.given.is_own else []
-    for split in _splits_with_features(exp):
-        yield Task(
-            f"features/{split}",
-            partial(_make_features, exp, split),
-            [*exp.manifests(split), *given],
-            [exp.features(split), exp.speech_digest(split)],
-            {"features": _feature_options(exp, split), "place": exp.folder},
-            more_inputs=partial(audio_files, exp, split),
-            heavy=True,
-        )
+    return Task(
+        f"features/{split}",
+        partial(_make_features, exp, split),
+        [*exp.manifests(split), *given],
+        [exp.features(split), exp.speech_digest(split)],
+        {"features": _feature_options(exp, split), "place": exp.folder},
+        more_inputs=partial(audio_files, exp, split),
+        heavy=True,
+    )
 
 
 def manifests_task(exp: Experiment) -> Task:

@@ -30,19 +30,10 @@ def tasks(exp: Experiment) -> Iterator[Task]:
 def _decode(system: System) -> None:
     from plm.acoustic.posteriors import read_posteriors
     from plm.pipeline.batch import decode_file
-    from plm.pipeline.decoder import Decoder
     from plm.pipeline.tune import tune
 
-    exp, greedy, on_graph = system.exp, system.method == "greedy", system.method in K2_SYSTEMS
-    with Decoder(
-        exp.tokens,
-        exp.lexicon,
-        None if greedy or on_graph else exp.lm(system.text),
-        method=system.method.removesuffix("_lexicon"),
-        settings=exp.recipe.decoder,
-        frame_seconds=read_posteriors(exp.posteriors("dev")).frame_seconds,
-        graph=system.graph if on_graph else None,
-    ) as decoder:
+    exp, greedy = system.exp, system.method == "greedy"
+    with system.decoder(exp.recipe.decoder, read_posteriors(exp.posteriors("dev")).frame_seconds) as decoder:
         if not greedy:
             dev = read_posteriors(exp.posteriors("dev")), read_transcripts(exp.reference("dev"))
             tune(decoder, *dev, jobs=task_cores()).write(system.settings)

@@ -130,7 +130,17 @@ def notes(exp: Experiment) -> list[str]:
     if given := exp.given:
         name = f"`{given.found.path.as_posix()}`" if given.is_on_hub else "the one in `acoustic_model`"
         reused = f"The acoustic model was not trained in this run: it is {name}."
-    return [note for note in (exp.recipe.description, exp.bible_notice, exp.k2_notice, reused) if note]
+    return [
+        note
+        for note in (
+            exp.recipe.description,
+            exp.bible_notice,
+            exp.k2_notice,
+            reused,
+            exp.untranscribed_notice,
+        )
+        if note
+    ]
 
 
 def _speed(system: System) -> float:
