@@ -18,7 +18,12 @@ from plm.files.signatures import COMMAND_AUDIO, MANIFEST
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("source", type=Path, metavar="SOURCE", help="a corpus's folder, or one of its files")
     parser.add_argument("--out", required=True, type=Path, metavar="DIR", help="the folder to write")
-    parser.add_argument("--transcripts", type=Path, metavar="FILE", help="a list of NAME:sentence lines")
+    parser.add_argument(
+        "--transcripts",
+        type=Path,
+        metavar="PATH",
+        help="a list of NAME:sentence lines, or a folder of text files",
+    )
     parser.add_argument("--suffix", default=".txt", help="of the text files beside the audio (default: .txt)")
     parser.add_argument(
         "--speaker", default="", metavar="REGEX", help="finds the speaker in a recording's name: '^[^_]+'"

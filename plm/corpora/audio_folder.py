@@ -1,4 +1,4 @@
-"""A folder of recordings, with a text file beside each or one list of `NAME:sentence` lines."""
+"""A folder of recordings, with a text file for each or one list of `NAME:sentence` lines."""
 
 import unicodedata
 from collections import Counter, defaultdict
@@ -18,14 +18,19 @@ def read(source: Path, options: ReadOptions) -> Corpus:
     folder, files = (source, corpus_files(source)) if source.is_dir() else (source.parent, [source])
     audio = _find_audio(folder, files, corpus)
     ids = file_ids(audio)
-    if options.transcripts:
+    if options.transcripts and not options.transcripts.is_dir():
         texts = _read_list(corpus.see(options.transcripts), audio, corpus)
     else:
-        texts = _read_beside(files, options.suffix, audio, corpus)
+        places = audio
+        if options.transcripts:
+            files = corpus_files(options.transcripts)
+            places = {name: options.transcripts / path.relative_to(folder) for name, path in audio.items()}
+        texts = _read_beside(files, options.suffix, places, corpus)
         if options.needs_text and not texts:
+            where = f"in {options.transcripts}" if options.transcripts else "beside it"
             raise InputError(
-                f"{source}: no recording has a {options.suffix} file beside it; give the text files' suffix "
-                "(--suffix), or a list of NAME:sentence lines (--transcripts)"
+                f"{source}: no recording has a {options.suffix} file {where}; give the text files' suffix "
+                "(--suffix), or their folder or a list of NAME:sentence lines (--transcripts)"
             )
     for name, path in audio.items():
         key = ids[name]

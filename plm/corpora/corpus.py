@@ -30,7 +30,7 @@ END_TOLERANCE = 0.5  # seconds by which a segment may overrun its recording and 
 
 @dataclass(frozen=True)
 class ReadOptions:
-    transcripts: Path | None = None  # a list of `NAME:sentence` lines, for a folder of audio
+    transcripts: Path | None = None  # for a folder of audio: `NAME:sentence` lines, or a folder of text files
     suffix: str = ".txt"  # of the text file beside each recording
     speaker: str = ""  # a regular expression that finds the speaker in a recording's name
     needs_text: bool = True  # if not, an utterance without a transcript is kept, with empty text

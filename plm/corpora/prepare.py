@@ -1,7 +1,7 @@
 """A recipe's corpus, from settings alone, as Lhotse manifests for train, dev and test."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -12,7 +12,7 @@ from plm.corpora import common_voice, kaldi, manifests
 from plm.corpora.corpus import Corpus, ReadOptions, Record, describe
 from plm.corpora.listing import is_alignment
 from plm.corpora.speech import read_corpus
-from plm.corpora.splits import has_enough_speakers, hold_out, hold_out_speakers
+from plm.corpora.splits import SplitOptions, draw_splits
 from plm.errors import InputError
 from plm.text.conventions import Fitter, fit_to_transcripts
 from plm.text.normalise import Normaliser
@@ -27,7 +27,7 @@ SPLITS = ("train", "dev", "test")
 
 
 @dataclass(frozen=True)
-class CorpusOptions:
+class CorpusOptions(SplitOptions):
     """Places are glob patterns, at any depth in the corpus folder. An audio file stands for its folder.
 
     They are passed over if the corpus folder has a Kaldi or Lhotse folder named `train`.
@@ -36,19 +36,11 @@ class CorpusOptions:
     train: str = "."
     dev: str = ""  # held out of train if not given
     test: str = ""  # likewise
-    transcripts: str = ""  # a list of `NAME:sentence` lines
+    transcripts: str = ""  # a list of `NAME:sentence` lines, or a folder of text files
     suffix: str = ".txt"  # or else a text file beside each recording
     speaker: str = ""  # a regular expression that finds the speaker in a recording's name
     tiers: tuple[str, ...] = ()  # names or glob patterns of the ELAN or Praat tiers that are transcripts
     exclude: tuple[str, ...] = ()  # glob patterns of utterance ids
-    held_out: float = 0.1  # the share of the words for each split that is not given
-    held_out_max_seconds: float = 30.0  # longer utterances stay in train
-    held_out_min_words: int = 1  # and so do shorter sentences
-    keep_speakers_apart: bool = False  # hold out whole speakers even if there are few
-
-    def __post_init__(self) -> None:
-        if not 0 < self.held_out < 0.5:
-            raise InputError(f"held_out is {self.held_out}; give a share between 0 and 0.5")
 
 
 def prepare_corpus(
@@ -70,8 +62,12 @@ def split_corpus(
     more: Sequence[Path] = (),
     fit: Fitter = fit_to_transcripts,
     on_read: Callable[[Corpus], None] = lambda _: None,
+    recall: Callable[[Corpus], Mapping[str, str]] = lambda _: {},
 ) -> dict[str, tuple[list[Record], list[Record]]]:
-    """As `prepare_corpus`, with the records as dictionaries. The corpora in `more` go to train alone."""
+    """As `prepare_corpus`, with the records as dictionaries. The corpora in `more` go to train alone.
+
+    `recall` gives the splits that utterances had before, by id.
+    """
     sources, reading = _find_sources(corpus_dir, options)
     corpora = {"train": _read_included(sources.pop("train"), reading, options, normaliser, fit)}
     normaliser = corpora["train"].normaliser or normaliser
@@ -83,30 +79,15 @@ def split_corpus(
         on_read(corpus)
         _drop_digits(corpus, normaliser)
     splits = {name: list(corpus.supervisions.values()) for name, corpus in corpora.items()}
-    words = sum(len(record["text"].split()) for record in splits["train"]) * options.held_out
-    by_speaker = options.keep_speakers_apart or has_enough_speakers(splits["train"], words=words)
-    for name in ("test", "dev"):
-        if name not in splits and by_speaker:
-            splits["train"], held = hold_out_speakers(splits["train"], words=words)
-            splits[name] = [record for record in held if record["text"] not in guessed]
-            if unsure := [record["id"] for record in held if record["text"] in guessed]:
-                log.info(
-                    "%s: dropped %d whose numbers were spelt out, such as %s", name, len(unsure), unsure[0]
-                )
-            if not splits[name]:
-                raise InputError(f"{corpus_dir}: too few named speakers for a {name} set; add recordings")
-        elif name not in splits:
-            splits["train"], splits[name] = hold_out(
-                splits["train"],
-                words=words,
-                max_seconds=options.held_out_max_seconds,
-                min_words=options.held_out_min_words,
-                taken=guessed | {r["text"] for other in splits.keys() - {"train"} for r in splits[other]},
-            )
-            if not splits[name]:
-                raise InputError(
-                    f"{corpus_dir}: too few different sentences for a {name} set; add recordings"
-                )
+    if missing := [name for name in ("test", "dev") if name not in splits]:
+        barred = guessed | {one["text"] for name in splits.keys() - {"train"} for one in splits[name]}
+        splits |= draw_splits(splits["train"], missing, options, recall(corpora["train"]), barred)
+    for name in missing:
+        if unsure := [record["id"] for record in splits[name] if record["text"] in guessed]:
+            log.info("%s: dropped %d whose numbers were spelt out, such as %s", name, len(unsure), unsure[0])
+            splits[name] = [record for record in splits[name] if record["text"] not in guessed]
+        if not splits[name]:
+            raise InputError(f"{corpus_dir}: too few {options.groups} for a {name} set; add recordings")
     held_out = splits["dev"] + splits["test"]
     for number, source in enumerate(more, 1):
         corpus = _read_included(source, ReadOptions(tiers=options.tiers), options, normaliser)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from plm.audio.files import is_audio
-from plm.corpora import annotated, audio_folder, babel, common_voice, kaldi, manifests
+from plm.corpora import annotated, audio_folder, babel, common_voice, fillets, kaldi, manifests
 from plm.corpora.channels import assign_channels
 from plm.corpora.corpus import Corpus, ReadOptions, Record
 from plm.corpora.listing import account_for_files, corpus_files
@@ -31,6 +31,7 @@ READERS: tuple[tuple[Callable[[Path], bool], Callable[[Path, ReadOptions], Corpu
     (manifests.recognises, manifests.read),
     (babel.recognises, babel.read),
     (common_voice.recognises, common_voice.read),
+    (fillets.recognises, fillets.read),
     (annotated.recognises, _read_annotated),
 )
 

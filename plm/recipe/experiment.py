@@ -177,6 +177,10 @@ class Experiment:
     def manifests(self, split: str) -> list[Path]:
         return [self._shared / "data" / split / f"{kind}.jsonl.gz" for kind in ("recordings", "supervisions")]
 
+    @property
+    def split_ledger(self) -> Path:
+        return self._shared / "data" / "splits.json"
+
     def reference(self, split: str) -> Path:
         return self._shared / "data" / split / "text"
 

@@ -2,19 +2,25 @@
 
 Those stamps count the feature files themselves. They are restated before any stage computes features anew.
 Other work that trains has the same inputs as it had then, so its stamps are read as they are.
+Such an experiment has no list of its splits either, so one is made from its manifests.
 """
 
 import json
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from plm.acoustic.options import CUTS
+from plm.corpora.prepare import SPLITS
+from plm.corpora.split_ledger import SplitLedger
+from plm.corpora.splits import SplitOptions
+from plm.errors import InputError
 from plm.recipe.experiment import LETTERS, Experiment
 from plm.recipe.learning import ENCODER_FOLDER, pooled_experiments
 from plm.recipe.speech_digest import write_speech_digest
 from plm.recipe.stages.acoustic import training_task
-from plm.recipe.stages.data import audio_files
+from plm.recipe.stages.data import audio_files, manifests_task, read_records
 from plm.tasks.digests import digest_of
+from plm.tasks.first_stamps import first_digest
 from plm.tasks.stamps import CACHE, Stamps
 from plm.tasks.task import Task
 
@@ -27,11 +33,26 @@ def upgrade_stamps(exp: Experiment) -> None:
             if not one.speech_digest(split).exists() and one.features(split).is_dir():
                 _describe_features(one, split)
     stamps = Stamps(exp.folder / CACHE)
+    if not exp.split_ledger.exists():
+        _list_splits(exp, stamps)
     for one in filter(None, (exp, exp.letters)):
         task = training_task(one)
         task = replace(task, name=f"{LETTERS}/{task.name}") if one.parent else task
         if not one.recipe.acoustic_model and (stamps.read(task.name) or {}).get("version") == 1:
             _restate(one, task, stamps)
+
+
+def _list_splits(exp: Experiment, stamps: Stamps) -> None:
+    """They count as drawn under today's options, unless the stamp shows that those were the defaults."""
+    try:
+        splits = {split: [*map(read_records, exp.manifests(split))] for split in SPLITS}
+    except (FileNotFoundError, InputError, ValueError):  # stage 1 will write the manifests
+        return
+    task, options = manifests_task(exp), exp.recipe.corpus
+    plain = replace(options, **asdict(SplitOptions()))
+    if (stamps.read(task.name) or {}).get("options") == first_digest({**task.options, "corpus": plain}):
+        options = plain
+    SplitLedger(exp.split_ledger, options, stamps.digest.last_known).write(splits)
 
 
 def _describe_features(exp: Experiment, split: str) -> None:

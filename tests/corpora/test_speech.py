@@ -133,7 +133,11 @@ def sentences(folder, seed):
 def test_splits_keep_equal_sentences_together_whatever_the_file_names(tmp_path):
     splits = sentences(tmp_path / "one", 1)
     assert splits == sentences(tmp_path / "two", 2)
-    assert [len(split) for split in splits.values()] == [12, 5, 5]
+    assert [len(split) for split in splits.values()] == [
+        14,
+        4,
+        4,
+    ]
     assert len(set.union(*splits.values())) == 22
     assert {"watu kumi na tatu", "ndefu sana"} <= splits["train"]
 
@@ -197,3 +201,31 @@ def test_the_orthography_is_worked_out_unless_the_rules_are_early(tmp_path, word
 def test_speech_in_angle_quotes_is_not_a_tag(kaldi):
     (kaldi / "text").write_text("u1 Alisema <<njoo hapa>> <laugh>")
     assert read_corpus(kaldi, ReadOptions(), SWAHILI).supervisions["u1"]["text"] == "alisema njoo hapa"
+
+
+def test_text_files_may_have_a_folder_of_their_own(tmp_path):
+    for name in ("a/1", "b/1", "b/2"):
+        record(tmp_path / f"wavs/{name}.wav")
+    for name, text in {"a/1": "moja", "b/1": "mbili", "b/3": "tatu"}.items():
+        (tmp_path / "texts" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / f"texts/{name}.words").write_text(text)
+    corpus = read_corpus(tmp_path / "wavs", ReadOptions(transcripts=tmp_path / "texts", suffix=".words"))
+    assert {key: one["text"] for key, one in corpus.supervisions.items()} == {"a-1": "moja", "b-1": "mbili"}
+    assert len(corpus.describe_unused()) == 2
+
+
+def test_the_dialogue_of_fish_fillets(tmp_path):
+    for name in ("ship/cs/a", "ship/cs/b", "ship/nl/a", "share/jokes/cs/a"):
+        record(tmp_path / f"sound/{name}.ogg")
+    for name, text in {
+        "ship/dialogs_cs": 'dialogId("a", "font_big",\n"A \\"ship\\")")\r\ndialogStr(\n"To je \\"loď\\".")',
+        "share/joke_dialogs_cs": 'dialogId("z", "", "")\ndialogId("a", "font_small", "Yes") dialogStr("Jo!")',
+    }.items():
+        (tmp_path / "script" / name).parent.mkdir(parents=True)
+        (tmp_path / f"script/{name}.lua").write_text(text, encoding="utf-8")
+    corpus = read_corpus(tmp_path, ReadOptions())
+    assert {key: (one["speaker"], one["text"]) for key, one in corpus.supervisions.items()} == {
+        "ship-a": ("big", 'To je "loď".'),
+        "share_jokes-a": ("small", "Jo!"),
+    }
+    assert corpus.dropped.by_reason() == {"the transcript is missing or empty": ["ship-b"]}

@@ -64,6 +64,27 @@ def test_a_real_change_trains_again(ran, project, change, upgraded):
     assert ran(project, *([] if change == "audio" else ["--set", change])) & TRAINING == {"acoustic/model"}
 
 
+def test_an_early_experiment_keeps_its_split_until_other_shares_are_asked_for(plm, project):
+    def held_out(*options):
+        status, _, err = plm("stage", "data", "--recipe", project, "--exp-dir", project / "exp", *options)
+        assert status == 0, err
+        return ids()
+
+    def ids():
+        texts = (project / "exp/data" / split / "text" for split in ("dev", "test"))
+        return [
+            {line.split()[0].removeprefix("new") for line in text.read_text().splitlines()} for text in texts
+        ]
+
+    before = ids()
+    for path in [*(project / "speech").iterdir()]:
+        path = path.rename(path.with_stem(f"new{path.stem}"))
+        if path.suffix == ".txt":
+            path.write_text(f"ka {path.read_text()}")
+    assert held_out() == before
+    assert len(held_out("--set", "corpus.held_out=0.4")[0]) > len(before[0])
+
+
 def edit(monkeypatch, *modules):
     source = code._source
     monkeypatch.setattr(

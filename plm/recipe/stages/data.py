@@ -13,6 +13,7 @@ from plm.acoustic.options import FeatureOptions
 from plm.corpora.corpus import Corpus, Record
 from plm.corpora.manifests import write_manifests
 from plm.corpora.prepare import SPLITS, split_corpus
+from plm.corpora.split_ledger import SplitLedger
 from plm.corpora.texts import read_sentences, write_sentences
 from plm.errors import InputError
 from plm.files.lines import read_lines
@@ -150,7 +151,11 @@ def _make_manifests(exp: Experiment) -> None:
     corpora: list[Corpus] = []
     declared = (exp.normaliser if exp.has_early_words else recipe.language).for_source(TRANSCRIPTS)
     fit = fit_to_transcripts if exp.has_early_words else partial(_work_out, exp, found)
-    splits = split_corpus(exp.corpus_dir, recipe.corpus, declared, recipe.more_speech, fit, corpora.append)
+    ledger = SplitLedger(exp.split_ledger, recipe.corpus, Stamps(exp.folder / CACHE).digest)
+    splits = split_corpus(
+        exp.corpus_dir, recipe.corpus, declared, recipe.more_speech, fit, corpora.append, ledger.recall
+    )
+    ledger.write(splits)
     _note_missing_audio(exp, corpora)
     if found:
         exp.orthography.store(*found[0])
