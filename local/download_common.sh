@@ -100,3 +100,14 @@ download_once() {
   [[ -d $target ]] || mv -- "$aside/$2" "$1/" # another run may have finished first
   rm -rf -- "$aside"
 }
+
+# download_parts DIR [speech|bible]: download_once for the script's functions of those names, or for one.
+download_parts() {
+  local part
+  [[ ($# -eq 1 || ($# -eq 2 && $2 =~ ^(speech|bible)$)) && $1 != -* ]] || die "usage: $0 DIR [speech|bible]"
+  for part in speech bible; do
+    if [[ ${2:-$part} == "$part" ]]; then
+      download_once "$1" "$part" "$part"
+    fi
+  done
+}

@@ -16,9 +16,4 @@ bible() {
   grep -q '</cesDoc>' Swahili-NT.xml || unreachable "$bible_url"
 }
 
-[[ ($# -eq 1 || ($# -eq 2 && $2 =~ ^(speech|bible)$)) && $1 != -* ]] || die "usage: $0 DIR [speech|bible]"
-for part in speech bible; do
-  if [[ ${2:-$part} == "$part" ]]; then
-    download_once "$1" "$part" "$part"
-  fi
-done
+download_parts "$@"

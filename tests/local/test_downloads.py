@@ -92,6 +92,19 @@ def test_the_swahili_bible_alone(download, tmp_path):
     assert files(tmp_path / "my data") == ["bible/Swahili-NT.xml"]
 
 
+def test_czech_needs_apt_for_its_speech_but_not_for_its_bible(download, tmp_path):
+    (tmp_path / "served/Czech1922Bible.xml").write_text("<bible></bible>")
+    assert "--corpus-dir" in download("czech", curl=CURL).stderr
+    assert download("czech", "bible").returncode == 0
+    apt = 'for name in "${@: -2}"; do : >"${name}_1_all.deb"; done'
+    assert download("czech", apt_get=apt, dpkg_deb='cp "$2" "$3"').returncode == 0
+    assert files(tmp_path / "my data") == [
+        "bible/Czech1922Bible.xml",
+        "speech/fillets-ng-data-cs_1_all.deb",
+        "speech/fillets-ng-data_1_all.deb",
+    ]
+
+
 def test_multilingual_texts_become_a_sentence_a_line(download, tmp_path):
     served = tmp_path / "served"
     (served / "jv_csui-ud-test.conllu").write_text("# text = Aku mulih.\n# text_en = I go home.\n1\tAku\n")
