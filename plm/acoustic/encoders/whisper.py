@@ -18,8 +18,9 @@ from plm.acoustic.encoders.blocks import Attention, Batch, FeedForward
 from plm.acoustic.encoders.checkpoint import Checkpoint
 from plm.acoustic.encoders.stack import Stack
 
-FRAMES_PER_STAND_IN = 24
+FRAMES_PER_STAND_IN = 14
 
+_FEWEST_STAND_INS = 8
 _FFT = 400
 _REACH = 2  # frames on each side that the spectrum and the convolutions let a frame hear
 
@@ -98,7 +99,7 @@ class Whisper(Stack):
         if not self.full_windows or length == WINDOW:
             return start + np.arange(length), np.arange(length), np.zeros(length, np.float32)
         real = length - _REACH
-        count = math.ceil((WINDOW - real) / FRAMES_PER_STAND_IN)
+        count = min(max(math.ceil((WINDOW - real) / FRAMES_PER_STAND_IN), _FEWEST_STAND_INS), WINDOW - real)
         positions = np.concatenate(
             [np.arange(real), np.linspace(real, WINDOW - 1, count).round().astype(int)]
         )
