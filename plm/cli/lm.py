@@ -1,9 +1,10 @@
 """Train, adapt, score and sample the language models of the default decoder.
 
-A text holds one normalised sentence on each line, as `plm text` prints them.
+A text holds one normalised sentence on each line, as `plm text` prints them. Each of several texts gets a
+weight: put first the one that is most like the speech, or give --dev.
 
 Example:
-  plm lm train bible.txt transcripts.txt --lexicon lexicon.txt --out lm
+  plm lm train transcripts.txt bible.txt --lexicon lexicon.txt --out lm
   plm lm multilingual --language tur tur.lex tur.txt --language zul zul.lex zul.txt --out many
   plm lm train little.txt --lexicon lexicon.txt --init many --out lm
   plm lm score lm held_out.txt
@@ -34,7 +35,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--letters", action="store_true", help="a character LM: letters take the phones' place"
     )
     train.add_argument("--ipa", metavar="TABLE", help="with --init: lines of `letter,ipa`, for other symbols")
-    train.add_argument("--dev", metavar="TEXT", help="held out: keep the best weights on it, and stop early")
+    train.add_argument(
+        "--dev", metavar="TEXT", help="held out: weigh the texts on it, keep the best LSTM, and stop early"
+    )
     _add_training(train)
 
     many = action(

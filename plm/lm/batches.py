@@ -52,6 +52,13 @@ class _Source:
         self._text, self._plan = text, plan
         self._starts = text.sentence_starts
         self._unseen = text.unseen_words()
+        self._chances = np.full(len(text.first_variant) - 1, plan.swap)  # that each word gives way
+        self._shares = None  # of the words that take its place
+        if text.stand_ins is not None and plan.swap:
+            # Every word gives up as many of its occurrences, so new words come where rare ones did.
+            counts = text.word_counts()
+            self._chances = plan.swap * text.num_words / np.count_nonzero(counts[1:]) / np.maximum(counts, 1)
+            self._shares = text.stand_ins[self._unseen] / text.stand_ins.sum()
         self.visits = math.ceil(plan.passes * text.num_sentences)
 
     def rows(self, epoch: int, epochs: int, rng: np.random.Generator) -> np.ndarray:
@@ -61,8 +68,8 @@ class _Source:
         sentences = self._sentences(start, stop)
         starts = self._starts[sentences]
         words = self._text.words[ranges(starts, self._starts[sentences + 1] - starts)]
-        swapped = (rng.random(len(words)) < self._plan.swap) & (words != END_WORD)
-        words[swapped] = rng.choice(self._unseen, np.count_nonzero(swapped))
+        swapped = (rng.random(len(words)) < self._chances[words]) & (words != END_WORD)
+        words[swapped] = rng.choice(self._unseen, np.count_nonzero(swapped), p=self._shares)
         stream = np.r_[END_ID, self._text.spell(words, rng)]
 
         gaps = np.flatnonzero(np.isin(stream, (END_ID, BOUNDARY_ID)))

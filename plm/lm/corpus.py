@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from plm.errors import InputError
 from plm.lexicon.entries import Lexicon, read_lexicon
 from plm.lexicon.rules import split_letters
@@ -30,10 +32,20 @@ def read_lm_data(
     dev: str | Path | None = None,
     dev_lexicon: str | Path | None = None,
 ) -> LmData:
-    """Read and pronounce the texts. With no lexicon, each word is spelled by its letters."""
-    entries = read_lexicon(lexicon) if lexicon else None
-    words = read_word_text(texts)
-    entries = entries or letter_lexicon(words.vocabulary)
+    """Read the texts as one, and pronounce it."""
+    return pronounce(read_word_text(texts), lexicon, dev=dev, dev_lexicon=dev_lexicon)
+
+
+def pronounce(
+    words: WordText,
+    lexicon: str | Path | None,
+    *,
+    dev: str | Path | None = None,
+    dev_lexicon: str | Path | None = None,
+) -> LmData:
+    """With no lexicon, each word is spelled by its letters."""
+    used = [words.vocabulary[word] for word in np.unique(words.words).tolist()]
+    entries = read_lexicon(lexicon) if lexicon else letter_lexicon(used)
     symbols = phone_symbols(entries, lexicon or words.source)
     phones = to_phone_text(words, entries, symbols)
     distinct = phones.without_repeats()

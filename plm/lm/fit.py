@@ -21,22 +21,23 @@ from plm.training.loop import Epoch, LoopOptions, Trainable, seeded, train
 from plm.training.muon import Muon
 from plm.training.schedules import Trapezoid
 
-LEARNING_RATE = 0.008
 EVALUATIONS = 10  # at least, in a run with a development text
 PATIENCE = 0.4  # the share of a run that may pass without a better development perplexity
 
 
 def fit_lstm(
-    text: PhoneText,
-    plan: TrainingPlan,
+    texts: Sequence[PhoneText],
+    plans: Sequence[TrainingPlan],
     checkpoint: Path | None,
     *,
     start: LstmWeights | None = None,
     dev: PhoneText | None = None,
 ) -> tuple[LstmWeights, list[Epoch]]:
-    start = start or _random(text.symbols, plan)
+    """Train on texts of one language, whose plans differ only in their lengths and swapped shares."""
+    plan = plans[0]
+    start = start or _random(texts[0].symbols, plan)
     model = PhoneLstm(start, dropout=plan.dropout, weight_drop=plan.weight_drop)
-    history = _fit(model, [text], [plan], checkpoint, [(model.weights, dev)] if dev else [])
+    history = _fit(model, texts, plans, checkpoint, [(model.weights, dev)] if dev else [])
     return model.weights(), history
 
 
@@ -80,11 +81,12 @@ def _fit(
     devs: Sequence[tuple[Callable[[], LstmWeights], PhoneText]],
 ) -> list[Epoch]:
     device, plan = best_device(), plans[0]
-    parts = [
+    parts: list[object] = [
         part
         for text in [*texts, *(dev for _, dev in devs)]
         for part in (text.symbols, text.words, text.first_variant, text.first_symbol, text.spellings)
     ]
+    parts += [part for text in texts for part in (text.barred, text.stand_ins)]
     inputs = fingerprint(plans, *parts, *model.parameters())
     model.to(device)
 
@@ -128,13 +130,14 @@ def _optimisers(model: PhoneLstm, plan: TrainingPlan) -> list[torch.optim.Optimi
     def named(*endings: str) -> list[torch.Tensor]:
         return [values for name, values in model.named_parameters() if name.endswith(endings)]
 
-    quick = LEARNING_RATE * (3 if plan.adapting else 1)  # what a phone means changes most between languages
+    rate = plan.learning_rate
+    quick = rate * (3 if plan.adapting else 1)  # what a phone means changes most between languages
     groups: list[dict[str, Any]] = [
         {"params": named("input_weight", "output_weight", "mark_output"), "weight_decay": plan.weight_decay},
         {"params": named("embedding"), "lr": quick, "weight_decay": min(plan.weight_decay, 0.15)},
         {"params": named("bias"), "lr": quick, "weight_decay": 0.0},
     ]
     return [
-        Muon(named("hidden_weight"), lr=LEARNING_RATE, weight_decay=plan.weight_decay),
-        torch.optim.AdamW(groups, lr=LEARNING_RATE, betas=(0.9, 0.99), fused=True),
+        Muon(named("hidden_weight"), lr=rate, weight_decay=plan.weight_decay),
+        torch.optim.AdamW(groups, lr=rate, betas=(0.9, 0.99), fused=True),
     ]

@@ -55,6 +55,7 @@ class LmFolder:
                 "or adapt it to another with `plm lm train --init`"
             )
         self.letters = bool(self.description.get("letters"))  # a character LM
+        self.source_weights = self.description.get("source_weights")  # an LM of one text has none
         self.lexicon = self.path / LEXICON
         self.word_counts = self.path / WORD_COUNTS
         self.phone_counts = self.path / PHONE_COUNTS  # of lines such as `p p | p p |`
@@ -63,5 +64,5 @@ class LmFolder:
         return read_weights(self.path / LSTM)
 
     def word_model(self) -> BackoffModel:
-        """Open the word n-gram model of the full counts."""
+        """Open the unpruned word n-gram model, in which each text has its weight."""
         return BackoffModel.open(self.path / WORD_MODEL)

@@ -16,8 +16,8 @@ from plm.lm.adapt import loosened, start_from
 from plm.lm.corpus import read_lm_data
 from plm.lm.languages import MARKS, Offsets
 from plm.lm.options import LmOptions
-from plm.lm.plan import plan_languages
-from plm.lm.train import check_output, describe, read_init, write_models
+from plm.lm.plan import describe, plan_languages
+from plm.lm.train import check_output, read_init, write_models
 from plm.lm.weights import write_weights
 from plm.training.distributed import on_main
 
@@ -58,7 +58,7 @@ def train_multilingual(
     plans = plan_languages(list(texts.values()), options, adapting=bool(init))
     log.info("training %d units on %d languages with %d phones", plans[0].units, len(texts), len(phones))
     for (name, corpus), plan in zip(corpora.items(), plans, strict=True):
-        log.info("%s: %s", name, describe(corpus, plan))
+        log.info("%s: %s", name, describe(corpus.distinct, plan))
 
     from plm.lm.fit import fit_multilingual  # torch is slow to import, so bad input is refused first
 

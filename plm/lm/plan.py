@@ -3,7 +3,9 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from plm.lm.options import MAX_DEFAULT_SWAP, PRESETS, LmOptions
 from plm.lm.text import PhoneText
@@ -11,6 +13,21 @@ from plm.lm.text import PhoneText
 MAX_DEFAULT_PASSES = 70
 USUAL_SYMBOLS = 120e3  # about 20,000 words
 BALANCE = 0.5  # a language's share of the training grows as this power of its text
+LEARNING_RATE = 0.008
+USUAL_LENGTH = 8e6  # symbols of training for a text of the usual size; texts that only help add no more
+FULL_TRUST = 0.2  # a text with this much of the heaviest one's weight is read as often as that one
+
+
+class Settling(NamedTuple):
+    """A short run that fits a trained LSTM to the texts that are most like the speech."""
+
+    passes: float  # over each text, at most
+    learning_rate: float
+    share: float  # of the length of a run from scratch, at most
+
+
+REVISION = Settling(6, 0.003, 1 / 8)  # for an LSTM that has seen the texts among others
+FIRST_SIGHT = Settling(8, 0.005, 1 / 2)  # for one that knows only their language
 
 
 @dataclass(frozen=True)
@@ -26,6 +43,7 @@ class TrainingPlan:
     dropout: float  # of the LSTM's output
     weight_drop: float  # of the recurrent matrix
     weight_decay: float
+    learning_rate: float = LEARNING_RATE
 
 
 def plan_training(text: PhoneText, options: LmOptions, *, adapting: bool = False) -> TrainingPlan:
@@ -51,7 +69,62 @@ def plan_languages(
     return [replace(plan, **shared) for plan in plans]
 
 
+def trust(weights: Sequence[float]) -> np.ndarray:
+    """Say how often each source is read, as a share of the heaviest one's passes."""
+    return np.minimum(np.array(weights) / (FULL_TRUST * max(weights)), 1)
+
+
+def plan_sources(
+    texts: Sequence[PhoneText], weights: Sequence[float], options: LmOptions, *, adapting: bool = False
+) -> list[TrainingPlan]:
+    """Plan as for one text that holds the trusted share of each. Of one text, that is `plan_training`."""
+    shares, main = trust(weights), texts[int(np.argmax(weights))]
+    if len(texts) == 1:
+        return [plan_training(main, options, adapting=adapting)]
+    parts = [text.words[: math.ceil(x * len(text.words))] for text, x in zip(texts, shares, strict=True)]
+    together = replace(main, words=np.concatenate(parts), stand_ins=None)
+    symbols = _length(together, options, adapting)
+    if not options.passes:
+        symbols = min(symbols, max(_length(main, options, adapting), options.effort * USUAL_LENGTH))
+    symbols = _capped(symbols, options) * (1 - REVISION.share)
+    sizes = shares * [text.num_symbols for text in texts]
+    return _divided(
+        _plan(together, options, symbols, adapting), texts, symbols * sizes / sizes.sum(), options
+    )
+
+
+def plan_settling(
+    texts: Sequence[PhoneText], weights: Sequence[float], options: LmOptions, settling: Settling
+) -> list[TrainingPlan]:
+    """Each text's share goes by the square of its weight, since the LSTM retains what the lighter taught."""
+    whole, main = plan_sources(texts, weights, options), int(np.argmax(weights))
+    most = settling.passes * np.array([text.num_symbols for text in texts])
+    shares = np.square(weights) / np.square(weights).sum()
+    symbols = min(settling.share * sum(plan.symbols for plan in whole), most[main] / shares[main])
+    common = replace(whole[main], learning_rate=settling.learning_rate)
+    return _divided(common, texts, np.minimum(symbols * shares, most), options)
+
+
+def _divided(
+    common: TrainingPlan, texts: Sequence[PhoneText], lengths: np.ndarray, options: LmOptions
+) -> list[TrainingPlan]:
+    """Give each text the `common` plan, but with its own length and swapped share."""
+    plans = (
+        _plan(text, options, length, False) for text, length in zip(texts, lengths.tolist(), strict=True)
+    )
+    return [replace(common, symbols=own.symbols, passes=own.passes, swap=own.swap) for own in plans]
+
+
+def describe(text: PhoneText, plan: TrainingPlan) -> str:
+    return (
+        f"{text.num_words:,} words in {text.num_sentences:,} distinct sentences: "
+        f"{plan.passes:.1f} passes, {plan.swap:.0%} of words swapped for others of the lexicon"
+    )
+
+
 def _swap(text: PhoneText, options: LmOptions) -> float:
+    if text.stand_ins is not None:
+        return float(text.stand_ins.sum())
     unseen = len(text.unseen_words())
     if options.swap is None:  # a pass holds each unseen word about once, like the rarest words of the text
         return min(unseen / text.num_words, MAX_DEFAULT_SWAP)
@@ -77,7 +150,7 @@ def _length(text: PhoneText, options: LmOptions, adapting: bool) -> float:
     passes = MAX_DEFAULT_PASSES - min(40 * _scarcity(text, options), 20)
     if adapting:  # it learns the text sooner, a wide one more so, but has as many swapped words to meet
         passes *= min(0.6 + 0.8 * swap, 1) / max((options.units or 0) / PRESETS["small"], 1)
-    return options.effort * min(8e6 * (size / USUAL_SYMBOLS) ** 0.35, passes * size)
+    return options.effort * min(USUAL_LENGTH * (size / USUAL_SYMBOLS) ** 0.35, passes * size)
 
 
 def _capped(symbols: float, options: LmOptions) -> float:

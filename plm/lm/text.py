@@ -3,7 +3,7 @@
 import logging
 from array import array
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path
 
@@ -28,35 +28,64 @@ def _sentence_starts(words: np.ndarray) -> np.ndarray:
     return np.r_[0, np.flatnonzero(words == END_WORD) + 1]
 
 
+def whole_sentences(words: np.ndarray) -> np.ndarray:
+    """Leave out the words below 0 and the sentences that are then empty, and end the last sentence."""
+    words = np.append(words[words >= 0], np.int32(END_WORD))
+    return words[(words != END_WORD) | (np.r_[END_WORD, words[:-1]] != END_WORD)]
+
+
+def distinct_sentences(words: np.ndarray) -> np.ndarray:
+    spans = pairwise(_sentence_starts(words))
+    distinct = dict.fromkeys(words[start:stop].tobytes() for start, stop in spans)
+    return np.frombuffer(b"".join(distinct), words.dtype)
+
+
 @dataclass(frozen=True, eq=False)
 class WordText:
     source: str  # names the files in a message
     vocabulary: list[str]
     words: np.ndarray  # ids in `vocabulary`
 
+    @property
+    def num_words(self) -> int:
+        return int(np.count_nonzero(self.words != END_WORD))
+
     def sentences(self) -> Iterator[list[str]]:
         for start, stop in pairwise(_sentence_starts(self.words)):
             yield [self.vocabulary[word] for word in self.words[start : stop - 1].tolist()]
 
 
-def read_word_text(paths: Sequence[str | Path]) -> WordText:
-    """Read files with a sentence on each line that is not blank."""
+def read_word_texts(paths: Sequence[str | Path]) -> list[WordText]:
+    """Read files with a sentence on each line that is not blank. The texts share their vocabulary."""
     ids = {END: END_WORD}
-    words = array("i")
+    texts = [array("i") for _ in paths]
     marks = 0
-    for path in paths:
+    for path, words in zip(paths, texts, strict=True):
         for _, line in read_lines(path):
             fields = split_words(line)
             sentence = [ids.setdefault(word, len(ids)) for word in fields if word not in MARKS]
             marks += len(fields) - len(sentence)
             if sentence:
                 words.extend([*sentence, END_WORD])
-    source = ", ".join(map(str, paths))
-    if not words:
-        raise InputError(f"{source}: holds no words")
+    if not any(texts):
+        raise InputError(f"{', '.join(map(str, paths))}: holds no words")
     if marks:
         log.info("left out %d of the marks <s>, </s> and <unk>", marks)
-    return WordText(source, list(ids), np.array(words, np.int32))
+    vocabulary = list(ids)
+    return [
+        WordText(str(path), vocabulary, np.array(words, np.int32))
+        for path, words in zip(paths, texts, strict=True)
+    ]
+
+
+def pooled(texts: Sequence[WordText]) -> WordText:
+    """Join texts that share their vocabulary."""
+    source = ", ".join(text.source for text in texts)
+    return WordText(source, texts[0].vocabulary, np.concatenate([text.words for text in texts]))
+
+
+def read_word_text(paths: Sequence[str | Path]) -> WordText:
+    return pooled(read_word_texts(paths))
 
 
 def phone_symbols(lexicon: Lexicon, source: str | Path) -> tuple[str, ...]:
@@ -76,6 +105,9 @@ class PhoneText:
     first_variant: np.ndarray  # by word, and one past the last
     first_symbol: np.ndarray  # by variant, and one past the last
     spellings: np.ndarray  # the symbol ids of every variant, each with its boundary
+    barred: np.ndarray = field(default_factory=lambda: np.zeros(0, int))  # words that are never swapped in
+    # By word, the share of the running words that it replaces. Without it, all unseen words are alike.
+    stand_ins: np.ndarray | None = None
 
     @property
     def sentence_starts(self) -> np.ndarray:
@@ -100,13 +132,16 @@ class PhoneText:
         return np.diff(self.first_symbol)[self.first_variant[:-1]].astype(np.int32)
 
     def unseen_words(self) -> np.ndarray:
-        """The lexicon words that the text lacks."""
-        return np.flatnonzero(np.bincount(self.words, minlength=len(self.first_variant) - 1) == 0)
+        """The lexicon words that the text lacks, and that may be swapped in."""
+        return np.setdiff1d(np.flatnonzero(self.word_counts() == 0), self.barred)
+
+    def word_counts(self) -> np.ndarray:
+        return np.bincount(self.words, minlength=len(self.first_variant) - 1)
 
     def symbol_counts(self) -> np.ndarray:
         """How often the text holds each symbol, by each word's first variant."""
         uses = np.zeros(len(self.first_symbol) - 1)
-        uses[self.first_variant[:-1]] = np.bincount(self.words, minlength=len(self.first_variant) - 1)
+        uses[self.first_variant[:-1]] = self.word_counts()
         return np.bincount(self.spellings, np.repeat(uses, np.diff(self.first_symbol)), len(self.symbols))
 
     def in_symbols(self, symbols: tuple[str, ...]) -> "PhoneText":
@@ -115,10 +150,7 @@ class PhoneText:
         return replace(self, symbols=symbols, spellings=ids[self.spellings])
 
     def without_repeats(self) -> "PhoneText":
-        distinct = dict.fromkeys(
-            self.words[start:stop].tobytes() for start, stop in pairwise(self.sentence_starts)
-        )
-        return replace(self, words=np.frombuffer(b"".join(distinct), self.words.dtype))
+        return replace(self, words=distinct_sentences(self.words))
 
     def spell(self, words: np.ndarray, rng: np.random.Generator | None = None) -> np.ndarray:
         """The symbol ids of `words`, by the first variant of each or by a random one."""
@@ -136,20 +168,28 @@ class PhoneText:
             yield from np.split(ids, np.flatnonzero(ids == END_ID)[:-1] + 1)
 
 
+def _entries(lexicon: Lexicon) -> list[str]:
+    return sorted(lexicon.keys() - MARKS)
+
+
+def lexicon_ids(words: Sequence[str], lexicon: Lexicon) -> np.ndarray:
+    """Number words as a PhoneText does. One that the lexicon lacks gets -1."""
+    ids = {word: index for index, word in enumerate([END, *_entries(lexicon)])}
+    return np.array([ids.get(word, -1) for word in words], np.int32)
+
+
 def to_phone_text(text: WordText, lexicon: Lexicon, symbols: tuple[str, ...]) -> PhoneText:
     """Spell a text by the lexicon, whose phones must be among `symbols`.
 
     Words that it lacks are left out and reported.
     """
-    ids = {word: index for index, word in enumerate(sorted(lexicon.keys() - MARKS), 1)}
-    words = np.array([END_WORD, *(ids.get(word, -1) for word in text.vocabulary[1:])], np.int32)[text.words]
+    words = lexicon_ids(text.vocabulary, lexicon)[text.words]
     _report_missing(text, text.words[words < 0])
-    words = words[words >= 0]
-    words = words[(words != END_WORD) | (np.r_[END_WORD, words[:-1]] != END_WORD)]  # no empty sentences
+    words = whole_sentences(words)
 
     symbol_ids = {symbol: index for index, symbol in enumerate(symbols)}
     spellings, first_symbol, first_variant = array("i", [END_ID]), [0, 1], [0, 1]
-    for word in ids:
+    for word in _entries(lexicon):
         for variant in lexicon[word]:
             spellings.extend([*map(symbol_ids.__getitem__, variant), BOUNDARY_ID])
             first_symbol.append(len(spellings))
@@ -162,7 +202,7 @@ def _report_missing(text: WordText, missing: np.ndarray) -> None:
         return
     distinct, counts = np.unique(missing, return_counts=True)
     examples = ", ".join(repr(text.vocabulary[word][:40]) for word in distinct[np.argsort(-counts)[:3]])
-    total = int(np.count_nonzero(text.words != END_WORD))
+    total = text.num_words
     if len(missing) == total:
         raise InputError(
             f"{text.source}: none of its words (such as {examples}) is in the lexicon; "

@@ -2,7 +2,7 @@
 
 import logging
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -15,15 +15,20 @@ from plm.files.edits import discard_checkpoint
 from plm.files.guard import claim_folder
 from plm.lexicon.entries import write_lexicon
 from plm.lm import folder
-from plm.lm.adapt import loosened, start_from
-from plm.lm.corpus import LmData, read_lm_data
+from plm.lm.adapt import start_from
+from plm.lm.corpus import LmData, pronounce
+from plm.lm.course import make_course
 from plm.lm.options import LmOptions
-from plm.lm.plan import TrainingPlan, plan_training
+from plm.lm.plan import REVISION
+from plm.lm.sources import Sources, Weights, weigh
+from plm.lm.text import pooled, read_word_text, read_word_texts
 from plm.lm.weights import LstmWeights, write_weights
 from plm.ngram.array_files import WORDS_FILE
 from plm.ngram.count import count_sentences
 from plm.ngram.kinds import WORD_COUNTS, WORD_MODEL
-from plm.ngram.load import load_model
+from plm.ngram.load import load_model, load_trie
+from plm.ngram.model import BackoffModel
+from plm.ngram.trie import Trie
 from plm.training.distributed import on_main
 
 log = logging.getLogger(__name__)
@@ -39,42 +44,99 @@ def train_lm(
     ipa: str | Path | None = None,
     dev: str | Path | None = None,
     dev_lexicon: str | Path | None = None,
+    weigh_on: str | Path | None = None,
+    always_adapt: bool = False,
     counts: Path | None = None,
 ) -> folder.LmFolder:
     """Train the LSTM and the n-grams into the folder `out`.
 
-    `texts` hold a normalised sentence a line. With no lexicon, the model is of their letters.
+    `texts` hold a normalised sentence a line, and each gets a weight. The weights are fitted to the held-out
+    text `weigh_on` or `dev`, or else as `plm.lm.sources.weigh` says. With no lexicon, it models letters.
 
-    `init` is a model to adapt, and `ipa` a table that says how the lexicon's symbols sound. With `dev`, a
-    held-out text, training keeps its best weights and stops early. A killed run resumes from a checkpoint
+    `init` is a model to adapt, and `ipa` a table that says how the lexicon's symbols sound. It is used only
+    as far as it helps, unless `always_adapt` asks for its LSTM to be adapted in full, with no comparison.
+    With `dev`, training keeps its best weights and stops early. A killed run resumes from checkpoints
     beside `out`. `counts` is what `count_lm` made of the same texts, lexicon and options.
     """
-    checkpoint = check_output(out)
+    checkpoint, options = check_output(out), options or LmOptions()
     if ipa and not init:
         raise InputError(f"{ipa}: a letter-to-IPA table only serves to adapt a model; name one with --init")
-    source, options = read_init(init, options or LmOptions())
-    corpus = read_lm_data(texts, lexicon, dev=dev, dev_lexicon=dev_lexicon)
-    seen = corpus.distinct.symbol_counts()
-    start = source and loosened(start_from(source, corpus.distinct.symbols, seen, ipa), seen)
-    plan = plan_training(corpus.distinct, options, adapting=bool(init))
-    log.info(f"{'adapting' if init else 'training'} {plan.units} units on {describe(corpus, plan)}")
+    base, _ = read_init(init, options)
+    base_words = load_trie(init) if init and not (always_adapt or folder.languages(init)) else None
+    sources = _read_sources(texts, options, weigh_on or dev, base_words)
+    corpus = pronounce(pooled(sources.kept), lexicon, dev=dev, dev_lexicon=dev_lexicon)
+    start = base and start_from(base, corpus.distinct.symbols, corpus.distinct.symbol_counts(), ipa)
 
-    from plm.lm.fit import fit_lstm  # torch is slow to import, so bad input is refused first
+    from plm.lm.learn import Learner  # torch is slow to import, so bad input is refused first
 
-    weights, history = fit_lstm(corpus.distinct, plan, checkpoint, start=start, dev=corpus.dev)
+    learner, course = Learner(options, checkpoint, corpus.dev), make_course(sources, corpus)
+    learnt = learner.best_of(course, start) if start and not always_adapt else learner.train(course, start)
+    facts = {"training": asdict(learnt.plan), "history": [*map(asdict, learnt.history)]}
+    if init:
+        options = replace(options, units=learnt.weights.units)
+    return _save(out, sources, corpus, learnt.weights, options, counts, facts, learner.checkpoints)
+
+
+def extend_lm(
+    lm: str | Path,
+    texts: Sequence[str | Path],
+    more: Sequence[str | Path],
+    lexicon: str | Path | None,
+    out: str | Path,
+) -> folder.LmFolder:
+    """Write `lm`, which was trained on `texts` with no `init`, with the sentences of `more` learnt too.
+
+    They join the first text that has a weight. The n-grams are counted again under the same weights, and the
+    LSTM goes on for a few passes. `lexicon` may have new words and phones.
+    """
+    checkpoint, old = check_output(out), folder.LmFolder(lm)
+    options, read = LmOptions(**old.description["options"]), read_word_texts([*texts, *more])
+    if stored := old.source_weights:
+        own, weights = read[: len(texts)], Weights(**stored)
+    else:
+        own, weights = [pooled(read[: len(texts)])], Weights()
+    first = np.flatnonzero(weights.sources)[0]
+    own[first] = pooled([own[first], *read[len(texts) :]])
+    sources = Sources(own, weights)
+    corpus = pronounce(pooled(sources.kept), lexicon)
+    start = start_from(old.lstm(), corpus.distinct.symbols, corpus.distinct.symbol_counts())
+
+    from plm.lm.learn import Learner
+
+    learner = Learner(options, checkpoint)
+    learnt = learner.settle(make_course(sources, corpus), start, REVISION)
+    facts = {name: old.description[name] for name in ("training", "history") if name in old.description}
+    return _save(out, sources, corpus, learnt.weights, options, None, facts, learner.checkpoints)
+
+
+def _read_sources(
+    texts: Sequence[str | Path], options: LmOptions, held_out: str | Path | None, base: Trie | None = None
+) -> Sources:
+    read = read_word_texts(texts)
+    if len(read) == 1 and not base:
+        return Sources(read)
+    return weigh(read, options.word_order, read_word_text([held_out]) if held_out else None, base)
+
+
+def _save(
+    out: str | Path,
+    sources: Sources,
+    corpus: LmData,
+    weights: LstmWeights,
+    options: LmOptions,
+    counts: Path | None,
+    facts: dict[str, Any],
+    checkpoints: Iterable[Path],
+) -> folder.LmFolder:
+    if len(sources.weights.sources) > 1:
+        facts = facts | {"source_weights": asdict(sources.weights)}
 
     def save() -> None:
+        word_model = sources.word_model(options.word_order) if sources.is_mixed else None
         with atomic_folder(out, marker=folder.DESCRIPTION) as aside:
-            write_models(
-                aside,
-                corpus,
-                weights,
-                options,
-                counts,
-                training=asdict(plan),
-                history=[*map(asdict, history)],
-            )
-        discard_checkpoint(checkpoint)
+            write_models(aside, corpus, weights, options, counts, word_model, **facts)
+        for checkpoint in checkpoints:
+            discard_checkpoint(checkpoint)
 
     on_main(save)
     return folder.LmFolder(out)
@@ -97,42 +159,48 @@ def read_init(init: str | Path | None, options: LmOptions) -> tuple[LstmWeights 
     return source, replace(options, units=source.units)
 
 
-def describe(corpus: LmData, plan: TrainingPlan) -> str:
-    return (
-        f"{corpus.distinct.num_words:,} words in {corpus.distinct.num_sentences:,} distinct sentences: "
-        f"{plan.passes:.1f} passes, {plan.swap:.0%} of words swapped for others of the lexicon"
-    )
-
-
 def write_models(
     path: Path,
     corpus: LmData,
     weights: LstmWeights,
     options: LmOptions,
     counts: Path | None = None,
+    word_model: BackoffModel | None = None,
     **facts: Any,
 ) -> None:
-    """Fill a folder with the LSTM, the lexicon and the n-grams of one language."""
+    """Fill a folder with the LSTM, the lexicon and the n-grams of one language.
+
+    Without a `word_model`, it is that of the counts.
+    """
     write_weights(path / folder.LSTM, weights)
     write_lexicon(path / folder.LEXICON, corpus.lexicon)
     if counts:
-        for name in (WORD_COUNTS, WORD_MODEL, folder.PHONE_COUNTS):
+        for name in (WORD_COUNTS, folder.PHONE_COUNTS):
             shutil.copytree(counts / name, path / name, copy_function=link_or_copy)
     else:
         _write_counts(path, corpus, options)
+    (word_model or load_model(path / WORD_COUNTS)).save(path / WORD_MODEL)
     folder.FORMAT.write(path / folder.DESCRIPTION, options=asdict(options), letters=corpus.letters, **facts)
 
 
-def count_lm(texts: Sequence[str | Path], lexicon: str | Path | None, out: Path, options: LmOptions) -> None:
+def count_lm(
+    texts: Sequence[str | Path],
+    lexicon: str | Path | None,
+    out: Path,
+    options: LmOptions,
+    *,
+    weigh_on: str | Path | None = None,
+) -> None:
     """Count only the n-grams, so that this can run on another machine than the LSTM's training."""
     with atomic_folder(out, marker=f"{WORD_COUNTS}/{WORDS_FILE}") as aside:
-        _write_counts(aside, read_lm_data(texts, lexicon), options)
+        _write_counts(
+            aside, pronounce(pooled(_read_sources(texts, options, weigh_on).kept), lexicon), options
+        )
 
 
 def _write_counts(path: Path, corpus: LmData, options: LmOptions) -> None:
     log.info("counting word %d-grams and phone %d-grams", options.word_order, options.phone_order)
     count_sentences(corpus.words.sentences(), path / WORD_COUNTS, order=options.word_order)
-    load_model(path / WORD_COUNTS).save(path / WORD_MODEL)
     names, rng = np.array(corpus.phones.symbols, object), np.random.default_rng(options.seed)
     spelled = (names[ids[:-1]].tolist() for ids in corpus.phones.sentences(rng))
     count_sentences(spelled, path / folder.PHONE_COUNTS, order=options.phone_order)

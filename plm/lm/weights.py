@@ -1,6 +1,6 @@
 """The weights of a phoneme LSTM as NumPy arrays, and their file."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -57,6 +57,12 @@ class LstmWeights:
     @property
     def units(self) -> int:
         return self.hidden_weight.shape[1]
+
+
+def blend(first: LstmWeights, second: LstmWeights, share: float) -> LstmWeights:
+    """Go `share` of the way from one LSTM to another that was trained on from it."""
+    arrays = {name: (1 - share) * getattr(first, name) + share * getattr(second, name) for name in _ARRAYS}
+    return replace(first, **arrays)
 
 
 def write_weights(path: str | Path, weights: LstmWeights) -> None:

@@ -199,6 +199,17 @@ def model_from_ids(
     cutoffs: Sequence[int] | None = None,
     smoothing: str = "kn",
 ) -> BackoffModel:
+    """Compile what `trie_from_ids` estimates."""
+    return compile_trie(trie_from_ids(ids, words, order, cutoffs, smoothing))
+
+
+def trie_from_ids(
+    ids: np.ndarray,
+    words: Sequence[str],
+    order: int,
+    cutoffs: Sequence[int] | None = None,
+    smoothing: str = "kn",
+) -> Trie:
     """Estimate a model in memory from sentences of word ids, each ended by EOS.
 
     `words` names the ids, starting with <unk>, <s> and </s>. All are in the model, seen or not.
@@ -216,4 +227,4 @@ def model_from_ids(
     batches = tally.entries([sort_windows(windows[:rows], np.empty_like(windows))])
     orders = list(zip(*([entries.copy() for entries in batch] for batch in batches), strict=True))
     options = ModelOptions(smoothing, order, cutoffs)
-    return compile_trie(_estimate(orders, words, tally.last_suffixes(), options, None))
+    return _estimate(orders, words, tally.last_suffixes(), options, None)

@@ -126,9 +126,13 @@ def evaluate(model: Source | BackoffModel, batches: Iterable[Sentences]) -> Repo
 def fit_weights(sources: Sequence[Source], batches: Iterable[Sentences]) -> list[float]:
     """The weights that make the text likeliest, by EM. Words that no model knows have no say."""
     scores = [_side_by_side(sources, sentences) for sentences in batches]
-    logp = np.concatenate([batch.logp[:, batch.matched > 0] for batch in scores], axis=1)
+    return likeliest_weights(np.hstack([batch.logp[:, batch.matched > 0] for batch in scores]))
+
+
+def likeliest_weights(logp: np.ndarray) -> list[float]:
+    """Fit a weight to each row of `logp`, a model's scores. Every column needs one that is finite."""
     probability = np.exp(logp - logp.max(axis=0))
-    weights = np.full(len(sources), 1 / len(sources))
+    weights = np.full(len(logp), 1 / len(logp))
     for _ in range(_EM_ROUNDS):
         before, weights = weights, weights * (probability / (weights @ probability)).mean(axis=1)
         if np.abs(weights - before).max() < _EM_TOLERANCE:

@@ -27,7 +27,7 @@ def mix_models(
     """
     if not dev and not (weights and len(weights) == len(paths) and all(0 < w < math.inf for w in weights)):
         raise InputError(f"--weights needs {len(paths)} numbers above 0, one per model")
-    lms = [find_lm(path).ngrams(prefer_counts=True) for path in paths]
+    lms = [find_lm(path).ngrams_for(options) for path in paths]
     own_options = [options if lm.kind is LmKind.COUNTS else ModelOptions() for lm in lms]
     sources = list(map(Source, lms, own_options))
     shares = fit_weights(sources, sentence_batches(dev)) if dev else weights or ()

@@ -10,6 +10,7 @@ from plm.files.shared_model import is_shared_model, read_shared_model
 from plm.ngram.kenlm_binary import MAGIC as KENLM_MAGIC
 from plm.ngram.mixture import is_mixture
 from plm.ngram.model import DESCRIPTION_FILE as COMPILED_DESCRIPTION
+from plm.ngram.options import ModelOptions
 from plm.ngram.store import is_store
 
 # These are the files of an LM folder. `plm.lm.folder` reads the rest of it.
@@ -62,6 +63,10 @@ class FoundLm:
         if prefer_counts and is_store(self.path / WORD_COUNTS):  # a model folder leaves the counts out
             return replace(self, kind=LmKind.COUNTS, path=self.path / WORD_COUNTS)
         return replace(self, kind=LmKind.COMPILED, path=self.path / WORD_MODEL)
+
+    def ngrams_for(self, options: ModelOptions) -> "FoundLm":
+        """Return an LM folder's own word model, which weighs its texts, unless `options` need its counts."""
+        return self.ngrams(prefer_counts=options != ModelOptions())
 
     def counts(self) -> Path:
         """Return the count store that this is or holds."""

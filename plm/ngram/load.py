@@ -33,7 +33,8 @@ def load_trie(
     smoothing: str = "kn",
 ) -> Trie:
     """List all the n-grams of an LM. The options are those of `load_model`."""
-    lm, options = find_lm(path).ngrams(prefer_counts=True), ModelOptions(smoothing, order, cutoffs)
+    options = ModelOptions(smoothing, order, cutoffs)
+    lm = find_lm(path).ngrams_for(options)
     if lm.kind is LmKind.COUNTS:
         return estimate(CountStore(lm.path), options)
     if lm.kind is LmKind.MIXTURE:
@@ -67,7 +68,7 @@ def load_model(
     one number per order, the last for all higher ones, as lmplz's --prune.
     """
     options = ModelOptions(smoothing, order, cutoffs)
-    lm = find_lm(path).ngrams(prefer_counts=options != ModelOptions())
+    lm = find_lm(path).ngrams_for(options)
     if lm.kind is not LmKind.COMPILED:
         return compile_trie(load_trie(lm, **vars(options)))
     model = BackoffModel.open(lm.path)

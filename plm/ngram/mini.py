@@ -38,7 +38,8 @@ class Source:
     """Any LM, opened once for many mini-LMs. Give each thread its own."""
 
     def __init__(self, path: str | Path | FoundLm, options: ModelOptions | None = None) -> None:
-        lm, options = find_lm(path).ngrams(prefer_counts=True), options or ModelOptions()
+        options = options or ModelOptions()
+        lm = find_lm(path).ngrams_for(options)
         self.parts: list[Source] = []  # of a mixture
         self.weights = [1.0]
         self._held: Extractor | KenlmBinary | BackoffModel | None = None

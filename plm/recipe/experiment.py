@@ -1,5 +1,6 @@
 """One run of a recipe: where its sources are, and where each thing that it makes belongs."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -130,7 +131,7 @@ class Experiment:
 
     @property
     def joined_text(self) -> str | None:
-        """This names all the texts joined into one. No text of the user's can have such a name."""
+        """This names all the texts together, each with its weight. No user's text can have such a name."""
         if not (self.model_only and self.text_sources):
             return None
         return f"{TRANSCRIPTS}+{min(self.text_sources) if len(self.text_sources) == 1 else 'others'}"
@@ -138,7 +139,25 @@ class Experiment:
     @property
     def lm_texts(self) -> list[str]:
         """These texts get an LM. A Bible alone is only of interest for comparison."""
-        return [TRANSCRIPTS, self.joined_text] if self.joined_text else self.texts
+        if not self.joined_text:
+            return self.texts
+        from plm.lm.folder import LmFolder  # imports numba
+
+        with suppress(InputError):  # none is trained yet
+            if not LmFolder(self.lm(self.joined_text)).source_weights:  # 0.3.0 pooled them, which can hurt
+                return [TRANSCRIPTS, self.joined_text]
+        return [self.joined_text]
+
+    def lm_sources(self, text: str) -> list[Path]:
+        """List the files that the LM of `text` weighs. The later ones quote no held-out speech."""
+        if text != self.joined_text:
+            return [self.text(text)]
+        return [self.text(TRANSCRIPTS), *(self.text(f"{text}/{name}") for name in self.text_sources)]
+
+    @property
+    def dev_sentences(self) -> Path:
+        """The texts are weighed on these."""
+        return self.text("dev.sentences")
 
     @property
     def _shared(self) -> Path:

@@ -74,7 +74,7 @@ def ours(corpus, units, target):
     for passes in (1.5**step for step in range(12)):
         start = time.perf_counter()
         plan = plan_training(corpus.distinct, LmOptions(units=units, passes=passes))
-        weights, _ = fit_lstm(corpus.distinct, plan, None)
+        weights, _ = fit_lstm([corpus.distinct], [plan], None)
         seconds = time.perf_counter() - start
         if (reached := text_perplexity(weights, corpus.dev).per_phone) <= target:
             break

@@ -13,7 +13,8 @@ import soundfile
 from pympi.Elan import Eaf
 
 from plm import Aligner
-from plm.recipe.stages.data import join_texts
+from plm.lm.folder import LmFolder
+from plm.recipe.stages.data import write_without_quotes
 from tests.recipe.conftest import RATE, speak
 
 SMALL = {
@@ -92,7 +93,8 @@ def test_from_elan_a_bible_and_a_dictionary_to_a_transcript(plm, tmp_path, monke
     assert "features/train" not in err
     assert float(re.search(r"Word error rate: ([\d.]+)%", out)[1]) < 20
     decoded = {path.parent.as_posix() for path in Path("exp").rglob("test.lattices")}
-    assert decoded == {"exp/decode/transcripts/fused", "exp/decode/transcripts+bible/fused"}
+    assert decoded == {"exp/decode/transcripts+bible/fused"}
+    assert min(LmFolder("exp/model").source_weights["sources"]) > 0
     assert not [*Path("exp").rglob("*.pt"), *Path("exp").rglob("*.arpa")]
     assert words[27] in Path("exp/text/transcripts+bible.txt").read_text()
     _, again, err = plm("train", *options)
@@ -122,11 +124,10 @@ def test_pronouncing_where_the_locale_is_not_utf8(tmp_path):
 
 def test_a_text_that_was_read_aloud_does_not_give_away_held_out_speech(tmp_path):
     files = {
-        "transcripts": "x y z\n",
         "bible": "so a b c d e too\na b c d\nl m n o p q r s\nl m n o p q r\nyes\n",
         "dev": "u1 a b c d e\nu2 k l m n o p q r s t\nu3 yes\n",
     }
     for name, text in files.items():
         (tmp_path / name).write_text(text)
-    join_texts([tmp_path / "transcripts", tmp_path / "bible"], [tmp_path / "dev"], tmp_path / "all")
-    assert (tmp_path / "all").read_text() == "x y z\na b c d\nl m n o p q r\nyes\n"
+    write_without_quotes(tmp_path / "bible", [tmp_path / "dev"], tmp_path / "all")
+    assert (tmp_path / "all").read_text() == "a b c d\nl m n o p q r\nyes\n"

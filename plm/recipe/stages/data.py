@@ -54,10 +54,10 @@ def tasks(exp: Experiment) -> Iterator[Task]:
         inputs, options = [source, *orthography], {"language": recipe.language, **exp.column_options}
         yield Task(f"text/{name}", make, inputs, [exp.text(name)], options, kept_on_upgrade=True)
     if exp.joined_text:
-        texts, joined = [*map(exp.text, exp.texts)], exp.text(exp.joined_text)
-        held_out = [*map(exp.reference, HELD_OUT)]
-        make = partial(join_texts, texts, held_out, joined)
-        yield Task(f"text/{exp.joined_text}", make, [*texts, *held_out], [joined], kept_on_upgrade=True)
+        inputs = [*map(exp.text, exp.texts), *map(exp.reference, HELD_OUT)]
+        outputs = [exp.text(exp.joined_text), *exp.lm_sources(exp.joined_text)[1:], exp.dev_sentences]
+        make = partial(_make_lm_sources, exp, exp.joined_text)
+        yield Task(f"text/{exp.joined_text}", make, inputs, outputs, kept_on_upgrade=True)
     yield from (features_task(exp, split) for split in _splits_with_features(exp))
 
 
@@ -176,8 +176,20 @@ def _make_text(exp: Experiment, name: str) -> None:
     )
 
 
-def join_texts(texts: list[Path], held_out: list[Path], out: Path) -> None:
-    """Join the texts. All but the first lose lines that quote held-out speech, as a spoken Bible's do."""
+def _make_lm_sources(exp: Experiment, joined: str) -> None:
+    first, *others = exp.lm_sources(joined)
+    for name, out in zip(exp.text_sources, others, strict=True):
+        write_without_quotes(exp.text(name), [*map(exp.reference, HELD_OUT)], out)
+    write_sentences(exp.text(joined), (words for text in (first, *others) for words in _sentences(text)))
+    write_sentences(exp.dev_sentences, read_transcripts(exp.reference("dev")).values())
+
+
+def _sentences(text: Path) -> list[list[str]]:
+    return [line.split() for _, line in read_lines(text) if line]
+
+
+def write_without_quotes(text: Path, held_out: list[Path], out: Path) -> None:
+    """Copy a text but for its lines that quote held-out speech, as a spoken Bible's do."""
 
     def runs(words: list[str], length: int) -> Iterator[tuple[str, ...]]:
         return zip(*(words[start:] for start in range(length)), strict=False)
@@ -185,12 +197,11 @@ def join_texts(texts: list[Path], held_out: list[Path], out: Path) -> None:
     spoken = (words for path in held_out for words in read_transcripts(path).values())
     quotes = {run for words in spoken for run in runs(words, min(max(len(words), _QUOTE[0]), _QUOTE[1]))}
     lengths = set(map(len, quotes))
-    first, *others = ([line.split() for _, line in read_lines(text) if line] for text in texts)
-    rest = [words for text in others for words in text]
-    kept = [words for words in rest if all(quotes.isdisjoint(runs(words, n)) for n in lengths)]
-    if len(kept) < len(rest):
-        log.info("left out %d sentences of the texts that quote held-out speech", len(rest) - len(kept))
-    write_sentences(out, first + kept)
+    sentences = _sentences(text)
+    kept = [words for words in sentences if all(quotes.isdisjoint(runs(words, n)) for n in lengths)]
+    if quoting := len(sentences) - len(kept):
+        log.info("left out %d sentences of the text %s that quote held-out speech", quoting, text.stem)
+    write_sentences(out, kept)
 
 
 def _make_little_text(source: Path, out: Path, share: float) -> None:

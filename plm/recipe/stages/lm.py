@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 
+from plm.files.lines import read_text
 from plm.lm.train import count_lm, train_lm
 from plm.ngram.arpa_write import write_arpa
 from plm.ngram.kinds import WORD_COUNTS
@@ -11,17 +13,22 @@ from plm.recipe.experiment import Experiment
 from plm.tasks.task import Task, task_cores
 from plm.tasks.torchrun import share_of_cores
 
+_LEAST_DEV_WORDS = 300
+
 
 def tasks(exp: Experiment) -> Iterator[Task]:
     options = exp.recipe.lm
     for text in exp.lm_texts:
+        # The joined text stands for its parts in the stamps.
+        parts = [*exp.lm_sources(text), exp.dev_sentences] if text == exp.joined_text else []
         yield Task(
             f"lm/{text}/counts",
-            partial(count_lm, [exp.text(text)], exp.lexicon, exp.counts(text), options),
+            partial(_count, exp, text),
             [exp.text(text), exp.lexicon],
             [exp.counts(text)],
             {"orders": [options.word_order, options.phone_order], "seed": options.seed},
             revision=1,
+            derived=parts,
             heavy=True,
         )
         yield Task(
@@ -31,6 +38,7 @@ def tasks(exp: Experiment) -> Iterator[Task]:
             [exp.lm(text)],
             {"lm": options},
             revision=1,
+            derived=parts,
             heavy=True,
             distributed=True,
         )
@@ -46,11 +54,24 @@ def tasks(exp: Experiment) -> Iterator[Task]:
         )
 
 
+def _weigh_on(exp: Experiment, text: str) -> Path | None:
+    """Return the dev set's sentences. Where they are too few, parts of the transcripts are held out."""
+    is_usable = text == exp.joined_text and len(read_text(exp.dev_sentences).split()) >= _LEAST_DEV_WORDS
+    return exp.dev_sentences if is_usable else None
+
+
+def _count(exp: Experiment, text: str) -> None:
+    count_lm(
+        exp.lm_sources(text), exp.lexicon, exp.counts(text), exp.recipe.lm, weigh_on=_weigh_on(exp, text)
+    )
+
+
 def _train(exp: Experiment, text: str) -> None:
     import torch
 
     torch.set_num_threads(share_of_cores(task_cores()))
-    train_lm([exp.text(text)], exp.lexicon, exp.lm(text), exp.recipe.lm, counts=exp.counts(text))
+    sources, held_out = exp.lm_sources(text), _weigh_on(exp, text)
+    train_lm(sources, exp.lexicon, exp.lm(text), exp.recipe.lm, weigh_on=held_out, counts=exp.counts(text))
 
 
 def _prune(exp: Experiment, text: str) -> None:

@@ -138,7 +138,17 @@ def _train_single(
     train: Path, text: TextFolder, out: Path, options: LmOptions, stops_early: bool, init: Path | None
 ) -> dict[str, Any]:
     dev, lexicon = (text.part("dev"), text.scoring_lexicon) if stops_early else (None, None)
-    run = partial(train_lm, [train], text.lexicon, out, options, init=init, dev=dev, dev_lexicon=lexicon)
+    run = partial(
+        train_lm,
+        [train],
+        text.lexicon,
+        out,
+        options,
+        init=init,
+        always_adapt=True,
+        dev=dev,
+        dev_lexicon=lexicon,
+    )
     return _timed(run, out, options) | {"words": text_length(read_prepared(train))} | _scores(out, text)
 
 

@@ -35,7 +35,8 @@ def write_subset(text: Path, words: int | None, out: Path) -> dict[str, Any]:
 def train(
     text: Path, lexicon: Path | None, out: Path, options: LmOptions, init: Path | None, ipa: Path | None
 ) -> dict[str, Any]:
-    return {"training": train_lm([text], lexicon, out, options, init=init, ipa=ipa).description["training"]}
+    lm = train_lm([text], lexicon, out, options, init=init, ipa=ipa, always_adapt=True)
+    return {"training": lm.description["training"]}
 
 
 def recognise(speech: Path, lexicon: Path | None, lm: Path | None, method: str, out: Path) -> dict[str, Any]:
