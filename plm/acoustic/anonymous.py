@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from plm.acoustic.bundles import bundle_name
 from plm.acoustic.hub import is_hub_name
 from plm.errors import InputError
 from plm.files.lines import read_json
@@ -23,12 +24,19 @@ def anonymous_record(record: Mapping[str, Any]) -> dict[str, Any]:
     A split's `skipped` maps either ids to reasons, with any word in brackets, or reasons to counts.
     """
     options, skipped = dict(record.get("options", {})), {}
-    if options.get("encoder") and not is_hub_name(options["encoder"]):
-        options["encoder"] = "a local folder"
+    if options.get("encoder"):
+        options["encoder"] = _public(options["encoder"])
+    if options.get("encoders"):
+        options["encoders"] = [*map(_public, options["encoders"])]
+    used = [*map(_public, record.get("encoders") or filter(None, [options.get("encoder")]))]
     for split, table in record.get("skipped", {}).items():
         reasons = Counter(value.partition(" (")[0] for value in table.values() if isinstance(value, str))
         skipped[split] = dict(reasons or table)
-    return {"options": options, "skipped": skipped, "history": record.get("history", [])}
+    return {"options": options, "encoders": used, "skipped": skipped, "history": record.get("history", [])}
+
+
+def _public(encoder: str) -> str:
+    return encoder if is_hub_name(encoder) or bundle_name(encoder) else "a local folder"
 
 
 def copy_anonymously(source: Path, target: Path) -> None:

@@ -5,19 +5,22 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 from lhotse import MonoCut
 from torch import Tensor
 
-from plm.acoustic.encoders import SAMPLE_RATE, Encoder
+from plm.acoustic.encoders import SAMPLE_RATE
+from plm.acoustic.frame_store import StoredFrames, stored_frames
+from plm.acoustic.joined import JoinedEncoders
 from plm.acoustic.network import STRIDE, output_frames, subtract_mean
 from plm.acoustic.utterances import cut_audio
 from plm.errors import InputError
 from plm.lexicon.entries import Lexicon
-from plm.memory import memory_reused
 from plm.text.tokens import Tokens
 from plm.text.words import split_words
+from plm.training.device import best_device
 
 log = logging.getLogger(__name__)
 
@@ -33,8 +36,8 @@ class TrainingCut:
     target: list[int]
     least_frames: int  # of features, for the target to fit
     language: int = 0  # 0 is the model's own, and the others are pooled with it
-    samples: np.ndarray | None = None  # for an encoder that is fine-tuned
-    encoded: Tensor | None = None  # the frames of one that is frozen
+    inputs: Sequence[Tensor] = ()  # of encoders that are fine-tuned
+    stored: StoredFrames | None = None  # the frames of those that are frozen
 
 
 def make_examples(
@@ -68,18 +71,31 @@ def make_examples(
     return examples, {key: reason + detail for reason in skipped for key, detail in skipped[reason].items()}
 
 
-@memory_reused()
-def with_audio(examples: Sequence[TrainingCut], encoder: Encoder, fine_tuned: bool) -> list[TrainingCut]:
-    """Each with its samples or, if the encoder stays frozen, with what it makes of them."""
-    by_id = {example.cut.id: example for example in examples}
-    log.info("%s %d utterances", "reading" if fine_tuned else "encoding", len(examples))
-    for key, samples in cut_audio([example.cut for example in examples], SAMPLE_RATE):
-        if fine_tuned:
-            by_id[key] = replace(by_id[key], samples=samples)
-        else:
-            frames = next(encoder.frozen([(samples, output_frames(len(by_id[key].features)))])).cpu()
-            by_id[key] = replace(by_id[key], encoded=frames)
-    return list(by_id.values())
+def with_stored_frames(
+    examples: Sequence[TrainingCut], encoders: JoinedEncoders, store: Path
+) -> list[TrainingCut]:
+    """Give each its frozen encoders' frames, which stay in the folder `store`."""
+    frames = stored_frames(store, encoders, [example.cut for example in examples])
+    return [replace(example, stored=own) for example, own in zip(examples, frames, strict=True)]
+
+
+def with_inputs(examples: Sequence[TrainingCut], encoders: JoinedEncoders) -> list[TrainingCut]:
+    """Give each the input of encoders that are fine-tuned."""
+    cuts = {str(id(example.cut)): example.cut for example in examples}  # corpora may share ids
+    log.info("reading %d utterances", len(cuts))
+    inputs = {
+        key: encoders.prepare(samples, output_frames(cuts[key].num_frames))
+        for key, samples in cut_audio([cut.with_id(key) for key, cut in cuts.items()], SAMPLE_RATE)
+    }
+    return [replace(example, inputs=inputs[str(id(example.cut))]) for example in examples]
+
+
+def encoded_frames(examples: Sequence[TrainingCut], tuned: JoinedEncoders | None) -> list[Tensor]:
+    """Return each one's frames, from the store or from the encoders `tuned`. With no encoder there are none."""
+    if tuned:
+        return tuned([one.inputs for one in examples], [output_frames(len(one.features)) for one in examples])
+    device = best_device()
+    return [one.stored.load(device) for one in examples if one.stored]
 
 
 def _target(words: Sequence[str], lexicon: Lexicon, tokens: Tokens) -> list[int]:

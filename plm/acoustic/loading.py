@@ -25,8 +25,8 @@ _OWN_FILES = (
     OWN_DESCRIPTION,
     _TOKENS,
     "weights.safetensors",
-    "encoder/config.json",
-    "encoder/model.safetensors",
+    "encoder*/config.json",
+    "encoder*/model.safetensors",
 )
 _HUGGING_FACE_FILES = (
     *CONFIGURATIONS,
@@ -103,7 +103,7 @@ class FoundAcoustic:
             return
         target.mkdir()
         if self.kind is AcousticKind.OWN:
-            files = {Path(name): path for name in _OWN_FILES if (path := self.path / name).is_file()}
+            files = {path.relative_to(self.path): path for name in _OWN_FILES for path in self.path.glob(name)}
         elif self.kind is AcousticKind.ICEFALL:
             files = icefall.export_files(self.path)
         else:

@@ -7,9 +7,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from plm.acoustic.augment import Distortion, stretch
-from plm.acoustic.encoders import Encoder
-from plm.acoustic.examples import TrainingCut
-from plm.acoustic.network import STRIDE, Network, PackedFrames, output_frames
+from plm.acoustic.examples import TrainingCut, encoded_frames
+from plm.acoustic.joined import JoinedEncoders
+from plm.acoustic.network import STRIDE, Network, PackedFrames
 from plm.acoustic.options import AcousticOptions
 
 _IMPOSSIBLE = -1e4  # as a log; infinity would make CTC's gradient undefined
@@ -20,7 +20,7 @@ class CtcLoss:
     """CTC per token; with `consistency`, over two copies that also learn from each other (CR-CTC)."""
 
     network: Network
-    encoder: Encoder | None  # if it is fine-tuned
+    tuned: JoinedEncoders | None  # encoders that learn too
     distortion: Distortion
     blank: int
     allowed: Tensor  # (languages, tokens)
@@ -34,7 +34,8 @@ class CtcLoss:
         frames = starts + torch.arange(max(packed.lengths), device=device)[:, None]
         features, encoded = self.distortion(packed.features.repeat(copies, 1)), packed.encoded
         if encoded is not None:  # a masked stretch of time is hidden from both inputs
-            encoded = encoded.repeat(copies, 1) * features[::STRIDE].any(1, keepdim=True)
+            heard = features[:: self.network.encoded_stride].any(1).view(copies, -1, 1)
+            encoded = (encoded * heard).flatten(0, 1)
         output = self.network(features, packed.mask.repeat(copies, 1), encoded)
         output = output.unflatten(0, (copies, -1))  # (copies, frames, tokens)
         # (copies, longest, utterances, tokens); CTC reads nothing past an utterance's length
@@ -56,12 +57,10 @@ class CtcLoss:
         return loss / len(targets)
 
     def _pack(self, batch: list[TrainingCut]) -> PackedFrames:
-        features, encoded = [], []
-        for one in batch:
-            taken, frames = stretch(len(one.features), self.options.stretch, one.least_frames), one.encoded
-            if self.encoder:
-                count = output_frames(len(one.features))
-                [frames] = self.encoder([self.encoder.prepare(one.samples, count)], [count])
-            features.append(one.features[taken])
-            encoded.append(None if frames is None else frames[taken[::STRIDE] // STRIDE])
-        return self.network.pack(features, encoded)
+        network, step = self.network, self.network.encoded_stride
+        taken = [stretch(len(one.features), self.options.stretch, one.least_frames) for one in batch]
+        encoded = [
+            network.centred(frames)[own[::step] // step]
+            for frames, own in zip(encoded_frames(batch, self.tuned), taken, strict=False)
+        ]
+        return network.pack([one.features[own] for one, own in zip(batch, taken, strict=True)], encoded)

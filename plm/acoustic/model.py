@@ -3,17 +3,20 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
+from itertools import repeat, tee
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from lhotse import MonoCut
+from torch import Tensor
 
 from plm.acoustic.anonymous import OWN_DESCRIPTION
-from plm.acoustic.encoders import Encoder, open_encoder
 from plm.acoustic.features import FRAME_SECONDS, fbank
-from plm.acoustic.forward import Utterance, log_posteriors
+from plm.acoustic.forward import log_posteriors
+from plm.acoustic.frame_store import stored_frames
+from plm.acoustic.joined import JoinedEncoders, load_encoders
 from plm.acoustic.network import STRIDE, Network, output_frames, subtract_mean
 from plm.acoustic.options import FeatureOptions, NetworkOptions
 from plm.acoustic.utterances import cut_audio
@@ -25,10 +28,11 @@ from plm.text.symbols import write_symbols
 from plm.text.tokens import Tokens, read_tokens
 from plm.training.weights import load_weights, save_weights
 
-FORMAT = Format("acoustic model", 2)  # version 1 has no encoder and no Conformer
+FORMAT = Format("acoustic model", 3)  # version 1 has no encoder and no Conformer, and 2 one encoder at most
 DESCRIPTION = OWN_DESCRIPTION
 TOKENS = "tokens.txt"
-ENCODER = "encoder"
+
+_SINGLE_ENCODER = {"members": [{"layers": [], "full_windows": False}], "coarse": False}  # as in version 2
 
 
 @dataclass(frozen=True)
@@ -36,7 +40,7 @@ class AcousticModel:
     network: Network
     tokens: Tokens
     features: FeatureOptions
-    encoder: Encoder | None = None
+    encoders: JoinedEncoders | None = None
     frame_seconds = STRIDE * FRAME_SECONDS
 
     @property
@@ -45,23 +49,28 @@ class AcousticModel:
 
     def posteriors(self, utterances: Iterable[tuple[str, np.ndarray]]) -> Iterator[tuple[str, np.ndarray]]:
         """From distinct ids and mono float32 samples to (frames, tokens) natural-log posteriors, in order."""
-        return log_posteriors(self.network, (self._inputs(key, samples) for key, samples in utterances))
+        heard = ((key, subtract_mean(fbank(audible(one), self.features)), one) for key, one in utterances)
+        encoded: Iterator[Tensor | None] = repeat(None)
+        if self.encoders:
+            heard, ahead = tee(heard)
+            encoded = self.encoders.frozen((one, output_frames(len(features))) for _, features, one in ahead)
+        inputs = ((key, features, own) for (key, features, _), own in zip(heard, encoded, strict=False))
+        return log_posteriors(self.network, inputs)
 
-    def cut_posteriors(self, cuts: Sequence[MonoCut]) -> Iterator[tuple[str, np.ndarray]]:
-        """Likewise for the cuts of `compute_features`."""
-        if self.encoder:
-            return self.posteriors(cut_audio(cuts, self.sample_rate))
-        return log_posteriors(
-            self.network, ((cut.id, subtract_mean(cut.load_features()), None) for cut in cuts)
+    def cut_posteriors(
+        self, cuts: Sequence[MonoCut], store: str | Path | None = None
+    ) -> Iterator[tuple[str, np.ndarray]]:
+        """Likewise for the cuts of `compute_features`. The folder `store` keeps the encoders' frames."""
+        encoded: Iterator[Tensor | None] = repeat(None)
+        if self.encoders:
+            if not store:
+                return self.posteriors(cut_audio(cuts, self.sample_rate))
+            device = self.network.mean.device
+            encoded = (one.load(device) for one in stored_frames(Path(store), self.encoders, cuts))
+        inputs = (
+            (cut.id, subtract_mean(cut.load_features()), own) for cut, own in zip(cuts, encoded, strict=False)
         )
-
-    def _inputs(self, key: str, samples: np.ndarray) -> Utterance:
-        features = subtract_mean(fbank(audible(samples), self.features))
-        return (
-            key,
-            features,
-            next(self.encoder.frozen([(samples, output_frames(len(features)))])) if self.encoder else None,
-        )
+        return log_posteriors(self.network, inputs)
 
 
 def save_model(folder: str | Path, model: AcousticModel, training: dict[str, Any]) -> None:
@@ -69,21 +78,19 @@ def save_model(folder: str | Path, model: AcousticModel, training: dict[str, Any
     with atomic_folder(folder, marker=DESCRIPTION) as aside:
         save_weights(aside, model.network, torch.float16)
         write_symbols(aside / TOKENS, model.tokens.symbols)
-        if model.encoder:
-            model.encoder.save(aside / ENCODER)
         FORMAT.write(
             aside / DESCRIPTION,
             frame_seconds=STRIDE * FRAME_SECONDS,
             blank=model.tokens.blank,
             features={"sample_rate": model.features.sample_rate, "mel_bins": model.features.mel_bins},
             network=asdict(model.network.options),
-            encoder=bool(model.encoder),
+            encoders=model.encoders.save(aside) if model.encoders else None,
             training=training,
         )
 
 
-def load_acoustic_model(folder: str | Path) -> AcousticModel:
-    """The model in eval mode, on a GPU if there is one."""
+def load_acoustic_model(folder: str | Path, *, trainable: bool = False) -> AcousticModel:
+    """Load the model in eval mode, on a GPU if there is one. `trainable` encoders can be fine-tuned."""
     folder = Path(folder)
     if not folder.is_dir():
         raise InputError(f"{folder}: no such folder; name the folder of a trained acoustic model")
@@ -92,13 +99,11 @@ def load_acoustic_model(folder: str | Path) -> AcousticModel:
         features = FeatureOptions(**description["features"])
         options = NetworkOptions(**description["network"])
         blank = int(description["blank"])
+        joined = _SINGLE_ENCODER if description.get("encoder") else description.get("encoders")
+        encoders = load_encoders(folder, **joined, trainable=trainable) if joined else None
     tokens = read_tokens(folder / TOKENS, blank=blank)
-    encoder = None
-    if description.get("encoder"):
-        if not (folder / ENCODER).is_dir():
-            raise InputError(f"{folder}: lacks its subfolder {ENCODER}; copy the model again")
-        encoder = open_encoder(folder / ENCODER, full_windows=False)
-    build = partial(Network, features.mel_bins, len(tokens), options, encoded=encoder.size if encoder else 0)
+    size, coarse = (encoders.size, encoders.coarse) if encoders else (0, False)
+    build = partial(Network, features.mel_bins, len(tokens), options, encoded=size, coarse=coarse)
     return AcousticModel(
-        load_weights(folder, build, f"{DESCRIPTION} and {TOKENS}"), tokens, features, encoder
+        load_weights(folder, build, f"{DESCRIPTION} and {TOKENS}"), tokens, features, encoders
     )

@@ -4,7 +4,7 @@ Utterances are not padded into a rectangle but laid end to end in one (frames, b
 Every convolution sees zeros in the gaps, so an utterance's outputs do not depend on its neighbours.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,6 +20,7 @@ STRIDE = 2  # feature frames per output frame
 COARSE_STRIDE = 4
 
 _FLOOR = -14.0  # nats below an utterance's mean power; keeps digital silence from being an outlier
+_PRIOR_FRAMES = 25  # that the training speech counts for in a mean, or a single word would lose its sounds
 _ROUND_FRAMES = COARSE_STRIDE * REACH  # few distinct sizes, since torch prepares kernels for each
 
 
@@ -42,7 +43,7 @@ class PackedFrames:
     mask: Tensor  # (frames, 1): true within utterances
     starts: list[int]  # each utterance's first output frame
     lengths: list[int]  # and its number of output frames
-    encoded: Tensor | None = None  # (frames / 2, size): a pretrained encoder's
+    encoded: Tensor | None = None  # (frames / encoded_stride, size): pretrained encoders'
 
 
 def _depthwise(convolution: nn.Conv2d, x: Tensor) -> Tensor:
@@ -112,14 +113,49 @@ class Front(nn.Module):
         return self.project(x.reshape(len(mask), -1))
 
 
+class Centring(nn.Module):
+    """Takes an utterance's mean from its encoded frames, and with it much of the voice and the room."""
+
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(size))
+        self.register_buffer("deviation", torch.ones(size))
+
+    def measure(self, utterances: Iterable[Tensor]) -> None:
+        count, total, squares = 0, torch.zeros_like(self.mean), torch.zeros_like(self.mean)
+        for frames in utterances:
+            count += len(frames)
+            total += frames.sum(0)
+            squares += (frames - frames.mean(0)).square().sum(0)
+        self.mean.copy_(total / count)
+        self.deviation.copy_((squares / count).sqrt().clamp_min(1e-3))
+
+    def forward(self, frames: Tensor) -> Tensor:
+        frames = frames.to(self.mean)
+        mean = (frames.sum(0) + _PRIOR_FRAMES * self.mean) / (len(frames) + _PRIOR_FRAMES)
+        return torch.addcmul(-mean / self.deviation, frames, 1 / self.deviation)
+
+
 class Network(nn.Module):
     mean: Tensor  # (bins,) of the levelled training features
     deviation: Tensor
 
     def __init__(
-        self, bins: int, tokens: int, options: NetworkOptions, dropout: float = 0.0, encoded: int = 0
+        self,
+        bins: int,
+        tokens: int,
+        options: NetworkOptions,
+        dropout: float = 0.0,
+        encoded: int = 0,
+        coarse: bool = False,
     ) -> None:
-        """`encoded` is the size of a pretrained encoder's frames, if they are a second input."""
+        """`encoded` is the size of pretrained encoders' frames, if they are a second input.
+
+        If they are `coarse`, they come every 40 ms, are centred, and join the coarse blocks.
+        """
         super().__init__()
         self.options, self.dropout = options, dropout
         width = options.width
@@ -141,6 +177,8 @@ class Network(nn.Module):
             ConformerLayers(width, dropout) for _ in range(options.coarse_blocks * options.conformer)
         )
         self.from_encoder = nn.Linear(encoded, width) if encoded else None
+        self.centring = Centring(encoded) if coarse else None
+        self.encoded_stride = COARSE_STRIDE if coarse else STRIDE  # feature frames per encoded frame
 
     @property
     def context(self) -> int:
@@ -160,6 +198,10 @@ class Network(nn.Module):
         layers = (layer for layer in self.modules() if isinstance(layer, nn.Linear))
         return [layer.weight for layer in layers if layer is not self.output]
 
+    def centred(self, encoded: Tensor) -> Tensor:
+        """Prepare one whole utterance's encoded frames for `pack`."""
+        return self.centring(encoded) if self.centring else encoded
+
     def pack(self, utterances: Sequence[np.ndarray], encoded: Sequence[Tensor | None] = ()) -> PackedFrames:
         """Lay levelled features end to end and standardise them, on the network's device."""
         gap, starts, end = self.options.kernel // 2, [], 0
@@ -175,8 +217,9 @@ class Network(nn.Module):
         joined = None
         if frames := [one for one in encoded if one is not None]:
             values = torch.cat(frames).to(mask.device)
-            places = mask[::STRIDE, 0].nonzero()[:, 0]
-            joined = values.new_zeros(len(mask) // STRIDE, values.shape[1]).index_copy_(0, places, values)
+            places = torch.from_numpy(np.flatnonzero(inside[:: self.encoded_stride])).to(mask.device)
+            joined = values.new_zeros(len(mask) // self.encoded_stride, values.shape[1])
+            joined.index_copy_(0, places, values)
         return PackedFrames(
             (x - self.mean) / self.deviation * mask,
             mask,
@@ -190,13 +233,15 @@ class Network(nn.Module):
         x = self.front(features * mask, mask[::STRIDE])
         if self.from_encoder:
             assert encoded is not None
-            x = x + self.from_encoder(
-                dropout(encoded.to(x.dtype), 2 * min(self.dropout, 0.4) * self.training)
-            )
+            rate = 2 * min(self.dropout, 0.4) * self.training
+            encoded = self.from_encoder(dropout(encoded.to(x.dtype), rate))
+            x = x if self.centring else x + encoded
         fine, coarse = mask[::STRIDE].to(x.dtype), mask[::COARSE_STRIDE].to(x.dtype)
         for block in self.before:
             x = block(x, fine)
         y = self.down((x * fine).reshape(len(coarse), -1))
+        if self.centring:
+            y = y + encoded
         if self.conformer:
             visible = visible_frames(coarse)
             for block, layers in zip(self.coarse, self.conformer, strict=True):

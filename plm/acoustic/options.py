@@ -8,6 +8,7 @@ from plm.errors import InputError
 from plm.options import PathOrName
 
 CUTS = "cuts.jsonl.gz"  # the manifest in a folder of features
+MOST_ENCODERS = 4
 
 
 def _require(options: object, low: float, high: float, *names: str, whole: bool = False) -> None:
@@ -72,6 +73,8 @@ class AcousticOptions(NetworkOptions):
     encoder: PathOrName = ""  # a pretrained model's hub name or folder; its frames join the filter bank's
     encoder_layers: int = 0  # how many of its layers to keep; 0 for all
     encoder_rate: float = 0.0  # its learning rate; 0 keeps it frozen
+    encoders: tuple[PathOrName, ...] = ()  # in place of `encoder`: those among whose layers a probe chooses
+    patience: int = 0  # training winds down after this many evaluations with no gain on dev; 0 for never
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -79,8 +82,16 @@ class AcousticOptions(NetworkOptions):
         _require(self, 0, 1000, "encoder_layers", whole=True)
         _require(self, 1, 10**6, "average", whole=True)
         _require(self, 0, 0.01, "encoder_rate")
-        if (self.encoder_layers or self.encoder_rate) and not self.encoder:
+        if (self.encoder_layers or self.encoder_rate) and not (self.encoder or self.encoders):
             raise InputError("acoustic options encoder_layers and encoder_rate need an encoder; name one")
+        if self.encoder and self.encoders:
+            raise InputError(
+                "acoustic option encoder does not go with encoders, which the preset auto sets; "
+                'write encoders = ["name"]'
+            )
+        if len(self.encoders) > MOST_ENCODERS:
+            raise InputError(f"acoustic option encoders may list {MOST_ENCODERS} at most")
+        _require(self, 0, 1000, "patience", whole=True)
         _require(self, 1, 10**6, "max_epochs", whole=True)
         _require(self, 0, 2**32, "seed", whole=True)
         _require(self, 0, 10**6, "hours")
@@ -108,6 +119,21 @@ _PRETRAINED = AcousticOptions(
 )
 
 PRESETS = {
+    "auto": AcousticOptions(
+        coarse_blocks=3,
+        kernel=5,
+        front_channels=0,
+        hours=80,
+        max_epochs=40,
+        batch_seconds=25,
+        learning_rate=0.005,
+        weight_decay=0.2,
+        dropout=0.25,
+        consistency=0.3,
+        encoders=("openai/whisper-small", "facebook/w2v-bert-2.0"),
+        encoder_layers=12,
+        patience=4,
+    ),
     "demo": AcousticOptions(
         width=128,
         coarse_blocks=3,

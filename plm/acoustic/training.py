@@ -1,45 +1,33 @@
-"""Training a phone CTC model."""
+"""Training a phone CTC model, from manifests to its folder."""
 
-import logging
+import shutil
 from collections.abc import Sequence
 from dataclasses import asdict, replace
-from itertools import groupby, starmap
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import torch
-from lhotse import CutSet, MonoCut
-from lhotse.dataset import SimpleCutSampler
-from torch import nn
+from lhotse import MonoCut
 
 from plm.acoustic.anonymous import anonymous_record
-from plm.acoustic.augment import Distortion
-from plm.acoustic.encoders import SAMPLE_RATE, Encoder, open_encoder
-from plm.acoustic.examples import TrainingCut, make_examples, with_audio
+from plm.acoustic.encoders import SAMPLE_RATE, open_encoder
+from plm.acoustic.examples import TrainingCut, make_examples, with_inputs, with_stored_frames
 from plm.acoustic.features import read_cuts
-from plm.acoustic.forward import Utterance, log_posteriors
-from plm.acoustic.loss import CtcLoss
-from plm.acoustic.model import DESCRIPTION, AcousticModel, save_model
-from plm.acoustic.network import Network, output_frames
+from plm.acoustic.fitting import fit, new_network
+from plm.acoustic.joined import JoinedEncoders
+from plm.acoustic.model import DESCRIPTION, FORMAT, AcousticModel, load_acoustic_model, save_model
+from plm.acoustic.network import Network
 from plm.acoustic.options import AcousticOptions
+from plm.acoustic.probe import choose_layers
 from plm.errors import InputError
 from plm.files.edits import discard_checkpoint
 from plm.files.guard import claim_folder
 from plm.lexicon.entries import Lexicon
 from plm.lexicon.lang_dir import phones_of
-from plm.scoring.alignment import edit_errors
 from plm.text.tokens import Tokens
-from plm.training.checkpoint import fingerprint
-from plm.training.device import best_device
 from plm.training.distributed import on_main
-from plm.training.loop import Epoch, LoopOptions, Trainable, seeded, train
-from plm.training.muon import Muon
-from plm.training.schedules import Trapezoid
+from plm.training.loop import Epoch
 
-log = logging.getLogger(__name__)
-
-_EVALUATIONS = 15  # in a run, about
+Speech = tuple[str | Path, Lexicon]  # a manifest from `compute_features`, and its words' pronunciations
 
 
 def train_acoustic_model(
@@ -50,15 +38,22 @@ def train_acoustic_model(
     out_dir: str | Path,
     options: AcousticOptions,
     *,
-    pooled: Sequence[tuple[str | Path, Lexicon]] = (),
+    pooled: Sequence[Speech] = (),
+    more: Sequence[Speech] = (),
+    start: str | Path | None = None,
+    afresh: bool = False,
+    store: str | Path | None = None,
 ) -> list[Epoch]:
     """Train on manifests from `compute_features`, write the model folder, and return the training curves.
 
-    `pooled` holds other languages' manifests and lexicons. A phone that they share with `tokens` is one
-    output. Until the folder is written, `<out_dir>.checkpoint` beside it lets a killed run resume.
+    `more` is further speech of the language, and `pooled` that of others. A phone that they share with
+    `tokens` is one output. Training goes on from the model in the folder `start`, or with `afresh` takes
+    only its encoders. The folder `store` keeps frozen encoders' frames for later runs. Until the model is
+    written, `<out_dir>.checkpoint` beside it lets a killed run resume, as do its frames in `<out_dir>.frames`.
     """
     claim_folder(out_dir, marker=DESCRIPTION)
     cuts, features = read_cuts(train_cuts)
+    frames = Path(store or f"{Path(out_dir).resolve()}.frames")
 
     def read_alike(path: str | Path) -> list[MonoCut]:
         found, kind = read_cuts(path)
@@ -66,7 +61,7 @@ def train_acoustic_model(
             raise InputError(f"{path}: its features differ from those of {train_cuts}; compute both alike")
         return found
 
-    if options.encoder and features.sample_rate != SAMPLE_RATE:
+    if (options.encoder or options.encoders) and features.sample_rate != SAMPLE_RATE:
         raise InputError(f"{train_cuts}: a pretrained encoder needs features with sample_rate {SAMPLE_RATE}")
     dev, dev_skipped = make_examples(read_alike(dev_cuts), lexicon, tokens, str(dev_cuts))
     own, skipped = make_examples(cuts, lexicon, tokens, str(train_cuts))
@@ -75,144 +70,66 @@ def train_acoustic_model(
         tokens, symbols=(*tokens.symbols, *sorted(set().union(*inventories) - set(tokens.symbols)))
     )
     allowed = [[s in phones or s not in shared.units for s in shared.symbols] for phones in inventories]
-    corpora = [own, *(make_examples(read_alike(path), other, shared, str(path))[0] for path, other in pooled)]
-    with seeded(options.seed):
-        layers = [options.encoder_layers] if options.encoder_layers else []
-        encoder = (
-            open_encoder(options.encoder, layers, full_windows=False, trainable=bool(options.encoder_rate))
-            if options.encoder
-            else None
-        )
-        if encoder:
-            dev, *corpora = (
-                with_audio(part, encoder, bool(options.encoder_rate)) for part in (dev, *corpora)
-            )
-        examples = [replace(one, language=index) for index, part in enumerate(corpora) for one in part]
-        size = encoder.size if encoder else 0
-        network = Network(features.mel_bins, len(shared), options.network, options.dropout, size)
-        _set_statistics(network, examples)
-        network.to(best_device())
-        loss = CtcLoss(
-            network,
-            encoder if options.encoder_rate else None,
-            Distortion(features.mel_bins, options, best_device()),
-            tokens.blank,
-            torch.tensor(allowed, device=best_device()),
-            options,
-        )
-    task = _task(loss, examples, dev, tokens)
-    seconds = sum(example.cut.duration for example in examples)
-    epochs = options.epochs(seconds)
-    log.info(
-        "acoustic model: %.1fM parameters, %d epochs of %.1f minutes, on %s",
-        sum(parameter.numel() for parameter in task.model.parameters()) / 1e6,
-        epochs,
-        seconds / 60,
-        network.mean.device,
-    )
-    loop = LoopOptions(
-        epochs,
-        options.seed,
-        Trapezoid(warmup=0.05, decay=0.7),
-        average_last=options.average,  # the rate ends at zero, and a small dev set would only pick out luck
-        evaluate_every=max(1, epochs // _EVALUATIONS),
-    )
+    examples, made = [*own], {(train_cuts, id(lexicon)): own}  # speech may be listed many times over
+    for language, (path, words) in (*((0, speech) for speech in more), *enumerate(pooled, 1)):
+        if (path, id(words)) not in made:
+            made[path, id(words)] = make_examples(read_alike(path), words, shared, str(path))[0]
+        examples += [replace(one, language=language) for one in made[path, id(words)]]
+
+    base = load_acoustic_model(start, trainable=bool(options.encoder_rate)) if start else None
+    if base and (base.tokens, base.features, base.network.options) != (tokens, features, options.network):
+        raise InputError(f"{start}: has other tokens, features or sizes than this run; train from the start")
+    encoders, names = _encoders(own, dev, tokens, options, frames) if not base else (base.encoders, [])
+    tuned = encoders if options.encoder_rate else None
+    if encoders:
+        heard = [*dev, *examples]
+        heard = with_inputs(heard, encoders) if tuned else with_stored_frames(heard, encoders, frames)
+        dev, examples = heard[: len(dev)], heard[len(dev) :]
+    size, coarse = (encoders.size, encoders.coarse) if encoders else (0, False)
+    network = new_network(examples, len(shared), options, size, coarse, tuned)
+    if base and not afresh:
+        _take_weights(network, base.network)
+
     checkpoint = Path(f"{Path(out_dir).resolve()}.checkpoint")
-    history = train(task, loop, checkpoint=checkpoint)
+    history = fit(network, examples, dev, tokens, options, tuned=tuned, allowed=allowed, checkpoint=checkpoint)
     network.keep_tokens(len(tokens))
     record = anonymous_record(
         {
             "options": asdict(options),
+            "encoders": FORMAT.read(Path(start, DESCRIPTION))["training"].get("encoders", []) if start else names,
             "skipped": {"train": skipped, "dev": dev_skipped},
             "history": [asdict(epoch) for epoch in history],
         }
     )
-    on_main(lambda: save_model(out_dir, AcousticModel(network, tokens, features, encoder), record))
+    on_main(lambda: save_model(out_dir, AcousticModel(network, tokens, features, encoders), record))
     on_main(lambda: discard_checkpoint(checkpoint))
+    if not store:
+        on_main(lambda: shutil.rmtree(frames, ignore_errors=True))
     return history
 
 
-def token_error(
-    network: Network, examples: Sequence[TrainingCut], tokens: Tokens, encoder: Encoder | None = None
-) -> float:
-    """Percent edit distance of the best path from the targets, word boundaries included."""
-
-    def inputs(index: int, one: TrainingCut) -> Utterance:
-        if encoder and one.samples is not None:
-            return (
-                str(index),
-                one.features,
-                next(encoder.frozen([(one.samples, output_frames(len(one.features)))])),
-            )
-        return str(index), one.features, one.encoded
-
-    outputs = log_posteriors(network, starmap(inputs, enumerate(examples)))
-    errors = 0
-    for example, (_, output) in zip(examples, outputs, strict=True):
-        path = output[:, : len(tokens)].argmax(axis=1).tolist()
-        best = [token for token, _ in groupby(path) if token != tokens.blank]
-        errors += edit_errors(example.target, best)
-    return 100 * errors / sum(len(example.target) for example in examples)
+def _encoders(
+    train: Sequence[TrainingCut],
+    dev: Sequence[TrainingCut],
+    tokens: Tokens,
+    options: AcousticOptions,
+    store: Path,
+) -> tuple[JoinedEncoders | None, list[str]]:
+    """Open the encoder that the options name, or those that the probe chooses, and give their names."""
+    if probed := bool(options.encoders):
+        chosen = choose_layers(train, dev, tokens, options, store)
+    elif options.encoder:
+        chosen = {options.encoder: [options.encoder_layers] if options.encoder_layers else []}
+    else:
+        return None, []
+    trainable = bool(options.encoder_rate)
+    opened = [open_encoder(*choice, full_windows=probed, trainable=trainable) for choice in chosen.items()]
+    return JoinedEncoders(opened, coarse=probed), list(chosen)
 
 
-def _set_statistics(network: Network, examples: Sequence[TrainingCut]) -> None:
-    frames = sum(len(example.features) for example in examples)
-    mean = sum(example.features.sum(axis=0, dtype=np.float64) for example in examples) / frames
-    variance = sum(np.square(example.features - mean).sum(axis=0) for example in examples) / frames
-    network.mean.copy_(torch.as_tensor(mean))
-    network.deviation.copy_(torch.as_tensor(variance).sqrt().clamp_min(1.0))  # empty bands stay quiet
-
-
-def _task(
-    loss: CtcLoss, examples: list[TrainingCut], dev: list[TrainingCut], tokens: Tokens
-) -> Trainable[list[TrainingCut]]:
-    network, encoder, options = loss.network, loss.encoder, loss.options
-    cuts = CutSet.from_cuts(example.cut.with_id(str(index)) for index, example in enumerate(examples))
-
-    def batches(epoch: int) -> list[list[TrainingCut]]:
-        sampler = SimpleCutSampler(
-            cuts,
-            max_duration=max(options.batch_seconds, *(cut.duration for cut in cuts)),
-            concatenate_cuts=True,  # counts no padding
-            shuffle=True,
-            seed=options.seed,
-            world_size=1,  # the loop splits each batch; Lhotse would also deal them out by RANK
-            rank=0,
-        )
-        sampler.set_epoch(epoch)
-        return [[examples[int(cut.id)] for cut in batch] for batch in sampler]
-
-    matrices = network.hidden_matrices()
-    others = [p for p in network.parameters() if not any(p is matrix for matrix in matrices)]
-    groups: list[dict[str, Any]] = [{"params": others}]
-    if encoder:
-        groups.append(
-            {"params": [p for p in encoder.parameters() if p.requires_grad], "lr": options.encoder_rate}
-        )
-    return Trainable(
-        name="acoustic model",
-        model=nn.ModuleList([network, encoder]) if encoder else network,
-        optimisers=[
-            Muon(matrices, lr=options.learning_rate, weight_decay=options.weight_decay),
-            torch.optim.AdamW(groups, options.learning_rate, (0.9, 0.98), weight_decay=0.0, fused=True),
-        ],
-        batches=batches,
-        loss=loss,
-        evaluate=lambda: token_error(network, dev, tokens, encoder),
-        metric="dev token error %",
-        inputs=fingerprint(
-            options,
-            tokens,
-            len(dev),
-            *(part for one in examples + dev for part in (one.features, one.target, one.language)),
-        ),
-        share=_share,
-    )
-
-
-def _share(batch: list[TrainingCut], rank: int, size: int) -> tuple[list[TrainingCut], float]:
-    """Deal the utterances out, longest first, so that each process has about as many frames."""
-    parts: list[list[TrainingCut]] = [[] for _ in range(size)]
-    for example in sorted(batch, key=lambda one: -len(one.features)):
-        min(parts, key=lambda part: sum(len(one.features) for one in part)).append(example)
-    return parts[rank], sum(len(one.target) for one in parts[rank]) / sum(len(one.target) for one in batch)
+@torch.no_grad()
+def _take_weights(network: Network, base: Network) -> None:
+    """The outputs of pooled languages' phones are not saved, so they start anew."""
+    own = network.state_dict()
+    for name, values in base.state_dict().items():
+        (own[name][: len(values)] if values.dim() else own[name]).copy_(values)

@@ -31,7 +31,7 @@ _FIRST_NAME = 30  # the offset of the first file's name in a zip archive
 # No name can lead out of a folder, and no kind of file that holds code is among them.
 _NAME = re.compile(
     "|".join(map(re.escape, (LM, LEXICON, SETTINGS)))
-    + rf"|{ACOUSTIC}/(encoder/)?\w[\w .+-]{{0,99}}[._](json|txt|safetensors|onnx|data|weights|model)"
+    + rf"|{ACOUSTIC}/(encoder(-\d)?/)?\w[\w .+-]{{0,99}}[._](json|txt|safetensors|onnx|data|weights|model)"
 )
 _ZIP_FAULTS = (zipfile.BadZipFile, EOFError, NotImplementedError, OverflowError, UnicodeError)
 

@@ -52,12 +52,15 @@ def learning_task(
     if acoustic.encoder and Path(acoustic.encoder).is_dir():
         counted.append(Path(acoustic.encoder))
         acoustic = replace(acoustic, encoder=ENCODER_FOLDER)
+    folders = [name for name in acoustic.encoders if Path(name).is_dir()]
+    counted += map(Path, folders)
+    names = tuple(ENCODER_FOLDER if name in folders else name for name in acoustic.encoders)
     return Task(
         name,
         make,
         [*counted, *map(exp.speech_digest, splits), *inputs],
         [out],
-        {"acoustic": acoustic, **options},
+        {"acoustic": replace(acoustic, encoders=names), **options},
         revision=1,
         derived=[*map(exp.features, ("train", "dev", *splits))],
         heavy=True,

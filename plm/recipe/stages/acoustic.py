@@ -57,11 +57,15 @@ def _describe_own(folder: Path) -> str:
     model = load_acoustic_model(folder)
     parameters = sum(parameter.numel() for parameter in model.network.parameters())
     training = anonymous_record(FORMAT.read(folder / DESCRIPTION).get("training", {}))
-    history, encoder = training["history"], training["options"].get("encoder")
+    history, members = training["history"], model.encoders.members if model.encoders else []
+    encoders = [
+        f"layer{'s' if len(one.layers) > 1 else ''} {', '.join(map(str, one.layers))} of {Path(name).name}"
+        for name, one in zip(training["encoders"], members, strict=False)
+    ]
     return (
         f"CTC over {len(model.tokens.units)} phones, {parameters:,} parameters, "
         f"{model.features.mel_bins} mel bins at {model.features.sample_rate} Hz"
-        + (f" and the encoder of {Path(encoder).name}" if encoder else "")
+        + "".join(f" and {encoder}" for encoder in encoders)
         + (f", {len(history)} epochs" if history else "")
     )
 
