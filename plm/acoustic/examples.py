@@ -91,7 +91,7 @@ def with_inputs(examples: Sequence[TrainingCut], encoders: JoinedEncoders) -> li
 
 
 def encoded_frames(examples: Sequence[TrainingCut], tuned: JoinedEncoders | None) -> list[Tensor]:
-    """Return each one's frames, from the store or from the encoders `tuned`. With no encoder there are none."""
+    """Return each one's frames, from the encoders `tuned` or the store. With no encoder there are none."""
     if tuned:
         return tuned([one.inputs for one in examples], [output_frames(len(one.features)) for one in examples])
     device = best_device()

@@ -74,7 +74,9 @@ def fit(
     with seeded(options.seed):
         distortion = Distortion(len(network.mean), options, best_device())
     masks = torch.tensor(allowed, device=best_device())
-    task = _task(name, CtcLoss(network, tuned, distortion, tokens.blank, masks, options), examples, dev, tokens)
+    task = _task(
+        name, CtcLoss(network, tuned, distortion, tokens.blank, masks, options), examples, dev, tokens
+    )
     seconds = sum(example.cut.duration for example in examples)
     epochs = options.epochs(seconds)
     log.info(
@@ -143,7 +145,9 @@ def _task(
     others = [p for p in network.parameters() if not any(p is matrix for matrix in matrices)]
     groups: list[dict[str, Any]] = [{"params": others}]
     if tuned:
-        groups.append({"params": [p for p in tuned.parameters() if p.requires_grad], "lr": options.encoder_rate})
+        groups.append(
+            {"params": [p for p in tuned.parameters() if p.requires_grad], "lr": options.encoder_rate}
+        )
     layers = [(path.name, layer) for path, layer in dev[0].stored.layers] if dev[0].stored else []
     return Trainable(
         name=name,

@@ -90,7 +90,8 @@ def _digest(cut: MonoCut) -> str:
 def _read_layers(path: Path, names_only: bool = False) -> dict[str, Tensor]:
     try:
         with safe_open(path, "pt") as file:
-            return {name: torch.empty(0) if names_only else file.get_tensor(name) for name in file.keys()}
+            names = file.keys()
+            return {name: torch.empty(0) if names_only else file.get_tensor(name) for name in names}
     except (FileNotFoundError, SafetensorError):
         return {}
 

@@ -8,7 +8,9 @@ from plm.acoustic.posteriors import write_posteriors
 from plm.errors import InputError
 
 
-def compute_posteriors(model_dir: str | Path, cuts: str | Path, out_npz: str | Path, store: str | Path | None = None) -> None:
+def compute_posteriors(
+    model_dir: str | Path, cuts: str | Path, out_npz: str | Path, store: str | Path | None = None
+) -> None:
     """Run the model over a manifest from `compute_features`. The folder `store` keeps encoders' frames."""
     model = load_acoustic_model(model_dir)
     utterances, features = read_cuts(cuts)

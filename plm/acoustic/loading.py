@@ -103,7 +103,9 @@ class FoundAcoustic:
             return
         target.mkdir()
         if self.kind is AcousticKind.OWN:
-            files = {path.relative_to(self.path): path for name in _OWN_FILES for path in self.path.glob(name)}
+            files = {
+                path.relative_to(self.path): path for name in _OWN_FILES for path in self.path.glob(name)
+            }
         elif self.kind is AcousticKind.ICEFALL:
             files = icefall.export_files(self.path)
         else:

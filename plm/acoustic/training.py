@@ -49,7 +49,7 @@ def train_acoustic_model(
     `more` is further speech of the language, and `pooled` that of others. A phone that they share with
     `tokens` is one output. Training goes on from the model in the folder `start`, or with `afresh` takes
     only its encoders. The folder `store` keeps frozen encoders' frames for later runs. Until the model is
-    written, `<out_dir>.checkpoint` beside it lets a killed run resume, as do its frames in `<out_dir>.frames`.
+    written, `<out_dir>.checkpoint` beside it lets a killed run resume, and `<out_dir>.frames` is the store.
     """
     claim_folder(out_dir, marker=DESCRIPTION)
     cuts, features = read_cuts(train_cuts)
@@ -91,12 +91,16 @@ def train_acoustic_model(
         _take_weights(network, base.network)
 
     checkpoint = Path(f"{Path(out_dir).resolve()}.checkpoint")
-    history = fit(network, examples, dev, tokens, options, tuned=tuned, allowed=allowed, checkpoint=checkpoint)
+    history = fit(
+        network, examples, dev, tokens, options, tuned=tuned, allowed=allowed, checkpoint=checkpoint
+    )
     network.keep_tokens(len(tokens))
     record = anonymous_record(
         {
             "options": asdict(options),
-            "encoders": FORMAT.read(Path(start, DESCRIPTION))["training"].get("encoders", []) if start else names,
+            "encoders": FORMAT.read(Path(start, DESCRIPTION))["training"].get("encoders", [])
+            if start
+            else names,
             "skipped": {"train": skipped, "dev": dev_skipped},
             "history": [asdict(epoch) for epoch in history],
         }

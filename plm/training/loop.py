@@ -38,6 +38,7 @@ class LoopOptions:
     mixed_precision: bool = True  # bfloat16, where the hardware has it
     average_last: int = 0  # end with the mean weights of this many last epochs; 0 ends with the best on dev
     patience: int | None = None  # stop after this many evaluations without a better dev score
+    cool_down: float = 0.0  # first go on for this share of the epochs so far, while the rate falls to zero
     evaluate_every: int = 1  # epochs between evaluations; each is followed by a checkpoint
 
 
@@ -108,12 +109,12 @@ def _train[Batch](task: Trainable[Batch], options: LoopOptions, checkpoint: Path
         number = len(run.history) + 1
         with seeded(options.seed * 1_000_003 + number + (rank() << 20)):
             train_loss, part_losses = run.train_epoch(number)
-        milestone = number % options.evaluate_every == 0 or number == options.epochs
+        milestone = number % options.evaluate_every == 0 or number == run.epochs
         epoch = Epoch(number, train_loss, on_main(run.evaluate) if milestone else None, part_losses)
         run.record(epoch)
         if milestone:
             dev = "" if epoch.dev_score is None else f", {task.metric} {epoch.dev_score:.3f}"
-            log.info("%s: epoch %d of %d, loss %.3f%s", task.name, number, options.epochs, train_loss, dev)
+            log.info("%s: epoch %d of %d, loss %.3f%s", task.name, number, run.epochs, train_loss, dev)
             if checkpoint and is_main():
                 save_checkpoint(checkpoint, run.fingerprint, run.state())
     if run.kept:
@@ -139,11 +140,31 @@ class _Run[Batch]:
     def _scores(self) -> list[float]:
         return [epoch.dev_score for epoch in self.history if epoch.dev_score is not None]
 
+    def _stall(self) -> int | None:
+        """Find the epoch after which patience ran out, if it has."""
+        best, waited = math.inf, 0
+        for epoch in self.history:
+            if epoch.dev_score is not None:
+                best, waited = (epoch.dev_score, 0) if epoch.dev_score < best else (best, waited + 1)
+                if self.options.patience is not None and waited >= self.options.patience:
+                    return epoch.number
+        return None
+
+    @property
+    def epochs(self) -> int:
+        """This is the run's length, as far as dev has shown yet."""
+        stall, most = self._stall(), self.options.epochs
+        return min(most, stall + math.ceil(self.options.cool_down * stall)) if stall else most
+
     def finished(self) -> bool:
-        scores, patience = self._scores(), self.options.patience
-        if patience is not None and scores and len(scores) - 1 - scores.index(min(scores)) >= patience:
-            return True
-        return len(self.history) >= self.options.epochs
+        return len(self.history) >= self.epochs
+
+    def _rate(self, epochs: float) -> float:
+        """Return the factor on the peak rates after so many epochs."""
+        schedule, most, last = self.options.schedule, self.options.epochs, self.epochs
+        if last < most and (stall := self._stall()):
+            return schedule(stall / most) * (last - epochs) / (last - stall)
+        return schedule(epochs / most)
 
     def _backward(self, batch: Batch, weight: float = 1.0) -> Tensor:
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16):
@@ -175,7 +196,7 @@ class _Run[Batch]:
         totals = {(part + 1) * len(batches) // parts: total for part in range(parts)} if parts > 1 else {}
         task.model.train()
         for index, batch in enumerate(batches):
-            factor = options.schedule((number - 1 + (index + 0.5) / len(batches)) / options.epochs)
+            factor = self._rate(number - 1 + (index + 0.5) / len(batches))
             for group, peak in zip(self._groups(), self.peak_rates, strict=True):
                 group["lr"] = peak * factor
             total += backward(batch)
@@ -185,7 +206,7 @@ class _Run[Batch]:
             for optimiser in task.optimisers:
                 optimiser.step()
                 optimiser.zero_grad()
-            place = f"epoch {number} of {options.epochs}, batch {index + 1} of {len(batches)}"
+            place = f"epoch {number} of {self.epochs}, batch {index + 1} of {len(batches)}"
             self.progress("%s: %s, loss %.3f", task.name, place, total / (index + 1))
         if not math.isfinite(mean := total.item() / len(batches)):
             raise InputError(
@@ -203,7 +224,7 @@ class _Run[Batch]:
     def record(self, epoch: Epoch) -> None:
         weights = self.task.model.state_dict()
         if self.options.average_last:
-            count = epoch.number - max(self.options.epochs - self.options.average_last, 0)
+            count = epoch.number - max(self.epochs - self.options.average_last, 0)
             if count >= 1:
                 self.kept = {
                     name: self.kept[name].to(value).lerp(value, 1 / count)
