@@ -49,6 +49,7 @@ class AcousticModel:
 
     def posteriors(self, utterances: Iterable[tuple[str, np.ndarray]]) -> Iterator[tuple[str, np.ndarray]]:
         """From distinct ids and mono float32 samples to (frames, tokens) natural-log posteriors, in order."""
+        heard: Iterator[tuple[str, np.ndarray, np.ndarray]]
         heard = ((key, subtract_mean(fbank(audible(one), self.features)), one) for key, one in utterances)
         encoded: Iterator[Tensor | None] = repeat(None)
         if self.encoders:
