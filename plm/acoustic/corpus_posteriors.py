@@ -103,7 +103,7 @@ def export_posteriors(
                 unread.remove(key)
                 yield key, array
             faults.extend(shard.faults)
-            progress("%d of %d utterances are done", total - len(unread), total)
+            progress("%d of %d utterances are done", total - len(unread), total, done=1 - len(unread) / total)
         if len(unread) == total:
             raise InputError(faults[0])
 

@@ -122,7 +122,7 @@ def _fill(encoders: JoinedEncoders, encoder: Encoder, wanted: Sequence[tuple[Pat
         with atomic_path(path, scratch=True) as aside:
             aside.write_bytes(serialise(tensors))
         done += cuts[key].duration
-        progress("%s: encoded %.0f of %.0f minutes", name, done / 60, seconds / 60)
+        progress("%s: encoded %.0f of %.0f minutes", name, done / 60, seconds / 60, done=done / seconds)
 
 
 def _in_8_bits(frames: Tensor) -> tuple[Tensor, Tensor]:

@@ -88,7 +88,8 @@ def by_span(
             for done in pool.map(work, spans[first : first + step]):
                 yield from done
             if name:
-                progress("%s: %.0f%%", name, 100 * min(1, (first + step) / len(spans)))
+                share = min(1, (first + step) / len(spans))
+                progress("%s: %.0f%%", name, 100 * share, done=share)
 
 
 def _spans(recordings: Iterable[Recording], supervisions: Iterable[SupervisionSegment]) -> Iterator[Span]:

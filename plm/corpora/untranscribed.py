@@ -93,7 +93,7 @@ def find_untranscribed(
         for number, (key, found) in enumerate(zip(sources, results, strict=True), 1):
             _add(corpus, key, sources[key].record, found)
             repeated += found.transcribed_seconds
-            progress("finding speech: %d of %d recordings", number, len(sources))
+            progress("finding speech: %d of %d recordings", number, len(sources), done=number / len(sources))
     if repeated:
         log.info("untranscribed: left out %.1f minutes that are transcribed or held out", repeated / 60)
     return corpus

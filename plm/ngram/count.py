@@ -30,13 +30,15 @@ _MAX_WINDOW_COUNT = 2**31 - 1
 _SENTENCE_BATCH = 1 << 16  # words
 
 
-def _reported(batches: Iterable[np.ndarray], message: str, *details: object) -> Iterator[np.ndarray]:
+def _reported(
+    batches: Iterable[np.ndarray], message: str, *details: object, rows: int = 0
+) -> Iterator[np.ndarray]:
     """Pass batches on, logging now and then how many rows have gone by; `message` starts with their place."""
     done, progress = 0, Progress(log)
     for batch in batches:
         yield batch
         done += len(batch)
-        progress(message, f"{done:,}", *details)
+        progress(message, f"{done:,}", *details, done=done / rows if rows else None)
 
 
 @contextmanager
@@ -70,7 +72,7 @@ def _counting(
         sorter.finish()
         if len(vocabulary.ids) == EOS + 1:
             raise InputError(f"{source}: holds no words to count")
-        windows = _reported(sorter.sorted(), "merged %s of %s windows", f"{sorter.rows:,}")
+        windows = _reported(sorter.sorted(), "merged %s of %s windows", f"{sorter.rows:,}", rows=sorter.rows)
         write_store(folder, windows, list(vocabulary.ids), order)
 
 

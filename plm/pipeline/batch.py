@@ -126,7 +126,7 @@ def _write(
                 for output in outputs:
                     output.add(key, transcript)
                 yield key, transcript.lattice
-            progress("%d of %d utterances are done", len(hypotheses), total)
+            progress("%d of %d utterances are done", len(hypotheses), total, done=len(hypotheses) / total)
         if not hypotheses:
             raise InputError(next(iter(report.failed.values())))
         if unfinished:

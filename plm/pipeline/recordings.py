@@ -4,10 +4,11 @@ import logging
 import os
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import accumulate
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict
 
@@ -26,6 +27,7 @@ from plm.files.folders import find_files
 from plm.files.guard import claim
 from plm.files.ids import as_id, file_ids, path_id
 from plm.files.reads import note_read
+from plm.progress import Progress
 from plm.tasks.shards import Item, ShardWork, shard_results
 
 if TYPE_CHECKING:
@@ -183,7 +185,7 @@ class TranscriptionRun:
             suppress(_UnsavedError),
             shard_results(work, items, self._place, jobs, names=self._names) as done,
         ):
-            self.write(done)
+            self.write(_with_progress(done, [item.seconds for item in items]))
             if self._unsaved:
                 raise _UnsavedError
 
@@ -232,6 +234,14 @@ class TranscriptionRun:
         except OSError as error:
             self._unsaved = True
             raise InputError(f"{target}: cannot be written ({error.strerror})") from error
+
+
+def _with_progress(results: Iterable[Transcribed], seconds: Sequence[float]) -> Iterator[Transcribed]:
+    progress, reached = Progress(log), [*accumulate(seconds)]
+    for number, result in enumerate(results):
+        yield result
+        share = reached[number] / reached[-1] if reached[-1] else None
+        progress("%d of %d recordings are done", number + 1, len(seconds), done=share)
 
 
 def _rough_seconds(audio: Path) -> float:

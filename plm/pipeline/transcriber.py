@@ -4,6 +4,7 @@ import logging
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cache, partial
 from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any, Self
@@ -12,6 +13,7 @@ import numpy as np
 
 from plm.acoustic.long_audio import speech_posteriors, voice_blocks
 from plm.annotations.document import Alternative, Document, Segment, fit_spans
+from plm.audio.files import probe
 from plm.audio.speech_detection import SpeechOptions
 from plm.errors import InputError
 from plm.files.ids import file_id
@@ -90,7 +92,9 @@ class Transcriber:
                 yield block
 
         voices = voice_blocks(audio, rate, self.model.acoustic.sample_rate, channel)
-        found = self._in_order({voice: counted(voice, blocks) for voice, blocks in voices.items()})
+        found = self._in_order(
+            {voice: counted(voice, blocks) for voice, blocks in voices.items()}, audio, rate
+        )
         segments = [segment for segment in found if segment.words]
         duration = max(lengths.values(), default=0) / self.model.acoustic.sample_rate
         if isinstance(audio, str | Path):
@@ -104,16 +108,35 @@ class Transcriber:
 
         Where speakers have a channel each, all are decoded first, so that they come in order of time.
         """
-        return self._in_order(voice_blocks(audio, rate, self.model.acoustic.sample_rate, channel))
+        return self._in_order(
+            voice_blocks(audio, rate, self.model.acoustic.sample_rate, channel), audio, rate
+        )
 
-    def _in_order(self, voices: Mapping[int | None, Iterable[np.ndarray]]) -> Iterator[Segment]:
+    def _in_order(
+        self,
+        voices: Mapping[int | None, Iterable[np.ndarray]],
+        audio: str | Path | np.ndarray,
+        rate: int | None,
+    ) -> Iterator[Segment]:
+        progress, length = Progress(log), cache(partial(_seconds, audio, rate))
+
+        def reach(number: int, end: float) -> None:
+            if progress.is_due():  # only then is the length worth finding
+                done = (number + end / length()) / len(voices) if length() else None
+                progress.log("transcribed %.1f minutes", end / 60, done=done)
+
         # The voices are read one after another, since they share the file's decoder.
-        segments = chain.from_iterable(self._segments(blocks, voice) for voice, blocks in voices.items())
+        segments = chain.from_iterable(
+            self._segments(blocks, voice, partial(reach, number))
+            for number, (voice, blocks) in enumerate(voices.items())
+        )
         return iter(sorted(segments, key=lambda segment: segment.begin)) if len(voices) > 1 else segments
 
-    def _segments(self, blocks: Iterable[np.ndarray], channel: int | None) -> Iterator[Segment]:
+    def _segments(
+        self, blocks: Iterable[np.ndarray], channel: int | None, reach: Callable[[float], None]
+    ) -> Iterator[Segment]:
         rate, step = self.model.acoustic.sample_rate, self.model.acoustic.frame_seconds
-        carried, reached, progress = None, 0.0, Progress(log)
+        carried, reached = None, 0.0
         for piece, frames in speech_posteriors(self.model.acoustic, blocks, self.speech):
             origin, end = piece.begin / rate, piece.end / rate
             if carried is not None:
@@ -127,7 +150,7 @@ class Transcriber:
             begin, reached = max(origin, reached), end
             if words or begin < end:
                 yield _segment(words, lattice, origin, (begin, end), channel, self._join)
-            progress("transcribed %.1f minutes", end / 60)
+            reach(end)
 
     def close(self) -> None:
         self.decoder.close()
@@ -189,3 +212,11 @@ def _alternatives(lattice: Lattice, chosen: str, join: _Joiner) -> tuple[Alterna
         if text != chosen and math.isfinite(score):
             found.setdefault(text, Alternative(text, round(score - scores[0], 3)))
     return tuple(found.values())[:_ALTERNATIVES]
+
+
+def _seconds(audio: str | Path | np.ndarray, rate: int | None) -> float:
+    """Return a recording's length, or 0 if it is not known, as for a pipe."""
+    if not isinstance(audio, str | Path):
+        return len(audio) / rate if rate else 0.0
+    info = probe(Path(audio)) if Path(audio).is_file() else None
+    return info.frames / info.rate if info else 0.0

@@ -151,7 +151,9 @@ class Queue:
                 continue
             self._finish(task)
             if self._alike:
-                self._progress("%d of %d shards are done", len(self._done), len(self._needs))
+                done, total = len(self._done), len(self._needs)
+                share = self._ran / (self._ran + total - done)  # those of an earlier run took no time
+                self._progress("%d of %d shards are done", done, total, done=share)
             else:
                 log.info("%s: done", task.name)
 

@@ -105,6 +105,7 @@ def _train[Batch](task: Trainable[Batch], options: LoopOptions, checkpoint: Path
     if checkpoint and (state := on_main(lambda: load_checkpoint(checkpoint, run.fingerprint))):
         run.restore(state)
         log.info("%s: resuming after epoch %d", task.name, len(run.history))
+        run.progress = Progress(log, done=len(run.history) / run.epochs)
     while not run.finished():
         number = len(run.history) + 1
         with seeded(options.seed * 1_000_003 + number + (rank() << 20)):
@@ -114,7 +115,9 @@ def _train[Batch](task: Trainable[Batch], options: LoopOptions, checkpoint: Path
         run.record(epoch)
         if milestone:
             dev = "" if epoch.dev_score is None else f", {task.metric} {epoch.dev_score:.3f}"
-            log.info("%s: epoch %d of %d, loss %.3f%s", task.name, number, run.epochs, train_loss, dev)
+            line = f"{task.name}: epoch {number} of {run.epochs}, loss {train_loss:.3f}{dev}"
+            done = None if run.finished() else number / run.epochs
+            run.progress.log("%s", line, done=done, at_most=options.patience is not None)
             if checkpoint and is_main():
                 save_checkpoint(checkpoint, run.fingerprint, run.state())
     if run.kept:
@@ -206,8 +209,11 @@ class _Run[Batch]:
             for optimiser in task.optimisers:
                 optimiser.step()
                 optimiser.zero_grad()
-            place = f"epoch {number} of {self.epochs}, batch {index + 1} of {len(batches)}"
-            self.progress("%s: %s, loss %.3f", task.name, place, total / (index + 1))
+            if self.progress.is_due():
+                place = f"epoch {number} of {self.epochs}, batch {index + 1} of {len(batches)}"
+                line = f"{task.name}: {place}, loss {total / (index + 1):.3f}"
+                done = (number - 1 + (index + 1) / len(batches)) / self.epochs
+                self.progress.log("%s", line, done=done, at_most=options.patience is not None)
         if not math.isfinite(mean := total.item() / len(batches)):
             raise InputError(
                 f"{task.name}: the loss became {mean} in epoch {number}; lower the learning rate"
@@ -217,7 +223,6 @@ class _Run[Batch]:
 
     @torch.no_grad()
     def evaluate(self) -> float | None:
-        self.progress = Progress(log)  # a line follows
         self.task.model.eval()
         return self.task.evaluate() if self.task.evaluate else None
 

@@ -97,7 +97,9 @@ def test_a_model_on_an_encoder_needs_only_its_own_folder(tones, encoders, cuts, 
     assert history[-1].train_loss < history[0].train_loss
     shutil.rmtree(source)
     model, before = load_acoustic_model(tmp_path / "m"), open_encoder(encoders / name, [1]).state_dict()
-    change = max((values - before[key]).abs().max() for key, values in model.encoders.members[0].state_dict().items())
+    change = max(
+        (values - before[key]).abs().max() for key, values in model.encoders.members[0].state_dict().items()
+    )
     assert (change > 0.005) == bool(rate)
     clips = {"none": np.zeros(0, np.float32), "few": noise(1)[:5], "silent": 0 * noise(9), "noise": noise(50)}
     outputs = dict(model.posteriors(clips.items()))

@@ -35,8 +35,8 @@ OPENING = """# Commands
 
 <!-- Written from the parsers by `python -m tests.docs.commands`. -->
 
-Every command has `--help`, with an example. Progress goes to standard error, and an output file named `-`
-to standard output. Bad input gets one line there,
+Every command has `--help`, with an example. Progress goes to standard error, with the time left if that can
+be known, and an output file named `-` to standard output. Bad input gets one line on standard error,
 with the file, the cause and the way out, and exit status 1; a wrong option gets status 2. `./run.sh` and the
 scripts in `steps/` have [options of their own](recipes.md#options). No command
 [replaces a file](formats.md#what-a-command-replaces) that it reads or did not write.

@@ -98,3 +98,13 @@ def test_bad_samples_are_refused(transcriber):
     for arguments in [(np.zeros(9),), (np.zeros((9, 2)), RATE), (np.full(9, np.nan), RATE)]:
         with pytest.raises(InputError):
             transcriber(*arguments)
+
+
+def test_progress_lines_give_the_time_left(transcriber, tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr("plm.progress.Progress.is_due", lambda _: True)
+    speech = np.pad(phrases(1)[0], (0, 20 * RATE))
+    soundfile.write(tmp_path / "a.wav", speech, RATE)
+    with caplog.at_level("INFO", "plm"):
+        transcriber(tmp_path / "a.wav")
+        transcriber(speech, RATE)
+    assert [line.endswith(" left") for line in caplog.messages if "transcribed" in line] == [True, True]
