@@ -103,6 +103,15 @@ def test_early_stopping_keeps_the_best_weights():
     assert task.model.weight.item() == pytest.approx(-4, abs=1e-4)
 
 
+def test_a_run_that_stalls_cools_down_before_it_stops(tmp_path):
+    """Dev stalls after four epochs. The rate then falls over two more: 7/8, 5/8, 3/8 and 1/8."""
+    options = LoopOptions(20, schedule=CONSTANT, patience=2, cool_down=0.5, average_last=1)
+    for _ in ("whole", "resumed"):
+        task = sliding_task(best=-4)
+        assert len(train(task, options, checkpoint=tmp_path / "checkpoint")) == 6
+        assert task.model.weight.item() == pytest.approx(-8 - 2, abs=1e-4)
+
+
 def test_a_diverging_run_is_refused():
     with pytest.raises(InputError, match="lower the learning rate"):
         train(sliding_task(float("nan")), LoopOptions(2))
