@@ -39,6 +39,16 @@ def describe_model(exp: "Experiment") -> str:
         f"Model: {as_typed(exp.model)} (LM text {best.text}, method {best.method})\n"
         f"Word error rate: {error_rate(best, 'test'):.1f}% on held-out speech "
         f"({error_rate(best, 'dev'):.1f}% on the part that it was tuned on)\n"
+        f"Character error rate: {error_rate(best, 'test', characters=True):.1f}%\n"
         f"For others, without its training sentences: plm share {as_typed(exp.model)} --out model.plm\n"
+        f"{_describe_advice(exp)}"
         f"Next: plm transcribe --model {as_typed(exp.model)} recording.wav"
     )
+
+
+def _describe_advice(exp: "Experiment") -> str:
+    from plm.recipe.advice import read_advice
+
+    verdict, steps = read_advice(exp)
+    lines = [f"{verdict} What would help:" if steps else verdict, *(f"- {step}" for step in steps)]
+    return "".join(f"{line}\n" for line in lines if line)

@@ -33,6 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--sclite", action="store_true", help="align by sclite's weights, not by fewest errors"
     )
+    parser.add_argument("--cer", action="store_true", help="count characters, and the spaces between words")
     parser.add_argument("--interval", action="store_true", help="add a 95%% bootstrap interval")
     parser.add_argument("--baseline", metavar="HYP", help="add the difference from another system's output")
     parser.add_argument("--vocabulary", metavar="TEXT", help="add the recall of words that this text lacks")
@@ -50,6 +51,8 @@ def run(args: argparse.Namespace) -> None:
     from plm.text.normalise import TRANSCRIPTS
     from plm.text.words import split_words
 
+    if args.cer and args.details:
+        raise InputError("--details lists errors of words, so it does not go with --cer; score twice")
     declared = normaliser_from(args) if asks_to_normalise(args) else None
     paths = [args.reference, args.hypothesis, *filter(None, [args.baseline])]
     sources = [TRANSCRIPTS, "", ""][: len(paths)]
@@ -65,14 +68,14 @@ def run(args: argparse.Namespace) -> None:
     )
     if not any(references.values()):
         raise InputError(f"{args.reference}: holds no words; each line needs an id, then the words")
-    errors = _score(references, hypotheses, args.hypothesis, sclite=args.sclite)
+    errors = _score(references, hypotheses, args.hypothesis, args)
     total = sum(errors, Errors())
-    lines = [total.line()]
+    lines = [total.line("CER" if args.cer else "WER")]
     if args.interval:
         _, low, high = rate_interval(errors)
         lines.append(f"95% interval [ {low:.2f}, {high:.2f} ]")
     if args.baseline:
-        baseline = _score(references, others[0], args.baseline, sclite=args.sclite)
+        baseline = _score(references, others[0], args.baseline, args)
         value, low, high = difference_interval(errors, baseline)
         lines.append(f"difference from the baseline {value:+.2f}, 95% interval [ {low:+.2f}, {high:+.2f} ]")
     if args.vocabulary:
@@ -103,11 +106,13 @@ def _read(path: str, normaliser: "Normaliser | None") -> dict[str, str]:
 
 
 def _score(
-    references: "Transcripts", hypotheses: "Transcripts", path: str, *, sclite: bool
+    references: "Transcripts", hypotheses: "Transcripts", path: str, args: argparse.Namespace
 ) -> "list[Errors]":
-    from plm.scoring.rates import utterance_errors
+    from plm.scoring.rates import spelt, utterance_errors
 
-    errors = utterance_errors(references, hypotheses, sclite=sclite, source=path)
+    if args.cer:
+        references, hypotheses = spelt(references), spelt(hypotheses)
+    errors = utterance_errors(references, hypotheses, sclite=args.sclite, source=path)
     if missing := [key for key in references if key not in hypotheses]:
         message = "%s: lacks %d of %d utterances, which count as deleted; the first is %s"
         log.warning(message, path, len(missing), len(references), missing[0])

@@ -27,7 +27,7 @@ from plm.recipe.schedule import Outcome, choose, is_gaining
 from plm.recipe.settings import DEFAULT_METHOD
 from plm.recipe.systems import System, candidates
 from plm.scoring.alignment import Errors
-from plm.scoring.rates import pronounced, utterance_errors, word_errors
+from plm.scoring.rates import spelt, utterance_errors, word_errors
 from plm.tasks.task import Task, task_cores
 from plm.text.transcripts import read_transcripts
 
@@ -196,8 +196,9 @@ def _tuned(system: System, posteriors: Mapping[str, np.ndarray]) -> tuple[Settin
         settings = tune(decoder, posteriors, references, jobs=task_cores())
         results = decoder.decode_batch([*posteriors.values()], jobs=task_cores())
     heard = {key: result.text.split() for key, result in zip(posteriors, results, strict=True)}
-    spelled = (pronounced(side, lambda word: f"{word} ") for side in (references, heard))
-    return settings, Outcome(word_errors(references, heard), utterance_errors(*spelled))
+    return settings, Outcome(
+        word_errors(references, heard), utterance_errors(spelt(references), spelt(heard))
+    )
 
 
 def _label(one: Round) -> None:

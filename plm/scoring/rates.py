@@ -56,6 +56,11 @@ def pronounced(transcripts: Transcripts, pronounce: Callable[[str], Sequence[str
     return {key: [phone for word in words for phone in pronounce(word)] for key, words in transcripts.items()}
 
 
+def spelt(transcripts: Transcripts) -> Transcripts:
+    """Return each utterance's characters, with a space between words, for the character error rate."""
+    return {key: " ".join(words) for key, words in transcripts.items()}
+
+
 def unseen_recall(references: Transcripts, hypotheses: Transcripts, vocabulary: Container[str]) -> Recall:
     """Count the running reference words that `vocabulary` lacks, and how many of them were recognised."""
     right = [

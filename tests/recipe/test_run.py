@@ -53,7 +53,7 @@ def exp(run, toy_recipe):
 
 def table(exp):
     rows = [re.split(r" *\| *", line)[1:-1] for line in (exp / "RESULTS.md").read_text("utf-8").splitlines()]
-    header, _, *rows = [row for row in rows if len(row) == 8]
+    header, _, *rows = [row for row in rows if len(row) == 10]
     return {(row[0], row[1]): dict(zip(header, row, strict=True)) for row in rows}
 
 
@@ -135,7 +135,7 @@ def test_changed_option_reruns_only_its_dependents(run, exp, toy_recipe):
     assert (
         dependents | {"score/table", "score/report"}
         <= ran
-        <= dependents | {"score/table", "score/report", "score/graph", "score/graph_rescored"}
+        <= dependents | {"score/table", "score/report", "score/advice", "score/graph", "score/graph_rescored"}
     )
 
 

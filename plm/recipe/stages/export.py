@@ -5,7 +5,7 @@ from functools import partial
 from plm.recipe.experiment import Experiment
 from plm.recipe.settings import DEFAULT_METHOD
 from plm.recipe.systems import System, candidates
-from plm.scoring.rates import word_errors
+from plm.scoring.rates import spelt, word_errors
 from plm.tasks.task import Task
 from plm.text.transcripts import read_transcripts
 
@@ -18,8 +18,9 @@ def export_task(exp: Experiment) -> Task:
     return Task("model", partial(_export, exp), inputs, [exp.model], options | exp.acoustic_options)
 
 
-def error_rate(system: System, split: str) -> float:
-    return word_errors(*map(read_transcripts, (system.exp.reference(split), system.hypotheses(split)))).rate
+def error_rate(system: System, split: str, *, characters: bool = False) -> float:
+    sides = map(read_transcripts, (system.exp.reference(split), system.hypotheses(split)))
+    return word_errors(*(map(spelt, sides) if characters else sides)).rate
 
 
 def best_system(exp: Experiment) -> System:

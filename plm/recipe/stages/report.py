@@ -15,6 +15,7 @@ from plm.ngram.load import load_model
 from plm.pipeline.outputs import UnlistedWords
 from plm.pipeline.settings import Settings
 from plm.pipeline.transcript import Transcript
+from plm.recipe.advice import advice_blocks
 from plm.recipe.experiment import HELD_OUT, Experiment
 from plm.recipe.stages.data import audio_files, read_records
 from plm.recipe.stages.export import best_system
@@ -75,7 +76,10 @@ def _write(results: Results) -> None:
     heard = _add_audio(exp, entries) if exp.recipe.report.audio else 0
     row = results.measure(best)
     figures = [
-        ("Word error rate", f"{row.test.value:.1f}%", f"95% interval {row.test.low:.1f}–{row.test.high:.1f}"),
+        *(
+            (f"{unit} error rate", f"{rate.value:.1f}%", f"95% interval {rate.low:.1f}–{rate.high:.1f}")
+            for unit, rate in (("Word", row.test), ("Character", row.characters))
+        ),
         ("Phone error rate", f"{row.phones:.1f}%", "of the words' phones"),
         ("Exported model", best.method, f"LM text: {best.text}"),
         ("Test set", f"{sum(map(len, results.references.values())):,}", "words"),
@@ -83,6 +87,7 @@ def _write(results: Results) -> None:
     blocks: list[Block] = [
         *notes(exp),
         Headline(figures),
+        *advice_blocks(exp),
         Heading("Results"),
         *results.errors(best),
         *results.sizes(),

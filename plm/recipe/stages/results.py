@@ -15,7 +15,7 @@ from plm.recipe.stages.lexicon import pronunciations
 from plm.recipe.systems import TIMING, System
 from plm.report.blocks import Block, Bullets, Heading, Table
 from plm.scoring.bootstrap import Interval, rate_interval
-from plm.scoring.rates import phone_errors, unseen_recall, utterance_errors
+from plm.scoring.rates import phone_errors, spelt, unseen_recall, utterance_errors
 from plm.text.transcripts import read_transcripts
 
 _METHODS = {
@@ -35,6 +35,7 @@ class ErrorRates(NamedTuple):
 
     dev: float
     test: Interval
+    characters: Interval
     phones: float
     unseen: float | None
     speed: float  # times real time
@@ -63,6 +64,7 @@ class Results:
         return ErrorRates(
             dev=error_rate(system, "dev"),
             test=rate_interval(utterance_errors(self.references, output)),
+            characters=rate_interval(utterance_errors(spelt(self.references), spelt(output))),
             phones=phone_errors(self.references, output, self.phones).rate,
             unseen=unseen_recall(self.references, output, self._vocabularies[system.text]).rate,
             speed=_speed(system),
@@ -76,13 +78,16 @@ class Results:
                 f"{row.dev:.1f}",
                 f"{row.test.value:.1f}",
                 f"{row.test.low:.1f}–{row.test.high:.1f}",
+                f"{row.characters.value:.1f}",
+                f"{row.characters.low:.1f}–{row.characters.high:.1f}",
                 f"{row.phones:.1f}",
                 "–" if row.unseen is None else f"{row.unseen:.1f}",
                 f"{row.speed:,.{int(row.speed < 10)}f}×",
             ]
             for system, row in zip(self.systems, self.rows, strict=True)
         ]
-        header = ["LM text", "Method", "Dev WER", "Test WER", "Interval", "PER", "Unseen recall", "Speed"]
+        header = ["LM text", "Method", "Dev WER", "Test WER", "Interval", "CER", "CER interval", "PER"]
+        header += ["Unseen recall", "Speed"]
         yield Table(
             header,
             cells,
@@ -92,8 +97,9 @@ class Results:
         )
         jobs = sorted({TIMING.read(one.timing)["jobs"] for one in self.systems if not one.rescored})
         yield (
-            "Rates are in percent, and all but the first are of the test set; weights were tuned on dev. The "
-            "interval is a 95% bootstrap over utterances. PER is the error rate of the words' phones. Unseen "
+            "Rates are in percent, and all but the first are of the test set; weights were tuned on dev. "
+            "Intervals are 95% bootstraps over utterances. CER is the error rate of characters, spaces "
+            "included, and PER that of the words' phones. Unseen "
             "recall is the share found of the words that the LM text lacks. Speed is in times real time, "
             f"from posteriors to words, with `--nj {' or '.join(map(str, jobs))}`."
         )
@@ -110,7 +116,11 @@ class Results:
             return f"{sum(word not in vocabulary for word in spoken) / len(spoken):.1%}"
 
         yield Heading("Data")
-        yield _speech_table({split: read_records(exp.manifests(split)[1]) for split in SPLITS})
+        splits = {split: read_records(exp.manifests(split)[1]) for split in SPLITS}
+        yield _speech_table(splits)
+        trained, tested = ({one.get("speaker") for one in splits[split]} for split in ("train", "test"))
+        if (trained & tested) - {None}:
+            yield "The test set has voices that the model learnt from, so expect more errors on a new voice."
         yield Table(
             ["LM text", "Words", "Distinct", "Test words unseen"],
             [

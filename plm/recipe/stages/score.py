@@ -5,6 +5,7 @@ from functools import cache, partial
 
 from plm.corpora.prepare import SPLITS
 from plm.files.atomic import atomic_folder, atomic_write
+from plm.recipe.advice import advice_blocks, advice_file, advice_task
 from plm.recipe.experiment import HELD_OUT, Experiment
 from plm.recipe.stages.export import export_task
 from plm.recipe.stages.report import report_task
@@ -35,6 +36,7 @@ def tasks(exp: Experiment) -> Iterator[Task]:
     inputs = [*references, exp.lexicon, exp.reference_lexicon("test"), exp.acoustic_summary]
     inputs += [*map(exp.text, exp.lm_texts), *(exp.manifests(split)[1] for split in SPLITS)]
     inputs += [path for one in systems for path in (one.timing, *map(one.hypotheses, HELD_OUT))]
+    inputs.append(advice_file(exp))
     results = cache(partial(Results, exp, systems))
     table = Task(
         "score/table",
@@ -43,7 +45,7 @@ def tasks(exp: Experiment) -> Iterator[Task]:
         [exp.results],
         {"rows": [(one.text, one.label) for one in systems], "title": exp.name, "notes": notes(exp)},
     )
-    yield from (table, export_task(exp), report_task(exp, systems, table, results))
+    yield from (export_task(exp), advice_task(exp), table, report_task(exp, systems, table, results))
 
 
 def _write_icefall_files(exp: Experiment, systems: Sequence[System]) -> None:
@@ -59,7 +61,6 @@ def _write_icefall_files(exp: Experiment, systems: Sequence[System]) -> None:
 def _write_table(measured: Callable[[], Results]) -> None:
     results = measured()
     exp = results.exp
+    blocks = [*notes(exp), *advice_blocks(exp), *results.errors(), *results.sizes()]
     with atomic_write(exp.results) as file:
-        file.write(
-            markdown([Heading(f"Results: {exp.name}", 1), *notes(exp), *results.errors(), *results.sizes()])
-        )
+        file.write(markdown([Heading(f"Results: {exp.name}", 1), *blocks]))
