@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -71,7 +72,9 @@ class Checkpoint:
         return values
 
     def tensors(self) -> Iterator[tuple[str, Tensor]]:
-        return ((name, self.tensor(name)) for name in self._places)
+        for path, places in groupby(self._places.items(), lambda place: place[1][0]):
+            with safe_open(path, "pt") as file:
+                yield from ((name, file.get_tensor(key)) for name, (_, key) in places)
 
     @cached_property
     def digest(self) -> str:

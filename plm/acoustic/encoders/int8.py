@@ -1,4 +1,6 @@
-"""The blocks for a frozen encoder on an x86 CPU: oneDNN's int8 products, with compiled code between them.
+"""The blocks for a frozen encoder on an x86 CPU: int8 products, with compiled code between them.
+
+The products are oneDNN's, which use VNNI and AMX, or on a CPU with neither those of `short_sums`.
 
 Each row is rounded on its own scale and the sums are exact, so a row's result depends neither on the other
 windows of its batch nor on how the rows are shared among threads.
@@ -12,7 +14,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from plm.acoustic.encoders import blocks, kernels
+from plm.acoustic.encoders import blocks, kernels, short_sums
 from plm.acoustic.encoders.blocks import Batch
 from plm.acoustic.encoders.kernels import Affine, Product, Rounded
 from plm.acoustic.encoders.threads import in_parallel
@@ -31,38 +33,35 @@ class _Matrix:
     def __init__(self, layers: Sequence[Any], share: float = 1.0) -> None:
         parts = [layer.weight.flatten(1).numpy() for layer in layers]
         self.outputs, self.inputs = sum(map(len, parts)), parts[0].shape[1]
+        self.is_short = short_sums.IS_FASTEST
         whole = np.empty((len(parts), *parts[0].shape), np.int8)
         scale, offset = np.empty((2, *whole.shape[:2]), np.float32)
         for at, part in enumerate(parts):
-            kernels.round_weights(part, _spare(self.inputs), whole[at], scale[at], offset[at])
+            kernels.round_weights(
+                part, _spare(self.inputs), Rounded(whole[at], scale[at], self.is_short), offset[at]
+            )
+        matrix = whole.reshape(self.outputs, self.inputs)
+        if self.is_short:
+            self.packed = short_sums.pack(matrix, kernels.ZERO)
+            offset[:] = 0  # the packed matrix cancels it
+        else:
+            self.packed = torch.ops.onednn.qlinear_prepack(
+                torch.from_numpy(matrix), [_MOST_ROWS, self.inputs]
+            )
         bias = torch.cat([torch.zeros(len(one.weight)) if one.bias is None else one.bias for one in layers])
         self.terms = offset.ravel(), scale.ravel() * share, bias.numpy() * share
-        self.packed = torch.ops.onednn.qlinear_prepack(
-            torch.from_numpy(whole).flatten(0, 1), [_MOST_ROWS, self.inputs]
-        )
 
     def __call__(self, rows: int, fill: Callable[..., None], *arguments: object) -> Product:
         """Multiply the rows that a rounding kernel makes of `arguments`."""
-        rounded = Rounded(
-            np.empty((rows + -rows % _ROW_STEP, self.inputs), np.uint8), np.empty(rows, np.float32)
-        )
-        fill(*arguments, _spare(self.inputs), rounded)
-        sums = torch.ops.onednn.qlinear_pointwise(
-            torch.from_numpy(rounded.values),
-            1.0,
-            0,
-            self.packed,
-            _ONE,
-            _NOUGHT,
-            None,
-            1.0,
-            0,
-            torch.float32,
-            "none",
-            [],
-            "",
-        )
-        return Product(sums.numpy(), rounded.steps, *self.terms)
+        padded = rows + -rows % (short_sums.ROWS if self.is_short else _ROW_STEP)
+        values, steps = np.empty((padded, self.inputs), np.uint8), np.empty(rows, np.float32)
+        fill(*arguments, _spare(self.inputs), Rounded(values, steps, self.is_short))
+        if self.is_short:
+            return Product(short_sums.multiply(self.packed, values), steps, *self.terms)
+        # With every scale at 1, oneDNN returns the bare sums, which no choice of its kernels can change.
+        factors = torch.from_numpy(values), 1.0, 0, self.packed, _ONE, _NOUGHT
+        sums = torch.ops.onednn.qlinear_pointwise(*factors, None, 1.0, 0, torch.float32, "none", [], "")
+        return Product(sums.numpy(), steps, *self.terms)
 
 
 class Dense(nn.Module):

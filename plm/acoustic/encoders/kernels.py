@@ -11,11 +11,14 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 
+from plm.acoustic.encoders.short_sums import BLOCK, LONGEST_INPUT, LONGEST_WEIGHT
 from plm.jit import float32 as f
 from plm.jit import intrinsic, vector_kernel
 
 ZERO = 128  # the byte that stands for 0 in a rounded row
-GAIN = 64  # by which mixing both factors multiplies a product
+
+_GAIN = 64  # by which mixing both factors multiplies a product
+_SLACK = 3  # the most that rounding can add to the length of 32 values
 
 
 class Affine(NamedTuple):
@@ -27,8 +30,9 @@ class Affine(NamedTuple):
 
 
 class Rounded(NamedTuple):
-    values: np.ndarray  # uint8 (rows, inputs); it may have spare rows
+    values: np.ndarray  # (rows, inputs) bytes; it may have spare rows
     steps: np.ndarray  # (rows,): what one unit of each row is worth
+    is_short: bool  # whether the values must be small enough for `short_sums`
 
 
 class Product(NamedTuple):
@@ -79,25 +83,42 @@ def _largest(row: np.ndarray) -> np.float32:
 @vector_kernel
 def _butterflies(source: np.ndarray, target: np.ndarray) -> None:
     size = len(source) // 4
-    first, second, third, fourth = source[:size], source[size:], source[2 * size :], source[3 * size :]
+    first, second, third, fourth = target[:size], target[size:], target[2 * size :], target[3 * size :]
     for i in range(size):
-        a, b, c, d = first[i] + second[i], first[i] - second[i], third[i] + fourth[i], third[i] - fourth[i]
-        target[4 * i], target[4 * i + 1], target[4 * i + 2], target[4 * i + 3] = a + c, b + d, a - c, b - d
+        p, q, r, s = source[4 * i], source[4 * i + 1], source[4 * i + 2], source[4 * i + 3]
+        a, b, c, d = p + q, p - q, r + s, r - s
+        first[i], second[i], third[i], fourth[i] = a + c, b + d, a - c, b - d
 
 
 @vector_kernel
 def _mix(row: np.ndarray, mixed: np.ndarray) -> None:
-    """Write the transform of `row`, which is spoilt, to `mixed`."""
+    """Write the transform of `row`, which is spoilt, to `mixed`. Each 64 neighbours go all over the row."""
     _butterflies(row, mixed)
     _butterflies(mixed, row)
     _butterflies(row, mixed)
 
 
 @vector_kernel
+def _longest(row: np.ndarray) -> np.float32:
+    """Find the greatest Euclidean length of the values that share one of `short_sums`' 16-bit sums."""
+    top = f(1e-30)
+    for start in range(0, len(row), BLOCK):
+        block, first, second = row[start:], f(0), f(0)
+        for i in range(BLOCK):
+            square = block[i] * block[i]
+            first += f(0) if i & 2 else square
+            second += square if i & 2 else f(0)
+        top = max(top, first, second)
+    return f(math.sqrt(top))
+
+
+@vector_kernel
 def _round(row: np.ndarray, mixed: np.ndarray, out: Rounded, at: int) -> None:
     _mix(row, mixed)
-    top, values = _largest(mixed), out.values[at]
-    out.steps[at], gain = top / f(127), f(127) / top
+    gain, values = f(127) / _largest(mixed), out.values[at]
+    if out.is_short:
+        gain = min(gain, f(LONGEST_INPUT - _SLACK) / _longest(mixed))
+    out.steps[at] = f(1) / gain
     for i in range(len(mixed)):
         values[i] = _whole(mixed[i] * gain + f(ZERO + 0.5))
 
@@ -123,9 +144,7 @@ def _finish(product: Product, at: int, target: np.ndarray) -> None:
 
 
 @vector_kernel
-def round_weights(
-    matrix: np.ndarray, spare: np.ndarray, whole: np.ndarray, scale: np.ndarray, offset: np.ndarray
-) -> None:
+def round_weights(matrix: np.ndarray, spare: np.ndarray, out: Rounded, offset: np.ndarray) -> None:
     """Mix and round each row of `matrix`, which is spoilt.
 
     A CPU without VNNI adds neighbouring products in 16 bits, so no two neighbours may sum to more than 128.
@@ -135,13 +154,14 @@ def round_weights(
         _mix(matrix[at], mixed)
         for i in range(len(pairs)):
             pairs[i] = mixed[2 * i] + mixed[2 * i + 1]
-        top, values, total = max(_largest(mixed), _largest(pairs)), whole[at], f(0)
-        gain = f(127) / top
+        gain, values, total = f(127) / max(_largest(mixed), _largest(pairs)), out.values[at], f(0)
+        if out.is_short:
+            gain = min(gain, f(LONGEST_WEIGHT - _SLACK) / _longest(mixed))
         for i in range(len(mixed)):
             rounded = np.rint(mixed[i] * gain)
             values[i] = _whole(rounded)
             total += rounded
-        scale[at], offset[at] = top / f(127 * GAIN), total * f(ZERO)
+        out.steps[at], offset[at] = f(1 / _GAIN) / gain, total * f(ZERO)
 
 
 @vector_kernel
