@@ -86,8 +86,3 @@ def kernel(function: Callable[..., Any]) -> Any:
 def inline(function: Callable[..., Any]) -> Any:
     """Compile as `kernel` does, for a small function that is always merged into its callers."""
     return _compile(function, _nrt=False, forceinline=True)
-
-
-def vector_kernel(function: Callable[..., Any]) -> Any:
-    """Compile as `inline` does, but let sums be reordered and fused, so that loops over floats vectorise."""
-    return _compile(function, _nrt=False, forceinline=True, fastmath={"reassoc", "contract", "nsz", "nnan"})

@@ -37,9 +37,7 @@ class _Matrix:
         whole = np.empty((len(parts), *parts[0].shape), np.int8)
         scale, offset = np.empty((2, *whole.shape[:2]), np.float32)
         for at, part in enumerate(parts):
-            kernels.round_weights(
-                part, _spare(self.inputs), Rounded(whole[at], scale[at], self.is_short), offset[at]
-            )
+            kernels.round_weights(part, Rounded(whole[at], scale[at], self.is_short), offset[at])
         matrix = whole.reshape(self.outputs, self.inputs)
         if self.is_short:
             self.packed = short_sums.pack(matrix, kernels.ZERO)
@@ -49,13 +47,15 @@ class _Matrix:
                 torch.from_numpy(matrix), [_MOST_ROWS, self.inputs]
             )
         bias = torch.cat([torch.zeros(len(one.weight)) if one.bias is None else one.bias for one in layers])
-        self.terms = offset.ravel(), scale.ravel() * share, bias.numpy() * share
+        self.terms = torch.stack(
+            [torch.from_numpy(offset.ravel()), torch.from_numpy(scale.ravel()) * share, bias * share]
+        ).numpy()
 
     def __call__(self, rows: int, fill: Callable[..., None], *arguments: object) -> Product:
         """Multiply the rows that a rounding kernel makes of `arguments`."""
         padded = rows + -rows % (short_sums.ROWS if self.is_short else _ROW_STEP)
         values, steps = np.empty((padded, self.inputs), np.uint8), np.empty(rows, np.float32)
-        fill(*arguments, _spare(self.inputs), Rounded(values, steps, self.is_short))
+        fill(*arguments, _room(self.inputs), Rounded(values, steps, self.is_short))
         if self.is_short:
             return Product(short_sums.multiply(self.packed, values), steps, *self.terms)
         # With every scale at 1, oneDNN returns the bare sums, which no choice of its kernels can change.
@@ -88,12 +88,12 @@ class Norm(nn.Module):
 class FeedForward(nn.Module):
     def __init__(self, block: blocks.FeedForward) -> None:
         super().__init__()
-        self.norm, self.curve = _affine(block.norm), tuple(map(np.float32, _CURVES[block.activation]))
+        self.norm, self.curve = _affine(block.norm), _CURVES[block.activation]
         self.up, self.down = _Matrix([block.up]), _Matrix([block.down], block.share)
 
     def forward(self, x: Tensor, _: Batch) -> Tensor:
         def work(_: slice, own: np.ndarray, out: np.ndarray) -> None:
-            inner = self.up(len(own), kernels.round_normalised, own, self.norm)
+            inner = self.up(len(own), kernels.round_normalised, own, self.norm, False)
             kernels.finish_added(self.down(len(own), kernels.round_activated, inner, self.curve), own, out)
 
         return _by_rows(work, x)
@@ -110,11 +110,11 @@ class Attention(nn.Module):
         self.heads, self.left = block.heads, block.left
         self.dtype = torch.bfloat16 if has_fast_bfloat16(torch.device("cpu")) else torch.float32
         keys = block.distances
-        self.distances = None if keys is None else keys.T * keys.shape[1] ** -0.5
+        self.distances = None if keys is None else (keys.T * keys.shape[1] ** -0.5).to(self.dtype)
 
     def forward(self, x: Tensor, batch: Batch) -> Tensor:
         def project(_: slice, own: np.ndarray, out: np.ndarray) -> None:
-            kernels.finish(self.inputs(len(own), kernels.round_normalised, own, self.norm), out)
+            kernels.finish(self.inputs(len(own), kernels.round_normalised, own, self.norm, False), out)
 
         projected = (
             _by_rows(project, x, self.inputs.outputs).unflatten(1, (3, self.heads, -1)).permute(1, 2, 0, 3)
@@ -143,12 +143,12 @@ class Attention(nn.Module):
 
     def _attend(self, projected: Tensor, bias: Tensor | None) -> Tensor:
         """Mix the values of one window, from (3, heads, frames, size) queries, keys and values."""
-        projected = projected.contiguous()
+        projected = projected.to(self.dtype, memory_format=torch.contiguous_format, copy=True)
         if self.distances is not None:
             _, heads, frames, _ = projected.shape
             bias = torch.empty(1, heads, frames, frames)
-            kernels.spread_band((projected[0] @ self.distances).numpy(), self.left, bias[0].numpy())
-        query, key, value = projected.to(self.dtype).split(1)
+            kernels.spread_band((projected[0] @ self.distances).float().numpy(), self.left, bias[0].numpy())
+        query, key, value = projected.split(1)
         return functional.scaled_dot_product_attention(query, key, value, bias)[0]
 
 
@@ -157,19 +157,21 @@ class Convolution(nn.Module):
         super().__init__()
         self.norm, self.inner_norm = _affine(block.norm), _affine(block.inner_norm)
         self.gates, self.output = _Matrix([block.gates]), _Matrix([block.output])
-        self.taps = block.taps[:, 0].T.flip(0).contiguous().numpy()
+        self.taps = block.taps.flip(2).view(-1, kernels.STRIP, block.taps.shape[2]).mT.contiguous().numpy()
 
     def forward(self, x: Tensor, batch: Batch) -> Tensor:
         def gate(_: slice, own: np.ndarray, out: np.ndarray) -> None:
-            product = self.gates(len(own), kernels.round_normalised, own, self.norm)
-            kernels.finish_gated(product, _spare(self.gates.outputs), out)
+            product = self.gates(len(own), kernels.round_normalised, own, self.norm, False)
+            kernels.finish_gated(product, out)
 
         gated = _by_rows(gate, x).numpy()
         earlier = np.arange(len(x)) - np.repeat(batch.starts, batch.lengths)
 
         def add(rows: slice, own: np.ndarray, out: np.ndarray) -> None:
-            arguments = gated, rows.start, earlier[rows], self.taps, self.inner_norm
-            kernels.finish_added(self.output(len(own), kernels.round_convolved, *arguments), own, out)
+            strip = _room(len(own) + self.taps.shape[1], kernels.STRIP)
+            kernels.convolve(gated, rows.start, earlier[rows], self.taps, strip, out)
+            product = self.output(len(own), kernels.round_normalised, out, self.inner_norm, True)
+            kernels.finish_added(product, own, out)
 
         return _by_rows(add, x)
 
@@ -203,5 +205,6 @@ def _affine(norm: blocks.Norm) -> Affine:
     return Affine(norm.weight.numpy(), norm.bias.numpy(), np.float32(norm.epsilon))
 
 
-def _spare(width: int) -> np.ndarray:
-    return np.empty((2, width), np.float32)
+def _room(*shape: int) -> np.ndarray:
+    """Allocate float32 through torch, whose arrays start on a cache line."""
+    return torch.empty(shape).numpy()

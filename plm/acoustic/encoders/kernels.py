@@ -8,15 +8,28 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from llvmlite import ir
-from numba import types
 
+from plm.acoustic.encoders.lanes import (
+    LANES,
+    filled,
+    first_lane,
+    hadamard,
+    larger,
+    load,
+    magnitude,
+    nearest,
+    power_of_two,
+    store,
+    swapped,
+)
 from plm.acoustic.encoders.short_sums import BLOCK, LONGEST_INPUT, LONGEST_WEIGHT
 from plm.jit import float32 as f
-from plm.jit import intrinsic, vector_kernel
+from plm.jit import inline, kernel
 
 ZERO = 128  # the byte that stands for 0 in a rounded row
+STRIP = 4 * LANES  # channels that are convolved together; every width is a multiple of it
 
+_LOG2_E = math.log2(math.e)
 _GAIN = 64  # by which mixing both factors multiplies a product
 _SLACK = 3  # the most that rounding can add to the length of 32 values
 
@@ -45,215 +58,205 @@ class Product(NamedTuple):
     bias: np.ndarray
 
 
-@intrinsic
-def _bits(_: Any, value: Any) -> Any:
-    return types.int32(types.float32), lambda _, builder, __, args: builder.bitcast(args[0], ir.IntType(32))
+@inline
+def _total(x: Any) -> Any:
+    x = x + swapped(x, 8)
+    x = x + swapped(x, 4)
+    x = x + swapped(x, 2)
+    return first_lane(x + swapped(x, 1))
 
 
-@intrinsic
-def _from_bits(_: Any, value: Any) -> Any:
-    return types.float32(types.int32), lambda _, builder, __, args: builder.bitcast(args[0], ir.FloatType())
+@inline
+def _top(x: Any) -> Any:
+    """Find the largest lane, or a tiny number that is safe to divide by."""
+    x = larger(x, swapped(x, 8))
+    x = larger(x, swapped(x, 4))
+    x = larger(x, swapped(x, 2))
+    return first_lane(larger(larger(x, swapped(x, 1)), 1e-20))
 
 
-@intrinsic
-def _whole(_: Any, value: Any) -> Any:
-    """Truncate. numba's own conversion goes through 64 bits, which AVX2 cannot do in vectors."""
-    return types.int32(types.float32), lambda _, builder, __, args: builder.fptosi(args[0], ir.IntType(32))
+@inline
+def _gated(x: Any, power: Any) -> Any:
+    """Compute x / (1 + 2 ** power), to four digits."""
+    power = 0 - larger(0 - larger(power, -60), -60)
+    whole = nearest(power)
+    rest = power - whole
+    series = 0.999928 + rest * (0.693261 + rest * (0.242611 + rest * 0.055172))
+    return x / (1 + series * power_of_two(whole))
 
 
-@vector_kernel
-def _sigmoid(x: np.float32) -> np.float32:
-    """Approximate the logistic function to four digits, in a form that loops can vectorise."""
-    power = min(max(x * f(-1.442695), f(-60)), f(60)) + f(127)
-    whole = _whole(power)
-    rest = power - f(whole)
-    series = f(0.999925) + rest * (f(0.695834) + rest * (f(0.226067) + rest * f(0.078024)))
-    return f(1) / (f(1) + series * _from_bits(np.int32(whole << 23)))
-
-
-@vector_kernel
-def _largest(row: np.ndarray) -> np.float32:
-    """Find the largest magnitude. The bits of positive floats sort as the floats do, and vectorise."""
-    top = np.int32(0)
-    for i in range(len(row)):
-        top = max(top, _bits(abs(row[i])))
-    return max(_from_bits(top), f(1e-20))
-
-
-@vector_kernel
-def _butterflies(source: np.ndarray, target: np.ndarray) -> None:
-    size = len(source) // 4
-    first, second, third, fourth = target[:size], target[size:], target[2 * size :], target[3 * size :]
-    for i in range(size):
-        p, q, r, s = source[4 * i], source[4 * i + 1], source[4 * i + 2], source[4 * i + 3]
+@inline
+def _mix(row: np.ndarray) -> Any:
+    """Transform each 16 neighbours with those at the same place in the other quarters. Returns the peak."""
+    quarter, top = len(row) // 4, filled(0)
+    for i in range(0, quarter, LANES):
+        p, q = hadamard(load(row, i)), hadamard(load(row, i + quarter))
+        r, s = hadamard(load(row, i + 2 * quarter)), hadamard(load(row, i + 3 * quarter))
         a, b, c, d = p + q, p - q, r + s, r - s
-        first[i], second[i], third[i], fourth[i] = a + c, b + d, a - c, b - d
+        store(row, i, a + c)
+        store(row, i + quarter, b + d)
+        store(row, i + 2 * quarter, a - c)
+        store(row, i + 3 * quarter, b - d)
+        top = larger(top, larger(magnitude(a) + magnitude(c), magnitude(b) + magnitude(d)))
+    return _top(top)
 
 
-@vector_kernel
-def _mix(row: np.ndarray, mixed: np.ndarray) -> None:
-    """Write the transform of `row`, which is spoilt, to `mixed`. Each 64 neighbours go all over the row."""
-    _butterflies(row, mixed)
-    _butterflies(mixed, row)
-    _butterflies(row, mixed)
-
-
-@vector_kernel
-def _longest(row: np.ndarray) -> np.float32:
+@inline
+def _longest(row: np.ndarray) -> Any:
     """Find the greatest Euclidean length of the values that share one of `short_sums`' 16-bit sums."""
-    top = f(1e-30)
+    top = filled(0)
     for start in range(0, len(row), BLOCK):
-        block, first, second = row[start:], f(0), f(0)
-        for i in range(BLOCK):
-            square = block[i] * block[i]
-            first += f(0) if i & 2 else square
-            second += square if i & 2 else f(0)
-        top = max(top, first, second)
-    return f(math.sqrt(top))
+        squares = filled(0)
+        for i in range(0, BLOCK, LANES):
+            squares = squares + load(row, start + i) * load(row, start + i)
+        squares = squares + swapped(squares, 8)
+        squares = squares + swapped(squares, 4)
+        top = larger(top, squares + swapped(squares, 1))
+    return f(math.sqrt(_top(top)))
 
 
-@vector_kernel
-def _round(row: np.ndarray, mixed: np.ndarray, out: Rounded, at: int) -> None:
-    _mix(row, mixed)
-    gain, values = f(127) / _largest(mixed), out.values[at]
+@kernel
+def _round(row: np.ndarray, out: Rounded, at: int) -> None:
+    gain = f(127) / _mix(row)
     if out.is_short:
-        gain = min(gain, f(LONGEST_INPUT - _SLACK) / _longest(mixed))
+        gain = min(gain, f(LONGEST_INPUT - _SLACK) / _longest(row))
     out.steps[at] = f(1) / gain
-    for i in range(len(mixed)):
-        values[i] = _whole(mixed[i] * gain + f(ZERO + 0.5))
+    for i in range(0, len(row), LANES):
+        store(out.values, at * len(row) + i, nearest(load(row, i) * gain + ZERO))
 
 
-@vector_kernel
+@kernel
 def _normalise(source: np.ndarray, norm: Affine, target: np.ndarray) -> None:
-    total, squares, size = f(0), f(0), len(source)
-    for i in range(size):
-        total += source[i]
-    mean = total / f(size)
-    for i in range(size):
-        squares += (source[i] - mean) * (source[i] - mean)
-    gain = f(1) / f(math.sqrt(squares / f(size) + norm.epsilon))
-    for i in range(size):
-        target[i] = (source[i] - mean) * gain * norm.weight[i] + norm.bias[i]
+    total, squares, size = filled(0), filled(0), len(source)
+    for i in range(0, size, LANES):
+        total = total + load(source, i)
+    mean = _total(total) / f(size)
+    for i in range(0, size, LANES):
+        squares = squares + (load(source, i) - mean) * (load(source, i) - mean)
+    gain = f(1 / math.sqrt(_total(squares) / size + norm.epsilon))
+    for i in range(0, size, LANES):
+        store(target, i, (load(source, i) - mean) * gain * load(norm.weight, i) + load(norm.bias, i))
 
 
-@vector_kernel
-def _finish(product: Product, at: int, target: np.ndarray) -> None:
-    sums, step = product.sums[at], product.steps[at]
-    for i in range(len(target)):
-        target[i] = (sums[i] - product.offset[i]) * product.scale[i] * step + product.bias[i]
+@inline
+def _output(product: Product, at: int, i: int) -> Any:
+    sums = load(product.sums, at * len(product.scale) + i) - load(product.offset, i)
+    return sums * load(product.scale, i) * product.steps[at] + load(product.bias, i)
 
 
-@vector_kernel
-def round_weights(matrix: np.ndarray, spare: np.ndarray, out: Rounded, offset: np.ndarray) -> None:
+@kernel
+def round_weights(matrix: np.ndarray, out: Rounded, offset: np.ndarray) -> None:
     """Mix and round each row of `matrix`, which is spoilt.
 
     A CPU without VNNI adds neighbouring products in 16 bits, so no two neighbours may sum to more than 128.
     """
-    mixed, pairs = spare[0], spare[1][: matrix.shape[1] // 2]
     for at in range(len(matrix)):
-        _mix(matrix[at], mixed)
-        for i in range(len(pairs)):
-            pairs[i] = mixed[2 * i] + mixed[2 * i + 1]
-        gain, values, total = f(127) / max(_largest(mixed), _largest(pairs)), out.values[at], f(0)
+        row, pairs, total = matrix[at], filled(0), filled(0)
+        peak = _mix(row)
+        for i in range(0, len(row), LANES):
+            pairs = larger(pairs, magnitude(load(row, i) + swapped(load(row, i), 1)))
+        gain = f(127) / max(peak, _top(pairs))
         if out.is_short:
-            gain = min(gain, f(LONGEST_WEIGHT - _SLACK) / _longest(mixed))
-        for i in range(len(mixed)):
-            rounded = np.rint(mixed[i] * gain)
-            values[i] = _whole(rounded)
-            total += rounded
-        out.steps[at], offset[at] = f(1 / _GAIN) / gain, total * f(ZERO)
+            gain = min(gain, f(LONGEST_WEIGHT - _SLACK) / _longest(row))
+        for i in range(0, len(row), LANES):
+            whole = nearest(load(row, i) * gain)
+            store(out.values, at * len(row) + i, whole)
+            total = total + whole
+        out.steps[at], offset[at] = 1 / (_GAIN * gain), _total(total) * ZERO
 
 
-@vector_kernel
-def round_rows(x: np.ndarray, spare: np.ndarray, out: Rounded) -> None:
-    row = spare[0]
+@kernel
+def round_rows(x: np.ndarray, row: np.ndarray, out: Rounded) -> None:
+    """Round `x`. Here and below, `row` is room to work in."""
     for at in range(len(x)):
-        source = x[at]
-        for i in range(len(row)):
-            row[i] = source[i]
-        _round(row, spare[1], out, at)
+        for i in range(0, len(row), LANES):
+            store(row, i, load(x, at * len(row) + i))
+        _round(row, out, at)
 
 
-@vector_kernel
-def round_normalised(x: np.ndarray, norm: Affine, spare: np.ndarray, out: Rounded) -> None:
+@kernel
+def round_normalised(x: np.ndarray, norm: Affine, with_swish: bool, row: np.ndarray, out: Rounded) -> None:
     for at in range(len(x)):
-        _normalise(x[at], norm, spare[0])
-        _round(spare[0], spare[1], out, at)
+        _normalise(x[at], norm, row)
+        if with_swish:
+            for i in range(0, len(row), LANES):
+                store(row, i, _gated(load(row, i), load(row, i) * -_LOG2_E))
+        _round(row, out, at)
 
 
-@vector_kernel
-def round_activated(
-    product: Product, curve: tuple[np.float32, np.float32], spare: np.ndarray, out: Rounded
-) -> None:
+@kernel
+def round_activated(product: Product, curve: tuple[float, float], row: np.ndarray, out: Rounded) -> None:
     """Apply x * sigmoid(a x + b x³), where `curve` is (a, b), and round."""
-    row, (linear, cubic) = spare[0], curve
+    linear, cubic = filled(-_LOG2_E * curve[0]), filled(-_LOG2_E * curve[1])
     for at in range(len(product.steps)):
-        _finish(product, at, row)
-        for i in range(len(row)):
-            row[i] *= _sigmoid(row[i] * (linear + cubic * row[i] * row[i]))
-        _round(row, spare[1], out, at)
+        for i in range(0, len(row), LANES):
+            x = _output(product, at, i)
+            store(row, i, _gated(x, x * (linear + cubic * x * x)))
+        _round(row, out, at)
 
 
-@vector_kernel
-def round_convolved(
-    x: np.ndarray,
-    first: int,
-    earlier: np.ndarray,
-    taps: np.ndarray,
-    norm: Affine,
-    spare: np.ndarray,
-    out: Rounded,
-) -> None:
-    """From row `first` on, convolve, normalise, apply swish and round.
-
-    `earlier` counts the rows of its own window before each, and `taps[k]` weighs the row that is k back.
-    """
-    row, total = spare[0], spare[1]
-    for at in range(len(earlier)):
-        for i in range(len(total)):
-            total[i] = 0
-        for back in range(min(earlier[at] + 1, len(taps))):
-            source, tap = x[first + at - back], taps[back]
-            for i in range(len(total)):
-                total[i] += source[i] * tap[i]
-        _normalise(total, norm, row)
-        for i in range(len(row)):
-            row[i] *= _sigmoid(row[i])
-        _round(row, total, out, at)
-
-
-@vector_kernel
+@kernel
 def finish(product: Product, out: np.ndarray) -> None:
     for at in range(len(out)):
-        _finish(product, at, out[at])
+        for i in range(0, out.shape[1], LANES):
+            store(out, at * out.shape[1] + i, _output(product, at, i))
 
 
-@vector_kernel
+@kernel
 def finish_added(product: Product, x: np.ndarray, out: np.ndarray) -> None:
     for at in range(len(out)):
-        source, target = x[at], out[at]
-        _finish(product, at, target)
-        for i in range(len(target)):
-            target[i] += source[i]
+        for i in range(0, out.shape[1], LANES):
+            store(out, at * out.shape[1] + i, load(x, at * out.shape[1] + i) + _output(product, at, i))
 
 
-@vector_kernel
-def finish_gated(product: Product, spare: np.ndarray, out: np.ndarray) -> None:
-    row, gates = spare[0], spare[0][out.shape[1] :]
+@kernel
+def finish_gated(product: Product, out: np.ndarray) -> None:
+    width = out.shape[1]
     for at in range(len(out)):
-        _finish(product, at, row)
-        target = out[at]
-        for i in range(len(target)):
-            target[i] = row[i] * _sigmoid(gates[i])
+        for i in range(0, width, LANES):
+            store(
+                out,
+                at * width + i,
+                _gated(_output(product, at, i), _output(product, at, width + i) * -_LOG2_E),
+            )
 
 
-@vector_kernel
+@kernel
+def convolve(
+    x: np.ndarray, first: int, earlier: np.ndarray, taps: np.ndarray, strip: np.ndarray, out: np.ndarray
+) -> None:
+    """Convolve the rows from `first` on. `earlier` counts the rows of its own window before each.
+
+    `taps` is (strips, rows back, STRIP). Each strip of channels is copied to `strip`, to stay in the cache.
+    """
+    width, reach = x.shape[1], min(taps.shape[1] - 1, first)
+    for part in range(len(taps)):
+        for at in range(reach + len(out)):
+            for i in range(0, STRIP, LANES):
+                store(strip, at * STRIP + i, load(x, (first - reach + at) * width + part * STRIP + i))
+        own = taps[part]
+        for at in range(len(out)):
+            a = b = c = d = filled(0)
+            for back in range(min(earlier[at] + 1, len(own))):
+                i, k = (reach + at - back) * STRIP, back * STRIP
+                a = a + load(strip, i) * load(own, k)
+                b = b + load(strip, i + LANES) * load(own, k + LANES)
+                c = c + load(strip, i + 2 * LANES) * load(own, k + 2 * LANES)
+                d = d + load(strip, i + 3 * LANES) * load(own, k + 3 * LANES)
+            i = at * width + part * STRIP
+            store(out, i, a)
+            store(out, i + LANES, b)
+            store(out, i + 2 * LANES, c)
+            store(out, i + 3 * LANES, d)
+
+
+@kernel
 def normalise(x: np.ndarray, norm: Affine, out: np.ndarray) -> None:
     for at in range(len(x)):
         _normalise(x[at], norm, out[at])
 
 
-@vector_kernel
+@kernel
 def spread_band(scores: np.ndarray, left: int, out: np.ndarray) -> None:
     """Turn (heads, queries, distances) scores into (heads, queries, keys)."""
     heads, frames, count = scores.shape

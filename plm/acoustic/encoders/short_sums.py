@@ -8,6 +8,7 @@ most the product of the two stretches' Euclidean lengths, and the rounding keeps
 from typing import Any
 
 import numpy as np
+import torch
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -37,8 +38,7 @@ def pack(matrix: np.ndarray, zero: int) -> np.ndarray:
     """
     fours = matrix.view(np.int32).reshape(-1, _COLUMNS, matrix.shape[1] // BLOCK, _GROUPS)
     shape = (len(fours), fours.shape[2], 1 + _GROUPS, _COLUMNS)
-    room = np.empty(np.prod(shape) + 16, np.int32)
-    packed = room[-room.ctypes.data % 64 // 4 :][: len(room) - 16].reshape(shape)  # starts on a cache line
+    packed = torch.empty(shape, dtype=torch.int32).numpy()  # torch's arrays start on a cache line
     packed[:, :, 1:] = fours.transpose(0, 2, 3, 1)
     blocks = packed.reshape(-1, *shape[2:])
     _cancel(blocks.view(np.int8), zero, blocks.view(np.int16))
@@ -125,7 +125,7 @@ def _tile(_: Any, packed: Any, panel: Any, inputs: Any, row: Any, sums: Any) -> 
 def multiply(packed: np.ndarray, inputs: np.ndarray) -> np.ndarray:
     """Multiply each row of bytes by the matrix, giving float32. The rows are a multiple of ROWS."""
     tiles = inputs.reshape(-1, ROWS, inputs.shape[1] // BLOCK, BLOCK).transpose(0, 2, 1, 3).copy()
-    sums = np.empty((len(inputs), len(packed) * _COLUMNS), np.float32)
+    sums = torch.empty(len(inputs), len(packed) * _COLUMNS).numpy()
     _multiply(packed, tiles, sums)
     return sums
 
