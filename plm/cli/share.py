@@ -46,7 +46,12 @@ def run(args: argparse.Namespace) -> None:
     dev = find_dev_set(args.model, args.exp_dir)
     shared = share_model(args.model, args.out, dev, jobs=check_jobs(args.jobs))
     print(f"Wrote {as_typed(args.out)} ({args.out.stat().st_size / 1e6:.1f} MB)")
-    print(_cost(shared), _contents(shared), sep="\n")
+    print(_cost(shared))
+    if dev and dev.scored and shared.cost:
+        print(
+            f"Both figures are of {as_typed(dev.scored)}, since this model has learnt from held-out speech."
+        )
+    print(_contents(shared))
     print(f"To use it: plm transcribe --model {as_typed(Path(args.out.name))} recording.wav")
 
 

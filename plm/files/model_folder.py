@@ -13,6 +13,7 @@ ACOUSTIC = "acoustic"
 LM = "lm"
 LEXICON = "lexicon.txt"
 SETTINGS = "settings.json"
+LEARNT = "learnt_held_out"  # in the description: the splits that the model learnt from after it was scored
 
 
 def is_model_folder(path: str | Path) -> bool:
@@ -30,3 +31,7 @@ def read_model_folder(folder: Path) -> tuple[dict[str, Any], dict[str, Path]]:
         if not path.exists():
             raise InputError(f"{path}: is missing; copy the whole model folder again")
     return fields, parts
+
+
+def has_learnt_held_out(path: Path) -> bool:
+    return is_model_folder(path) and bool(FORMAT.read(path / DESCRIPTION).get(LEARNT))

@@ -82,10 +82,11 @@ def export_model(
     method: str = "fused",
     normaliser: Normaliser | None = None,
     lang: str | None = None,
+    facts: Mapping[str, object] | None = None,
 ) -> Path:
     """Copy any acoustic model and any LM into `out`, which may replace only an earlier model folder.
 
-    `lang` chooses the adapter of a model that has one for each language.
+    `lang` chooses the adapter of a model that has one for each language. `facts` go into the description.
     """
     check_method(method)
     found_acoustic = find_acoustic(acoustic)
@@ -111,6 +112,7 @@ def export_model(
             method=method,
             parts=sorted(path.name for path in aside.iterdir()),
             orthography=({"word_rules": 2} | normaliser.as_table()) if normaliser else None,
+            **(facts or {}),
         )
     return Path(out)
 

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -34,8 +34,9 @@ _WEIGHTS = tuple(vars(Settings().weights))
 
 
 class DevSet(NamedTuple):
-    posteriors: Path  # of the model that is shared
+    posteriors: Path  # of the model that is shared, or of `scored`
     references: Path
+    scored: Path | None = None  # stands in for a model that has learnt from dev
 
 
 class Cost(NamedTuple):
@@ -73,35 +74,51 @@ def share_model(model: Path, out: Path, dev: DevSet | None = None, *, jobs: int 
         raise InputError(
             f"{model}: its TorchScript model is a program, and is not shared; use an ONNX export"
         )
-    words, lone, pairs, cost = set[str](), 0, 0, None
+    # An LM folder's weights trust the LSTM, and without it do worse than the defaults.
+    if LM in parts and find_lm(model).kind is LmKind.FOLDER:
+        values = {name: value for name, value in values.items() if name not in _WEIGHTS}
+    cost = None
+    if dev and LM in parts:
+        values, cost = _tune(dev.scored or model, values, dev, jobs)
     with scratch_folder() as folder:
-        if LEXICON in parts:
-            write_lexicon(folder / LEXICON, lexicon := read_lexicon(parts[LEXICON]))
-            words |= lexicon.keys()
-        if LM in parts:
-            write_arpa(trie := common_pairs(whole := load_trie(model)), folder / LM)
-            words |= set(trie.words[len(SPECIAL_WORDS) :])
-            lone, pairs = lone_words(whole), sum(trie.sizes[1:])
-            # An LM folder's weights trust the LSTM, and without it do worse than the defaults.
-            if find_lm(model).kind is LmKind.FOLDER:
-                values = {name: value for name, value in values.items() if name not in _WEIGHTS}
-        new_method = "fused" if LM in parts else method
-        if dev and LM in parts:
-            log.info("tuning the smaller model on %s", dev.posteriors)
-            kept = {name: folder / name for name in (LM, LEXICON) if name in parts}
-            with _decoder(acoustic, parts, method, own_settings(parts)) as decoder:
-                before = _errors(decoder, dev, jobs)
-            with _decoder(acoustic, kept, new_method, values) as decoder:
-                references = read_transcripts(dev.references)
-                values = read_values(tune(decoder, read_posteriors(dev.posteriors), references, jobs=jobs))
-                after = _errors(decoder, dev, jobs)
-            cost = Cost(sum(before, Errors()), sum(after, Errors()), difference_interval(after, before))
+        held = _cut_down(model, folder)
         if values:
             write_values(folder / SETTINGS, values)
         acoustic.copy(folder / ACOUSTIC)
         orthography = read_model_folder(model)[0].get("orthography")
-        write_shared_model(out, folder, {"method": new_method, "orthography": orthography})
-    return Shared(len(words), lone, pairs, LM in parts, cost)
+        write_shared_model(
+            out, folder, {"method": "fused" if LM in parts else method, "orthography": orthography}
+        )
+    return replace(held, cost=cost)
+
+
+def _cut_down(model: Path, folder: Path) -> Shared:
+    """Write the model's lexicon, and what may be shared of its LM, into `folder`."""
+    parts, words, lone, pairs = read_parts(model)[1], set[str](), 0, 0
+    if LEXICON in parts:
+        write_lexicon(folder / LEXICON, lexicon := read_lexicon(parts[LEXICON]))
+        words |= lexicon.keys()
+    if LM in parts:
+        write_arpa(trie := common_pairs(whole := load_trie(model)), folder / LM)
+        words |= set(trie.words[len(SPECIAL_WORDS) :])
+        lone, pairs = lone_words(whole), sum(trie.sizes[1:])
+    return Shared(len(words), lone, pairs, LM in parts, None)
+
+
+def _tune(model: Path, values: Mapping[str, float], dev: DevSet, jobs: int) -> tuple[dict[str, float], Cost]:
+    """Tune the decoder for the model's smaller LM, starting from `values`."""
+    log.info("tuning the smaller model on %s", dev.posteriors)
+    (method, parts, _), acoustic = read_parts(model), find_acoustic(model)
+    with _decoder(acoustic, parts, method, own_settings(parts)) as decoder:
+        before = _errors(decoder, dev, jobs)
+    with scratch_folder() as folder:
+        _cut_down(model, folder)
+        kept = {name: folder / name for name in (LM, LEXICON) if name in parts}
+        with _decoder(acoustic, kept, "fused", values) as decoder:
+            references = read_transcripts(dev.references)
+            tuned = read_values(tune(decoder, read_posteriors(dev.posteriors), references, jobs=jobs))
+            after = _errors(decoder, dev, jobs)
+    return tuned, Cost(sum(before, Errors()), sum(after, Errors()), difference_interval(after, before))
 
 
 def _decoder(

@@ -112,7 +112,9 @@ def main():
     for corpus in ("little", "all"):
         write_kaldi(args.corpus / "test", table(args.corpus / "test/text"), out / corpus / "test")
 
-    student = run("self-trained", "little", "self-trained", f"untranscribed={json.dumps([str(out / 'rest')])}")
+    student = run(
+        "self-trained", "little", "self-trained", f"untranscribed={json.dumps([str(out / 'rest')])}"
+    )
     lend_frames(student, "teacher")
     teacher = run("teacher", "little", "teacher", f"acoustic_model={student.first_acoustic}")
     plans = schedule.ROUNDS[: len([*student.rounds.glob("*/acoustic")])]

@@ -3,7 +3,7 @@
 CORPUS is one split, such as exp/mboshi/data/dev. Its utterances are joined as they are, and again with
 pauses and with volumes up to 20 dB apart. With --hour they are repeated to fill an hour.
 
-Example: tests/bench/run.sh transcribing exp/mboshi/model exp/mboshi/data/dev --hour
+Example: tests/bench/run.sh transcribing exp/mboshi/scored-model exp/mboshi/data/dev --hour
 """
 
 import argparse

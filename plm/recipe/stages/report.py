@@ -81,7 +81,7 @@ def _write(results: Results) -> None:
             for unit, rate in (("Word", row.test), ("Character", row.characters))
         ),
         ("Phone error rate", f"{row.phones:.1f}%", "of the words' phones"),
-        ("Exported model", best.method, f"LM text: {best.text}"),
+        ("Scored model", best.method, f"LM text: {best.text}"),
         ("Test set", f"{sum(map(len, results.references.values())):,}", "words"),
     ]
     blocks: list[Block] = [
@@ -95,7 +95,7 @@ def _write(results: Results) -> None:
         *_lm_weights(exp, results.systems),
         *_hit_rates(exp, results.references),
         Heading("Confusions"),
-        "The exported model's commonest errors on the test set, each with its share of the times that the "
+        "The scored model's commonest errors on the test set, each with its share of the times that the "
         "word or phone was said. Choose a word to see its utterances.",
         Panels(
             [

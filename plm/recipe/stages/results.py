@@ -8,6 +8,7 @@ from plm.corpora.corpus import Record
 from plm.corpora.prepare import SPLITS
 from plm.files.lines import read_text
 from plm.lexicon.entries import Lexicon, read_lexicon
+from plm.recipe import final_model
 from plm.recipe.experiment import Experiment
 from plm.recipe.stages.data import read_records
 from plm.recipe.stages.export import error_rate
@@ -148,6 +149,8 @@ def notes(exp: Experiment) -> list[str]:
             exp.k2_notice,
             reused,
             exp.untranscribed_notice,
+            final_model.given_notice(exp),
+            final_model.notice(exp),
         )
         if note
     ]

@@ -5,9 +5,9 @@ from functools import cache, partial
 
 from plm.corpora.prepare import SPLITS
 from plm.files.atomic import atomic_folder, atomic_write
+from plm.recipe import final_model
 from plm.recipe.advice import advice_blocks, advice_file, advice_task
 from plm.recipe.experiment import HELD_OUT, Experiment
-from plm.recipe.stages.export import export_task
 from plm.recipe.stages.report import report_task
 from plm.recipe.stages.results import Results, notes
 from plm.recipe.systems import System, first_passes, second_passes
@@ -45,7 +45,7 @@ def tasks(exp: Experiment) -> Iterator[Task]:
         [exp.results],
         {"rows": [(one.text, one.label) for one in systems], "title": exp.name, "notes": notes(exp)},
     )
-    yield from (export_task(exp), advice_task(exp), table, report_task(exp, systems, table, results))
+    yield from (*final_model.tasks(exp), advice_task(exp), table, report_task(exp, systems, table, results))
 
 
 def _write_icefall_files(exp: Experiment, systems: Sequence[System]) -> None:
