@@ -206,6 +206,11 @@ class Experiment:
     def features(self, split: str) -> Path:
         return self._shared / "features" / split
 
+    @property
+    def frames(self) -> Path:
+        """This folder keeps the encoders' frames. They can be made again, so no stamp counts it."""
+        return self._shared / "frames"
+
     def speech_digest(self, split: str) -> Path:
         return self._shared / "features" / f"{split}.digest"
 

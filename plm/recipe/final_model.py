@@ -3,14 +3,17 @@
 The tuned settings are kept, the confidences' among them, since no speech is left on which to tune.
 """
 
+import logging
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from plm.acoustic.anonymous import OWN_DESCRIPTION
 from plm.corpora.prepare import DRAWN
 from plm.corpora.texts import write_sentences
 from plm.files.duplicates import link_duplicates
+from plm.files.lines import read_json
 from plm.files.model_folder import LEARNT, has_learnt_held_out
 from plm.lexicon.entries import read_lexicon, write_lexicon
 from plm.lexicon.nearest import fit_to_tokens
@@ -24,6 +27,8 @@ from plm.tasks.task import Task, task_cores
 from plm.tasks.torchrun import share_of_cores
 from plm.text.tokens import read_tokens
 from plm.text.transcripts import read_transcripts
+
+log = logging.getLogger(__name__)
 
 
 def learnt_splits(exp: Experiment) -> list[str]:
@@ -152,7 +157,16 @@ def _extend_lm(exp: Experiment) -> None:
     extend_lm(exp.lm(text), exp.lm_sources(text), [_sentences(exp)], final_lexicon(exp), final_lm(exp))
 
 
+def _dev_error(acoustic: Path) -> float:
+    return read_json(acoustic / OWN_DESCRIPTION)["training"]["history"][-1]["dev_score"]
+
+
 def _export(exp: Experiment, splits: list[str]) -> None:
     parts = {"acoustic": final_acoustic(exp), "lm": final_lm(exp), "lexicon": final_lexicon(exp)}
+    if not exp.given and _dev_error(final_acoustic(exp)) > _dev_error(exp.acoustic_model):
+        log.warning(
+            "the acoustic model got worse by learning from held-out speech, so the scored one is kept"
+        )
+        del parts["acoustic"]
     export(exp, exp.model, **parts, facts={LEARNT: splits, "note": notice(exp)})
     link_duplicates(exp.model, exp.scored_model)

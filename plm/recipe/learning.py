@@ -1,6 +1,7 @@
 """What an experiment's acoustic models learn from: the first, the students and the final one alike."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -18,6 +19,7 @@ from plm.recipe.stages.data import read_records
 from plm.tasks.task import Task, task_cores
 from plm.tasks.torchrun import is_main, share_of_cores
 from plm.text.tokens import read_tokens
+from plm.text.transcripts import read_transcripts
 
 ENCODER_FOLDER = "a folder"  # stands for an encoder's path in a stamp, since only its content counts
 
@@ -87,7 +89,10 @@ def train_further(
     """
     utterances, seconds = read_labels(labels) if labels else ({}, 0.0)
     transcribed = [(cuts_of(exp, "train"), _lexicon(exp, ()))]
-    transcribed += [(cuts_of(exp, split), _lexicon(exp, [split])) for split in held_out]
+    for split, times in Counter(held_out).items():
+        lexicon = _lexicon(exp, [split])
+        if any(set(words) <= lexicon.keys() for words in read_transcripts(exp.reference(split)).values()):
+            transcribed += [(cuts_of(exp, split), lexicon)] * times
     own_seconds = sum(cut["duration"] for cuts, _ in transcribed for cut in read_records(cuts))
     repeats = max(1, round(lesson.transcribed / (1 - lesson.transcribed) * seconds / own_seconds))
     more = (transcribed * repeats)[1:]
@@ -107,6 +112,7 @@ def _options(first: AcousticOptions, lesson: Lesson) -> AcousticOptions:
         max_epochs=math.ceil(first.max_epochs * lesson.length),
         learning_rate=first.learning_rate * lesson.rate,
         encoder_rate=first.encoder_rate * lesson.rate,
+        patience=0,  # dev is too small to end a lesson, or is part of it
     )
 
 
@@ -131,4 +137,4 @@ def _train(exp: Experiment, out: Path, options: AcousticOptions, **further: Any)
     ]
     # Dev words are here only so that training can report its error on dev.
     lexicon, tokens = _lexicon(exp, ["dev"]), read_tokens(exp.tokens)
-    train_acoustic_model(*cuts, lexicon, tokens, out, options, pooled=pooled, **further)
+    train_acoustic_model(*cuts, lexicon, tokens, out, options, pooled=pooled, store=exp.frames, **further)

@@ -164,7 +164,7 @@ def _posteriors(one: Round, *splits: str) -> Iterator[Iterator[tuple[str, np.nda
     torch.set_num_threads(task_cores())
     model = load_acoustic_model(one.acoustic)
     for split in splits:
-        found = model.cut_posteriors(read_cuts(cuts_of(one.exp, split))[0])
+        found = model.cut_posteriors(read_cuts(cuts_of(one.exp, split))[0], one.exp.frames)
         yield ((key, frames.astype(np.float16)) for key, frames in found)  # as stage 6 will read them
 
 

@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 
 def claim_experiment(exp: Experiment) -> None:
     ours = ("data", "features", "text", "pronunciations", "tokens.txt", "lang", "lm", "acoustic")
-    results = "RESULTS.md", REPORT, PRIVATE, NEW_WORDS, "model", "scored-model", "rounds", "final"
+    results = "RESULTS.md", REPORT, PRIVATE, NEW_WORDS, "model", "scored-model", "rounds", "final", "frames"
     claim_names(exp.folder, (*ours, "posteriors", "graphs", "decode", LETTERS, "log", *results))
     _check_sources(exp)
 

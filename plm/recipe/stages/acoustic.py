@@ -4,10 +4,12 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+from plm.acoustic.options import CUTS
+from plm.corpora.prepare import SPLITS
 from plm.errors import InputError
 from plm.files.atomic import atomic_write
 from plm.recipe import rounds
-from plm.recipe.experiment import HELD_OUT, Experiment
+from plm.recipe.experiment import HELD_OUT, UNTRANSCRIBED, Experiment
 from plm.recipe.given_model import GivenModel
 from plm.recipe.learning import cuts_of, learning_task, pooled_experiments, train_first, training_speech
 from plm.recipe.stages.data import audio_files, read_records
@@ -22,6 +24,9 @@ def tasks(exp: Experiment) -> Iterator[Task]:
                     f"pooled: {other.folder} holds no prepared speech; run its recipe up to stage 2"
                 )
         yield training_task(exp)
+        if not exp.parent:
+            inputs, clear = [*_heard_features(exp), exp.first_acoustic], partial(_clear_frames, exp)
+            yield Task("acoustic/clear-frames", clear, inputs, [], is_needed=exp.frames.is_dir)
     if exp.trains_itself:
         yield from rounds.tasks(exp)
     model, options = exp.acoustic_inputs, exp.acoustic_options
@@ -86,7 +91,20 @@ def _make_posteriors(exp: Experiment, split: str) -> None:
     from plm.acoustic.inference import compute_posteriors
 
     torch.set_num_threads(task_cores())
-    compute_posteriors(exp.acoustic_model, cuts_of(exp, split), exp.posteriors(split))
+    compute_posteriors(exp.acoustic_model, cuts_of(exp, split), exp.posteriors(split), exp.frames)
+
+
+def _heard_features(exp: Experiment) -> list[Path]:
+    own = [*map(exp.features, (*SPLITS, *([UNTRANSCRIBED] if exp.trains_itself else [])))]
+    return [*own, *(other.features("train") for other in pooled_experiments(exp))]
+
+
+def _clear_frames(exp: Experiment) -> None:
+    """Remove the frames of speech that the experiment no longer has."""
+    from plm.acoustic.frame_store import forget_others
+
+    manifests = (folder / CUTS for folder in _heard_features(exp))
+    forget_others(exp.frames, filter(read_records, manifests))
 
 
 def _hear_audio(exp: Experiment, split: str) -> None:
