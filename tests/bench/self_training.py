@@ -22,7 +22,7 @@ from plm.recipe.settings import read_recipe
 from plm.recipe.stages.export import best_system
 from plm.recipe.train import model_experiment, train
 from plm.scoring.bootstrap import difference_interval, rate_interval
-from plm.scoring.rates import utterance_errors
+from plm.scoring.rates import spelt, utterance_errors
 from plm.tasks.cores import usable_cores
 from plm.text.transcripts import read_transcripts
 
@@ -70,8 +70,7 @@ def take(seconds, minutes):
 
 def errors(exp):
     sides = [*map(read_transcripts, (exp.reference("test"), best_system(exp).hypotheses("test")))]
-    spelled = ({key: " ".join(words) for key, words in side.items()} for side in sides)
-    return {"WER": utterance_errors(*sides), "CER": utterance_errors(*spelled)}
+    return {"WER": utterance_errors(*sides), "CER": utterance_errors(*map(spelt, sides))}
 
 
 def show(interval):
