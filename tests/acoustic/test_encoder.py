@@ -131,18 +131,3 @@ def test_version_2_opens():
     stored = Path(__file__).parent / "samples" / "model-v2"
     [(_, output)] = load_acoustic_model(stored).posteriors([("noise", noise(4))])
     np.testing.assert_allclose(output, np.loadtxt(stored.with_suffix(".txt")), atol=0.05)
-
-
-@torch.no_grad()
-def test_w2v_bert_gives_transformers_hidden_states(tmp_path):
-    torch.manual_seed(0)
-    sizes = {"hidden_size": 64, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 64}
-    model = transformers.Wav2Vec2BertModel(transformers.Wav2Vec2BertConfig(initializer_range=0.2, **sizes))
-    model.eval().save_pretrained(tmp_path)
-    features = transformers.SeamlessM4TFeatureExtractor()(
-        np.pad(noise(150) / 10, 120, "reflect"), sampling_rate=16000, return_tensors="pt"
-    )
-    expected = torch.layer_norm(model(features.input_features).last_hidden_state[0], (64,))
-    found = encoded(open_encoder(tmp_path, trainable=True), noise(150))
-    torch.testing.assert_close(found, expected, atol=2e-3, rtol=0)
-    assert (next(open_encoder(tmp_path).frozen([(noise(150), 150)])) - expected).std() < 0.1

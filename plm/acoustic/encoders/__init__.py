@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from plm.acoustic.bundles import bundle_name
-from plm.acoustic.encoders.base import HOP, SAMPLE_RATE, Encoder
+from plm.acoustic.encoders.base import HOP, SAMPLE_RATE, WINDOW, Encoder
 from plm.acoustic.encoders.checkpoint import Checkpoint
 from plm.acoustic.encoders.w2v_bert import W2vBert
 from plm.acoustic.encoders.waveform import BUNDLE_TYPE, BundleCheckpoint, BundleEncoder, WaveformEncoder
@@ -45,12 +45,13 @@ def encoder_depth(name: str | Path) -> int:
         return checkpoint.number(family.depth_key)
 
 
-def encoder_cost(name: str | Path, layer: int = 0) -> float:
-    """Estimate the GFLOP that a second of audio needs to reach `layer`, or the last layer for 0."""
+def encoder_cost(name: str | Path, layer: int = 0, seconds: float = 5.0) -> float:
+    """Estimate the GFLOP for a second of audio up to `layer` (0 is the last), in utterances of `seconds`."""
+    frames = min(max(round(seconds * SAMPLE_RATE / HOP), 1), WINDOW)
     family, checkpoint = _find(name)
     with checkpoint.checking():
-        products = family.products(checkpoint, layer or checkpoint.number(family.depth_key))
-    return 2 * products * SAMPLE_RATE / HOP / 1e9
+        products = family.products(checkpoint, layer or checkpoint.number(family.depth_key), frames)
+    return 2 * products / frames * SAMPLE_RATE / HOP / 1e9
 
 
 def _find(name: str | Path) -> tuple[type[Encoder], Checkpoint]:

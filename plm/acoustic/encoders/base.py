@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from itertools import islice
 from pathlib import Path
 from typing import ClassVar, NamedTuple
@@ -10,6 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from plm.acoustic.encoders.checkpoint import Checkpoint, digest_of, write_checkpoint
 from plm.acoustic.encoders.threads import in_parallel
@@ -22,7 +24,8 @@ WINDOW = 1500  # frames that are encoded at once
 
 _MARGIN = 100  # frames at each end of a window that are only context
 _VERSION = 1  # of the arithmetic; frames that were stored under another are computed again
-_THREAD_FRAMES, _MOST_CPU_FRAMES, _GPU_FRAMES = 1500, 12_000, 24_000  # in a batch
+_THREAD_FRAMES, _MOST_FRAMES = 1500, 12_000  # in a batch
+_GPU_BATCHES = 4  # that are read ahead, so that windows of like length can go together
 _LEAST_FRAMES = 50  # that a window counts for in a batch, since a family may pad it
 
 
@@ -76,7 +79,11 @@ class Encoder(nn.Module):
         Yields float16 (frames, size): the layers side by side, with each frame of each standardised.
         """
         on_cpu, parts = self.device.type == "cpu", []
-        frames = min(_THREAD_FRAMES * torch.get_num_threads(), _MOST_CPU_FRAMES) if on_cpu else _GPU_FRAMES
+        frames = (
+            min(_THREAD_FRAMES * torch.get_num_threads(), _MOST_FRAMES)
+            if on_cpu
+            else _GPU_BATCHES * _MOST_FRAMES
+        )
         for batch in _batches((piece for one in utterances for piece in self._pieces(*one)), frames):
             inputs = in_parallel(self._features, [piece.samples for piece in batch])
             outputs = self._frozen_on_cpu(inputs) if on_cpu else self._frozen_on_gpu(inputs)
@@ -86,10 +93,11 @@ class Encoder(nn.Module):
                     yield torch.cat(parts)
                     parts = []
 
-    @torch.no_grad()
     def prepare(self, samples: np.ndarray, frames: int) -> Tensor:
         """Compute the input of `forward`, on the CPU. Training does not change it."""
-        return torch.cat([self._features(piece.samples).cpu() for piece in self._pieces(samples, frames)])
+        return torch.cat(
+            in_parallel(lambda piece: self._features(piece.samples).cpu(), self._pieces(samples, frames))
+        )
 
     def forward(self, prepared: Sequence[Tensor], frames: Sequence[int]) -> list[Tensor]:
         """Encode a batch as `frozen` does, but in float32 and with gradients."""
@@ -97,7 +105,8 @@ class Encoder(nn.Module):
         flat = [window for own in windows for window in own]
         rows = [self._rows(window.length) for window in flat]
         inputs = torch.cat(list(prepared)).to(self.device, torch.float32).split(rows)
-        states, lengths = self._states(inputs)
+        with self._attention_kernels():
+            states, lengths = self._states(inputs)
         starts = np.cumsum([0, *lengths])
         kept = np.concatenate(
             [np.arange(start, start + w.length)[w.kept] for start, w in zip(starts, flat, strict=False)]
@@ -115,8 +124,8 @@ class Encoder(nn.Module):
         write_checkpoint(folder, config, tensors, None if self.trainable else self.checkpoint.digest)
 
     @classmethod
-    def products(cls, checkpoint: Checkpoint, depth: int) -> float:
-        """Count the multiplications that a frame needs to pass `depth` layers."""
+    def products(cls, checkpoint: Checkpoint, depth: int, frames: int) -> float:
+        """Count the multiplications that a window of `frames` needs to pass `depth` layers."""
         raise NotImplementedError
 
     def _features(self, samples: np.ndarray) -> Tensor:
@@ -148,19 +157,27 @@ class Encoder(nn.Module):
         return in_parallel(lambda one: self._frozen_together([one])[0], inputs)
 
     def _frozen_on_gpu(self, inputs: Sequence[Tensor]) -> list[Tensor]:
-        # Attention pads to the longest window, so those of like length go together.
+        # Attention pads a batch to its longest window.
         order, outputs = sorted(range(len(inputs)), key=lambda at: -len(inputs[at])), {}
         for longest in (remaining := iter(order)):
-            group = [longest, *islice(remaining, _GPU_FRAMES // len(inputs[longest]) - 1)]
+            group = [longest, *islice(remaining, _MOST_FRAMES // len(inputs[longest]) - 1)]
             outputs |= zip(group, self._frozen_together([inputs[at] for at in group]), strict=True)
         return [outputs[at] for at in range(len(inputs))]
 
     @torch.no_grad()
     def _frozen_together(self, inputs: Sequence[Tensor]) -> list[Tensor]:
         moved = torch.cat(list(inputs)).to(self.device).split([len(one) for one in inputs])
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=has_fast_bfloat16(self.device)):
+        with self._fastest_floats(), self._attention_kernels():
             states, lengths = self._states(moved)
         return list(self._standardised(states).half().split(lengths))
+
+    def _fastest_floats(self) -> torch.autocast:
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=has_fast_bfloat16(self.device))
+
+    def _attention_kernels(self) -> AbstractContextManager[object]:
+        """Keep a GPU from cuDNN's attention, which makes a new plan for each shape of batch."""
+        allowed = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+        return sdpa_kernel(allowed) if self.device.type == "cuda" else nullcontext()
 
     def _standardised(self, states: Sequence[Tensor]) -> Tensor:
         return torch.cat([functional.layer_norm(state.float(), (self.width,)) for state in states], 1)

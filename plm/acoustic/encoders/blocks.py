@@ -108,7 +108,7 @@ class Attention(nn.Module):
         bias = None if batch.mask is None else batch.mask.to(query.dtype)
         if self.distances is not None:
             band = self._band(query @ (self.distances.T * query.shape[3] ** -0.5))
-            bias = band if bias is None else band + bias
+            bias = band.contiguous() if bias is None else band + bias
         mixed = functional.scaled_dot_product_attention(query, key, value, bias)
         return x + self.output(batch.unpad(mixed.transpose(1, 2).flatten(2)))
 

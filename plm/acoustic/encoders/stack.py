@@ -13,6 +13,7 @@ from plm.acoustic.encoders.checkpoint import Checkpoint
 from plm.acoustic.encoders.threads import in_parallel
 from plm.training.device import best_device, has_fast_bfloat16
 
+_READERS = 4  # layers that are read at once, each of which is briefly held in float32
 _INT8_MULTIPLE = 64  # of the widths that the int8 kernels take
 
 
@@ -40,8 +41,9 @@ class Stack(Encoder):
             str, Tensor | None
         ] = {}  # by the checkpoint's names; the values are kept if they train
         self._build_front()
-        self.stack = [self._build_layer(0)]  # alone, so that other threads find the kernels loaded
-        self.stack += in_parallel(self._build_layer, range(1, max(self.layers)))
+        self.stack: list[list[nn.Module]] = []
+        for first in range(0, max(self.layers), _READERS):
+            self.stack += in_parallel(self._build_layer, range(max(self.layers))[first : first + _READERS])
         self.blocks = nn.ModuleList(block for layer in self.stack for block in layer)
 
     def _build_front(self) -> None:

@@ -14,7 +14,12 @@ import torch
 
 def in_parallel[Item, Result](work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """Map with no gradients, on as many threads as torch may use. Within `work`, that number is one."""
-    run, threads = torch.no_grad()(work), torch.get_num_threads()
+
+    def run(item: Item) -> Result:
+        with torch.no_grad(), torch.autocast("cpu", enabled=False):  # whatever the calling thread has set
+            return work(item)
+
+    threads = torch.get_num_threads()
     return list(map(run, items) if threads == 1 else _pool(threads).map(run, items))
 
 

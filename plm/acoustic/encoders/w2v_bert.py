@@ -22,9 +22,9 @@ class W2vBert(Stack):
     prefixes = ("wav2vec2_bert.", "")
 
     @classmethod
-    def products(cls, checkpoint: Checkpoint, depth: int) -> float:
+    def products(cls, checkpoint: Checkpoint, depth: int, frames: int) -> float:
         width = checkpoint.number(cls.width_key)
-        return depth * width * (7 * width + 4 * checkpoint.number(cls.inner_key))
+        return depth * frames * width * (7 * width + 4 * checkpoint.number(cls.inner_key) + 2 * frames)
 
     def _build_front(self) -> None:
         self.checkpoint.require("position_embeddings_type", "relative_key")

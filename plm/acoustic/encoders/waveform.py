@@ -38,25 +38,26 @@ class _Waveform(Encoder):
             raise InputError(
                 f"{checkpoint.name}: cannot be the encoder, since its frames are not 20 ms apart"
             )
-        self.model: Any = self._load().requires_grad_(trainable)
-        self.model.feature_extractor.requires_grad_(False)
+        self.model: Any = self._load()
+        (self.model.feature_extractor if trainable else self.model).requires_grad_(False)
         if not trainable and has_fast_bfloat16(best_device()):  # or each window would convert the matrices
             for part in self.model.modules():
                 if type(part) is nn.Linear:
                     part.bfloat16()
 
     @classmethod
-    def products(cls, checkpoint: Checkpoint, depth: int) -> float:
+    def products(cls, checkpoint: Checkpoint, depth: int, frames: int) -> float:
         width = checkpoint.number(cls.width_key)
-        total, inputs, outputs = (
-            depth * width * (4 * width + 2 * checkpoint.number(cls.inner_key)),
+        layer = width * (4 * width + 2 * checkpoint.number(cls.inner_key) + 2 * frames)
+        front, inputs, outputs = (
+            8.0 * width * width,
             1,
             float(HOP),
-        )
+        )  # first the convolution that gives positions
         for channels, taps, stride in cls._convolutions(checkpoint):
             outputs /= stride
-            total, inputs = total + round(outputs * inputs * channels * taps), channels
-        return total + 8 * width * width  # the convolution that gives positions
+            front, inputs = front + outputs * inputs * channels * taps, channels
+        return frames * (front + depth * layer)
 
     @classmethod
     def _convolutions(cls, checkpoint: Checkpoint) -> Convolutions:
@@ -68,22 +69,23 @@ class _Waveform(Encoder):
     def _convolve(self, samples: Tensor) -> Tensor:
         raise NotImplementedError
 
-    def _padded_states(self, features: Tensor, lengths: Tensor | None) -> list[Tensor]:
+    def _padded_states(self, features: Tensor, real: Tensor | None) -> list[Tensor]:
+        """Run the layers on (windows, longest, channels), of which `real` marks what is not padding."""
         raise NotImplementedError
 
     def _padded(self, frames: int) -> int:
         return in_steps(frames)
 
     def _features(self, samples: np.ndarray) -> Tensor:
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=has_fast_bfloat16(self.device)):
+        with self._fastest_floats():
             return self._convolve(torch.from_numpy(np.pad(samples, _EDGE)).to(self.device)[None]).float()
 
     def _states(self, inputs: Sequence[Tensor]) -> tuple[list[Tensor], list[int]]:
         lengths = [len(one) for one in inputs]
         batch = Batch(lengths, self.device)
-        uneven = None if batch.real.all() else torch.tensor(lengths, device=self.device)
+        real = None if batch.real.all() else torch.from_numpy(batch.real).to(self.device)
         return [
-            batch.unpad(state) for state in self._padded_states(batch.pad(torch.cat(list(inputs))), uneven)
+            batch.unpad(state) for state in self._padded_states(batch.pad(torch.cat(list(inputs))), real)
         ], lengths
 
     def _tensors(self) -> Iterable[tuple[str, Tensor]]:
@@ -103,6 +105,7 @@ class WaveformEncoder(_Waveform):
         library, name = transformers(), self.checkpoint.name
         config = load_pretrained(library.AutoConfig, name)
         config.num_hidden_layers = max(self.layers)
+        config.add_adapter = False  # it would follow the last layer
         config.layerdrop, config.apply_spec_augment = 0.0, False  # the trainer masks, from its own seed
         model, report = load_pretrained(
             library.AutoModel,
@@ -126,14 +129,9 @@ class WaveformEncoder(_Waveform):
     def _convolve(self, samples: Tensor) -> Tensor:
         return self.model.feature_extractor(samples)[0].T  # type: ignore[no-any-return]
 
-    def _padded_states(self, features: Tensor, lengths: Tensor | None) -> list[Tensor]:
-        mask = (
-            None
-            if lengths is None
-            else torch.arange(features.shape[1], device=self.device) < lengths[:, None]
-        )
+    def _padded_states(self, features: Tensor, real: Tensor | None) -> list[Tensor]:
         encoder, self._seen.states = self.model.encoder, []
-        encoder(_first(self.model.feature_projection(features)), attention_mask=mask)
+        encoder(_first(self.model.feature_projection(features)), attention_mask=real)
         states = [self._seen.states[layer - 1] for layer in self.layers]
         del self._seen.states
         # The last kept layer gets this norm, and a layer's frames must not depend on which is last.
@@ -171,7 +169,9 @@ class BundleEncoder(_Waveform):
             else self._saved()
         )
         model.aux = None
-        del model.encoder.transformer.layers[max(self.layers) :]
+        transformer = model.encoder.transformer
+        del transformer.layers[max(self.layers) :]
+        transformer.layer_norm.requires_grad_(transformer.layer_norm_first)  # otherwise it is unused
         return model  # type: ignore[no-any-return]
 
     def _saved(self) -> Any:
@@ -180,7 +180,7 @@ class BundleEncoder(_Waveform):
 
         config = self.checkpoint.config
         sizes = {key: value for key, value in config.items() if key.startswith(("encoder_", "extractor_"))}
-        build = models.wavlm_model if "encoder_num_buckets" in config else models.wav2vec2_model
+        build = models.wavlm_model if self._is_wavlm else models.wav2vec2_model
         with torch.device("meta"):
             model = build(**sizes | {self.depth_key: max(self.layers)}, aux_num_out=None)
         shapes = model.state_dict().items()
@@ -191,9 +191,24 @@ class BundleEncoder(_Waveform):
     def _convolve(self, samples: Tensor) -> Tensor:
         return self.model.feature_extractor(samples, None)[0][0]  # type: ignore[no-any-return]
 
-    def _padded_states(self, features: Tensor, lengths: Tensor | None) -> list[Tensor]:
-        states = self.model.encoder.extract_features(features, lengths)
+    def _padded_states(self, features: Tensor, real: Tensor | None) -> list[Tensor]:
+        # The encoder's own methods give WavLM's layers a kind of mask that they refuse.
+        encoder, states, positions = self.model.encoder, [], None
+        x, masks = encoder.feature_projection(features), {}
+        if real is not None:
+            x = x * real[..., None]
+            masks = {"key_padding_mask": ~real}
+            if not self._is_wavlm:
+                masks = {"attention_mask": real[:, None, None].expand(-1, 1, real.shape[1], -1)}
+        x = encoder.transformer._preprocess(x)
+        for layer in encoder.transformer.layers:
+            x, positions = layer(x, position_bias=positions, **masks)
+            states.append(x)
         return [states[layer - 1] for layer in self.layers]
+
+    @property
+    def _is_wavlm(self) -> bool:
+        return "encoder_num_buckets" in self.checkpoint.config
 
 
 def _first(output: Tensor | tuple[Tensor, ...]) -> Tensor:

@@ -31,10 +31,12 @@ class Whisper(Stack):
     prefixes = ("model.encoder.", "encoder.", "")
 
     @classmethod
-    def products(cls, checkpoint: Checkpoint, depth: int) -> float:
+    def products(cls, checkpoint: Checkpoint, depth: int, frames: int) -> float:
         width = checkpoint.number(cls.width_key)
         front = 6 * checkpoint.number("num_mel_bins") + 3 * width
-        return width * (front + depth * (4 * width + 2 * checkpoint.number(cls.inner_key)))
+        rows = frames + _stand_ins(frames)
+        layer = 4 * width + 2 * checkpoint.number(cls.inner_key) + 2 * rows
+        return width * (frames * front + depth * rows * layer)
 
     def _settings(self) -> object:
         return self.full_windows and FRAMES_PER_STAND_IN
@@ -99,12 +101,17 @@ class Whisper(Stack):
         if not self.full_windows or length == WINDOW:
             return start + np.arange(length), np.arange(length), np.zeros(length, np.float32)
         real = length - _REACH
-        count = min(max(math.ceil((WINDOW - real) / FRAMES_PER_STAND_IN), _FEWEST_STAND_INS), WINDOW - real)
+        count = _stand_ins(real)
         positions = np.concatenate(
             [np.arange(real), np.linspace(real, WINDOW - 1, count).round().astype(int)]
         )
         bias = np.repeat(np.array([0, math.log((WINDOW - real) / count)], np.float32), [real, count])
         return start + np.minimum(positions, real), positions, bias
+
+
+def _stand_ins(frames: int) -> int:
+    padding = WINDOW - frames
+    return min(max(math.ceil(padding / FRAMES_PER_STAND_IN), _FEWEST_STAND_INS), padding)
 
 
 def _with_neighbours(x: Tensor, stride: int) -> Tensor:
