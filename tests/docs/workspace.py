@@ -205,7 +205,7 @@ def fill_project(folder):
     write_story(folder / "recordings/story.wav", rng.choice(words, (50, 4)).tolist(), rng)
     soundfile.write("chapters/MRK_001.wav", np.concatenate([speak(verse, rng) for verse in verses]), RATE)
     settings = (folder / "settings.toml").read_text(encoding="utf-8")
-    for old, new in {"# tiers": "tiers", '[acoustic]\npreset = "pretrained"': _SMALL_MODELS}.items():
+    for old, new in {"# tiers": "tiers", '[acoustic]\npreset = "auto"': _SMALL_MODELS}.items():
         assert old in settings
         settings = settings.replace(old, new)
     _write(settings, folder / "settings.toml")
