@@ -16,9 +16,13 @@ from pathlib import Path
 from shutil import copytree
 
 from plm.files.atomic import link_or_copy
+from plm.files.lines import read_json
 from plm.options import parse_change
 from plm.recipe import rounds, schedule
+from plm.recipe.learning import cuts_of
+from plm.recipe.pseudo_labels import read_labels
 from plm.recipe.settings import read_recipe
+from plm.recipe.stages.data import read_records
 from plm.recipe.stages.export import best_system
 from plm.recipe.train import model_experiment, train
 from plm.scoring.bootstrap import difference_interval, rate_interval
@@ -73,6 +77,17 @@ def errors(exp):
     return {"WER": utterance_errors(*sides), "CER": utterance_errors(*map(spelt, sides))}
 
 
+def hours_heard(exp):
+    """Estimate how much audio the teacher and all its students trained on, repeats included."""
+    own, total = sum(cut["duration"] for cut in read_records(cuts_of(exp, "train"))), 0
+    for one in (rounds.Round(exp, number) for number in range(len(schedule.ROUNDS) + 1)):
+        if one.has_model():
+            new = read_labels(one.labels)[1] if one.number else 0
+            epochs = len(read_json(one.acoustic / "model.json")["training"]["history"])
+            total += epochs * max(own + new, new / (1 - one.plan.lesson.transcribed))
+    return total / 3600
+
+
 def show(interval):
     return "{:.1f} ({:.1f} to {:.1f})".format(*interval)
 
@@ -116,10 +131,9 @@ def main():
     )
     lend_frames(student, "teacher")
     teacher = run("teacher", "little", "teacher", f"acoustic_model={student.first_acoustic}")
-    plans = schedule.ROUNDS[: len([*student.rounds.glob("*/acoustic")])]
-    hours = student.recipe.acoustic.hours * (1 + sum(plan.lesson.length for plan in plans))
     lend_frames(student, "control")
-    run("control", "little", "control", f"acoustic.hours={hours}", "acoustic.max_epochs=100000")
+    length = f"hours={hours_heard(student)}", "max_epochs=100000", "patience=0"
+    run("control", "little", "control", *(f"acoustic.{change}" for change in length))
     dev = read_transcripts(teacher.reference("dev")).keys()
     write_kaldi(source, dev, out / "all/dev")
     write_kaldi(source, (little | rest) - dev, out / "all/train")

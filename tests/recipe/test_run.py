@@ -165,7 +165,7 @@ def test_the_model_that_is_best_on_dev_is_exported(exp):
     [text] = [
         text
         for text in ("transcripts", "bible")
-        if contents(exp / "lm" / text / "words.model") == contents(exp / "model/lm/words.model")
+        if contents(exp / "lm" / text / "words.model") == contents(exp / "scored-model/lm/words.model")
     ]
     assert rows[text, method] == min(rows.values())
     assert (exp / "model/settings.json").read_text() == (
