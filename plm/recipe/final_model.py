@@ -100,7 +100,7 @@ def tasks(exp: Experiment) -> Iterator[Task]:
         [final_lexicon(exp), _sentences(exp)],
         [final_lm(exp)],
         revision=1,
-        more_inputs=lambda: [exp.lm(text := best_system(exp).text), *exp.lm_sources(text)],
+        more_inputs=partial(_lm_inputs, exp),
         derived=[path for one in candidates(exp) for path in (one.hypotheses("dev"), exp.lm(one.text))],
         heavy=True,
         distributed=True,
@@ -145,6 +145,11 @@ def _add_words(exp: Experiment, splits: list[str]) -> None:
     write_lexicon(final_lexicon(exp), usable | read_lexicon(exp.lexicon))
     spoken = (words for split in splits for words in read_transcripts(exp.reference(split)).values())
     write_sentences(_sentences(exp), spoken)
+
+
+def _lm_inputs(exp: Experiment) -> list[Path]:
+    text = best_system(exp).text
+    return [exp.lm(text), *exp.lm_sources(text)]
 
 
 def _extend_lm(exp: Experiment) -> None:

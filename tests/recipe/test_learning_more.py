@@ -1,6 +1,7 @@
 """Learning from untranscribed audio and from held-out speech. The tests share one experiment."""
 
 import json
+import pickle
 import re
 import shutil
 from itertools import product
@@ -98,6 +99,14 @@ def test_a_given_model_is_not_trained_and_its_figures_are_doubted(project):
         re.match("rounds|final/acoustic|.*untranscribed", n) for n in names
     )
     assert exp.untranscribed_notice and final_model.given_notice(exp)
+
+
+def test_the_heavy_tasks_can_be_sent_to_slurm(project):
+    tasks = [
+        task for stage in ("data", "acoustic", "score") for task in stage_tasks(experiment(project), stage)
+    ]
+    sent = {pickle.loads(pickle.dumps(task)).name for task in tasks if task.heavy}
+    assert {"data/untranscribed", "rounds/1/model", "final/lm", "final/acoustic"} < sent
 
 
 def test_a_set_that_the_user_gave_is_not_marked_for_learning(project, tmp_path):

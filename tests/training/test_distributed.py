@@ -133,7 +133,7 @@ def test_a_stage_trains_together_and_does_the_rest_once(two):
     folder, log = two
     history = json.loads((folder / "exp/acoustic/model.json").read_text())["training"]["history"]
     assert history[-1]["train_loss"] < history[0]["train_loss"] / 2
-    for line in ("acoustic model: epoch 4 of 4", "posteriors/test", "ran 0, skipped 4", "lm/bible/models"):
+    for line in ("acoustic model: epoch 4 of 4", "posteriors/test", "ran 0, skipped 5", "lm/bible/models"):
         assert log.count(line) == 1
 
 
