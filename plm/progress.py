@@ -11,6 +11,7 @@ class Progress:
         """`done` is the share of the work that an earlier run did."""
         self._log, self._seconds, self._resumed_at = log, seconds, done
         self._start = self._last = time.monotonic()
+        self._has_begun = False
 
     def is_due(self) -> bool:
         return time.monotonic() - self._last > self._seconds
@@ -18,9 +19,13 @@ class Progress:
     def __call__(
         self, message: str, *values: object, done: float | None = None, at_most: bool = False
     ) -> None:
-        """Log the line if `seconds` have passed since the last one. `values` are formatted only then."""
+        """Log the line if `seconds` have passed since the last one. `values` are formatted only then.
+
+        The first call gives no time left, since loading and a whole batch may lie behind its small share.
+        """
         if self.is_due():
-            self.log(message, *values, done=done, at_most=at_most)
+            self.log(message, *values, done=done if self._has_begun else None, at_most=at_most)
+        self._has_begun = True
 
     def log(self, message: str, *values: object, done: float | None = None, at_most: bool = False) -> None:
         """Log the line now, with the time left if `done` gives the share of the work that is behind it.

@@ -18,7 +18,7 @@ def test_the_time_left_follows_from_the_work_of_this_run(monkeypatch, caplog):
     monkeypatch.setattr(progress.time, "monotonic", lambda: now[0])
     report = progress.Progress(logging.getLogger("plm.test"), 10, done=0.5)
     with caplog.at_level(logging.INFO):
-        for now[0], done in ((120, 0.5), (172, 0.505), (220, 0.6), (340, 0.95), (400, 1)):
+        for now[0], done in ((120, 0.501), (172, 0.505), (220, 0.6), (340, 0.95), (400, 1)):
             report("at %d%%", 100 * done, done=done, at_most=done == 0.6)
     assert caplog.messages == [
         "at 50%",

@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -47,23 +48,50 @@ def weight_files(name: str | Path) -> list[Path]:
     """Find or fetch a model's safetensors files, of which a large model has several."""
     if whole := model_file(name, WEIGHTS):
         return [whole]
+    paths = []
+    for part in _parts(name):
+        if not (path := model_file(name, part)):
+            raise InputError(f"{name}: lacks {part}; download or copy it again")
+        paths.append(path)
+    return paths
+
+
+def _parts(name: str | Path) -> list[str]:
+    """Name the files of a model whose weights are in several."""
     if not (index := model_file(name, f"{WEIGHTS}.index.json")):
         raise InputError(
             f"{name}: has no {WEIGHTS}, and a pickle is never read; if you trust it, "
             "load it in transformers, call save_pretrained, and name that folder"
         )
     try:
-        parts = sorted(
+        return sorted(
             {Path(part).name for part in dict(json.loads(index.read_bytes())["weight_map"]).values()}
         )
     except (KeyError, TypeError, ValueError, RecursionError) as error:
         raise InputError(f"{index}: does not list the files of weights; download or copy it again") from error
-    paths = []
-    for part in parts:
-        if not (path := model_file(name, part)):
-            raise InputError(f"{name}: lacks {part}; download or copy it again")
-        paths.append(path)
-    return paths
+
+
+def download_size(name: str | Path) -> int:
+    """Count the bytes of weights that the hub has still to supply, without fetching them."""
+    if not is_hub_name(name) or Path(name).exists():
+        return 0
+    from huggingface_hub import errors, get_hf_file_metadata, hf_hub_url, try_to_load_from_cache
+
+    def size(file: str) -> int:
+        if isinstance(try_to_load_from_cache(str(name), file), str):
+            return 0
+        return get_hf_file_metadata(hf_hub_url(str(name), file)).size or 0
+
+    try:
+        with suppress(errors.RemoteEntryNotFoundError):
+            return size(WEIGHTS)
+        return sum(map(size, _parts(name)))
+    except InputError:
+        raise
+    except Exception as error:  # the hub's and its HTTP client's share no base
+        raise InputError(
+            f"{name}: the Hugging Face hub did not answer ({type(error).__name__}); check the network"
+        ) from error
 
 
 def model_file(name: str | Path, file: str) -> Path | None:

@@ -4,16 +4,19 @@ A run that was stopped resumes, and after a change only what depends on it is do
 
 Example:
   plm train --new mylang      writes mylang/settings.toml, for you to edit
-  plm train --check mylang    reads the files, works out the orthography and makes the lexicon
+  plm train --check mylang    reads the files, makes the orthography and lexicon, and estimates the time
   plm train mylang            writes mylang/exp/model
 """
 
 import argparse
 import os
+import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from plm.cli.recipe import add_run_options, as_typed, describe_model
+from plm.errors import InputError
+from plm.progress import rough_time
 from plm.tasks.cores import check_jobs
 from plm.tasks.torchrun import is_main
 
@@ -25,7 +28,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("settings", metavar="SETTINGS", help="a TOML file, or a folder with a settings.toml")
     only = parser.add_mutually_exclusive_group()
     only.add_argument("--new", action="store_true", help="write a commented settings file there, and stop")
-    only.add_argument("--check", action="store_true", help="stop before training, once the lexicon is made")
+    only.add_argument("--check", action="store_true", help="stop before training, and estimate its time")
     parser.add_argument(
         "--exp-dir", type=Path, metavar="DIR", help="for all output (default: exp, beside the settings)"
     )
@@ -34,6 +37,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from plm.options import parse_change
+    from plm.recipe.advice import early_advice
     from plm.recipe.settings import find_settings, read_recipe
     from plm.recipe.train import model_experiment, train, write_template
 
@@ -49,6 +53,7 @@ def run(args: argparse.Namespace) -> None:
     if is_main() and args.check:
         print(*_describe_orthography(exp), sep="\n")
         print(f"Spelling differences: {as_typed(exp.spelling_report)}\nLexicon: {as_typed(exp.lexicon)}")
+        print(*_describe_costs(exp), *early_advice(exp), sep="\n")
         print("Next: the same command without --check")
     elif is_main():
         print(f"Details: {as_typed(exp.results)}\n{describe_model(exp)}")
@@ -61,3 +66,31 @@ def _describe_orthography(exp: "Experiment") -> list[str]:
     whose = "as you edited it" if files.is_edited() else "for you to check and edit"
     found = [f"  {finding}" for finding in files.findings() if finding.examples]
     return [f"Orthography: {as_typed(files.draft)}, {whose}", *found]
+
+
+def _describe_costs(exp: "Experiment") -> list[str]:
+    from plm.recipe.estimate import estimate
+    from plm.recipe.workload import workload
+    from plm.training.device import best_device
+    from plm.training.speed import measure_speed
+
+    try:
+        seconds, download, disk = estimate(exp, workload(exp), measure_speed(exp.cores))
+    except InputError as error:  # the check itself needs no network
+        return [f"Time: not known, and training would stop here: {error}"]
+    parts = ", ".join(f"{part} {rough_time(time)}" for part, time in seconds.items())
+    cores = f"{exp.cores} core{'s' if exp.cores > 1 else ''}"
+    place = (
+        f"on {cores}" if best_device().type == "cpu" else f"if it ran on {cores}, and far less on this GPU"
+    )
+    free = shutil.disk_usage(exp.folder).free
+    return [
+        f"Time: about {rough_time(sum(seconds.values()))} from the start {place} ({parts})",
+        *([f"Download: {_gigabytes(download)}, once"] if download else []),
+        f"Disk: up to {_gigabytes(disk)} more in {as_typed(exp.folder)}, "
+        f"where {'only ' if free < disk + download else ''}{_gigabytes(free)} is free",
+    ]
+
+
+def _gigabytes(size: int) -> str:
+    return f"{max(size / 1e9, 0.1):.1f} GB"

@@ -150,7 +150,19 @@ def _length(text: PhoneText, options: LmOptions, adapting: bool) -> float:
     passes = MAX_DEFAULT_PASSES - min(40 * _scarcity(text, options), 20)
     if adapting:  # it learns the text sooner, a wide one more so, but has as many swapped words to meet
         passes *= min(0.6 + 0.8 * swap, 1) / max((options.units or 0) / PRESETS["small"], 1)
-    return options.effort * min(USUAL_LENGTH * (size / USUAL_SYMBOLS) ** 0.35, passes * size)
+    return options.effort * _usual_length(size, passes)
+
+
+def _usual_length(size: float, passes: float) -> float:
+    return min(USUAL_LENGTH * (size / USUAL_SYMBOLS) ** 0.35, passes * size)
+
+
+def foreseen_length(main: float, others: float, options: LmOptions) -> float:
+    """Give the most symbols to train on, from the sizes alone of the main text and of the others."""
+    if options.passes:
+        return _capped(options.effort * options.passes * (main + others), options)
+    alone, together = (_usual_length(size, MAX_DEFAULT_PASSES) for size in (main, main + others))
+    return _capped(options.effort * min(together, max(alone, USUAL_LENGTH)), options)
 
 
 def _capped(symbols: float, options: LmOptions) -> float:

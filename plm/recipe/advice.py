@@ -9,7 +9,7 @@ from typing import NamedTuple
 from plm.corpora.prepare import SPLITS
 from plm.files.formats import Format
 from plm.files.sheets import write_sheet
-from plm.recipe.evidence import Evidence, find_doubts, gather
+from plm.recipe.evidence import Evidence, are_lengths_unrelated, find_doubts, gather
 from plm.recipe.experiment import HELD_OUT, Experiment
 from plm.recipe.stages.data import read_records
 from plm.recipe.stages.export import best_system
@@ -20,6 +20,10 @@ from plm.tasks.task import Task
 from plm.text.transcripts import read_transcripts
 
 ADVICE = Format("advice", 1)
+UNPAIRED = (
+    "Check that each transcript belongs to its recording: longer recordings do not have longer transcripts. "
+    "Names or lines may have slipped, or the tier may not be the transcription."
+)
 
 _DOUBTFUL = "decode/doubtful.tsv"
 _MOST_STEPS = 4
@@ -49,10 +53,7 @@ def steps(found: Evidence, used: Material) -> list[str]:
 
 def _faults(found: Evidence, used: Material) -> Iterator[str]:
     if found.are_lengths_unrelated:
-        yield (
-            "Check that each transcript belongs to its recording: longer recordings do not have longer "
-            "transcripts. Names or lines may have slipped, or the tier may not be the transcription."
-        )
+        yield UNPAIRED
         return  # all else would be guesswork
     if found.doubtful >= 0.05:
         yield (
@@ -103,6 +104,12 @@ def _more_speech(found: Evidence, used: Material) -> Iterator[str]:
 
 def _has_not_learnt(found: Evidence) -> bool:
     return found.train_error is not None and found.train_error >= 35
+
+
+def early_advice(exp: Experiment) -> list[str]:
+    """Give what can be told from the training speech's manifest, before any training."""
+    path = exp.manifests("train")[1]
+    return [UNPAIRED] if path.exists() and are_lengths_unrelated(read_records(path)) else []
 
 
 def advice_task(exp: Experiment) -> Task:

@@ -102,7 +102,7 @@ def _token_errors(exp: Experiment) -> Sequence[float]:
     cuts, tokens = read_cuts(cuts_of(exp, "train"))[0], read_tokens(exp.tokens)
     cuts = cuts[:: max(1, round(sum(cut.duration for cut in cuts) / _SAMPLE_SECONDS))]
     said = {cut.id: (cut.supervisions[0].text or "").split() for cut in cuts}
-    train = load_acoustic_model(exp.acoustic_model).cut_posteriors(cuts)
+    train = load_acoustic_model(exp.acoustic_model).cut_posteriors(cuts, exp.frames)
     dev = read_posteriors(exp.posteriors("dev")).items()
     return [
         _token_error(train, said, read_lexicon(exp.text_lexicon(TRANSCRIPTS)), tokens),

@@ -100,12 +100,19 @@ def train_further(
         if utterances:
             lexicon = write_labelled_cuts(cuts_of(exp, UNTRANSCRIBED), utterances, scratch / CUTS)
             more.append((scratch / CUTS, lexicon))
-        _train(exp, out, _options(exp.recipe.acoustic, lesson), more=more, start=start, afresh=lesson.afresh)
+        _train(
+            exp,
+            out,
+            lesson_options(exp.recipe.acoustic, lesson),
+            more=more,
+            start=start,
+            afresh=lesson.afresh,
+        )
     if is_main():
         link_duplicates(out, start)
 
 
-def _options(first: AcousticOptions, lesson: Lesson) -> AcousticOptions:
+def lesson_options(first: AcousticOptions, lesson: Lesson) -> AcousticOptions:
     return replace(
         first,
         hours=first.hours * lesson.length,

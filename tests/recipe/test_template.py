@@ -86,7 +86,7 @@ def test_from_elan_a_bible_and_a_dictionary_to_a_transcript(plm, tmp_path, monke
     with monkeypatch.context() as patch:
         without_unix(patch)
         _, out, err = plm("train", "--check", *options)
-        assert "spellings.txt" in out, err
+        assert "spellings.txt" in out and "Time: about" in out, err
         assert not Path("exp/lm").exists()
         status, out, err = plm("train", *options)
     assert status == 0, err

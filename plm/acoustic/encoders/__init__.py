@@ -12,7 +12,7 @@ from plm.acoustic.encoders.whisper import Whisper
 from plm.errors import InputError
 from plm.training.device import best_device
 
-__all__ = ["HOP", "SAMPLE_RATE", "Encoder", "encoder_cost", "encoder_depth", "open_encoder"]
+__all__ = ["HOP", "SAMPLE_RATE", "Encoder", "encoder_cost", "encoder_depth", "encoder_width", "open_encoder"]
 
 _FAMILIES: dict[str, type[Encoder]] = {
     "whisper": Whisper,
@@ -43,6 +43,13 @@ def encoder_depth(name: str | Path) -> int:
     family, checkpoint = _find(name)
     with checkpoint.checking():
         return checkpoint.number(family.depth_key)
+
+
+def encoder_width(name: str | Path) -> int:
+    """Give the size of a layer's frames, likewise."""
+    family, checkpoint = _find(name)
+    with checkpoint.checking():
+        return checkpoint.number(family.width_key)
 
 
 def encoder_cost(name: str | Path, layer: int = 0, seconds: float = 5.0) -> float:
