@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,9 +15,10 @@ from plm.acoustic.posteriors import as_log_scores
 from plm.aligning.cutting import Cutter
 from plm.aligning.graph import TextGraph, build_graph, frame_costs
 from plm.aligning.options import UNKNOWN_LANGUAGE, AlignOptions
+from plm.aligning.recovery import find_path
 from plm.aligning.script import TextError, as_passages, read_aloud
+from plm.aligning.spectra import Spectra
 from plm.aligning.spellings import TokenSpeller
-from plm.aligning.viterbi import best_states
 from plm.annotations.document import Alignment, Passage
 from plm.files.ids import file_id
 from plm.lexicon.entries import as_lexicon
@@ -29,6 +30,12 @@ from plm.text.normalise import TRANSCRIPTS, Normaliser
 MAX_WORDS = 200_000  # for one recording: about a day of speech
 
 Text = str | Iterable[str | Passage]
+
+
+class _Heard(NamedTuple):
+    costs: np.ndarray  # of every frame
+    duration: float
+    spectra: Spectra | None = None  # if there is audio
 
 
 class Aligner:
@@ -77,14 +84,14 @@ class Aligner:
         return alignment
 
     def from_posteriors(self, posteriors: Any, text: Text, *, source: str | None = TRANSCRIPTS) -> Alignment:
-        """Align the text with the acoustic model's (frames, tokens) output."""
+        """Align the text with the acoustic model's (frames, tokens) output. Times are those of its spikes."""
         scores = as_log_scores(posteriors, len(self.acoustic.tokens))
         duration = len(scores) * self.acoustic.frame_seconds
-        return self._align(lambda graph: (self._costs(scores, graph), duration), text, 0.0, source)
+        return self._align(lambda graph: _Heard(self._costs(scores, graph), duration), text, 0.0, source)
 
     def _align(
         self,
-        hear: Callable[[TextGraph], tuple[np.ndarray, float]],
+        hear: Callable[[TextGraph], _Heard],
         text: Text,
         offset: float,
         source: str | None,
@@ -105,24 +112,25 @@ class Aligner:
             )
         spelt = [[spellings[word] for word in sentence.words] for sentence in sentences]
         graph = build_graph(spelt, tokens.blank, self.options)
-        costs, duration = hear(graph)
-        path = best_states(graph.graph, costs, self.options.beam)
+        costs, duration, spectra = hear(graph)
+        path = find_path(graph, costs, tokens.blank, self.options)
         step, span = self.acoustic.frame_seconds, (offset, offset + duration)
-        cutter = Cutter(graph, path, costs, tokens, step, span, self.options)
+        cutter = Cutter(graph, path, costs, tokens, step, span, self.options, spectra)
         return Alignment(list(cutter.utterances(sentences, unspelt)), duration)
 
     def _costs(self, scores: np.ndarray, graph: TextGraph) -> np.ndarray:
         return frame_costs(scores, self.acoustic.tokens, graph.labels, self.options)
 
-    def _listen(self, blocks: Iterable[np.ndarray], graph: TextGraph) -> tuple[np.ndarray, float]:
-        """The costs of every frame, which are a blank's where no speech is found, and the seconds heard."""
+    def _listen(self, blocks: Iterable[np.ndarray], graph: TextGraph) -> _Heard:
+        """A frame's costs are a blank's where no speech is found."""
         rate, step, tokens = self.acoustic.sample_rate, self.acoustic.frame_seconds, self.acoustic.tokens
-        length = 0
+        length, spectra = 0, Spectra(rate)
 
         def counted() -> Iterator[np.ndarray]:
             nonlocal length
             for block in blocks:
                 length += len(block)
+                spectra.add(block)
                 yield block
 
         pieces = [
@@ -134,4 +142,4 @@ class Aligner:
         for first, heard in pieces:
             place = costs[first : first + len(heard)]
             place[:] = heard[: len(place)]
-        return costs, length / rate
+        return _Heard(costs, length / rate, spectra)

@@ -1,15 +1,18 @@
 """From the best path to timed words, and from those to utterances with a measure of doubt."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby, pairwise
 
 import numpy as np
 
+from plm.aligning.edges import Spike, find_edges
 from plm.aligning.graph import GARBAGE, TextGraph
 from plm.aligning.options import AlignOptions
 from plm.aligning.script import Sentence
+from plm.aligning.spectra import Spectra
 from plm.annotations.document import Segment
 from plm.lattice.word import Phone, Word
 from plm.text.markup import HOLE, HOLE_MARK
@@ -22,7 +25,7 @@ UNPRONOUNCEABLE = "a number, or a word with no pronunciation"
 SCRAP = "a part of a sentence too short to check"
 TOO_LONG = "too long, with no place to cut"
 
-_LAST_PHONE_SECONDS = 0.08  # CTC marks a phone with a spike, so a word lasts a little past its last
+_LAST_PHONE_SECONDS = 0.08  # with no sound to go by, a word lasts this long after its last spike
 _LONG_PAUSE_SECONDS = 3.0  # perhaps music; no utterance spans one
 _CLEAR_PAUSE_SECONDS = 0.5  # a shorter one may lie inside a number
 _PUNCTUATION_SECONDS = 0.3  # what punctuation adds to a pause as a place to cut
@@ -33,8 +36,9 @@ _ALLOWANCE = 1.5  # the cost for each phone that raises no doubt
 class Cutter:
     def __init__(
         self, text: TextGraph, path: np.ndarray, costs: np.ndarray, tokens: Tokens,
-        frame_seconds: float, span: tuple[float, float], options: AlignOptions,
+        frame_seconds: float, span: tuple[float, float], options: AlignOptions, spectra: Spectra | None,
     ) -> None:  # fmt: skip
+        self._spectra = spectra
         self._tokens, self._step, self._options = tokens, frame_seconds, options
         self._offset, self._last = span[0], math.floor(1000 * span[1] + 1e-6) / 1000
         column, word = text.graph.column[path], text.word[path]
@@ -44,10 +48,14 @@ class Cutter:
         garbage = (self._label == GARBAGE) & (costs[:, 1] > 0)
         speech = garbage | ((self._label >= 0) & (self._label != tokens.blank))
         self._speech = np.flatnonzero(speech)
-        self._strays = np.concatenate(([0], np.cumsum(garbage)))
+        self._strays = np.flatnonzero(garbage)
         inside = np.flatnonzero(speech & (word >= 0))
         numbers, firsts = np.unique(word[inside], return_index=True)
         self._frames = dict(zip(numbers.tolist(), np.split(inside, firsts[1:]), strict=False))  # by word
+        self._edges: dict[
+            int, np.ndarray
+        ] = {}  # by word: where each phone begins, and the last ends, in frames
+        self._timed: list[int] = []  # those words, in order
 
     def utterances(self, sentences: Sequence[Sentence], unspelt: set[str]) -> Iterator[Segment]:
         """Yield all the text, in order. Words are known by their numbers in the whole of it."""
@@ -55,6 +63,7 @@ class Cutter:
         is_spelt = [word not in unspelt for word in words]
         sentence_of = [place for place, sentence in enumerate(sentences) for _ in sentence.words]
         unplaced = self._place_unspelt(is_spelt, sentence_of)
+        self._time_words(is_spelt)
         first = 0
         for sentence in sentences:
             numbers = range(first, first + len(sentence.words))
@@ -137,27 +146,59 @@ class Cutter:
     def _seconds(self, frame: float) -> float:
         return min(round(self._offset + float(frame) * self._step, 3), self._last)
 
-    def _neighbours(self, first: int, last: int) -> tuple[float, float]:
-        """Return where the speech before one frame ends, and where that after another begins."""
-        before, after = np.searchsorted(self._speech, (first, last + 1))
+    def _time_words(self, is_spelt: Sequence[bool]) -> None:
+        """Give each word its spikes' times and then, if it is spelt and there is sound, its phones' edges."""
+        self._timed = sorted(self._frames)
+        for number in self._timed:
+            last = self._frames[number][-1]
+            following = self._speech[np.searchsorted(self._speech, last + 1) :][:1]
+            end = min(last + 1 + _LAST_PHONE_SECONDS / self._step, len(self._path), *following)
+            starts = [run[0] for run in self._runs(number)][: None if is_spelt[number] else 1]
+            self._edges[number] = np.append(starts, end)
+        if self._spectra is None:
+            return
+        decibels, step = self._spectra.decibels(), self._spectra.frame_seconds
+        for has_phones, group in groupby(self._timed, is_spelt.__getitem__):
+            if has_phones:
+                numbers = list(group)
+                low, high = self._room(numbers[0], numbers[-1])
+                span = max(low, 0) * self._step, min(high, len(self._path)) * self._step
+                found = find_edges(list(map(self._spikes, numbers)), span, decibels, step)
+                for number, edges in zip(numbers, found, strict=True):
+                    if edges is not None:
+                        self._edges[number] = edges / self._step
+        for before, after in pairwise(self._timed):  # a word timed by its spikes gives way to the next one
+            self._edges[before] = np.minimum(self._edges[before], self._edges[after][0])
+
+    def _runs(self, number: int) -> list[list[int]]:
+        """Return the frames of each token in a word."""
+        return [list(run) for _, run in groupby(self._frames[number].tolist(), self._path.item)]
+
+    def _spikes(self, number: int) -> list[Spike]:
+        return [
+            Spike(
+                self._tokens.symbols[self._label[run[0]]],
+                (run[0] + run[-1] + 1) / 2 * self._step,
+                (self._spent[run[-1] + 1] - self._spent[run[0]]) / len(run),
+            )
+            for run in self._runs(number)
+        ]
+
+    def _room(self, first: int, last: int) -> tuple[float, float]:
+        """Return where the word before one word ends, and where that after another begins."""
+        before, after = bisect_left(self._timed, first), bisect_left(self._timed, last + 1)
         return (
-            self._speech[before - 1] + 1 if before else -math.inf,
-            self._speech[after] if after < len(self._speech) else math.inf,
+            self._edges[self._timed[before - 1]][-1] if before else -math.inf,
+            self._edges[self._timed[after]][0] if after < len(self._timed) else math.inf,
         )
 
-    def _end(self, number: int) -> float:
-        last = self._frames[number][-1]
-        following = self._neighbours(last, last)[1]
-        return min(last + 1 + _LAST_PHONE_SECONDS / self._step, following, len(self._path))
-
     def _word(self, word: str, number: int) -> Word:
-        frames = self._frames[number]
-        begin, end = self._seconds(frames[0]), self._seconds(self._end(number))
+        frames, times = self._frames[number], list(map(self._seconds, self._edges[number]))
+        begin, end = times[0], times[-1]
         if self._label[frames[0]] == GARBAGE:
             return Word(word, begin, end, 0.0)
-        starts = frames[np.diff(self._path[frames], prepend=-1) != 0]
-        times = pairwise([*map(self._seconds, starts), end])
-        phones = tuple(Phone(self._tokens.symbols[self._label[at]], *next(times)) for at in starts)
+        symbols = (self._tokens.symbols[self._label[run[0]]] for run in self._runs(number))
+        phones = tuple(map(Phone, symbols, times, times[1:]))
         cost = self._spent[frames[-1] + 1] - self._spent[frames[0]]
         return Word(
             word, begin, end, round(math.exp(-cost / len(phones)), 3), phones, tuple(p.phone for p in phones)
@@ -165,11 +206,16 @@ class Cutter:
 
     def _span(self, said: Sequence[int]) -> tuple[float, float]:
         """The words' own times, with up to half of the pause on each side."""
-        first, last = self._frames[said[0]][0], self._frames[said[-1]][-1]
-        before, after = self._neighbours(first, last)
-        tail, margin = _LAST_PHONE_SECONDS / self._step, self._options.margin / self._step
-        end = self._end(said[-1])
-        begin = max((min(before + tail, first) + first) / 2, first - margin, 0)
+        first, end = self._edges[said[0]][0], self._edges[said[-1]][-1]
+        before, after = self._room(said[0], said[-1])
+        # Speech that the text lacks may be nearer than any word.
+        at = np.searchsorted(self._strays, (self._frames[said[0]][0], self._frames[said[-1]][-1] + 1))
+        if at[0]:
+            before = max(before, self._strays[at[0] - 1] + 1 + _LAST_PHONE_SECONDS / self._step)
+        if at[1] < len(self._strays):
+            after = max(min(after, self._strays[at[1]]), end)
+        margin = self._options.margin / self._step
+        begin = max((min(before, first) + first) / 2, first - margin, 0)
         return self._seconds(begin), self._seconds(min((end + after) / 2, end + margin, len(self._path)))
 
     def _parts(
@@ -206,6 +252,7 @@ class Cutter:
                 frames = self._frames[number]
                 begin, previous = frames[0] if previous is None else previous, frames[-1] + 1
                 run += self._spent[previous] - self._spent[begin] - _ALLOWANCE * len(found[number].phones)
-                run += self._options.interruption * (self._strays[frames[0]] > self._strays[begin])
+                if np.searchsorted(self._strays, begin) < np.searchsorted(self._strays, frames[0]):
+                    run += self._options.interruption
             worst, run = max(worst, run), max(run, 0)
         return round(float(worst), 2)
