@@ -86,7 +86,7 @@ def find_doubts(utterances: Sequence[Record], references: Transcripts, heard: Tr
             doubts[one["id"]] = "the transcript is far too short for the recording"
     errors = zip(references, utterance_errors(spelt(references), spelt(heard)), strict=True)
     rates = {key: one.rate for key, one in errors if one.length >= _SENTENCE}
-    if rates and np.median([*rates.values()]) < _UNLIKE / 2:  # or the model is no judge
+    if rates and np.median([*rates.values()]) < _UNLIKE / 4:  # or the model is no judge
         doubts |= {key: "the model hears other words" for key, rate in rates.items() if rate >= _UNLIKE}
     return doubts
 
