@@ -47,7 +47,7 @@ class _Timeline:
         lengths, length = self._ends - self._starts, new.end - new.start
         shared = np.minimum(self._ends, new.end) - np.maximum(self._starts, new.start)
         scores = {}
-        for index in np.flatnonzero(2 * shared >= np.minimum(lengths, length)):
+        for index in np.flatnonzero(2 * shared >= np.minimum(lengths, length)).tolist():
             one, likeness = self._entries[index], shared[index] / max(lengths[index], length)
             scores[one] = one.text == new.text, likeness, one.recording == new.recording
         best = max(scores.values(), default=None)

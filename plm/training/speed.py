@@ -46,5 +46,5 @@ def _products(dtype: torch.dtype) -> float:
 def _encoding_factor() -> float:
     if platform.machine().lower() not in ("x86_64", "amd64"):
         return _FLOAT
-    has = getattr(torch.cpu, "get_capabilities", dict)()
+    has: dict[str, bool] = getattr(torch.cpu, "get_capabilities", dict)()
     return _WITH_VNNI if has.get("avx512_vnni") or has.get("avx_vnni") else _WITHOUT_VNNI
