@@ -34,7 +34,11 @@ def export(exp: Experiment, out: Path, **changes: Any) -> None:
     from plm.pipeline.bundle import export_model
 
     best = best_system(exp)
-    parts = {"acoustic": exp.acoustic_model, "lm": exp.lm(best.text), "lexicon": exp.lexicon} | changes
+    parts: dict[str, Any] = {
+        "acoustic": exp.acoustic_model,
+        "lm": exp.lm(best.text),
+        "lexicon": exp.lexicon,
+    } | changes
     lang = exp.given.lang if exp.given else None
     export_model(
         out, settings=best.settings, method=best.method, normaliser=exp.normaliser, lang=lang, **parts
