@@ -27,10 +27,14 @@ class _Scale(NamedTuple):
     steps: Callable[[float], float]
     weight: Callable[[float], float]
     columns: tuple[str, ...] = ()  # without which the weight does nothing
+    caution: float = CAUTION
 
 
 _SCALES = {
-    "lm_weight": _Scale(lambda w: math.log(max(w, 0.01)) / 0.4, lambda x: min(math.exp(0.4 * x), 20)),
+    # It follows the acoustic model's quality, of which the start knows nothing, so it moves more freely.
+    "lm_weight": _Scale(
+        lambda w: math.log(max(w, 0.01)) / 0.4, lambda x: min(math.exp(0.4 * x), 20), caution=CAUTION / 5
+    ),
     "word_bonus": _Scale(lambda w: w / 2, lambda x: 2 * x),
     "word_lm_share": _Scale(
         lambda w: math.log(max(w, 0.01) / (1 - w)),
@@ -101,8 +105,9 @@ class Candidates:
     def best_weights(self, guess: Weights) -> tuple[Weights, float]:
         """Return the best weights and their risk, which is the expected errors plus the cost of moving."""
         expected, start = self._expected_errors(), self._point(self._start)
+        caution = np.array([_SCALES[name].caution for name in self._names])
         found = minimize(
-            lambda point: expected(self._weights(point)) + CAUTION * np.square(point - start).sum(),
+            lambda point: expected(self._weights(point)) + caution @ np.square(point - start),
             self._point(guess),
             method="L-BFGS-B",
             bounds=[(x - _FARTHEST, x + _FARTHEST) for x in start],

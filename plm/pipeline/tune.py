@@ -18,6 +18,7 @@ from plm.pipeline.expected_errors import CAUTION, Candidates
 from plm.pipeline.settings import Settings
 from plm.scoring.calibration import calibration, correct_words
 from plm.scoring.rates import word_errors
+from plm.search.options import SearchOptions
 from plm.text.words import split_words
 
 log = logging.getLogger(__name__)
@@ -29,6 +30,8 @@ MOST_WORDS = 5000  # a larger development set is sampled evenly
 _ROUNDS = 3  # of decoding and reweighing, at most
 _SEARCH_STEPS = {"blank_cost": 1.0, "join_cost": 2.0, "split_cost": 4.0}
 _MOST_STEPS = 3
+_WIDE_BEAM = 256
+_SEARCH_ERRORS = 0.05  # the share of the words that the wide beam must change to be worth its time
 _SCALES = [round(0.1 * 1.25**i, 2) for i in range(15)]
 _TOPS = [1.0, 0.995, 0.99, *(percent / 100 for percent in range(98, 49, -2))]
 
@@ -68,6 +71,10 @@ def _by_id(items: Any) -> Mapping[str, Any]:
     return items if hasattr(items, "keys") else {str(i): item for i, item in enumerate(items)}
 
 
+def _best_words(lattices: Mapping[str, Lattice]) -> dict[str, list[str]]:
+    return {key: path_words(lattice, best_path(lattice)) for key, lattice in lattices.items()}
+
+
 class _Tuner:
     def __init__(
         self, decoder: Decoder, posteriors: Mapping[str, Any], references: Mapping[str, Any], jobs: int
@@ -94,8 +101,7 @@ class _Tuner:
         return lattices
 
     def report(self, lattices: Mapping[str, Lattice], when: str) -> None:
-        hypotheses = {key: path_words(lattice, best_path(lattice)) for key, lattice in lattices.items()}
-        log.info("%s %s", word_errors(self._references, hypotheses).line(), when)
+        log.info("%s %s", word_errors(self._references, _best_words(lattices)).line(), when)
 
     def reweigh(
         self, settings: Settings, rounds: int, lattices: Mapping[str, Lattice] | None = None
@@ -128,9 +134,22 @@ class _Tuner:
                     break
         return settings
 
+    def widen(self, settings: Settings, lattices: dict[str, Lattice]) -> tuple[Settings, dict[str, Lattice]]:
+        """Take the wide beam if it finds many other words, as it does under a weak acoustic model.
+
+        The references have no say, since a small set's errors are too noisy to choose a beam by.
+        """
+        wide = settings.with_values(beam=_WIDE_BEAM)
+        found = self.decode(wide)
+        changed = word_errors(_best_words(found), _best_words(lattices)).total
+        if changed <= _SEARCH_ERRORS * sum(map(len, self._references.values())):
+            return settings, lattices
+        log.info("taking a beam of %d, which changes %d words", _WIDE_BEAM, changed)
+        return wide, found
+
     def calibrate(self, settings: Settings, lattices: Mapping[str, Lattice]) -> Settings:
         """Make confidences say most about which words are right, given enough of both kinds."""
-        paths = {key: path_words(lattice, best_path(lattice)) for key, lattice in lattices.items()}
+        paths = _best_words(lattices)
         correct = [x for key, words in paths.items() for x in correct_words(self._references[key], words)]
         if min(sum(correct), len(correct) - sum(correct)) < 10:
             return settings
@@ -170,6 +189,8 @@ def tune(
             log.info("weights found; trying the costs of blanks and word boundaries")
             settings = tuner.adjust_search(settings)
         lattices = tuner.decode(settings)
+        if decoder.backend.search_costs and settings.search.beam == SearchOptions.beam:
+            settings, lattices = tuner.widen(settings, lattices)
     finally:
         decoder.settings = start
     tuner.report(lattices, "after tuning")
