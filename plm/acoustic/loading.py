@@ -1,4 +1,4 @@
-"""Opening whatever a user names as an acoustic model: ours, a Hugging Face one, or an icefall export."""
+"""Opening whatever a user names as an acoustic model: ours, Hugging Face's, torchaudio's or icefall's."""
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -8,8 +8,9 @@ from enum import Enum
 from pathlib import Path
 from typing import Protocol
 
-from plm.acoustic import icefall
+from plm.acoustic import bundle_ctc, icefall
 from plm.acoustic.anonymous import CONFIGURATIONS, OWN_DESCRIPTION, copy_anonymously
+from plm.acoustic.bundles import bundle_name
 from plm.acoustic.hub import is_hub_name, model_file
 from plm.acoustic.interface import Acoustic
 from plm.acoustic.vocabulary import VOCABULARY, model_tokens, read_vocabulary, tokenizer_tokens
@@ -43,13 +44,14 @@ class AcousticKind(Enum):
     OWN = "a plm acoustic model"
     HUGGING_FACE = "a Hugging Face model"
     ICEFALL = "an icefall export"
+    BUNDLE = "a torchaudio model"
     SHARED = "a shared model"
 
 
 @dataclass(frozen=True)
 class FoundAcoustic:
     kind: AcousticKind
-    path: Path  # a folder, an export's or a shared model's file, or a name on the hub
+    path: Path  # a folder, an export's or a shared model's file, or a name on the hub or in torchaudio
 
     def open(self, *, lang: str | None = None, allow_code: bool = False, bfloat16: bool = False) -> Acoustic:
         """Load the network, which imports torch. The options are those of `open_acoustic`."""
@@ -62,6 +64,8 @@ class FoundAcoustic:
             return load_acoustic_model(self.path)
         if self.kind is AcousticKind.ICEFALL:
             return icefall.open_export(self.path, allow_code=allow_code)
+        if self.kind is AcousticKind.BUNDLE:
+            return bundle_ctc.open_bundle_model(self.path, bfloat16=bfloat16)
         from plm.acoustic.huggingface import open_ctc_model
 
         return open_ctc_model(self.path.as_posix(), lang, bfloat16=bfloat16)
@@ -75,6 +79,8 @@ class FoundAcoustic:
                 return found.tokens(lang, blank=blank, way_out=way_out)
         if self.kind is AcousticKind.HUGGING_FACE:
             return model_tokens(read_vocabulary(self.path.as_posix(), lang, way_out), blank)
+        if self.kind is AcousticKind.BUNDLE:
+            return as_tokens(bundle_ctc.bundle_tokens(self.path), blank=blank)
         own = self.kind is AcousticKind.OWN
         return as_tokens(self.path / _TOKENS if own else icefall.export_tokens(self.path), blank=blank)
 
@@ -102,6 +108,9 @@ class FoundAcoustic:
                 found.copy(target, lang)
             return
         target.mkdir()
+        if self.kind is AcousticKind.BUNDLE:
+            bundle_ctc.copy_bundle(self.path, target)
+            return
         if self.kind is AcousticKind.OWN:
             files = {
                 path.relative_to(self.path): path for name in _OWN_FILES for path in self.path.glob(name)
@@ -141,6 +150,8 @@ def find_acoustic(name: str | Path) -> FoundAcoustic:
         return FoundAcoustic(AcousticKind.SHARED, path)
     if (path / OWN_DESCRIPTION).is_file():
         return FoundAcoustic(AcousticKind.OWN, path)
+    if bundle_name(name) or (path / bundle_ctc.DESCRIPTION).is_file():
+        return FoundAcoustic(AcousticKind.BUNDLE, path)
     if (path / ACOUSTIC).is_dir():  # an experiment
         return find_acoustic(path / ACOUSTIC)
     if (path / "config.json").is_file() or (path / VOCABULARY).is_file():
@@ -162,11 +173,11 @@ def find_acoustic(name: str | Path) -> FoundAcoustic:
 def open_acoustic(
     dir_or_hub_name: str | Path, *, lang: str | None = None, allow_code: bool = False, bfloat16: bool = False
 ) -> Acoustic:
-    """Open our acoustic folder, model folder or shared model, a Hugging Face model, or an icefall export.
+    """Open our acoustic folder, model folder or shared model, or Hugging Face's, torchaudio's or icefall's.
 
     lang: chooses the adapter of a model that has one for each language, such as MMS; others ignore it.
     allow_code: permits TorchScript, which can do whatever a program can.
-    bfloat16: runs a Hugging Face model in half precision where the hardware is faster so; others ignore it.
+    bfloat16: runs Hugging Face's and torchaudio's models in half precision where the hardware is faster so.
     """
     return find_acoustic(dir_or_hub_name).open(lang=lang, allow_code=allow_code, bfloat16=bfloat16)
 
@@ -195,7 +206,7 @@ def open_tokens(source: TokenSource, *, blank: int | str | None = None) -> Token
         if (path / _TOKENS).is_file() and not icefall.holds_export(path):  # such as a lang directory
             return as_tokens(path / _TOKENS, blank=blank)
         on_hub = is_hub_name(source) and path.suffix.lower() not in _TOKEN_FILE_SUFFIXES
-        if path.is_dir() or on_hub or icefall.is_export(path) or is_shared_model(path):
+        if path.is_dir() or on_hub or bundle_name(source) or icefall.is_export(path) or is_shared_model(path):
             return find_acoustic(source).tokens(blank=blank, way_out="pass its processor, set to")
     elif not isinstance(source, Tokens | Iterable):
         raise InputError(

@@ -2,7 +2,7 @@
 
 Each input is a sound file, a folder of them, a Kaldi data directory, or Lhotse manifests. DIR gets
 posteriors.npz, tokens.txt and, where there are transcripts, reference.txt. With --lang they are normalised.
-The model is one of ours, a Hugging Face CTC model, or an icefall export beside its tokens.txt.
+The model is one of ours, a Hugging Face or torchaudio CTC model, or an icefall export beside its tokens.txt.
 For MMS, --lang also chooses the adapter.
 
 Audio in a folder or corpus that cannot be read is named, the rest is done, and the exit status is 1.

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from plm.acoustic.bundles import bundle_name
 from plm.acoustic.hub import model_file
 from plm.acoustic.interface import Acoustic
 from plm.acoustic.loading import find_acoustic, open_acoustic
@@ -204,7 +205,7 @@ def _hugging_face_lm(name: str | Path) -> Path | None:
     try:
         attributes = (
             None
-            if Path(name).is_file()
+            if Path(name).is_file() or bundle_name(name)
             else model_file(name, f"{HUGGING_FACE_LM}/{HUGGING_FACE_DESCRIPTION}")
         )
     except InputError:  # offline, or through a mirror, a missing file cannot be told from a failure
