@@ -14,11 +14,15 @@ from plm.lexicon.spelling import Analogy, join_letters
 from plm.lexicon.units import Units, sample_phones
 from plm.text.markup import HOLE_MARK
 from plm.text.normalise import Normaliser
+from plm.text.romanising import romanise
 from plm.text.tokens import Tokens
 
 
 class TokenSpeller:
-    """A word has the lexicon's pronunciations, or else one by its letters, by analogy or by G2P rules."""
+    """A word has the lexicon's pronunciations, or else one by its letters, by analogy or by G2P rules.
+
+    A model of letters that comes with no lexicon hears a word romanised, if it lacks some of its letters.
+    """
 
     def __init__(self, tokens: Tokens, lexicon: Lexicon, normaliser: Normaliser) -> None:
         self._tokens, self._lexicon, self._normaliser = tokens, lexicon, normaliser
@@ -70,6 +74,9 @@ class TokenSpeller:
         if self._normaliser.tones == "silent":
             word = self._normaliser.without_tones(word)
         units = self._letters.of_letters(word) or self._letters.of_letters(word.translate(self._silent))
+        if not units and self._in_letters and not self._lexicon:
+            roman = romanise(word, self._normaliser.lang)
+            units = self._letters.of_letters(roman) or self._letters.of_letters(roman.replace("'", ""))
         if not units or not self._tokens.marks_word_starts:
             return _chains([units or ()], self._letter_ids)
         text = "".join(units)  # the model may cut it into pieces in any way
