@@ -15,6 +15,7 @@ from plm.acoustic.encoders import SAMPLE_RATE
 from plm.acoustic.frame_store import StoredFrames, stored_frames
 from plm.acoustic.joined import JoinedEncoders
 from plm.acoustic.network import STRIDE, output_frames, subtract_mean
+from plm.acoustic.options import MAX_SECONDS
 from plm.acoustic.utterances import cut_audio
 from plm.errors import InputError
 from plm.lexicon.entries import Lexicon
@@ -23,8 +24,6 @@ from plm.text.words import split_words
 from plm.training.device import best_device
 
 log = logging.getLogger(__name__)
-
-MAX_SECONDS = 120  # CTC's memory grows with the square of an utterance's length
 
 _NAMED = 10  # skipped utterances per reason in the log; the model only counts them
 

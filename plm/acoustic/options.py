@@ -9,6 +9,7 @@ from plm.options import PathOrName
 
 CUTS = "cuts.jsonl.gz"  # the manifest in a folder of features
 MOST_ENCODERS = 4
+MAX_SECONDS = 120  # CTC's memory grows with the square of an utterance's length
 
 
 def _require(options: object, low: float, high: float, *names: str, whole: bool = False) -> None:

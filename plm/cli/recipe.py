@@ -35,10 +35,11 @@ def describe_model(exp: "Experiment") -> str:
     from plm.report.options import PRIVATE, REPORT
 
     best, notice = best_system(exp), final_model.notice(exp).replace("`", "")
+    speech = "aligned verses" if exp.has_only_audio_bible else "speech"
     return (
         f"Report: {as_typed(exp.folder / REPORT)} (send it without {PRIVATE}, which has the speech)\n"
         f"Model: {as_typed(exp.model)} (LM text {best.text}, method {best.method})\n"
-        f"Word error rate: {error_rate(best, 'test'):.1f}% on held-out speech "
+        f"Word error rate: {error_rate(best, 'test'):.1f}% on held-out {speech} "
         f"({error_rate(best, 'dev'):.1f}% on the part that it was tuned on)\n"
         f"Character error rate: {error_rate(best, 'test', characters=True):.1f}%\n"
         + (f"{notice}\n" if notice else "")

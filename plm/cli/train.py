@@ -1,4 +1,4 @@
-"""Train a model for `plm transcribe` from transcribed speech, texts and a dictionary.
+"""Train a model for `plm transcribe` from transcribed speech or an audio Bible, texts and a dictionary.
 
 A run that was stopped resumes, and after a change only what depends on it is done again.
 
@@ -11,6 +11,7 @@ Example:
 import argparse
 import os
 import shutil
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -40,6 +41,7 @@ def run(args: argparse.Namespace) -> None:
     from plm.recipe.advice import early_advice
     from plm.recipe.settings import find_settings, read_recipe
     from plm.recipe.train import model_experiment, train, write_template
+    from plm.recipe.untimed.tasks import awaits_aligning
 
     if args.new:
         path = as_typed(write_template(Path(args.settings)))
@@ -49,10 +51,12 @@ def run(args: argparse.Namespace) -> None:
     cores, settings = check_jobs(args.nj), find_settings(args.settings)
     recipe = read_recipe(settings, [parse_change(text) for text in args.set])
     exp = model_experiment(settings, recipe, args.exp_dir, cores, allow_code=args.allow_code)
+    exp = replace(exp, aligns=not args.check)
     train(exp, prepare_only=args.check)
     if is_main() and args.check:
         print(*_describe_orthography(exp), sep="\n")
-        print(f"Spelling differences: {as_typed(exp.spelling_report)}\nLexicon: {as_typed(exp.lexicon)}")
+        if not awaits_aligning(exp):
+            print(f"Spelling differences: {as_typed(exp.spelling_report)}\nLexicon: {as_typed(exp.lexicon)}")
         print(*_describe_costs(exp), *early_advice(exp), sep="\n")
         print("Next: the same command without --check")
     elif is_main():
@@ -64,7 +68,7 @@ def _describe_orthography(exp: "Experiment") -> list[str]:
         return ["Orthography: as release 0.3.0 read it"]
     files = exp.orthography
     whose = "as you edited it" if files.is_edited() else "for you to check and edit"
-    found = [f"  {finding}" for finding in files.findings() if finding.examples]
+    found = [f"  {finding}" for finding in exp.worked_out.findings() if finding.examples]
     return [f"Orthography: {as_typed(files.draft)}, {whose}", *found]
 
 

@@ -11,7 +11,7 @@ from plm.audio.files import is_audio
 from plm.corpora import common_voice, kaldi, manifests
 from plm.corpora.corpus import Corpus, ReadOptions, Record, describe
 from plm.corpora.listing import is_alignment
-from plm.corpora.speech import read_corpus
+from plm.corpora.speech import Cutting, read_corpus
 from plm.corpora.splits import SplitOptions, draw_splits
 from plm.errors import InputError
 from plm.text.conventions import Fitter, fit_to_transcripts
@@ -43,6 +43,9 @@ class CorpusOptions(SplitOptions):
     tiers: tuple[str, ...] = ()  # names or glob patterns of the ELAN or Praat tiers that are transcripts
     exclude: tuple[str, ...] = ()  # glob patterns of utterance ids
 
+    def excludes(self, key: str) -> bool:
+        return any(fnmatchcase(key, pattern) for pattern in self.exclude)
+
 
 def prepare_corpus(
     corpus_dir: str | Path, options: CorpusOptions, normaliser: Normaliser
@@ -64,13 +67,14 @@ def split_corpus(
     fit: Fitter = fit_to_transcripts,
     on_read: Callable[[Corpus], None] = lambda _: None,
     recall: Callable[[Corpus], Mapping[str, str]] = lambda _: {},
+    cut: Cutting = lambda _: None,
 ) -> dict[str, tuple[list[Record], list[Record]]]:
     """As `prepare_corpus`, with the records as dictionaries. The corpora in `more` go to train alone.
 
-    `recall` gives the splits that utterances had before, by id.
+    `recall` gives the splits that utterances had before, by id. `cut` is for the training speech alone.
     """
-    sources, reading = _find_sources(corpus_dir, options)
-    corpora = {"train": _read_included(sources.pop("train"), reading, options, normaliser, fit)}
+    sources, reading = find_sources(corpus_dir, options)
+    corpora = {"train": _read_included(sources.pop("train"), reading, options, normaliser, fit, cut)}
     normaliser = corpora["train"].normaliser or normaliser
     corpora |= {name: _read_included(path, reading, options, normaliser) for name, path in sources.items()}
     if len(corpora) == 1:
@@ -91,7 +95,7 @@ def split_corpus(
             raise InputError(f"{corpus_dir}: too few {options.groups} for a {name} set; add recordings")
     held_out = splits["dev"] + splits["test"]
     for number, source in enumerate(more, 1):
-        corpus = _read_included(source, ReadOptions(tiers=options.tiers), options, normaliser)
+        corpus = _read_included(source, ReadOptions(tiers=options.tiers), options, normaliser, cut=cut)
         on_read(corpus)
         _spell_numbers(corpus, normaliser)
         _drop_held_out(corpus, held_out)
@@ -141,7 +145,8 @@ def find_one(corpus_dir: Path, pattern: str) -> Path:
     return first
 
 
-def _find_sources(corpus_dir: Path, options: CorpusOptions) -> tuple[dict[str, Path], ReadOptions]:
+def find_sources(corpus_dir: Path, options: CorpusOptions) -> tuple[dict[str, Path], ReadOptions]:
+    """Return the place of each split that is given, and how to read them."""
     if not corpus_dir.is_dir():
         raise InputError(
             f"{corpus_dir}: no such folder; download the corpus, or name the folder that holds it"
@@ -166,10 +171,11 @@ def _read_included(
     options: CorpusOptions,
     normaliser: Normaliser,
     fit: Fitter = fit_to_transcripts,
+    cut: Cutting = lambda _: None,
 ) -> Corpus:
-    corpus = read_corpus(source, reading, normaliser, fit)
+    corpus = read_corpus(source, reading, normaliser, fit, cut)
     for key in list(corpus.supervisions):
-        if any(fnmatchcase(key, pattern) for pattern in options.exclude):
+        if options.excludes(key):
             corpus.drop(key, "the settings exclude it")
     return corpus
 

@@ -16,6 +16,8 @@ from plm.text.words import split_words
 
 NO_WORDS = "the transcript holds only tags or punctuation"
 
+Cutting = Callable[[Corpus], None]  # puts short utterances in place of long ones
+
 RESPELT = "respelt"  # in `custom`: the text has had its replacements, and c → ch twice would give chh
 
 
@@ -55,7 +57,11 @@ def is_respelt(supervision: Record) -> bool:
 
 
 def read_corpus(
-    source: Path, options: ReadOptions, normaliser: Normaliser | None = None, fit: Fitter = fit_to_transcripts
+    source: Path,
+    options: ReadOptions,
+    normaliser: Normaliser | None = None,
+    fit: Fitter = fit_to_transcripts,
+    cut: Cutting = lambda _: None,
 ) -> Corpus:
     """Each supervision keeps its transcript as written in `custom["raw_text"]`.
 
@@ -68,6 +74,7 @@ def read_corpus(
     corpus = read(source, options)
     if source.is_dir():
         account_for_files(corpus)
+    cut(corpus)
     markup = Markup((one["text"] for one in corpus.supervisions.values()), normaliser)
     reader = read_tags_only if normaliser and normaliser.word_rules == 1 else markup.read
     readings = {key: reader(one["text"]) for key, one in corpus.supervisions.items()}

@@ -18,6 +18,7 @@ from plm.lm.plan import REVISION, foreseen_length
 from plm.recipe import schedule
 from plm.recipe.experiment import Experiment
 from plm.recipe.learning import lesson_options
+from plm.recipe.untimed.own import aligner_options
 from plm.recipe.workload import Workload
 from plm.training.speed import Speed
 
@@ -26,6 +27,7 @@ _HEAD_FRAMES = 30  # in a second, over a network's fine and coarse blocks
 _HEAD_EFFICIENCY, _LSTM_EFFICIENCY = 0.4, 0.5  # of the machine's speed
 _TUNING, _DECODING = 5.0, 0.3  # for a second of speech
 _FOREIGN = 30.0  # for a second of speech through a given model, whose size is not known
+_FIRST_ALIGNING, _ALIGNING = 20.0, 0.5  # for a second of speech that is found, and for a second of audio
 _HANDLING = 0.4  # for a second of encoded frames: reading, stretching and masking them
 _RIDGES = 0.6  # for a second of the probe's speech and a layer that it tries
 _COUNTING = 1e-4  # for a byte of text
@@ -68,6 +70,8 @@ class _Estimator:
 
     def whole(self) -> Estimate:
         load, plain = self._load, self._speed.plain
+        if load.unaligned:
+            self._align()
         if self._exp.given:
             self._seconds["acoustic model"] += _FOREIGN * (load.dev + load.test) / plain
         else:
@@ -77,6 +81,13 @@ class _Estimator:
         self._search("decoding", load.dev + load.test)
         self._seconds["decoding"] += _STARTING * self._exp.cores / plain
         return Estimate(dict(self._seconds), sum(map(download_size, self._names)), round(self._disk))
+
+    def _align(self) -> None:
+        load, options = self._load, self._exp.recipe.aligning
+        first = min(load.unaligned, 60 * options.minutes)
+        work = _ALIGNING * load.unaligned + (_FIRST_ALIGNING * first if load.needs_pretrained else 0)
+        self._seconds["aligning"] += work / self._speed.plain
+        self._fit("aligning", aligner_options(options), first)
 
     def _encode(self) -> None:
         if not self._encoders:
@@ -108,10 +119,11 @@ class _Estimator:
         self._fit(part, lesson_options(self._options, lesson), seconds)
 
     def _fit(self, part: str, options: AcousticOptions, seconds: float) -> None:
+        joined = self._joined if options.encoder or options.encoders else 0
         with torch.device("meta"):
-            network = Network(self._exp.recipe.features.mel_bins, _TOKENS, options.network, 0, self._joined)
+            network = Network(self._exp.recipe.features.mel_bins, _TOKENS, options.network, 0, joined)
         weights = sum(parameter.numel() for parameter in network.parameters())
-        work = 6 * weights * _HEAD_FRAMES / 1e9 / _HEAD_EFFICIENCY + _HANDLING * bool(self._encoders)
+        work = 6 * weights * _HEAD_FRAMES / 1e9 / _HEAD_EFFICIENCY + _HANDLING * bool(joined)
         work *= 2 if options.consistency else 1
         if options.encoder_rate:
             work += 3 * sum(one.cost for one in self._encoders)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+from plm.acoustic.bundles import bundle_name
 from plm.acoustic.hub import is_hub_name
 from plm.acoustic.loading import find_acoustic
 from plm.corpora import babel
@@ -24,12 +25,14 @@ from plm.recipe.settings import (
     LexiconOptions,
     Recipe,
 )
+from plm.recipe.untimed.files import ALIGNED, BIBLE_FOLDER, CORPUS_FOLDER, AlignedFiles
 from plm.text.normalise import Normaliser
 
 HELD_OUT = ("dev", "test")
 UNTRANSCRIBED = "untranscribed"  # it has manifests and features, as a split does
 K2_SYSTEMS = (*K2_METHODS, "wfst_lexicon")  # the last is `wfst` on a graph with more words
 LETTERS = "letters"
+QUOTE_WORDS = 5, 8  # a text quotes speech by a whole sentence of the first length, or any run of the second
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,7 @@ class Experiment:
     parent: "Experiment | None" = None  # whose manifests, features and texts this one shares
     model_only: bool = False  # make what the exported model needs, and nothing for comparison
     allow_code: bool = False  # the user lets a given TorchScript model run
+    aligns: bool = True  # if not, speech with no times is used only as far as an earlier run aligned it
 
     @cached_property
     def given(self) -> GivenModel | None:
@@ -71,8 +75,42 @@ class Experiment:
     def corpus_dir(self) -> Path:
         if given := self.recipe.corpus_dir:
             return self.recipe.babel.pack(given) if self.recipe.babel else given
-        assert self.recipe.download
-        return self.downloads / self.recipe.download.corpus
+        if self.recipe.download:
+            return self.downloads / self.recipe.download.corpus
+        return self.aligned.corpus(BIBLE_FOLDER)
+
+    @property
+    def aligned(self) -> AlignedFiles:
+        return AlignedFiles(self._shared / ALIGNED)
+
+    @property
+    def has_only_audio_bible(self) -> bool:
+        """The aligned audio Bible is then the corpus, and dev and test are held out of it."""
+        return not (self.recipe.corpus_dir or self.recipe.download)
+
+    @property
+    def aligned_notice(self) -> str:
+        if self.has_only_audio_bible:
+            return (
+                "No transcripts were given. Dev and test are held out of the verses that plm aligned, and "
+                "are left out of the LM's texts and the lexicon. They have the voices and the style of "
+                "training, and only verses that aligned well, so expect many more errors on other speech."
+            )
+        if self.aligned.plan.exists() and self.aligned.corpus(CORPUS_FOLDER).exists():
+            return (
+                "plm cut the long recordings into utterances, and dropped those that aligned badly. "
+                "Held-out speech that comes from them is thus easier than the rest."
+            )
+        return ""
+
+    @property
+    def more_speech(self) -> list[Path]:
+        """These corpora go to training alone."""
+        aligned = self.aligned.corpus(BIBLE_FOLDER)
+        joins = (
+            self.recipe.audio_bible and not self.has_only_audio_bible and (self.aligns or aligned.exists())
+        )
+        return [*self.recipe.more_speech, *([aligned] if joins else [])]
 
     @property
     def corpus_files(self) -> list[Path]:
@@ -166,6 +204,11 @@ class Experiment:
     @property
     def orthography(self) -> OrthographyFiles:
         return OrthographyFiles(self._shared)
+
+    @property
+    def worked_out(self) -> OrthographyFiles:
+        """Where there is speech to align, the orthography is worked out before that, and then adopted."""
+        return self.aligned.orthography if self.aligned.plan.exists() else self.orthography
 
     @cached_property
     def has_early_words(self) -> bool:
@@ -343,15 +386,21 @@ def make_experiment(
     folder = (folder or home / "exp" / name).resolve()
     recipe = replace(recipe, language=OrthographyFiles(folder).with_edits(recipe.language))
     exp = Experiment(name, recipe, folder, home / "download" / download, cores, allow_code=allow_code)
+    if exp.has_only_audio_bible:  # a shorter sentence could not be told from a phrase that any text may have
+        least = max(recipe.corpus.held_out_min_words, QUOTE_WORDS[0])
+        exp = replace(exp, recipe=replace(recipe, corpus=replace(recipe.corpus, held_out_min_words=least)))
     if recipe.babel and recipe.corpus_dir:
         recipe.babel.pack(recipe.corpus_dir)  # a wrong folder stops the run before any work
     lexicon = recipe.lexicon
     model = Path(recipe.acoustic_model) if recipe.acoustic_model else None
-    if model and not model.is_absolute() and not is_hub_name(model):  # a path that is there is absolute
+    # A path that is there is absolute.
+    if model and not model.is_absolute() and not (is_hub_name(model) or bundle_name(model)):
         raise InputError(f"{model}: no such file or folder, and not a hub name; correct acoustic_model")
     sources = (
         recipe.corpus_dir,
         recipe.bible,
+        recipe.audio_bible,
+        recipe.aligning.chapters,
         *recipe.untranscribed,
         *(exp.given.inputs if exp.given else ()),
         *recipe.texts.values(),

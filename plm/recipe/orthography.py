@@ -98,10 +98,10 @@ class OrthographyFiles:
         text = read_text(self.draft).rstrip()
         return text != _sealed(text.rpartition(_SEAL)[0])
 
-    def write_draft(self) -> None:
+    def write_draft(self, source: "OrthographyFiles") -> None:
         if self.is_edited():
             return
-        text = _sealed(_HEADER + orthography_text(self.read(), self.findings()))
+        text = _sealed(_HEADER + orthography_text(source.read(), source.findings()))
         if not (self.draft.exists() and read_text(self.draft) == text):
             with atomic_write(self.draft) as file:
                 print(text, file=file)

@@ -15,7 +15,10 @@ from plm.files.temporary import tidy_tree
 from plm.recipe.experiment import LETTERS, Experiment
 from plm.recipe.moving import follow_moved_corpus
 from plm.recipe.stages import STAGES, stage_tasks
+from plm.recipe.stages.data import manifests_task
 from plm.recipe.stages.download import download
+from plm.recipe.untimed.files import ALIGNED
+from plm.recipe.untimed.survey import survey
 from plm.recipe.upgrade import upgrade_stamps
 from plm.report.options import NEW_WORDS, PRIVATE, REPORT
 from plm.tasks.queue import Queue, TaskError
@@ -30,7 +33,7 @@ log = logging.getLogger(__name__)
 
 
 def claim_experiment(exp: Experiment) -> None:
-    ours = ("data", "features", "text", "pronunciations", "tokens.txt", "lang", "lm", "acoustic")
+    ours = (ALIGNED, "data", "features", "text", "pronunciations", "tokens.txt", "lang", "lm", "acoustic")
     results = "RESULTS.md", REPORT, PRIVATE, NEW_WORDS, "model", "scored-model", "rounds", "final", "frames"
     claim_names(exp.folder, (*ours, "posteriors", "graphs", "decode", LETTERS, "log", *results))
     _check_sources(exp)
@@ -103,6 +106,8 @@ def _run_tasks(exp: Experiment, stage: str, alone: bool) -> None:
     tidy_tree(exp.folder, alone=alone)
     upgrade_stamps(exp)
     follow_moved_corpus(exp)
+    if stage == "data":
+        survey(exp, manifests_task(exp))
     tasks = stage_tasks(exp, stage)
     if notice := {"data": exp.bible_notice, "graphs": exp.k2_notice}.get(stage):
         log.warning("%s", notice)
@@ -117,7 +122,7 @@ def _run_tasks(exp: Experiment, stage: str, alone: bool) -> None:
         ]
     ran = Queue(tasks, exp.folder, slurm, cores=exp.cores).run()
     if stage == "data" and not exp.has_early_words:
-        exp.orthography.write_draft()
+        exp.orthography.write_draft(exp.worked_out)
     log.info("   ran %d, skipped %d, in %.0f s", ran, len(tasks) - ran, time.monotonic() - start)
 
 

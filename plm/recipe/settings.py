@@ -15,6 +15,7 @@ from plm.lm.options import LmOptions
 from plm.options import Changes, PathOrName, check_table, from_table, options_file
 from plm.pipeline.settings import given_values
 from plm.recipe.babel import BabelOptions
+from plm.recipe.untimed.options import AligningOptions
 from plm.report.options import ReportOptions
 from plm.text.normalise import Normaliser
 from plm.text.orthography import with_orthography
@@ -79,6 +80,7 @@ class Recipe:
     untranscribed: tuple[Path, ...] = ()  # audio with no text, which the model labels for itself
     learn_held_out: bool = True  # after scoring, the model also learns from the speech that plm held out
     bible: Path | None = None
+    audio_bible: Path | None = None  # recordings of its chapters, or long ones with a text beside each
     texts: Mapping[str, Path] = field(default_factory=dict)  # further LM texts, by name
     columns: tuple[str, ...] = ()  # to take from tables with several texts, if not the language's
     little_text: float = 0.0  # this share of the transcripts is a further LM text
@@ -87,6 +89,7 @@ class Recipe:
     acoustic_adapter: str = ""  # of a model such as MMS, if its name is not language.lang
     pooled: tuple[Path, ...] = ()  # other languages' experiments, whose speech the acoustic model also learns
     corpus: CorpusOptions = field(default_factory=CorpusOptions)
+    aligning: AligningOptions = field(default_factory=AligningOptions)
     features: FeatureOptions = field(default_factory=FeatureOptions)
     lexicon: LexiconOptions = field(default_factory=LexiconOptions)
     lm: LmOptions = field(default_factory=LmOptions)
@@ -103,8 +106,8 @@ class Recipe:
             raise InputError(f"little_text is a share of the transcripts, below 1, not {self.little_text}")
         if self.little_text and LITTLE in self.texts:
             raise InputError(f"texts.{LITTLE}: little_text makes a text of that name; choose another")
-        if not (self.corpus_dir or self.download):
-            raise InputError("no speech corpus is named; set corpus_dir, or give --corpus-dir")
+        if not (self.corpus_dir or self.download or self.audio_bible):
+            raise InputError("no speech corpus is named; set corpus_dir or audio_bible, or give --corpus-dir")
         for name, order, counts, counted in (
             ("first_pass.order", self.first_pass.order, "word_order", self.lm.word_order),
             ("decoding.graph_order", self.decoding.graph_order, "phone_order", self.lm.phone_order),

@@ -9,6 +9,7 @@ from plm.files.atomic import atomic_write
 from plm.recipe.experiment import Experiment, make_experiment
 from plm.recipe.runner import run_locked, run_stage
 from plm.recipe.settings import DEFAULT_METHOD, EGS, SETTINGS, Recipe
+from plm.recipe.untimed.tasks import awaits_aligning
 
 _PREPARING = ("data", "lexicon")
 _TRAINING = ("lm", "acoustic", "decode", "score")
@@ -36,9 +37,11 @@ def model_experiment(
 
 
 def train(exp: Experiment, *, prepare_only: bool = False) -> None:
-    stages = [*_PREPARING] if exp.recipe.corpus_dir else ["download", *_PREPARING]
+    stages = ["download", *_PREPARING] if exp.recipe.download and not exp.recipe.corpus_dir else [*_PREPARING]
     if not prepare_only:
         stages += _TRAINING
     with run_locked(exp):
         for stage in stages:
             run_stage(exp, stage)
+            if awaits_aligning(exp):
+                break

@@ -14,7 +14,7 @@ from pympi.Elan import Eaf
 
 from plm import Aligner
 from plm.lm.folder import LmFolder
-from plm.recipe.stages.data import write_without_quotes
+from plm.recipe.stages.data import without_quotes
 from tests.recipe.conftest import RATE, speak
 
 SMALL = {
@@ -123,11 +123,7 @@ def test_pronouncing_where_the_locale_is_not_utf8(tmp_path):
 
 
 def test_a_text_that_was_read_aloud_does_not_give_away_held_out_speech(tmp_path):
-    files = {
-        "bible": "so a b c d e too\na b c d\nl m n o p q r s\nl m n o p q r\nyes\n",
-        "dev": "u1 a b c d e\nu2 k l m n o p q r s t\nu3 yes\n",
-    }
-    for name, text in files.items():
-        (tmp_path / name).write_text(text)
-    write_without_quotes(tmp_path / "bible", [tmp_path / "dev"], tmp_path / "all")
-    assert (tmp_path / "all").read_text() == "a b c d\nl m n o p q r\nyes\n"
+    lines = ["so a b c d e too", "a b c d", "l m n o p q r s", "l m n o p q r", "yes"]
+    (tmp_path / "dev").write_text("u1 a b c d e\nu2 k l m n o p q r s t\nu3 yes\n")
+    kept = without_quotes([line.split() for line in lines], [tmp_path / "dev"], "bible")
+    assert [" ".join(words) for words in kept] == ["a b c d", "l m n o p q r", "yes"]

@@ -17,27 +17,26 @@ from plm.corpora.split_ledger import SplitLedger
 from plm.corpora.texts import read_sentences, write_sentences
 from plm.errors import InputError
 from plm.files.lines import read_lines
-from plm.lexicon.word_lists import with_word_lists
-from plm.recipe.experiment import HELD_OUT, Experiment
+from plm.recipe.experiment import HELD_OUT, QUOTE_WORDS, Experiment
 from plm.recipe.settings import LITTLE, TRANSCRIPTS
 from plm.recipe.speech_digest import write_speech_digest
+from plm.recipe.untimed import tasks as untimed
+from plm.recipe.working_out import Found, work_out_orthography
 from plm.tasks.digests import Memo
 from plm.tasks.stamps import CACHE, Stamps
 from plm.tasks.task import Task, task_cores
-from plm.text.conventions import Finding, fit_to_transcripts, work_out
+from plm.text.conventions import fit_to_transcripts
 from plm.text.normalise import Normaliser
 from plm.text.transcripts import read_transcripts, write_transcripts
-from plm.text.unspaced import has_unspaced
 
 log = logging.getLogger(__name__)
-
-_Found = tuple[Normaliser, list[Finding], bool]  # what `OrthographyFiles.store` takes
-
-_QUOTE = 5, 8  # words: a whole sentence of at least the first length, or any run of the second
 
 
 def tasks(exp: Experiment) -> Iterator[Task]:
     recipe, orthography = exp.recipe, exp.orthography_inputs
+    if untimed.awaits_aligning(exp):
+        return
+    yield from untimed.tasks(exp)
     yield manifests_task(exp)
     if recipe.little_text:
         make = partial(_make_little_text, exp.text(TRANSCRIPTS), exp.text(LITTLE), recipe.little_text)
@@ -52,6 +51,7 @@ def tasks(exp: Experiment) -> Iterator[Task]:
     for name, source in exp.text_sources.items():
         make = partial(_make_text, exp, name)
         inputs, options = [source, *orthography], {"language": recipe.language, **exp.column_options}
+        inputs += _read_from_texts(exp)
         yield Task(f"text/{name}", make, inputs, [exp.text(name)], options, kept_on_upgrade=True)
     if exp.joined_text:
         inputs = [*map(exp.text, exp.texts), *map(exp.reference, HELD_OUT)]
@@ -80,12 +80,12 @@ def manifests_task(exp: Experiment) -> Task:
     return Task(
         "data/manifests",
         partial(_make_manifests, exp),
-        [*exp.corpus_files, *recipe.more_speech],
+        [*exp.corpus_files, *exp.more_speech, *untimed.cut_folders(exp)],
         [*outputs, *orthography, exp.orthography.evidence] if orthography else outputs,
         {
             "corpus": recipe.corpus,
             "language": recipe.language,
-            "place": [exp.corpus_dir, *recipe.more_speech],
+            "place": [exp.corpus_dir, *exp.more_speech],
         },
         kept_on_upgrade=True,
         more_inputs=partial(_found_inputs, exp),
@@ -135,25 +135,26 @@ def _note_missing_audio(exp: Experiment, corpora: Sequence[Corpus]) -> None:
     memo.save()
 
 
-def _work_out(exp: Experiment, found: list[_Found], _: Normaliser, lines: Sequence[str]) -> Normaliser:
-    """The texts have no say, so that adding one changes no word that the acoustic model learnt."""
-    declared, lexicon = exp.recipe.language, exp.recipe.lexicon
-    if is_unspaced := any(map(has_unspaced, lines)):
-        declared = with_word_lists(declared, lexicon.word_lists, lexicon.dictionaries, exp.recipe.columns)
-    normaliser, findings = work_out(declared, [(TRANSCRIPTS, lines)], exp.orthography.earlier())
-    found.append((normaliser, findings, is_unspaced))
-    return normaliser.for_source(TRANSCRIPTS)
+def _work_out(exp: Experiment, found: list[Found], _: Normaliser, lines: Sequence[str]) -> Normaliser:
+    """Aligned speech has been normalised, so the orthography that it was normalised by stands."""
+    if exp.aligned.plan.exists():
+        files = exp.worked_out
+        found.append(Found(files.read(), files.findings(), files.is_unspaced()))
+    else:
+        found.append(work_out_orthography(exp, lines))
+    return found[-1].normaliser.for_source(TRANSCRIPTS)
 
 
 def _make_manifests(exp: Experiment) -> None:
     recipe = exp.recipe
-    found: list[_Found] = []  # stored only once the corpus has proved usable
+    found: list[Found] = []  # stored only once the corpus has proved usable
     corpora: list[Corpus] = []
     declared = (exp.normaliser if exp.has_early_words else recipe.language).for_source(TRANSCRIPTS)
     fit = fit_to_transcripts if exp.has_early_words else partial(_work_out, exp, found)
+    cut = partial(untimed.cut_long_utterances, exp)
     ledger = SplitLedger(exp.split_ledger, recipe.corpus, Stamps(exp.folder / CACHE).digest)
     splits = split_corpus(
-        exp.corpus_dir, recipe.corpus, declared, recipe.more_speech, fit, corpora.append, ledger.recall
+        exp.corpus_dir, recipe.corpus, declared, exp.more_speech, fit, corpora.append, ledger.recall, cut
     )
     ledger.write(splits)
     _note_missing_audio(exp, corpora)
@@ -171,15 +172,23 @@ def _make_manifests(exp: Experiment) -> None:
 
 def _make_text(exp: Experiment, name: str) -> None:
     normaliser = exp.normaliser.for_source(name)
-    write_sentences(
-        exp.text(name), read_sentences(exp.text_sources[name], normaliser, columns=exp.recipe.columns)
-    )
+    sentences = read_sentences(exp.text_sources[name], normaliser, columns=exp.recipe.columns)
+    if held_out := _read_from_texts(exp):
+        sentences = iter(without_quotes(list(sentences), held_out, name))
+    write_sentences(exp.text(name), sentences)
+
+
+def _read_from_texts(exp: Experiment) -> list[Path]:
+    """List the references of held-out verses, which not even the lexicon or a Bible's own LM may see."""
+    return [*map(exp.reference, HELD_OUT)] if exp.has_only_audio_bible else []
 
 
 def _make_lm_sources(exp: Experiment, joined: str) -> None:
     first, *others = exp.lm_sources(joined)
     for name, out in zip(exp.text_sources, others, strict=True):
-        write_without_quotes(exp.text(name), [*map(exp.reference, HELD_OUT)], out)
+        write_sentences(
+            out, without_quotes(_sentences(exp.text(name)), [*map(exp.reference, HELD_OUT)], name)
+        )
     write_sentences(exp.text(joined), (words for text in (first, *others) for words in _sentences(text)))
     write_sentences(exp.dev_sentences, read_transcripts(exp.reference("dev")).values())
 
@@ -188,20 +197,21 @@ def _sentences(text: Path) -> list[list[str]]:
     return [line.split() for _, line in read_lines(text) if line]
 
 
-def write_without_quotes(text: Path, held_out: list[Path], out: Path) -> None:
-    """Copy a text but for its lines that quote held-out speech, as a spoken Bible's do."""
+def without_quotes(sentences: list[list[str]], held_out: list[Path], name: str) -> list[list[str]]:
+    """Leave out the lines of a text that quote held-out speech, as a spoken Bible's do."""
 
     def runs(words: list[str], length: int) -> Iterator[tuple[str, ...]]:
         return zip(*(words[start:] for start in range(length)), strict=False)
 
     spoken = (words for path in held_out for words in read_transcripts(path).values())
-    quotes = {run for words in spoken for run in runs(words, min(max(len(words), _QUOTE[0]), _QUOTE[1]))}
+    quotes = {
+        run for words in spoken for run in runs(words, min(max(len(words), QUOTE_WORDS[0]), QUOTE_WORDS[1]))
+    }
     lengths = set(map(len, quotes))
-    sentences = _sentences(text)
     kept = [words for words in sentences if all(quotes.isdisjoint(runs(words, n)) for n in lengths)]
     if quoting := len(sentences) - len(kept):
-        log.info("left out %d sentences of the text %s that quote held-out speech", quoting, text.stem)
-    write_sentences(out, kept)
+        log.info("left out %d sentences of the text %s that quote held-out speech", quoting, name)
+    return kept
 
 
 def _make_little_text(source: Path, out: Path, share: float) -> None:

@@ -145,6 +145,7 @@ def notes(exp: Experiment) -> list[str]:
         note
         for note in (
             exp.recipe.description,
+            exp.aligned_notice,
             exp.bible_notice,
             exp.k2_notice,
             reused,
