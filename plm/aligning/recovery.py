@@ -2,7 +2,7 @@
 
 The search's costs suit a good model. A second search is lenient, and would put any text on any speech. So a
 sentence that only it finds is believed if it fits its place better than its own tokens do in other orders,
-which is a test that needs no knowledge of how good the model is.
+and if the model is weak enough to have missed it.
 """
 
 from itertools import pairwise
@@ -16,7 +16,8 @@ from plm.jit import jit
 
 _REWARD = 5.0  # for each token that the lenient search places
 _DECOYS = 8  # read forwards, and as many backwards
-_MARGIN = 2.0  # in standard deviations of the decoys' costs
+_MARGIN = 2.0  # in standard deviations of the decoys' costs, and one more where all the rest was found
+_MISHEARD, _DOUBT_TOKENS = 0.2, 5  # a good model mishears under this share of the tokens, less so many
 _SLACK_FRAMES = 50  # on each side of a sentence, where its decoys may go too
 _OUTSIDE = 1  # a state that matches any speech and belongs to no word
 
@@ -33,7 +34,7 @@ def find_path(text: TextGraph, costs: np.ndarray, blank: int, options: AlignOpti
 
     rewarding = graph._replace(cost=graph.cost - _REWARD * is_token[graph.target])
     lenient = best_states(rewarding, costs, options.beam)
-    refused = _refused(text, word, lost, lenient, costs)
+    refused = _refused(text, word, lost, lenient, costs, _margin(text, word, path, costs))
     lenient[np.isin(text.word[lenient], refused)] = _OUTSIDE
 
     # Wherever the two paths meet, either may go on from the other.
@@ -45,22 +46,33 @@ def find_path(text: TextGraph, costs: np.ndarray, blank: int, options: AlignOpti
     return path
 
 
+def _spikes(word: np.ndarray, path: np.ndarray) -> np.ndarray:
+    """Return the first frame of each token on a path."""
+    return np.flatnonzero((word[path] >= 0) & (np.diff(path, prepend=-1) != 0))
+
+
+def _margin(text: TextGraph, word: np.ndarray, path: np.ndarray, costs: np.ndarray) -> float:
+    """Return by how much a sentence must beat its decoys. A model that hears the rest well missed none."""
+    spikes = _spikes(word, path)
+    misheard = np.count_nonzero(costs[spikes, text.graph.column[path[spikes]]])
+    if misheard + _DOUBT_TOKENS < _MISHEARD * len(spikes):
+        return np.inf
+    return _MARGIN + len(np.unique(word[path[spikes]])) / (text.word.max() + 1)
+
+
 def _refused(
-    text: TextGraph, word: np.ndarray, lost: np.ndarray, path: np.ndarray, costs: np.ndarray
+    text: TextGraph, word: np.ndarray, lost: np.ndarray, path: np.ndarray, costs: np.ndarray, margin: float
 ) -> np.ndarray:
     """Return those of the `lost` words whose place on the lenient `path` is not to be believed."""
     stage = np.zeros(text.word.max() + 1, int)  # of each word
     stage[text.word[text.word >= 0]] = text.graph.stage[text.word >= 0]
     is_trusted = 2 * np.bincount(stage[lost], minlength=stage[-1] + 1) <= np.bincount(stage)
-    margin = (
-        _MARGIN + 1 - len(lost) / len(stage)
-    )  # a model that finds the rest gets less benefit of the doubt
 
-    spikes = np.flatnonzero((word[path] >= 0) & (np.diff(path, prepend=-1) != 0))
+    spikes = _spikes(word, path)
     stages, firsts = np.unique(text.graph.stage[path[spikes]], return_index=True)
     limits = np.concatenate(([-1], spikes, [len(path)]))
     for one, (first, stop) in zip(stages, pairwise([*firsts, len(spikes)]), strict=True):
-        if not is_trusted[one]:
+        if not is_trusted[one] and margin < np.inf:
             own = spikes[first:stop]
             begin = max(own[0] - _SLACK_FRAMES, limits[first] + 1)
             end = min(own[-1] + 1 + _SLACK_FRAMES, limits[stop + 1])

@@ -148,3 +148,10 @@ def test_a_badly_heard_sentence_is_found_and_another_in_its_place_is_not():
     result = Aligner(Model()).from_posteriors(scores, " ".join(said))
     assert len(result.words) >= 11 and not result.kept
     assert not Aligner(Model()).from_posteriors(scores, " ".join(other)).words
+
+    # A model that hears all the rest would have heard that sentence too.
+    rest = some_words(rng, 60)
+    clear = [token for letter in "".join(rest) for token in (TOKENS.symbols.index(letter), 0, 0, 0)]
+    before = np.where(np.arange(len(TOKENS)) == np.array(clear)[:, None], 0, -9).astype(np.float32)
+    result = Aligner(Model()).from_posteriors(np.vstack((before, scores)), [" ".join(rest), " ".join(said)])
+    assert [word.word for word in result.words] == rest
