@@ -1,6 +1,6 @@
 """The frozen encoders' speed in times real time, beside transformers and ONNX Runtime's int8.
 
-The rivals get their features ready made, and ONNX Runtime a graph for each length. plm starts from samples.
+The rivals get their features ready made, and plm starts from samples.
 
 Example: tests/bench/run.sh encoders --threads 2
 Example: tests/bench/run.sh encoders --threads 2 --avx2
@@ -8,6 +8,7 @@ Example: tests/bench/run.sh encoders --threads 2 --avx2
 
 import argparse
 import copy
+import logging
 import os
 import subprocess
 import sys
@@ -50,10 +51,12 @@ class Pointwise(nn.Module):
         self.matrix = nn.Parameter(convolution.weight[..., 0].T.contiguous())
 
     def forward(self, x):
-        return (x.mT @ self.matrix).mT
+        return (x.transpose(1, 2) @ self.matrix).transpose(1, 2)
 
 
 class W2vBert(nn.Module):
+    time_axis = 1
+
     def __init__(self, folder, layers):
         super().__init__()
         self.model = transformers().Wav2Vec2BertModel.from_pretrained(folder, num_hidden_layers=layers)
@@ -68,6 +71,8 @@ class W2vBert(nn.Module):
 class Whisper(nn.Module):
     """transformers' layers, without its check that the input is 30 seconds."""
 
+    time_axis = 2
+
     def __init__(self, folder, layers, padded):
         super().__init__()
         model = transformers().WhisperModel.from_pretrained(folder, encoder_layers=layers, decoder_layers=0)
@@ -77,14 +82,15 @@ class Whisper(nn.Module):
         return torch.randn(1, 80, 3000 if self.padded else 2 * frames)
 
     def forward(self, x):
-        x = functional.gelu(self.model.conv2(functional.gelu(self.model.conv1(x)))).mT
+        x = functional.gelu(self.model.conv2(functional.gelu(self.model.conv1(x)))).transpose(1, 2)
         x = x + self.model.embed_positions.weight[: x.shape[1]]
         for layer in self.model.layers:
             x = layer(x, None)
         return x
 
 
-def onnx_int8(model, features, threads):
+def onnx_int8(model, threads):
+    """Export a graph for any length. One for a fixed length would hold gigabytes of position constants."""
     model = copy.deepcopy(model)
     for part in list(model.modules()):
         for name, child in part.named_children():
@@ -94,10 +100,12 @@ def onnx_int8(model, features, threads):
     options.intra_op_num_threads = threads
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
         floats, small = Path(folder, "float.onnx"), Path(folder, "int8.onnx")
-        torch.onnx.export(model, (features,), floats, input_names=["x"], dynamo=False)
+        axes = {"x": {model.time_axis: "time"}}
+        torch.onnx.export(
+            model, (model.features(20),), floats, input_names=["x"], dynamic_axes=axes, dynamo=False
+        )
         quantize_dynamic(floats, small, op_types_to_quantize=["MatMul"], per_channel=True, reduce_range=True)
-        session = onnxruntime.InferenceSession(small, options, ["CPUExecutionProvider"])
-    return partial(session.run, None, {"x": features.numpy()})
+        return onnxruntime.InferenceSession(small, options, ["CPUExecutionProvider"])
 
 
 def speed(run, seconds, args):
@@ -110,7 +118,7 @@ def speed(run, seconds, args):
     return f"{seconds / min(times[1:]):.1f}"
 
 
-def row(encoder, rival, seconds, args):
+def row(encoder, rival, session, seconds, args):
     frames, many = seconds * SAMPLE_RATE // HOP, max(args.stream // seconds, 1)
     utterance = np.random.default_rng(0).normal(size=frames * HOP).astype(np.float32), frames
     features = rival.features(frames)
@@ -121,8 +129,7 @@ def row(encoder, rival, seconds, args):
         yield speed(partial(copy.deepcopy(rival).bfloat16(), features.bfloat16()), seconds, args)
     else:
         yield ""
-    # Nothing holds ONNX Runtime to AVX2 on a CPU that has more.
-    yield "" if args.avx2 else speed(onnx_int8(rival, features, args.threads), seconds, args)
+    yield speed(partial(session.run, None, {"x": features.numpy()}), seconds, args) if session else ""
 
 
 @torch.no_grad()
@@ -140,6 +147,7 @@ def main():
     wanted = {"CUDA_VISIBLE_DEVICES": ""} | (AVX2 if args.avx2 else {})
     if not wanted.items() <= os.environ.items():  # the libraries read these as they are imported
         sys.exit(subprocess.call(sys.orig_argv, executable=sys.executable, env=os.environ | wanted))
+    logging.disable(logging.WARNING)
     torch.set_num_threads(args.threads)
     print("| Encoder | Utterance | plm | plm, one at a time | float32 | bfloat16 | ONNX Runtime int8 |")
     print("| --- |" + " ---: |" * 6)
@@ -152,8 +160,10 @@ def main():
             if label == "w2v-bert"
             else Whisper(folder, args.layers, full_windows)
         )
+        rival.eval()
+        session = None if args.avx2 else onnx_int8(rival, args.threads)  # no setting holds it to AVX2
         for seconds in args.seconds:
-            cells = " | ".join(row(encoder, rival.eval(), seconds, args))
+            cells = " | ".join(row(encoder, rival, session, seconds, args))
             print(f"| {label} | {seconds} s | {cells} |", flush=True)
 
 

@@ -158,7 +158,8 @@ class Encoder(nn.Module):
 
     def _frozen_on_gpu(self, inputs: Sequence[Tensor]) -> list[Tensor]:
         # Attention pads a batch to its longest window.
-        order, outputs = sorted(range(len(inputs)), key=lambda at: -len(inputs[at])), {}
+        order = sorted(range(len(inputs)), key=lambda at: -len(inputs[at]))
+        outputs: dict[int, Tensor] = {}
         for longest in (remaining := iter(order)):
             group = [longest, *islice(remaining, _MOST_FRAMES // len(inputs[longest]) - 1)]
             outputs |= zip(group, self._frozen_together([inputs[at] for at in group]), strict=True)

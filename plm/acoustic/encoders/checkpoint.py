@@ -85,7 +85,7 @@ class Checkpoint:
 
     @cached_property
     def _places(self) -> dict[str, tuple[Path, str]]:
-        places = {}
+        places: dict[str, Path] = {}
         for path in weight_files(self.name):
             with safe_open(path, "pt") as file:
                 places |= dict.fromkeys(file.keys(), path)
