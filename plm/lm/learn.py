@@ -12,7 +12,17 @@ from plm.lm.adapt import loosened
 from plm.lm.course import Course
 from plm.lm.fit import fit_lstm
 from plm.lm.options import LmOptions
-from plm.lm.plan import FIRST_SIGHT, REVISION, Settling, TrainingPlan, describe, plan_settling, plan_sources
+from plm.lm.plan import (
+    FIRST_SIGHT,
+    LONGER,
+    REVISION,
+    Settling,
+    TrainingPlan,
+    describe,
+    plan_settling,
+    plan_sources,
+    plan_training,
+)
 from plm.lm.score import text_perplexity
 from plm.lm.text import PhoneText
 from plm.lm.weights import LstmWeights, blend
@@ -40,19 +50,39 @@ class Learner:
 
     def train(self, course: Course, base: LstmWeights | None = None, name: str = "") -> Learnt:
         """Learn all the texts together, and then settle on the heaviest. A `base` is made less sure first."""
-        is_mixed, options = len(course.texts) > 1, self._sized(base)
-        texts = self._texts(course, [course.main] * is_mixed)
-        plans = plan_sources(texts, course.weights, options, adapting=bool(base))
-        start = base and loosened(base, np.sum([text.symbol_counts() for text in texts], axis=0))
-        first = self._run("adapting" if base else "training", course, texts, plans, start, name)
-        if not is_mixed:
-            return first
-        last = self.settle(course, first.weights, REVISION, f"{name}-settled")
-        weights = last.weights
-        if self._dev:
-            weights = blend(first.weights, weights, _best_blend(first.weights, weights, self._dev))
+        if len(course.texts) == 1:
+            return self._together(course, course.texts, base, name)
+        options, main = self._sized(base), course.texts[course.main]
+        spare = (
+            plan_training(main, options).passes
+            - plan_sources(course.texts, course.weights, options)[course.main].passes
+        )
+        # If the main text gets far fewer passes than it would alone, held-out text says how many to add.
+        longer = [settling for settling in LONGER if settling.passes <= 2 * spare]
+        trial, held_out = course.hold_out() if longer and not self._dev else (course, self._dev)
+        first = self._together(trial, self._texts(trial, [trial.main]), base, name)
+        best: tuple[float, Settling, Learnt] | None = None
+        for settling in (REVISION, *longer):
+            last = self.settle(trial, first.weights, settling, f"{name}-settled-{settling.passes}")
+            score = _perplexity(last.weights, held_out) if held_out else 0.0
+            if held_out:
+                log.info("held-out perplexity %.3f", score)
+            if best and score >= best[0]:
+                break
+            best = score, settling, last
+        assert best
+        _, settling, last = best
+        if trial is not course:
+            last = self.settle(course, first.weights, settling, f"{name}-settled")
         later = [replace(epoch, number=len(first.history) + epoch.number) for epoch in last.history]
-        return Learnt(weights, first.plan, first.history + later)
+        return Learnt(last.weights, first.plan, first.history + later)
+
+    def _together(
+        self, course: Course, texts: Sequence[PhoneText], base: LstmWeights | None, name: str
+    ) -> Learnt:
+        plans = plan_sources(texts, course.weights, self._sized(base), adapting=bool(base))
+        start = base and loosened(base, np.sum([text.symbol_counts() for text in texts], axis=0))
+        return self._run("adapting" if base else "training", course, texts, plans, start, name)
 
     def settle(self, course: Course, start: LstmWeights, settling: Settling, name: str = "") -> Learnt:
         texts = self._texts(course, range(len(course.texts)))

@@ -27,6 +27,7 @@ class Settling(NamedTuple):
 
 
 REVISION = Settling(6, 0.003, 1 / 8)  # for an LSTM that has seen the texts among others
+LONGER = Settling(16, 0.006, 1), Settling(36, 0.008, 1)  # for a narrow one, or where the others are far off
 FIRST_SIGHT = Settling(8, 0.005, 1 / 2)  # for one that knows only their language
 
 
@@ -101,7 +102,8 @@ def plan_settling(
     most = settling.passes * np.array([text.num_symbols for text in texts])
     shares = np.square(weights) / np.square(weights).sum()
     symbols = min(settling.share * sum(plan.symbols for plan in whole), most[main] / shares[main])
-    common = replace(whole[main], learning_rate=settling.learning_rate)
+    own = _plan(texts[main], options, whole[main].symbols + symbols * shares[main], False)
+    common = replace(own, learning_rate=settling.learning_rate)
     return _divided(common, texts, np.minimum(symbols * shares, most), options)
 
 
@@ -118,7 +120,7 @@ def _divided(
 def describe(text: PhoneText, plan: TrainingPlan) -> str:
     return (
         f"{text.num_words:,} words in {text.num_sentences:,} distinct sentences: "
-        f"{plan.passes:.1f} passes, {plan.swap:.0%} of words swapped for others of the lexicon"
+        f"{plan.passes:.3g} passes, {plan.swap:.0%} of words swapped for others of the lexicon"
     )
 
 

@@ -18,7 +18,7 @@ from plm.lm.train import extend_lm, train_lm
 from plm.ngram.load import load_model, load_trie
 from plm.ngram.trie import compile_trie
 
-QUICK = LmOptions(units=64, max_symbols=100_000)
+QUICK = LmOptions(units=64, max_symbols=60_000)
 
 
 def write(path, words, lines, seed=0):
