@@ -44,7 +44,7 @@ class Sources:
 
     @property
     def is_mixed(self) -> bool:
-        return np.count_nonzero(self.weights.sources) > 1
+        return sum(map(bool, self.weights.sources)) > 1
 
     def word_model(self, order: int) -> BackoffModel:
         """Merge the mixture into one back-off model."""
@@ -96,7 +96,7 @@ def _fit(
     pairs = np.array([_shares(logp[[best, index]])[1] for index in range(len(logp))])
     odds = np.minimum(pairs / (1 - pairs), 1) * (pairs >= LEAST_WEIGHT)
     odds[: len(texts)] *= has_words
-    kept = np.flatnonzero(odds[: len(texts)])
+    kept = np.flatnonzero(odds[: len(texts)]).tolist()
     together = np.full(logp.shape[1], -np.inf)
     if len(kept) > 1:
         pools = ((pooled([known[index] for index in kept]), sentences) for known, sentences in trials)

@@ -105,7 +105,7 @@ def extend_lm(
 
     learner = Learner(options, checkpoint)
     learnt = learner.settle(make_course(sources, corpus), start, REVISION)
-    facts = {name: old.description[name] for name in ("training", "history") if name in old.description}
+    facts = {name: value for name, value in old.description.items() if name in ("training", "history")}
     return _save(out, sources, corpus, learnt.weights, options, None, facts, learner.checkpoints)
 
 
