@@ -3,12 +3,12 @@
 import shutil
 from functools import partial
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 import soundfile
 
-from plm import Aligner, AlignOptions
 from plm.acoustic.options import acoustic_options
 from plm.acoustic.posteriors import log_softmax
 from plm.files.lines import read_text
@@ -168,12 +168,11 @@ def test_audio_with_no_text_is_refused_at_once(plm, foreign, sources, message):
     assert status == 1 and message in err.splitlines()[-1]
 
 
-def test_a_model_that_is_never_sure_needs_to_be_made_eager():
-    rng = np.random.default_rng(0)
-    words = rng.choice(WORDS, 8).tolist()
-    samples, options = speak(words, rng).astype(np.float32), AlignOptions(max_doubt=np.inf)
-    assert not Aligner(Foreign(), options=options)(samples, " ".join(words), RATE).kept
-    assert Aligner(EagerModel(Foreign(), 3), options=options)(samples, " ".join(words), RATE).kept
+def test_an_eager_model_halves_the_blank_and_the_boundary_and_lets_the_blank_stand_for_both():
+    model = Mock(tokens=Tokens.from_symbols(["<blk>", "|", "a"]))
+    model.posteriors.return_value = [("one", np.log([[0.6, 0.2, 0.2]]))]
+    [(_, scores)] = EagerModel(model, np.log(2)).posteriors([])
+    np.testing.assert_allclose(np.exp(scores), [[4 / 7, 1 / 7, 2 / 7]], rtol=1e-5)
 
 
 @pytest.mark.parametrize(
