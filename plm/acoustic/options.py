@@ -70,6 +70,9 @@ class AcousticOptions(NetworkOptions):
     time_masking: float = 0.3  # SpecAugment: the most that is masked, as a fraction of the frames
     frequency_masking: float = 0.2  # the widest of its two bands, as a fraction of the bins
     consistency: float = 0.0  # weight on the agreement of two augmented copies; doubles the work
+    # What an alignment pays, in nats, for a token in a pause. Without it, minutes of speech can teach CTC to
+    # guess an utterance's first and last sounds at its very edges.
+    silence_cost: float = 0.0
     average: int = 1  # the model is the mean of this many last epochs' weights
     encoder: PathOrName = ""  # a pretrained model's hub name or folder; its frames join the filter bank's
     encoder_layers: int = 0  # how many of its layers to keep; 0 for all
@@ -99,6 +102,7 @@ class AcousticOptions(NetworkOptions):
         _require(self, 1, 10**4, "batch_seconds")
         _require(self, 0, 1, "learning_rate", "weight_decay", "consistency")
         _require(self, 0, 0.9, "dropout", "time_masking", "frequency_masking")
+        _require(self, 0, 100, "silence_cost")
         _require(self, 0, 0.5, "stretch", "warp")
 
     @property
@@ -133,6 +137,7 @@ PRESETS = {
         consistency=0.5,
         encoders=("openai/whisper-small", "facebook/w2v-bert-2.0"),
         encoder_layers=12,
+        silence_cost=4.0,
         patience=4,
     ),
     "demo": AcousticOptions(
