@@ -90,7 +90,8 @@ def _chain(words: Sequence[Sequence[Spike]]) -> _Chain:
     fade, pause = _PARTS * len(letters), _PARTS * len(letters) + 1
     in_pause, go = (_STAY_IN_PAUSE, 1 - _STAY_IN_PAUSE, 0, 0), 1 - _STAY
     inner = [(_STAY, go, _HURRY, 0), (_STAY, go, 0, 0), (_STAY, go, 0, 0)]
-    states, steps = [(pause, -1, 0)], [in_pause]
+    states = [(pause, -1, 0)]
+    steps: list[tuple[float, float, float, float]] = [in_pause]
     firsts: list[int] = []
     edges: list[list[int]] = []
     for word in words:

@@ -22,9 +22,8 @@ class Spectra:
         self.frame_seconds = self._hop / rate
         self._size = fft.next_fast_len(3 * self._hop, real=True)
         hertz = fft.rfftfreq(self._size, 1 / rate)[:, None]
-        centres, spacing = np.linspace(
-            *np.log1p([60 / 700, min(7600, rate / 2) / 700]), _MELS + 2, retstep=True
-        )
+        low, high = np.log1p([60 / 700, min(7600, rate / 2) / 700])
+        centres, spacing = np.linspace(low, high, _MELS + 2, retstep=True)
         mels = np.maximum(0, 1 - abs(np.log1p(hertz / 700) - centres[1:-1]) / spacing)
         self._filters = np.hstack([*((low <= hertz) & (hertz < high) for low, high in BANDS), mels])
         self._waiting = np.zeros(self._hop // 2, np.float32)  # a window is centred on its frame

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 SPLITS = ("train", "dev", "test")
-DRAWN = "drawn"  # in a supervision's `custom`: plm held it out, and not the user
+TO_LEARN = "to_learn"  # in a held-out supervision's `custom`: the final model may learn from it
 
 
 @dataclass(frozen=True)
@@ -111,9 +111,9 @@ def split_corpus(
     for name in SPLITS:
         records = sorted(splits[name], key=lambda record: record["id"])
         for record in records:
-            record["custom"] = {key: value for key, value in record["custom"].items() if key != DRAWN}
-            if name in missing:
-                record["custom"][DRAWN] = True
+            record["custom"] = {key: value for key, value in record["custom"].items() if key != TO_LEARN}
+            if name in missing or name == "dev":
+                record["custom"][TO_LEARN] = True
         result[name] = corpora.get(name, corpora["train"]).recordings_of(records), records
         log.info("%s: %s", name, describe(records))
         if name != "train" and (shared := sum(record["text"] in trained for record in records)):

@@ -1,4 +1,4 @@
-"""The final model: the scored one, once it has also learnt from the speech that plm held out.
+"""The final model: the scored one, once it has also learnt from the held-out speech.
 
 The tuned settings are kept, the confidences' among them, since no speech is left on which to tune.
 """
@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from plm.acoustic.anonymous import OWN_DESCRIPTION
-from plm.corpora.prepare import DRAWN
+from plm.corpora.prepare import TO_LEARN
 from plm.corpora.texts import write_sentences
 from plm.files.duplicates import link_duplicates
 from plm.files.lines import read_json
@@ -34,13 +34,13 @@ log = logging.getLogger(__name__)
 def learnt_splits(exp: Experiment) -> list[str]:
     """List the splits that the final model learns from. With none, the scored model is the one exported.
 
-    A dev or test set that the user gave is a benchmark, and stays out. So does one of release 0.3.0.
+    A test set that the user gave is a benchmark, and stays out. So do the sets of release 0.3.0.
     """
     manifests = {split: exp.manifests(split)[1] for split in HELD_OUT if exp.recipe.learn_held_out}
     return [
         split
         for split, path in manifests.items()
-        if path.exists() and all(one.get("custom", {}).get(DRAWN) for one in read_records(path))
+        if path.exists() and all(one.get("custom", {}).get(TO_LEARN) for one in read_records(path))
     ]
 
 

@@ -109,11 +109,13 @@ def test_the_heavy_tasks_can_be_sent_to_slurm(project):
     assert {"data/untranscribed", "rounds/1/model", "final/lm", "final/acoustic"} < sent
 
 
-def test_a_set_that_the_user_gave_is_not_marked_for_learning(project, tmp_path):
+def test_a_test_set_that_the_user_gave_is_not_marked_for_learning(project, tmp_path):
     for split in ("train", "test"):
         shutil.copytree(project / "exp/data" / split, tmp_path / split)
     splits = split_corpus(tmp_path, CorpusOptions(), Normaliser("swa"))
-    marks = {name: {one["custom"].get("drawn") for one in records} for name, (_, records) in splits.items()}
+    marks = {
+        name: {one["custom"].get("to_learn") for one in records} for name, (_, records) in splits.items()
+    }
     assert marks == {"train": {None}, "dev": {True}, "test": {None}}
 
 
