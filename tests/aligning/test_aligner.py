@@ -167,7 +167,7 @@ def test_silence_holds_nothing(samples):
 
 
 def test_useless_texts_are_refused():
-    for text, message in ((" … ", "no words"), ("привет мир", "cannot spell")):
+    for text, message in ((" … ", "no words"), ("fix quay", "cannot spell")):
         with pytest.raises(InputError, match=message):
             align(ONE, text)
 
@@ -275,7 +275,7 @@ def test_every_format_holds_the_same_times(plm, record, tmp_path):
 def test_jobs_pickle_and_their_results_go_through_json(record, tmp_path):
     audio = record("r.wav", ONE + PAUSE + TWO)
     audio.with_suffix(".txt").write_text(f"{ONE}\n{THREE}\n{TWO}")
-    record("s.wav", ONE).with_suffix(".txt").write_text("привет мир")
+    record("s.wav", ONE).with_suffix(".txt").write_text("fix quay")
     material = read_material(audio.parent)
     jobs = pickle.loads(pickle.dumps(plan_jobs(material, faults := [])))
     results = [align_recording(Aligner(Planted()), job) for job in jobs]
