@@ -35,8 +35,9 @@ def hub(monkeypatch, tmp_path):
 
 
 @pytest.mark.parametrize("weights", ["model.safetensors", "model.safetensors.index.json"])
-def test_safetensors_may_be_whole_or_in_shards(hub, weights):
-    hub.add(weights)
+def test_safetensors_may_be_whole_or_in_shards(hub, weights, tmp_path):
+    (tmp_path / weights).write_text('{"weight_map": {"layer": "model-1.safetensors"}}')
+    hub.update([weights, "model-1.safetensors"])
     assert load_pretrained(Model, "owner/model", use_safetensors=True) == "owner/model"
 
 

@@ -50,7 +50,7 @@ def test_pack_and_bible_give_the_three_conditions(language, tmp_path):
 
     page = exp.results.read_text("utf-8")
     cells = [re.split(r" *\| *", line)[1:-1] for line in page.splitlines()]
-    rates = {(row[0], row[1]): float(row[3]) for row in [row for row in cells if len(row) == 8][2:]}
+    rates = {(row[0], row[1]): float(row[3]) for row in [row for row in cells if len(row) == 10][2:]}
     labels = [*(["targeted"] if exp.why_no_k2 else methods), "character_lm"]
     texts = ["transcripts", "little", "bible"]
     always = [

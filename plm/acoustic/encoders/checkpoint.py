@@ -55,7 +55,7 @@ class Checkpoint:
             raise ValueError(f"{key} is {value!r}")
         return value
 
-    def require(self, key: str, *allowed: object) -> None:
+    def expect(self, key: str, *allowed: object) -> None:
         """Refuse a variant of a family that its adapter does not compute. The first value is the default."""
         if (value := self.config.get(key, allowed[0])) not in allowed:
             raise InputError(f"{self.name}: its {key} is {value!r}, and an encoder needs {allowed[0]!r}")

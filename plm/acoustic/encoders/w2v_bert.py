@@ -27,9 +27,9 @@ class W2vBert(Stack):
         return depth * frames * width * (7 * width + 4 * checkpoint.number(cls.inner_key) + 2 * frames)
 
     def _build_front(self) -> None:
-        self.checkpoint.require("position_embeddings_type", "relative_key")
-        self.checkpoint.require("hidden_act", "swish", "silu")
-        self.checkpoint.require("feature_projection_input_dim", 2 * _BINS)
+        self.checkpoint.expect("position_embeddings_type", "relative_key")
+        self.checkpoint.expect("hidden_act", "swish", "silu")
+        self.checkpoint.expect("feature_projection_input_dim", 2 * _BINS)
         self.norm = self._norm("feature_projection.layer_norm", 2 * _BINS)
         self.projection = self._dense("feature_projection.projection", self.width, 2 * _BINS)
 

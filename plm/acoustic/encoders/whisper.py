@@ -42,7 +42,7 @@ class Whisper(Stack):
         return self.full_windows and FRAMES_PER_STAND_IN
 
     def _build_front(self) -> None:
-        self.checkpoint.require("activation_function", "gelu")
+        self.checkpoint.expect("activation_function", "gelu")
         self.bins = self.checkpoint.number("num_mel_bins")
         self.first = self._dense("conv1", self.width, self.bins, 3)
         self.second = self._fastest(self._dense("conv2", self.width, self.width, 3))

@@ -65,6 +65,7 @@ def test_no_name_or_path_of_an_earlier_release_reaches_the_folder_or_the_file(pl
     assert not holding(b"rosalia", model)
     assert json.loads((model / "acoustic/model.json").read_text("utf-8"))["training"] == {
         "options": {"encoder": "a local folder", "seed": 3},
+        "encoders": ["a local folder"],
         "skipped": {"train": {"a word that the lexicon lacks": 1, "no transcript": 1}},
         "history": [],
     }
