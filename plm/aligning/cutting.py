@@ -71,19 +71,30 @@ class Cutter:
             # A number that had no speech to take, such as a verse's, was not meant to be read.
             meant = sum(is_spelt[n] or n in found or n in unplaced for n in numbers)
             clause_starts = {first + n for n in sentence.clause_starts}
+            torn = self._options.torn_sentence if self._is_torn(found) else 0.0
             # Each word with no pronunciation stands alone.
             runs = [list(run) for _, run in groupby(numbers, key=lambda n: None if is_spelt[n] else n)]
             for run in runs if found else [list(numbers)]:
                 for part in self._parts(run, found, clause_starts):
-                    utterance = self._utterance(part, found, is_whole=len(part) >= meant)
+                    utterance = self._utterance(part, found, is_whole=len(part) >= meant, torn=torn)
                     fault = UNPRONOUNCEABLE if unplaced.issuperset(part) else utterance.fault
                     fault = HOLE if any(words[n] == HOLE_MARK for n in part) else fault
                     text = " ".join(words[n] for n in part)
                     yield replace(utterance, text=text, fault=fault, passage=sentence.passage)
             first = numbers.stop
 
-    def _utterance(self, part: Sequence[int], found: dict[int, Word], *, is_whole: bool) -> Segment:
-        said, doubt = [n for n in part if n in found], self._doubt(part, found)
+    def _is_torn(self, found: dict[int, Word]) -> bool:
+        """Tell whether a long pause in a sentence holds speech, which may be that of a misplaced part."""
+        return any(
+            found[b].begin - found[a].end > _LONG_PAUSE_SECONDS
+            and np.ptp(np.searchsorted(self._strays, (self._frames[a][-1], self._frames[b][0])))
+            for a, b in pairwise(found)
+        )
+
+    def _utterance(
+        self, part: Sequence[int], found: dict[int, Word], *, is_whole: bool, torn: float
+    ) -> Segment:
+        said, doubt = [n for n in part if n in found], self._doubt(part, found) + torn
         if not said:
             return Segment(0.0, 0.0, checked=False, timed=False, doubt=doubt, fault=NOT_SAID)
         words, (begin, end) = tuple(found[n] for n in said), self._span(said)

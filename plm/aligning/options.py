@@ -17,6 +17,7 @@ class AlignOptions:
     garbage: float = 3.0  # the cost of each frame of speech that the text lacks
     hesitation: float = 0.05  # of each blank frame inside a word, so that none reaches across a pause
     interruption: float = 8.0  # of leaving the text inside a sentence
+    torn_sentence: float = 0.0  # more doubt for all parts of one with other speech in a long pause
     word_skip: float = 6.0  # of each word that was not said
     sentence_skip: float = 10.0  # of a run of sentences that were not said
 

@@ -38,7 +38,8 @@ _DEV_EVERY = 20  # utterances; those held out only show how training goes
 _POOR_SHARE = 0.5  # of the audio: to keep less is worth a warning
 
 # A model of a few minutes doubts most true verses by more than the usual limit, and wrong ones by far more.
-_OPTIONS = AlignOptions(max_doubt=60.0)
+# So lenient a limit would pass half a verse that is matched to an introduction, and torn ones are dropped.
+_OPTIONS = AlignOptions(max_doubt=60.0, torn_sentence=60.0)
 _BLANK_PENALTY = 1.5
 
 
