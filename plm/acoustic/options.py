@@ -120,7 +120,7 @@ _PRETRAINED = AcousticOptions(
     hours=80,
     dropout=0.2,
     encoder="openai/whisper-small",
-    encoder_layers=6,  # later layers know more of Whisper's own languages, and less of the sounds
+    encoder_layers=6,  # later layers need the padding that this preset does without
 )
 
 PRESETS = {
