@@ -1,7 +1,8 @@
 """The pretrained encoders of one model, whose frames a network hears side by side."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import tee
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +32,7 @@ class JoinedEncoders(nn.Module):
 
     def frozen(self, utterances: Iterable[tuple[np.ndarray, int]]) -> Iterator[Tensor]:
         """Encode pairs of samples and a number of 20 ms frames, in order."""
-        copies = tee(utterances, len(self.members))
+        copies = forked(utterances, len(self.members))
         streams = [encoder.frozen(copy) for encoder, copy in zip(self.members, copies, strict=True)]
         return (self.at_rate(torch.cat(parts, 1)) for parts in zip(*streams, strict=True))
 
@@ -63,6 +64,22 @@ def load_encoders(
         layers, full_windows = [*map(int, member["layers"])], bool(member["full_windows"])
         encoders.append(open_encoder(own, layers, full_windows=full_windows, trainable=trainable))
     return JoinedEncoders(encoders, bool(coarse))
+
+
+def forked[Item](items: Iterable[Item], count: int) -> list[Iterator[Item]]:
+    """Do as `itertools.tee`, which frees its items only 57 at a time, and each may be an hour of audio."""
+    source, queues = iter(items), [deque[Item]() for _ in range(count)]
+
+    def fork(own: deque[Item]) -> Iterator[Item]:
+        while True:
+            for item in islice(source, 0 if own else 1):
+                for queue in queues:
+                    queue.append(item)
+            if not own:
+                return
+            yield own.popleft()
+
+    return [fork(queue) for queue in queues]
 
 
 def _subfolder(number: int) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
-from itertools import repeat, tee
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ from plm.acoustic.anonymous import OWN_DESCRIPTION
 from plm.acoustic.features import FRAME_SECONDS, fbank
 from plm.acoustic.forward import log_posteriors
 from plm.acoustic.frame_store import stored_frames
-from plm.acoustic.joined import JoinedEncoders, load_encoders
+from plm.acoustic.joined import JoinedEncoders, forked, load_encoders
 from plm.acoustic.network import STRIDE, Network, output_frames, subtract_mean
 from plm.acoustic.options import FeatureOptions, NetworkOptions
 from plm.acoustic.utterances import cut_audio
@@ -53,7 +53,7 @@ class AcousticModel:
         heard = ((key, subtract_mean(fbank(audible(one), self.features)), one) for key, one in utterances)
         encoded: Iterator[Tensor | None] = repeat(None)
         if self.encoders:
-            heard, ahead = tee(heard)
+            heard, ahead = forked(heard, 2)
             encoded = self.encoders.frozen((one, output_frames(len(features))) for _, features, one in ahead)
         inputs = ((key, features, own) for (key, features, _), own in zip(heard, encoded, strict=False))
         return log_posteriors(self.network, inputs)

@@ -10,17 +10,21 @@ from plm.acoustic.features import compute_features
 from plm.acoustic.options import FeatureOptions, acoustic_options
 
 
-@pytest.fixture(scope="session")
-def joined(tones, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("joined")
-    torch.manual_seed(0)
+def save_tiny_whisper(folder):
     sizes = {
         f"{part}_{name}": 2
         for part in ("encoder", "decoder")
         for name in ("layers", "attention_heads", "ffn_dim")
     }
-    whisper = transformers.WhisperConfig(d_model=16, init_std=0.2, **sizes)
-    transformers.WhisperForConditionalGeneration(whisper).save_pretrained(folder / "whisper")
+    config = transformers.WhisperConfig(d_model=16, init_std=0.2, **sizes)
+    transformers.WhisperForConditionalGeneration(config).save_pretrained(folder)
+
+
+@pytest.fixture(scope="session")
+def joined(tones, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("joined")
+    torch.manual_seed(0)
+    save_tiny_whisper(folder / "whisper")
     sizes = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 16}
     bert = transformers.Wav2Vec2BertConfig(initializer_range=0.2, **sizes)
     transformers.Wav2Vec2BertModel(bert).save_pretrained(folder / "bert")

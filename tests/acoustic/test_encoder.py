@@ -13,6 +13,7 @@ from plm.acoustic.options import FeatureOptions, acoustic_options
 from plm.acoustic.training import train_acoustic_model
 from plm.acoustic.utterances import cut_audio
 from plm.errors import InputError
+from tests.acoustic.joined import save_tiny_whisper
 from tests.faults import room_for
 
 
@@ -21,13 +22,7 @@ def encoders(tmp_path_factory):
     """Random models of two layers, saved as the hub's are."""
     folder = tmp_path_factory.mktemp("encoders")
     torch.manual_seed(0)
-    sizes = {
-        f"{part}_{name}": 2
-        for part in ("encoder", "decoder")
-        for name in ("layers", "attention_heads", "ffn_dim")
-    }
-    whisper = transformers.WhisperConfig(d_model=16, init_std=0.2, **sizes)
-    transformers.WhisperForConditionalGeneration(whisper).save_pretrained(folder / "whisper")
+    save_tiny_whisper(folder / "whisper")
     wav2vec2 = transformers.Wav2Vec2Config(
         hidden_size=16,
         num_hidden_layers=2,

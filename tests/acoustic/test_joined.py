@@ -1,5 +1,6 @@
 import json
 import shutil
+import weakref
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from plm.acoustic import training
 from plm.acoustic.encoders import Encoder, open_encoder
 from plm.acoustic.features import read_cuts
 from plm.acoustic.frame_store import forget_others, stored_frames
-from plm.acoustic.joined import JoinedEncoders
+from plm.acoustic.joined import JoinedEncoders, forked
 from plm.acoustic.loading import find_acoustic
 from plm.acoustic.model import load_acoustic_model
 from plm.acoustic.network import Centring, output_frames
@@ -149,6 +150,16 @@ def test_centring_removes_a_long_utterances_mean_and_little_of_a_short_ones():
     assert (centring.mean.item(), centring.deviation.item()) == (10, 2)
     assert centring(torch.full((25, 1), 14.0)).unique().tolist() == [1.0]
     assert centring(torch.full((25_000, 1), 14.0)).abs().max() < 0.01
+
+
+def test_forks_let_go_of_what_all_have_read():
+    first, second = forked((np.full(1, number) for number in range(20)), 2)
+    seen = []
+    for number, (one, other) in enumerate(zip(first, second, strict=True)):
+        assert one is other and one[0] == number
+        seen.append(weakref.ref(one))
+        assert all(earlier() is None for earlier in seen[:-3])
+    assert len(seen) == 20
 
 
 def test_one_encoder_and_a_list_do_not_go_together():
