@@ -9,6 +9,7 @@ import shutil
 from collections.abc import Iterator, Mapping
 from dataclasses import astuple, dataclass, replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +21,7 @@ from plm.files.formats import Format
 from plm.files.lines import read_lines
 from plm.pipeline.settings import Settings
 from plm.recipe import schedule
-from plm.recipe.experiment import UNTRANSCRIBED, Experiment
+from plm.recipe.experiment import HELD_OUT, UNTRANSCRIBED, Experiment
 from plm.recipe.learning import cuts_of, learning_task, train_further
 from plm.recipe.pseudo_labels import label, read_labels, select, write_labels
 from plm.recipe.schedule import Outcome, choose, is_gaining
@@ -110,6 +111,7 @@ def tasks(exp: Experiment) -> Iterator[Task]:
                 partial(_label, one),
                 [
                     *decoding,
+                    exp.speech_digest("test"),
                     exp.speech_digest(UNTRANSCRIBED),
                     teacher.acoustic,
                     teacher.settings,
@@ -118,7 +120,7 @@ def tasks(exp: Experiment) -> Iterator[Task]:
                 [one.labels],
                 {"keep": one.plan.keep, "doubt": one.plan.doubt},
                 kept_on_upgrade=True,
-                derived=[exp.features("dev"), exp.features(UNTRANSCRIBED)],
+                derived=[*map(exp.features, (*HELD_OUT, UNTRANSCRIBED))],
                 heavy=True,
                 is_needed=one.is_due,
             )
@@ -202,9 +204,15 @@ def _tuned(system: System, posteriors: Mapping[str, np.ndarray]) -> tuple[Settin
 
 
 def _label(one: Round) -> None:
+    from plm.recipe.held_out_speech import HeldOutSpeech
+
+    found = _posteriors(one.teacher, "dev", "test", UNTRANSCRIBED)
+    heard = list(next(found))
     with one.teacher.system().decoder(one.teacher.settings) as decoder:
+        held_out = HeldOutSpeech((scores for _, scores in chain(heard, next(found))), decoder.tokens)
         dev, labels = (
-            [*label(decoder, found, task_cores())] for found in _posteriors(one.teacher, "dev", UNTRANSCRIBED)
+            [*label(decoder, posteriors, task_cores())]
+            for posteriors in (heard, held_out.leave_out(next(found)))
         )
     write_labels(one.labels, select(labels, dev, one.plan))
 

@@ -14,7 +14,9 @@ from plm.cli.main import main
 from plm.corpora.prepare import CorpusOptions, split_corpus
 from plm.lexicon.entries import read_lexicon
 from plm.ngram.load import load_trie
-from plm.recipe import final_model, schedule
+from plm.recipe import final_model, rounds, schedule
+from plm.recipe.experiment import HELD_OUT, UNTRANSCRIBED
+from plm.recipe.learning import cuts_of
 from plm.recipe.pseudo_labels import read_labels
 from plm.recipe.settings import read_recipe
 from plm.recipe.stages import stage_tasks
@@ -66,6 +68,14 @@ def test_a_student_learns_the_new_speech_alone_with_its_new_words(project):
     teacher = float(re.search(r"Self-training took dev WER from ([\d.]+)", results)[1])
     assert float(re.search(r"fused +\| +([\d.]+)", results)[1]) <= teacher
     assert not (exp.rounds / str(len(schedule.ROUNDS))).exists()  # tones are soon learnt
+
+
+def test_held_out_speech_that_stage_1_did_not_know_gets_no_label(project, tmp_path):
+    exp = experiment(shutil.copytree(project, tmp_path / "moved"))
+    for split in HELD_OUT:
+        shutil.copyfile(cuts_of(exp, split), cuts_of(exp, UNTRANSCRIBED))
+        rounds._label(first := rounds.Round(exp, 1))
+        assert not read_labels(first.labels)[0]
 
 
 def test_the_exported_model_has_learnt_what_the_scored_one_has_not(project):
