@@ -9,7 +9,7 @@ from itertools import groupby, pairwise
 import numpy as np
 
 from plm.aligning.edges import Spike, find_edges
-from plm.aligning.graph import GARBAGE, TextGraph
+from plm.aligning.graph import FEWEST_PHONES, GARBAGE, TextGraph
 from plm.aligning.options import AlignOptions
 from plm.aligning.script import Sentence
 from plm.aligning.spectra import Spectra
@@ -29,7 +29,6 @@ _LAST_PHONE_SECONDS = 0.08  # with no sound to go by, a word lasts this long aft
 _LONG_PAUSE_SECONDS = 3.0  # perhaps music; no utterance spans one
 _CLEAR_PAUSE_SECONDS = 0.5  # a shorter one may lie inside a number
 _PUNCTUATION_SECONDS = 0.3  # what punctuation adds to a pause as a place to cut
-_FEWEST_PHONES = 8  # fewer can be found in any speech
 _ALLOWANCE = 1.5  # the cost for each phone that raises no doubt
 
 
@@ -101,7 +100,7 @@ class Cutter:
         faults = {
             UNPRONOUNCEABLE: not all(word.phones for word in words),
             DOUBTFUL: doubt > self._options.max_doubt,
-            SCRAP: not is_whole and sum(len(word.phones) for word in words) < _FEWEST_PHONES,
+            SCRAP: not is_whole and sum(len(word.phones) for word in words) < FEWEST_PHONES,
             TOO_LONG: end - begin > self._options.max_seconds,
         }
         fault = next((fault for fault, holds in faults.items() if holds), "")

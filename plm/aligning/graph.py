@@ -15,6 +15,7 @@ Spelling = Sequence[tuple[int, int, int]]
 END = -1
 
 SPACE, GARBAGE = -1, -2  # labels beside the tokens: a blank or word boundary, and anything at all
+FEWEST_PHONES = 8  # fewer can be found in any speech
 
 _STAGE_WORDS = 40  # a longer sentence may be skipped in parts
 _FURTHER_SKIP = 0.5  # the cost of each stage in a skip

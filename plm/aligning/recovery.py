@@ -1,22 +1,24 @@
 """Finding the words that were said, but that the model heard so badly that the search passed them over.
 
 The search's costs suit a good model. A second search is lenient, and would put any text on any speech. So a
-sentence that only it finds is believed if it fits its place better than its own tokens do in other orders,
-and if the model is weak enough to have missed it.
+sentence that only it finds is believed if it is found whole, accounts for the speech in its place, and fits
+there better than its own tokens do in other orders, and if the model is weak enough to have missed it.
 """
 
 from itertools import pairwise
 
 import numpy as np
 
-from plm.aligning.graph import GARBAGE, TextGraph
+from plm.aligning.graph import FEWEST_PHONES, GARBAGE, TextGraph
 from plm.aligning.options import AlignOptions
 from plm.aligning.viterbi import best_states
 from plm.jit import jit
 
 _REWARD = 5.0  # for each token that the lenient search places
 _DECOYS = 8  # read forwards, and as many backwards
-_MARGIN = 2.0  # in standard deviations of the decoys' costs, and one more where all the rest was found
+_MARGIN = 2.5  # in standard deviations of the decoys' costs
+_WHOLE = 0.9  # the share of its words that must be placed
+_MOST_SPEECH = 1.1  # frames for each of its tokens; a model misses a sentence by hearing too little
 _MISHEARD, _DOUBT_TOKENS = 0.2, 5  # a good model mishears under this share of the tokens, less so many
 _SLACK_FRAMES = 50  # on each side of a sentence, where its decoys may go too
 _OUTSIDE = 1  # a state that matches any speech and belongs to no word
@@ -34,7 +36,7 @@ def find_path(text: TextGraph, costs: np.ndarray, blank: int, options: AlignOpti
 
     rewarding = graph._replace(cost=graph.cost - _REWARD * is_token[graph.target])
     lenient = best_states(rewarding, costs, options.beam)
-    refused = _refused(text, word, lost, lenient, costs, _margin(text, word, path, costs))
+    refused = _refused(text, word, lost, lenient, costs, options, _is_weak(text, word, path, costs))
     lenient[np.isin(text.word[lenient], refused)] = _OUTSIDE
 
     # Wherever the two paths meet, either may go on from the other.
@@ -43,7 +45,20 @@ def find_path(text: TextGraph, costs: np.ndarray, blank: int, options: AlignOpti
         before, after = (set(word[one[begin:end]].tolist()) - {-1} for one in (path, lenient))
         if len(after) > len(before):
             path[begin:end] = lenient[begin:end]
+
+    # A word or two of a sentence that is otherwise lost are there by chance.
+    tokens = np.bincount(graph.stage[path[_spikes(word, path)]], minlength=graph.stage[-1] + 1)
+    is_chance = (tokens < FEWEST_PHONES) & (_placed(text, word, path) < 0.5)
+    path[is_chance[graph.stage[path]] & (text.word[path] >= 0)] = _OUTSIDE
     return path
+
+
+def _placed(text: TextGraph, word: np.ndarray, path: np.ndarray) -> np.ndarray:
+    """Return the share of each stage's spelt words that are on a path, which is 1 if it has none."""
+    words, states = np.unique(word, return_index=True)
+    stages, size = text.graph.stage[states[1:]], text.graph.stage[-1] + 1
+    lost = np.bincount(stages, ~np.isin(words[1:], word[path]), size)
+    return 1 - lost / np.maximum(np.bincount(stages, minlength=size), 1)
 
 
 def _spikes(word: np.ndarray, path: np.ndarray) -> np.ndarray:
@@ -51,32 +66,32 @@ def _spikes(word: np.ndarray, path: np.ndarray) -> np.ndarray:
     return np.flatnonzero((word[path] >= 0) & (np.diff(path, prepend=-1) != 0))
 
 
-def _margin(text: TextGraph, word: np.ndarray, path: np.ndarray, costs: np.ndarray) -> float:
-    """Return by how much a sentence must beat its decoys. A model that hears the rest well missed none."""
+def _is_weak(text: TextGraph, word: np.ndarray, path: np.ndarray, costs: np.ndarray) -> bool:
+    """Tell whether the model may have missed a sentence. One that hears the rest well missed none."""
     spikes = _spikes(word, path)
     misheard = np.count_nonzero(costs[spikes, text.graph.column[path[spikes]]])
-    if misheard + _DOUBT_TOKENS < _MISHEARD * len(spikes):
-        return np.inf
-    return _MARGIN + len(np.unique(word[path[spikes]])) / (text.word.max() + 1)
+    return bool(misheard + _DOUBT_TOKENS >= _MISHEARD * len(spikes))
 
 
 def _refused(
-    text: TextGraph, word: np.ndarray, lost: np.ndarray, path: np.ndarray, costs: np.ndarray, margin: float
-) -> np.ndarray:
+    text: TextGraph, word: np.ndarray, lost: np.ndarray, path: np.ndarray, costs: np.ndarray,
+    options: AlignOptions, is_weak: bool,
+) -> np.ndarray:  # fmt: skip
     """Return those of the `lost` words whose place on the lenient `path` is not to be believed."""
     stage = np.zeros(text.word.max() + 1, int)  # of each word
     stage[text.word[text.word >= 0]] = text.graph.stage[text.word >= 0]
     is_trusted = 2 * np.bincount(stage[lost], minlength=stage[-1] + 1) <= np.bincount(stage)
 
-    spikes = _spikes(word, path)
+    spikes, placed = _spikes(word, path), _placed(text, word, path)
     stages, firsts = np.unique(text.graph.stage[path[spikes]], return_index=True)
     limits = np.concatenate(([-1], spikes, [len(path)]))
     for one, (first, stop) in zip(stages, pairwise([*firsts, len(spikes)]), strict=True):
-        if not is_trusted[one] and margin < np.inf:
+        if not is_trusted[one] and is_weak and placed[one] >= _WHOLE:
             own = spikes[first:stop]
             begin = max(own[0] - _SLACK_FRAMES, limits[first] + 1)
             end = min(own[-1] + 1 + _SLACK_FRAMES, limits[stop + 1])
-            is_trusted[one] = _beats_decoys(text.graph.column[path[own]], costs[begin:end], margin)
+            is_enough = costs[begin:end, 0].sum() <= _MOST_SPEECH * options.garbage * len(own)
+            is_trusted[one] = is_enough and _beats_decoys(text.graph.column[path[own]], costs[begin:end])
 
     # Between two words that were heard, any speech may be that of a word with no spelling.
     gains = _REWARD - costs[spikes, text.graph.column[path[spikes]]]
@@ -87,7 +102,7 @@ def _refused(
     return np.union1d(rivalled, lost[~is_trusted[stage[lost]]])
 
 
-def _beats_decoys(columns: np.ndarray, costs: np.ndarray, margin: float) -> bool:
+def _beats_decoys(columns: np.ndarray, costs: np.ndarray) -> bool:
     """The decoys are rotations, which keep the tokens and the syllables that any text would have."""
     shifts = np.linspace(0.25, 0.75, _DECOYS) * len(columns)
     decoys = [
@@ -95,7 +110,7 @@ def _beats_decoys(columns: np.ndarray, costs: np.ndarray, margin: float) -> bool
         for order in (columns, columns[::-1])
         for shift in shifts
     ]
-    return bool(_chain_cost(columns, costs) < np.mean(decoys) - margin * np.std(decoys))
+    return bool(_chain_cost(columns, costs) < np.mean(decoys) - _MARGIN * np.std(decoys))
 
 
 @jit

@@ -139,6 +139,17 @@ def test_tokens_of_any_script_have_sounds():
     assert {symbol: sounds_of(symbol) for symbol in expected} == expected
 
 
+def test_a_lone_utterance_seldom_gives_times_to_another_text():
+    rng, aligner, timed = random.Random(0), Aligner(Model()), 0
+    for _ in range(100):
+        said = "".join(some_words(rng, rng.randint(3, 10)))
+        best = [token for letter in said for token in (TOKENS.symbols.index(letter), 0, 0, 0)]
+        scores = np.where(np.arange(len(TOKENS)) == np.array(best)[:, None], 0, -6).astype(np.float32)
+        other = ["".join(rng.choices("aimnst", k=rng.randint(2, 6))) for _ in range(rng.randint(4, 10))]
+        timed += bool(aligner.from_posteriors(scores, " ".join(other)).words)
+    assert timed < 15  # with six letters, some words are there by chance
+
+
 def test_a_badly_heard_sentence_is_found_and_another_in_its_place_is_not():
     rng = random.Random(0)
     said, other = some_words(rng, 12), some_words(rng, 12)
