@@ -1,7 +1,7 @@
 """From a recording and its text to timed words and training utterances."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,7 +13,7 @@ from plm.acoustic.interface import Acoustic
 from plm.acoustic.long_audio import sample_blocks, speech_posteriors
 from plm.acoustic.posteriors import as_log_scores
 from plm.aligning.cutting import Cutter
-from plm.aligning.graph import TextGraph, build_graph, frame_costs
+from plm.aligning.graph import Spelling, TextGraph, build_graph, frame_costs
 from plm.aligning.options import UNKNOWN_LANGUAGE, AlignOptions
 from plm.aligning.recovery import find_path
 from plm.aligning.script import TextError, as_passages, read_aloud
@@ -113,10 +113,14 @@ class Aligner:
         spelt = [[spellings[word] for word in sentence.words] for sentence in sentences]
         graph = build_graph(spelt, tokens.blank, self.options)
         costs, duration, spectra = hear(graph)
-        path = find_path(graph, costs, tokens.blank, self.options)
+        path = self._search(spelt, graph, costs)
         step, span = self.acoustic.frame_seconds, (offset, offset + duration)
         cutter = Cutter(graph, path, costs, tokens, step, span, self.options, spectra)
         return Alignment(list(cutter.utterances(sentences, unspelt)), duration)
+
+    def _search(self, spelt: Sequence[Sequence[Spelling]], text: TextGraph, costs: np.ndarray) -> np.ndarray:
+        """Return the state at each frame. `text` is the graph of the sentences in `spelt`."""
+        return find_path(text, costs, self.acoustic.tokens.blank, self.options)
 
     def _costs(self, scores: np.ndarray, graph: TextGraph) -> np.ndarray:
         return frame_costs(scores, self.acoustic.tokens, graph.labels, self.options)

@@ -128,6 +128,18 @@ def test_from_an_audio_bible_alone_to_a_model(plm, foreign):
     assert "starting" not in plm("train", ".", "--nj", 1)[2]
 
 
+@pytest.mark.parametrize("is_alone", [True, False])
+def test_another_books_text_stops_the_run(plm, foreign, toy_recipe, is_alone):
+    rng = np.random.default_rng(0)
+    read_aloud(Path("read/story.wav"), 25, rng)
+    Path("read/story.txt").write_text("".join(f"{' '.join(rng.choice(WORDS, 5))}\n" for _ in range(25)))
+    corpus = "" if is_alone else f'corpus_dir = "{(toy_recipe / "speech files").as_posix()}"'
+    settings(f'audio_bible = "read"\n{corpus}')
+    status, _, err = plm("train", ".", "--nj", 1)
+    assert status == 1 and "another book or language" in err.splitlines()[-1]
+    assert Path("exp/aligned/aligner").exists() != is_alone and not Path("exp/data/train").exists()
+
+
 def test_long_recordings_are_a_corpus(plm, foreign):
     truth = read_aloud(Path("stories/long.wav"), 55, np.random.default_rng(1))
     Path("stories/long.txt").write_text("".join(f"{text.capitalize()}.\n" for text in truth) + "Kaka xxx.\n")

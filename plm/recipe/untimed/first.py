@@ -5,14 +5,14 @@ import math
 from collections.abc import Iterator
 from statistics import fmean
 
-from plm.aligning.batch import Aligned, Job, align_recording, write_results
+from plm.aligning.batch import Aligned, Job, write_results
 from plm.aligning.options import AlignOptions
 from plm.corpora.corpus import Record
 from plm.errors import InputError
 from plm.progress import Progress
 from plm.recipe.experiment import Experiment
 from plm.recipe.untimed.plan import Plan, corpus_of, renamed
-from plm.recipe.untimed.weak_models import EagerModel, drop_incomplete
+from plm.recipe.untimed.weak_models import EagerModel
 from plm.tasks.digests import digest_of
 from plm.tasks.task import task_cores
 
@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 
 _PATIENCE = 3  # it hears at most this many times the speech that it should find
 _LEAST_SECONDS = 180  # that it hears of a recording; it takes no more if there are many, for their voices
+_TRIAL_SECONDS, _TRIAL_RECORDINGS = 900, 5  # it gives up on a wrong text once it has heard so much
 
 # Another language's model doubts every sentence, so they are ranked instead.
 _OPTIONS = AlignOptions(max_doubt=math.inf)
@@ -30,8 +31,8 @@ _BLANK_PENALTY = 3.0
 def align_first(exp: Experiment, plan: Plan) -> None:
     import torch
 
-    from plm.aligning.aligner import Aligner
     from plm.pipeline.bundle import open_model
+    from plm.recipe.untimed.checking import CheckingAligner, Fit
 
     torch.set_num_threads(task_cores())
     options, normaliser = exp.recipe.aligning, exp.aligned.orthography.read()
@@ -40,20 +41,30 @@ def align_first(exp: Experiment, plan: Plan) -> None:
     except InputError as error:
         raise InputError(f"{error}; aligning.model may name any other CTC model") from error
     acoustic = EagerModel(model.acoustic, _BLANK_PENALTY)
-    aligner = Aligner(acoustic, lexicon=model.lexicon, normaliser=normaliser, options=_OPTIONS)
+    aligner = CheckingAligner(acoustic, lexicon=model.lexicon, normaliser=normaliser, options=_OPTIONS)
     wanted, heard, found, progress = 60 * options.minutes, 0.0, 0.0, Progress(log)
-    results, jobs = list[Aligned](), list[Job]()
+    results, jobs, fit = list[Aligned](), list[Job](), Fit()
     for job in _samples(plan, _PATIENCE * wanted):
-        results.append(result := drop_incomplete(align_recording(aligner, job)))
+        result, own = aligner.align_checked(job)
+        results.append(result)
         jobs.append(job)
+        fit += own
         heard += job.stretches[0][0]["duration"]
         found += _KEPT_SHARE * sum(record["duration"] for record in result["kept"])
         if (done := max(found, heard / _PATIENCE) / wanted) >= 1:
             break
+        if fit.is_wrong and heard >= _TRIAL_SECONDS and len(jobs) >= _TRIAL_RECORDINGS:
+            break
         progress("found %.1f minutes of speech", found / 60, done=done)
+    advice = "check that it is what was read, or set aligning.model to one that knows more languages"
+    if fit.is_wrong:
+        places = ", ".join(str(source.path) for source in plan.sources)
+        raise InputError(
+            f"{places}: in {heard / 60:.0f} minutes, {options.model} hears the text no better than its words "
+            f"in reverse order, so it may be of another book or language; {advice}"
+        )
     if not found:
         faults = [fault for result in results for fault in result["faults"]]
-        advice = "check that it is what was read, or set aligning.model to one that knows more languages"
         raise InputError(faults[0] if faults else f"{options.model} found none of the text; {advice}")
     costs = sorted(_cost(record) for result in results for record in result["kept"])
     most = costs[int(_KEPT_SHARE * len(costs))]

@@ -12,7 +12,7 @@ from string import ascii_lowercase
 
 from plm.acoustic.loading import open_acoustic
 from plm.acoustic.options import CUTS, AcousticOptions, acoustic_options
-from plm.aligning.batch import Aligned, align_recording, write_results
+from plm.aligning.batch import Aligned, write_results
 from plm.aligning.options import AlignOptions
 from plm.aligning.spellings import TokenSpeller
 from plm.corpora.corpus import Record
@@ -21,11 +21,11 @@ from plm.errors import InputError
 from plm.lexicon.entries import Lexicon
 from plm.progress import Progress
 from plm.recipe.experiment import Experiment
-from plm.recipe.untimed.files import read_alignment
+from plm.recipe.untimed.files import BIBLE_FOLDER, read_alignment
 from plm.recipe.untimed.options import AligningOptions
 from plm.recipe.untimed.plan import Plan, Source, corpus_of, seconds_of
 from plm.recipe.untimed.settling import Edges
-from plm.recipe.untimed.weak_models import EagerModel, drop_incomplete
+from plm.recipe.untimed.weak_models import EagerModel
 from plm.tasks.task import task_cores
 from plm.tasks.torchrun import share_of_cores
 from plm.text.symbols import BOUNDARY
@@ -101,22 +101,28 @@ def train_aligner(exp: Experiment, plan: Plan) -> None:
 def align_source(exp: Experiment, source: Source) -> None:
     import torch
 
-    from plm.aligning.aligner import Aligner
+    from plm.recipe.untimed.checking import CheckingAligner, Fit
 
     torch.set_num_threads(task_cores())
     out, seconds, progress = exp.aligned.corpus(source.name), seconds_of(source.jobs), Progress(log)
     acoustic = EagerModel(open_acoustic(exp.aligned.model), _BLANK_PENALTY)
-    aligner = Aligner(acoustic, normaliser=exp.aligned.orthography.read(), options=_OPTIONS)
+    aligner = CheckingAligner(acoustic, normaliser=exp.aligned.orthography.read(), options=_OPTIONS)
     earlier = Edges.of_alignment(out)
 
     def results() -> Iterator[Aligned]:
-        heard = 0.0
+        heard, fit = 0.0, Fit()
         for job in source.jobs:
-            result = drop_incomplete(align_recording(aligner, job))
+            result, own = aligner.align_checked(job)
+            fit += own
             result["kept"] = list(map(earlier.settle, result["kept"]))
             yield result
             heard += seconds_of([job])
             progress("aligned %.1f hours", heard / 3600, done=heard / seconds)
+        if fit.is_wrong and source.name == BIBLE_FOLDER:  # a corpus may do without its long recordings
+            raise InputError(
+                f"{source.path}: the text fits the audio no better than its words in reverse order, so it "
+                "may be of another book or language; give the text that was read"
+            )
 
     outcome = write_results(corpus_of(source.path, source.jobs), results(), out, (), [])
     for fault in outcome.faults:

@@ -1,6 +1,6 @@
 """Aligning with a weak acoustic model, whose high doubts say more about it than about the text."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from plm.acoustic.interface import Acoustic
 from plm.acoustic.posteriors import log_softmax
 from plm.aligning.batch import Aligned
 from plm.aligning.cutting import DOUBTFUL
+from plm.corpora.corpus import Record
 
 
 class EagerModel:
@@ -32,13 +33,17 @@ class EagerModel:
 
 def drop_incomplete(result: Aligned) -> Aligned:
     """Drop the utterances with a word that was not found, which a lenient limit on doubt lets through."""
+    return drop(result, DOUBTFUL, lambda one: len(one["alignment"]["word"]) != len(one["text"].split()))
+
+
+def drop(result: Aligned, reason: str, is_unfit: Callable[[Record], bool]) -> Aligned:
     kept = []
     for one in result["kept"]:
-        if len(one["alignment"]["word"]) == len(one["text"].split()):
+        if not is_unfit(one):
             kept.append(one)
             continue
         place = one["id"], one["recording_id"], one["custom"].get("verse", "")
         times = one["start"], round(one["start"] + one["duration"], 3)
-        result["dropped"].append([*place, *times, one["custom"]["doubt"], DOUBTFUL, one["text"]])
+        result["dropped"].append([*place, *times, one["custom"]["doubt"], reason, one["text"]])
     result["kept"] = kept
     return result
