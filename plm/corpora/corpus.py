@@ -26,6 +26,7 @@ REPEATED = "repeats of an utterance that is listed already"
 UNUSED_RECORDING = "recordings that no transcript names"
 
 END_TOLERANCE = 0.5  # seconds by which a segment may overrun its recording and be cut, as in Kaldi
+TOUCHING_SECONDS = 0.1  # two stretches may share this much and be different speech, since times are not exact
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,18 @@
 """A recipe's corpus, from settings alone, as Lhotse manifests for train, dev and test."""
 
+import hashlib
 import logging
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from plm.audio.files import is_audio
 from plm.corpora import common_voice, kaldi, manifests
-from plm.corpora.corpus import Corpus, ReadOptions, Record, describe
+from plm.corpora.corpus import TOUCHING_SECONDS, Corpus, ReadOptions, Record, describe
 from plm.corpora.listing import is_alignment
 from plm.corpora.speech import Cutting, read_corpus
 from plm.corpora.splits import SplitOptions, draw_splits
@@ -93,7 +96,11 @@ def split_corpus(
             splits[name] = [record for record in splits[name] if record["text"] not in guessed]
         if not splits[name]:
             raise InputError(f"{corpus_dir}: too few {options.groups} for a {name} set; add recordings")
-    held_out = splits["dev"] + splits["test"]
+    held_out = [
+        (_file(corpora.get(name, corpora["train"]), one), one)
+        for name in ("dev", "test")
+        for one in splits[name]
+    ]
     for number, source in enumerate(more, 1):
         corpus = _read_included(source, ReadOptions(tiers=options.tiers), options, normaliser, cut=cut)
         on_read(corpus)
@@ -210,11 +217,29 @@ def _spell_numbers(corpus: Corpus, normaliser: Normaliser) -> set[str]:
     return set(guessed)
 
 
-def _drop_held_out(corpus: Corpus, held_out: Sequence[Record]) -> None:
-    sentences = {record["text"] for record in held_out}
+def _file(corpus: Corpus, record: Record) -> Path:
+    return Path(corpus.recordings[record["recording_id"]]["sources"][0]["source"])
+
+
+def _content(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
+
+
+def _drop_held_out(corpus: Corpus, held_out: Sequence[tuple[Path, Record]]) -> None:
+    """`held_out` has each utterance with its sound file, which `corpus` may have too and cut otherwise."""
+    sentences, sizes = {one["text"] for _, one in held_out}, {file.stat().st_size for file, _ in held_out}
+    digest, spans = cache(_content), defaultdict[bytes, list[tuple[float, float]]](list)
+    for file, record in held_out:
+        spans[digest(file)].append((record["start"], record["start"] + record["duration"]))
     for key, record in list(corpus.supervisions.items()):
+        file, begin, stop = _file(corpus, record), record["start"], record["start"] + record["duration"]
         if record["text"] in sentences:
             corpus.drop(key, "dev or test has the same sentence")
+        elif file.stat().st_size in sizes and any(
+            min(end, stop) - max(start, begin) > TOUCHING_SECONDS for start, end in spans[digest(file)]
+        ):
+            corpus.drop(key, "dev or test has some of the same speech")
 
 
 def _drop_digits(corpus: Corpus, normaliser: Normaliser) -> None:

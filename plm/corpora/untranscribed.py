@@ -18,7 +18,7 @@ from plm.audio.sound import Sound
 from plm.audio.speech_detection import find_speech
 from plm.audio.voices import find_voices
 from plm.corpora import kaldi, manifests
-from plm.corpora.corpus import Corpus, ReadOptions, Record
+from plm.corpora.corpus import TOUCHING_SECONDS, Corpus, ReadOptions, Record
 from plm.errors import InputError
 from plm.files.folders import find_files
 from plm.progress import Progress
@@ -28,7 +28,6 @@ log = logging.getLogger(__name__)
 
 _RATE = 16000
 _LONGEST_SECONDS = 60.0  # a listed segment that is longer is cut at its pauses, as a recording is
-_TOUCHING_SECONDS = 0.1  # a stretch may share this much with a transcribed one, whose times are not exact
 _SHORTEST_REST_SECONDS = 1.0  # less than this beside a transcribed stretch is only its margin
 
 Digest = Callable[[Path], str | None]
@@ -76,7 +75,9 @@ def find_untranscribed(
     sources: dict[str, _Source] = {}
     for source in (source for place in places for source in _read_place(place, corpus)):
         first = sources.setdefault(_content(source.record, digest), source)
-        if first is not source and first.listed:
+        if not source.listed:
+            first.listed.clear()
+        elif first is not source and first.listed:
             for channels, spans in source.listed.items():
                 first.listed[channels] += spans
     utterances = [
@@ -199,14 +200,14 @@ def _speech(blocks: Iterable[np.ndarray], listed: Sequence[Span] | None) -> list
         for one in pieces
         for span in long or [Span(0, math.inf)]
     )
-    return short + [span for span in cut if span.end - span.start > _TOUCHING_SECONDS]
+    return short + [span for span in cut if span.end - span.start > TOUCHING_SECONDS]
 
 
 def _without(spans: Iterable[Span], taken: Sequence[Span]) -> Iterator[Span]:
     starts, ends = np.array(sorted(taken)).reshape(-1, 2).T
     for span in spans:
         shared = np.minimum(ends, span.end) - np.maximum(starts, span.start)
-        inside = (shared > _TOUCHING_SECONDS) | (
+        inside = (shared > TOUCHING_SECONDS) | (
             shared >= np.minimum(ends - starts, span.end - span.start) / 2
         )
         if not inside.any():

@@ -156,6 +156,20 @@ def test_more_speech_is_trained_on_and_changes_no_held_out_set(tmp_path):
     assert len({s["id"] for s in after["train"][1]}) == len(before["train"][1]) + len(added)
 
 
+def test_more_speech_loses_what_is_held_out_of_a_copy_that_is_cut_otherwise(tmp_path):
+    for folder, spans in (("own", [(n, n + 1) for n in range(10)]), ("more", [(n, n + 2) for n in range(9)])):
+        record(tmp_path / folder / "story.wav", 10)
+        names = [folder + letter for letter in "abcdefghij"[: len(spans)]]
+        (tmp_path / folder / "wav.scp").write_text("story story.wav\n")
+        (tmp_path / folder / "text").write_text("".join(f"{name} {name}\n" for name in names))
+        rows = (f"{name} story {start} {end}\n" for name, (start, end) in zip(names, spans, strict=True))
+        (tmp_path / folder / "segments").write_text("".join(rows))
+    splits = split_corpus(tmp_path / "own", CorpusOptions(), SWAHILI, [tmp_path / "more"])
+    held = {one["start"] for name in ("dev", "test") for one in splits[name][1]}
+    added = {one["start"] for one in splits["train"][1] if one["text"].startswith("more")}
+    assert len(held) == 2 and added == set(range(9)) - held - {start - 1 for start in held}
+
+
 def test_too_few_sentences_to_split(kaldi):
     with pytest.raises(InputError, match="too few different sentences"):
         split_corpus(kaldi.parent, CorpusOptions(), SWAHILI)

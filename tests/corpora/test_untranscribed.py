@@ -80,6 +80,8 @@ def test_listed_segments_are_kept_and_their_text_is_not(tmp_path, find):
     found = find("kaldi")
     assert times(found) == [(1, 3), (2, 8)]
     assert {one["text"] for one in found.supervisions.values()} == {""}
+    for names in (("kaldi", "kaldi/new.wav"), ("kaldi/new.wav", "kaldi")):
+        assert times(find(*names)) == [(1, 3), (1, 3), (5, 7)]  # a recording that is named is heard whole
 
 
 def test_unreadable_files_and_silence_are_counted(tmp_path, find):
