@@ -101,6 +101,12 @@ download_once() {
   rm -rf -- "$aside"
 }
 
+# download_whole NAME FUNCTION DIR: download_once for a script that makes one folder.
+download_whole() {
+  [[ $# -eq 3 && $3 != -* ]] || die "usage: $0 DIR"
+  download_once "$3" "$1" "$2"
+}
+
 # download_parts DIR [speech|bible]: download_once for the script's functions of those names, or for one.
 download_parts() {
   local part

@@ -22,5 +22,4 @@ demo() {
   python3 -m zipfile -e ../bible.zip bible 2>/dev/null || unreachable "$bible_url"
 }
 
-[[ $# -eq 1 && $1 != -* ]] || die "usage: $0 DIR"
-download_once "$1" demo_spanish demo
+download_whole demo_spanish demo "$@"

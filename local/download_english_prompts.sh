@@ -10,5 +10,4 @@ prompts() {
     die "apt cannot supply the packages here; run this on Debian or Ubuntu"
 }
 
-[[ $# -eq 1 && $1 != -* ]] || die "usage: $0 DIR"
-download_once "$1" english_prompts prompts
+download_whole english_prompts prompts "$@"

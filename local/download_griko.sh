@@ -10,5 +10,4 @@ speech() {
     all/wavs all/transcriptions
 }
 
-[[ $# -eq 1 && $1 != -* ]] || die "usage: $0 DIR"
-download_once "$1" griko speech
+download_whole griko speech "$@"

@@ -10,5 +10,4 @@ speech() {
     full_corpus_newsplit/train full_corpus_newsplit/dev
 }
 
-[[ $# -eq 1 && $1 != -* ]] || die "usage: $0 DIR"
-download_once "$1" mboshi speech
+download_whole mboshi speech "$@"
