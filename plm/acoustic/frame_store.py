@@ -7,8 +7,8 @@ least and its greatest value in the utterance. The files are scratch: one that d
 
 import hashlib
 import logging
-from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict, deque
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -32,6 +32,7 @@ from plm.tasks.torchrun import rank, world_size
 log = logging.getLogger(__name__)
 
 _SUFFIX = ".safetensors"
+_PROBED = "probed.txt"  # names the files that the last probe read
 _GPU_SHARE = 0.5  # frames stay on a GPU while less than this share of its memory is in use
 
 
@@ -64,7 +65,7 @@ def stored_frames(store: Path, encoders: JoinedEncoders, cuts: Sequence[MonoCut]
     """Find each cut's frames in the folder `store`, after encoding those that it lacks."""
     digests, frames = [*map(_digest, cuts)], [StoredFrames([]) for _ in cuts]
     for encoder in encoders.members:
-        name = f"{encoder.identity}-{40 if encoders.coarse else 20}ms{_SUFFIX}"
+        name = _name(encoders, encoder)
         paths = [store / digest[:2] / f"{digest}-{name}" for digest in digests]
         wanted = [*dict(zip(paths, cuts, strict=True)).items()]
         if world_size() > 1:  # each process does its share first, and then finds most of the rest done
@@ -75,12 +76,47 @@ def stored_frames(store: Path, encoders: JoinedEncoders, cuts: Sequence[MonoCut]
     return frames
 
 
-def forget_others(store: Path, manifests: Iterable[Path]) -> None:
-    """Remove the frames of all utterances but those in these manifests from `compute_features`."""
-    kept = {_digest(cut) for manifest in manifests for cut in read_cuts(manifest)[0]}
+def note_probed(store: Path, frames: Iterable[StoredFrames]) -> None:
+    """Note what the probe has read. The next training tries those layers again, though no model has them."""
+    names = {path.name for one in frames for path, _ in one.layers}
+    with atomic_path(store / _PROBED, scratch=True) as aside:
+        aside.write_text("\n".join(sorted(names)), encoding="utf-8")
+
+
+def forget_others(
+    store: Path, manifests: Iterable[Path], used: Iterable[JoinedEncoders], *, probes: bool
+) -> None:
+    """Keep only the `used` encoders' layers, for the utterances of these manifests from `compute_features`.
+
+    With `probes`, what the last probe read of them stays too. Nothing may use the store meanwhile.
+    """
+    digests = {_digest(cut) for manifest in manifests for cut in read_cuts(manifest)[0]}
+    layers = defaultdict[str, set[str]](set)
+    for encoders in used:
+        for encoder in encoders.members:
+            layers[_name(encoders, encoder)].update(map(str, encoder.layers))
+    note = store / _PROBED
+    probed = set(note.read_text(encoding="utf-8").split() if probes and note.exists() else ())
     for path in store.glob(f"??/*ms{_SUFFIX}"):
-        if path.name.partition("-")[0] not in kept:
+        digest, _, name = path.name.partition("-")
+        if digest not in digests:
             path.unlink()
+        elif path.name not in probed:
+            _keep_layers(path, layers[name])
+
+
+def _keep_layers(path: Path, layers: set[str]) -> None:
+    names = _read_layers(path, True).keys()
+    dropped = {name for name in names if name.partition(".")[0] not in layers}
+    if dropped == names:
+        path.unlink()
+    elif dropped:
+        _rewrite(path, {}, dropped)
+
+
+def _name(encoders: JoinedEncoders, encoder: Encoder) -> str:
+    """Give what follows the utterance's digest in a file's name."""
+    return f"{encoder.identity}-{40 if encoders.coarse else 20}ms{_SUFFIX}"
 
 
 def _digest(cut: MonoCut) -> str:
@@ -88,12 +124,20 @@ def _digest(cut: MonoCut) -> str:
 
 
 def _read_layers(path: Path, names_only: bool = False) -> dict[str, Tensor]:
+    """The tensors are copies, since Windows cannot replace a file that is mapped."""
     try:
         with safe_open(path, "pt") as file:
             names = file.keys()
-            return {name: torch.empty(0) if names_only else file.get_tensor(name) for name in names}
+            return {name: torch.empty(0) if names_only else file.get_tensor(name).clone() for name in names}
     except (FileNotFoundError, SafetensorError):
         return {}
+
+
+def _rewrite(path: Path, added: dict[str, Tensor], dropped: Container[str] = ()) -> None:
+    """The file is read under its lock, since another model's training may be adding other layers to it."""
+    with atomic_path(path, scratch=True) as aside:
+        kept = {name: values for name, values in _read_layers(path).items() if name not in dropped}
+        aside.write_bytes(serialise(kept | added))
 
 
 @memory_reused()
@@ -115,12 +159,11 @@ def _fill(encoders: JoinedEncoders, encoder: Encoder, wanted: Sequence[tuple[Pat
 
     for frames in encoder.frozen(utterances()):
         path = Path(key := waiting.popleft())
-        tensors = _read_layers(path)
+        tensors = {}
         parts = encoders.at_rate(frames).float().split(encoder.width, 1)
         for layer, part in zip(encoder.layers, parts, strict=True):
             tensors[f"{layer}"], tensors[f"{layer}.range"] = _in_8_bits(part)
-        with atomic_path(path, scratch=True) as aside:
-            aside.write_bytes(serialise(tensors))
+        _rewrite(path, tensors)
         done += cuts[key].duration
         progress("%s: encoded %.0f of %.0f minutes", name, done / 60, seconds / 60, done=done / seconds)
 

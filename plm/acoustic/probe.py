@@ -19,7 +19,7 @@ from torch.nn import functional
 from plm.acoustic.encoders import open_encoder
 from plm.acoustic.examples import TrainingCut, with_stored_frames
 from plm.acoustic.fitting import fit, new_network, outputs_of
-from plm.acoustic.frame_store import StoredFrames
+from plm.acoustic.frame_store import StoredFrames, note_probed
 from plm.acoustic.joined import JoinedEncoders
 from plm.acoustic.network import Network
 from plm.acoustic.options import AcousticOptions
@@ -50,6 +50,7 @@ def choose_layers(
     encoders = JoinedEncoders([open_encoder(name, own) for name, own in tried.items()], coarse=True)
     samples = _sample(train, TRAIN_SECONDS), _sample(dev, DEV_SECONDS)
     parts = [with_stored_frames(sample, encoders, store) for sample in samples]
+    note_probed(store, (one.stored for part in parts for one in part if one.stored))
     deepest = [layers.index((name, own[-1])) for name, own in tried.items()]
     size, options = sum(encoder.width for encoder in encoders.members), aligning_options(options)
     del encoders

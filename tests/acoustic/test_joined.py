@@ -7,11 +7,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from safetensors.torch import load_file
 
 from plm.acoustic import training
 from plm.acoustic.encoders import Encoder, open_encoder
 from plm.acoustic.features import read_cuts
-from plm.acoustic.frame_store import forget_others, stored_frames
+from plm.acoustic.frame_store import forget_others, note_probed, stored_frames
 from plm.acoustic.joined import JoinedEncoders, forked
 from plm.acoustic.loading import find_acoustic
 from plm.acoustic.model import load_acoustic_model
@@ -129,8 +130,24 @@ def test_only_what_the_store_lacks_is_encoded(joined, tmp_path, encoded):
     assert count(first, cuts) == 1
     other = read_cuts(joined.train)[0][:1]
     assert count(first, other) == 2
-    forget_others(tmp_path, [joined.dev])
+    forget_others(tmp_path, [joined.dev], [first, second], probes=False)
     assert (count(first, cuts), count(first, other)) == (0, 2)
+
+
+def test_unused_layers_are_cleared_but_for_those_that_the_probe_read(joined, tmp_path, encoded):
+    cuts, bert = read_cuts(joined.dev)[0], joined.options.encoders[1]
+    every, used = both(joined, 1, 2), JoinedEncoders([open_encoder(bert, [2])], coarse=True)
+    frames = stored_frames(tmp_path, every, cuts)
+    before = [one.load(CPU)[:, -16:] for one in frames]
+    note_probed(tmp_path, frames[:1])
+    encoded.clear()
+    forget_others(tmp_path, [joined.dev], [used], probes=True)
+    stored_frames(tmp_path, every, cuts[:1])
+    assert len([*tmp_path.glob("??/*")]) == len(cuts) + 1
+    forget_others(tmp_path, [joined.dev], [used], probes=False)
+    assert [set(load_file(path)) for path in tmp_path.glob("??/*")] == [{"2", "2.range"}] * len(cuts)
+    assert all(map(torch.equal, before, (one.load(CPU) for one in stored_frames(tmp_path, used, cuts))))
+    assert not encoded
 
 
 def test_the_probe_finds_planted_inputs():

@@ -24,9 +24,6 @@ def tasks(exp: Experiment) -> Iterator[Task]:
                     f"pooled: {other.folder} holds no prepared speech; run its recipe up to stage 2"
                 )
         yield training_task(exp)
-        if not exp.parent:
-            inputs, clear = [*_heard_features(exp), exp.first_acoustic], partial(_clear_frames, exp)
-            yield Task("acoustic/clear-frames", clear, inputs, [], is_needed=exp.frames.is_dir)
     if exp.trains_itself:
         yield from rounds.tasks(exp)
     model, options = exp.acoustic_inputs, exp.acoustic_options
@@ -41,6 +38,8 @@ def tasks(exp: Experiment) -> Iterator[Task]:
             make, audio = partial(_hear_audio, exp, split), partial(audio_files, exp, split)
             inputs = [*model, *exp.manifests(split)]
             yield Task(name, make, inputs, outputs, options, more_inputs=audio, heavy=True)
+    if not exp.letters:  # the character baseline shares the frames, and its tasks come last
+        yield _clearing_task(exp.parent or exp)
 
 
 def training_task(exp: Experiment) -> Task:
@@ -95,16 +94,32 @@ def _make_posteriors(exp: Experiment, split: str) -> None:
 
 
 def _heard_features(exp: Experiment) -> list[Path]:
-    own = [*map(exp.features, (*SPLITS, *([UNTRANSCRIBED] if exp.trains_itself else [])))]
+    own = [*map(exp.features, (*SPLITS, *([UNTRANSCRIBED] if exp.recipe.untranscribed else [])))]
     return [*own, *(other.features("train") for other in pooled_experiments(exp))]
 
 
-def _clear_frames(exp: Experiment) -> None:
-    """Remove the frames of speech that the experiment no longer has."""
-    from plm.acoustic.frame_store import forget_others
+def _own_models(exp: Experiment) -> list[Path]:
+    """A model that was trained here counts even while another is given, since the user may go back to it."""
+    models = [exp.first_acoustic, *([exp.acoustic_model] if exp.has_own_acoustic else [])]
+    return [*dict.fromkeys(models), *(_own_models(exp.letters) if exp.letters else ())]
 
-    manifests = (folder / CUTS for folder in _heard_features(exp))
-    forget_others(exp.frames, filter(read_records, manifests))
+
+def _clearing_task(exp: Experiment) -> Task:
+    """It waits for the posteriors, and so for every task of this stage that uses the frames."""
+    made = [one.posteriors(split) for one in filter(None, (exp, exp.letters)) for split in HELD_OUT]
+    inputs, clear = [*_heard_features(exp), *made], partial(_clear_frames, exp)
+    return Task("acoustic/clear-frames", clear, inputs, [], is_needed=exp.frames.is_dir)
+
+
+def _clear_frames(exp: Experiment) -> None:
+    """Remove the frames of speech, encoders and layers that the experiment no longer has."""
+    from plm.acoustic.frame_store import forget_others
+    from plm.acoustic.model import load_acoustic_model
+
+    manifests = filter(Path.exists, (folder / CUTS for folder in _heard_features(exp)))
+    encoders = (load_acoustic_model(folder).encoders for folder in _own_models(exp) if folder.exists())
+    probes = bool(exp.recipe.acoustic.encoders)
+    forget_others(exp.frames, filter(read_records, manifests), filter(None, encoders), probes=probes)
 
 
 def _hear_audio(exp: Experiment, split: str) -> None:
