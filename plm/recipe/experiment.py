@@ -179,12 +179,16 @@ class Experiment:
         """These texts get an LM. A Bible alone is only of interest for comparison."""
         if not self.joined_text:
             return self.texts
+        return [TRANSCRIPTS, self.joined_text] if self.has_pooled_lm else [self.joined_text]
+
+    @property
+    def has_pooled_lm(self) -> bool:
+        """The joined text's LM is of release 0.3.0, which gave the texts no weights. That can hurt."""
         from plm.lm.folder import LmFolder  # imports numba
 
         with suppress(InputError):  # none is trained yet
-            if not LmFolder(self.lm(self.joined_text)).source_weights:  # 0.3.0 pooled them, which can hurt
-                return [TRANSCRIPTS, self.joined_text]
-        return [self.joined_text]
+            return bool(self.joined_text and not LmFolder(self.lm(self.joined_text)).source_weights)
+        return False
 
     def lm_sources(self, text: str) -> list[Path]:
         """List the files that the LM of `text` weighs. The later ones quote no held-out speech."""

@@ -19,8 +19,8 @@ _LEAST_DEV_WORDS = 300
 def tasks(exp: Experiment) -> Iterator[Task]:
     options = exp.recipe.lm
     for text in exp.lm_texts:
-        # The joined text stands for its parts in the stamps.
         parts = [*exp.lm_sources(text), exp.dev_sentences] if text == exp.joined_text else []
+        weighed = partial(_weighed_files, exp, text)
         yield Task(
             f"lm/{text}/counts",
             partial(_count, exp, text),
@@ -28,6 +28,7 @@ def tasks(exp: Experiment) -> Iterator[Task]:
             [exp.counts(text)],
             {"orders": [options.word_order, options.phone_order], "seed": options.seed},
             revision=1,
+            more_inputs=weighed,
             derived=parts,
             heavy=True,
         )
@@ -38,6 +39,7 @@ def tasks(exp: Experiment) -> Iterator[Task]:
             [exp.lm(text)],
             {"lm": options},
             revision=1,
+            more_inputs=weighed,
             derived=parts,
             heavy=True,
             distributed=True,
@@ -52,6 +54,13 @@ def tasks(exp: Experiment) -> Iterator[Task]:
             {"first_pass": exp.recipe.first_pass},
             heavy=True,
         )
+
+
+def _weighed_files(exp: Experiment, text: str) -> list[Path]:
+    """List what the weights follow from. An LM of release 0.3.0 has none, and is kept as it is."""
+    if text != exp.joined_text or exp.has_pooled_lm or not exp.dev_sentences.exists():
+        return []
+    return [*exp.lm_sources(text), *filter(None, [_weigh_on(exp, text)])]
 
 
 def _weigh_on(exp: Experiment, text: str) -> Path | None:
