@@ -43,12 +43,17 @@ class Course:
         return replace(text, stand_ins=stand_ins)
 
     def hold_out(self) -> tuple["Course", PhoneText]:
-        """Take a few stretches out of the main text. Words that only they have are not swapped in."""
+        """Take a few stretches out of the main text. Words that only they have are not swapped in.
+
+        A text of so few words that the stretches hold none is judged on itself.
+        """
         text = self.texts[self.main]
         period = len(text.words) / _STRETCHES
         length = min(_HELD_OUT_SHARE * period, _HELD_OUT_WORDS / _STRETCHES)
         is_held = np.arange(len(text.words)) % period >= period - length
         rest, held = (replace(text, words=whole_sentences(text.words[mask])) for mask in (~is_held, is_held))
+        if not held.num_words:
+            return self, text
         texts = [rest if one is text else one for one in self.texts]
         own = np.setdiff1d(held.words, np.concatenate([one.words for one in texts]))
         barred = np.union1d(text.barred, own)

@@ -14,11 +14,11 @@ from plm.lm.fit import fit_lstm
 from plm.lm.options import LmOptions
 from plm.lm.plan import (
     FIRST_SIGHT,
-    LONGER,
     REVISION,
     Settling,
     TrainingPlan,
     describe,
+    longer_settlings,
     plan_settling,
     plan_sources,
     plan_training,
@@ -53,12 +53,9 @@ class Learner:
         if len(course.texts) == 1:
             return self._together(course, course.texts, base, name)
         options, main = self._sized(base), course.texts[course.main]
-        spare = (
-            plan_training(main, options).passes
-            - plan_sources(course.texts, course.weights, options)[course.main].passes
-        )
+        together = plan_sources(course.texts, course.weights, options)[course.main]
         # If the main text gets far fewer passes than it would alone, held-out text says how many to add.
-        longer = [settling for settling in LONGER if settling.passes <= 2 * spare]
+        longer = longer_settlings(plan_training(main, options).passes, together.passes)
         trial, held_out = course.hold_out() if longer and not self._dev else (course, self._dev)
         first = self._together(trial, self._texts(trial, [trial.main]), base, name)
         best: tuple[float, Settling, Learnt] | None = None

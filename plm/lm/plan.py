@@ -159,12 +159,25 @@ def _usual_length(size: float, passes: float) -> float:
     return min(USUAL_LENGTH * (size / USUAL_SYMBOLS) ** 0.35, passes * size)
 
 
+def longer_settlings(alone: float, together: float) -> list[Settling]:
+    """List those worth a trial, from the main text's passes if it were alone and among the other texts."""
+    return [settling for settling in LONGER if settling.passes <= 2 * (alone - together)]
+
+
 def foreseen_length(main: float, others: float, options: LmOptions) -> float:
-    """Give the most symbols to train on, from the sizes alone of the main text and of the others."""
+    """Give the most symbols to train on in all runs, from the sizes alone of the main text and the others."""
     if options.passes:
-        return _capped(options.effort * options.passes * (main + others), options)
-    alone, together = (_usual_length(size, MAX_DEFAULT_PASSES) for size in (main, main + others))
-    return _capped(options.effort * min(together, max(alone, USUAL_LENGTH)), options)
+        alone, together = options.passes * main, options.passes * (main + others)
+    else:
+        alone, together = (_usual_length(size, MAX_DEFAULT_PASSES) for size in (main, main + others))
+        together = min(together, max(alone, USUAL_LENGTH))
+    alone, together = (_capped(options.effort * length, options) for length in (alone, together))
+    if not (main and others):
+        return together
+    first = together * (1 - REVISION.share)
+    longer = longer_settlings(alone / main, first / (main + others))
+    trials = [min(one.share * first, one.passes * main) for one in (REVISION, *longer)]
+    return first + sum(trials) + (max(trials) if longer else 0)  # the best is done again on the whole text
 
 
 def _capped(symbols: float, options: LmOptions) -> float:

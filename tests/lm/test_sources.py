@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 
 from plm.lexicon.entries import write_lexicon
+from plm.lm import learn
 from plm.lm.batches import Batches
 from plm.lm.corpus import pronounce
 from plm.lm.course import make_course
 from plm.lm.options import LmOptions
-from plm.lm.plan import plan_sources, plan_training
+from plm.lm.plan import foreseen_length, plan_sources, plan_training
 from plm.lm.score import perplexity
 from plm.lm.sources import Sources, Weights, weigh
 from plm.lm.text import pooled, read_word_texts
@@ -161,6 +162,32 @@ def test_held_out_words_do_not_come_back_by_swapping(tmp_path):
     course = course_of(tmp_path, {"a": " ".join(f"w{number}" for number in range(199))}, [1])
     trial, held = course.hold_out()
     assert held.num_words == 39 and trial.texts[0].num_words == 160 and not len(trial.texts[0].unseen_words())
+
+
+@pytest.mark.parametrize("words", [1, 2, 12, 16])
+def test_a_few_commands_beside_a_longer_text_are_judged_on_themselves(files, tmp_path, words):
+    commands = "".join(f"w{number}\n" for number in range(words))
+    course = course_of(tmp_path, {"a": commands, "b": (files / "book").read_text()}, [0.7, 0.3])
+    trial, held = course.hold_out()
+    assert held.num_words == trial.texts[0].num_words == words
+
+
+@pytest.mark.parametrize("lines", [(4000, 0), (4000, 400), (4000, 20_000), (200, 20_000)])
+def test_the_foreseen_length_is_that_of_all_the_runs(files, tmp_path, monkeypatch, lines):
+    """Each longer settling seems better here, so all are tried."""
+    words, symbols = np.unique((files / "book").read_text().split()), []
+    texts = {str(n): write(tmp_path / str(n), words, n, n).read_text() for n in lines if n}
+    course = course_of(tmp_path, texts, [0.8, 0.2][: len(texts)])
+
+    def fit(texts, plans, *_, **__):
+        symbols.extend(plan.symbols for plan in plans)
+        return None, []
+
+    monkeypatch.setattr(learn, "fit_lstm", fit)
+    monkeypatch.setattr(learn, "_perplexity", lambda *_: -len(symbols))
+    learn.Learner(LmOptions(), tmp_path / "checkpoint").train(course)
+    main, *others = map(len, texts.values())
+    assert 0.95 < foreseen_length(main, sum(others), LmOptions()) / sum(symbols) < 1.45
 
 
 def test_adapting_to_little_text_keeps_what_the_base_knew(files, mixed, alone, tmp_path):
