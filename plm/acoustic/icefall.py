@@ -10,7 +10,8 @@ from plm.acoustic.external import ExternalModel, measure, plain_tokens
 from plm.errors import InputError
 from plm.extras import require
 from plm.text.symbols import BOUNDARY
-from plm.text.tokens import Tokens, read_tokens
+from plm.text.token_files import read_tokens
+from plm.text.tokens import Tokens
 
 _Network = Callable[[np.ndarray], np.ndarray]  # from (1, frames, bins) to (1, fewer frames, tokens)
 

@@ -17,7 +17,8 @@ from plm.acoustic.vocabulary import VOCABULARY, model_tokens, read_vocabulary, t
 from plm.errors import InputError
 from plm.files.model_folder import ACOUSTIC, is_model_folder, read_model_folder
 from plm.files.shared_model import is_shared_model, unpacked
-from plm.text.tokens import Tokens, as_tokens
+from plm.text.token_files import as_tokens
+from plm.text.tokens import Tokens
 
 _TOKENS = "tokens.txt"
 _TOKEN_FILE_SUFFIXES = (".txt", ".json", ".gz")

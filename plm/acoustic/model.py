@@ -25,7 +25,8 @@ from plm.errors import InputError
 from plm.files.atomic import atomic_folder
 from plm.files.formats import Format
 from plm.text.symbols import write_symbols
-from plm.text.tokens import Tokens, read_tokens
+from plm.text.token_files import read_tokens
+from plm.text.tokens import Tokens
 from plm.training.weights import load_weights, save_weights
 
 FORMAT = Format("acoustic model", 3)  # version 1 has no encoder and no Conformer, and 2 one encoder at most

@@ -9,7 +9,8 @@ from plm.acoustic.hub import model_file
 from plm.errors import InputError
 from plm.files.lines import read_json
 from plm.text.symbols import BOUNDARY
-from plm.text.tokens import Tokens, as_tokens
+from plm.text.token_files import as_tokens
+from plm.text.tokens import Tokens
 
 VOCABULARY = "vocab.json"
 MAX_TOKENS = 1 << 20

@@ -16,7 +16,8 @@ from plm.recipe.settings import TRANSCRIPTS
 from plm.recipe.stages.data import read_records
 from plm.recipe.systems import System
 from plm.scoring.rates import Transcripts, pronounced, spelt, utterance_errors, word_errors
-from plm.text.tokens import Tokens, read_tokens
+from plm.text.token_files import read_tokens
+from plm.text.tokens import Tokens
 from plm.text.transcripts import read_transcripts
 
 _SAMPLE_SECONDS = 120  # of training speech that the model hears again

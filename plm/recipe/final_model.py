@@ -25,7 +25,7 @@ from plm.recipe.stages.export import best_system, export, export_task
 from plm.recipe.systems import candidates
 from plm.tasks.task import Task, task_cores
 from plm.tasks.torchrun import share_of_cores
-from plm.text.tokens import read_tokens
+from plm.text.token_files import read_tokens
 from plm.text.transcripts import read_transcripts
 
 log = logging.getLogger(__name__)

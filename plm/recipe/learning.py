@@ -18,7 +18,7 @@ from plm.recipe.settings import TRANSCRIPTS
 from plm.recipe.stages.data import read_records
 from plm.tasks.task import Task, task_cores
 from plm.tasks.torchrun import is_main, share_of_cores
-from plm.text.tokens import read_tokens
+from plm.text.token_files import read_tokens
 from plm.text.transcripts import read_transcripts
 
 ENCODER_FOLDER = "a folder"  # stands for an encoder's path in a stamp, since only its content counts

@@ -23,7 +23,8 @@ from plm.acoustic.hub import transformers
 from plm.acoustic.loading import open_acoustic
 from plm.acoustic.posteriors import read_posteriors
 from plm.errors import InputError
-from plm.text.tokens import Tokens, read_tokens
+from plm.text.token_files import read_tokens
+from plm.text.tokens import Tokens
 from plm.training.device import best_device, has_fast_bfloat16
 from tests.skips import excuse
 

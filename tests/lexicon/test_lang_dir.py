@@ -3,7 +3,7 @@ import pytest
 from plm.errors import InputError
 from plm.lexicon.lang_dir import write_lang_dir
 from plm.text.symbols import read_symbols
-from plm.text.tokens import read_tokens
+from plm.text.token_files import read_tokens
 
 LEXICON = {"to": [("t", "u")], "two": [("t", "u")], "a": [("a",)], "at": [("a", "t")], "zoo": [("z", "u")]}
 

@@ -10,7 +10,7 @@ from plm.acoustic.loading import open_acoustic, open_tokens
 from plm.acoustic.posteriors import read_posteriors
 from plm.lexicon.entries import read_lexicon
 from plm.lexicon.in_tokens import TokenSpeller
-from plm.text.tokens import as_tokens
+from plm.text.token_files import as_tokens
 from tests.acoustic import test_external as external
 from tests.pipeline.transcribe.conftest import STORED
 

@@ -13,7 +13,7 @@ from plm.recipe.settings import read_recipe
 from plm.recipe.stages import STAGES
 from plm.recipe.stages.data import read_records, tasks
 from plm.tasks.stamps import CACHE, Stamps
-from plm.text.tokens import read_tokens
+from plm.text.token_files import read_tokens
 
 
 def run(recipe, folder, stages, changes):

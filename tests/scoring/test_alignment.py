@@ -10,7 +10,7 @@ import pytest
 
 from plm.errors import InputError
 from plm.scoring.alignment import Errors, align, count_errors, edit_errors
-from plm.text.tokens import read_tokens
+from plm.text.token_files import read_tokens
 from plm.text.transcripts import read_transcripts, write_transcripts
 
 

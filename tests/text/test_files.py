@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from plm.lexicon.entries import read_lexicon, write_lexicon
 from plm.text.symbols import read_symbols, write_symbols
-from plm.text.tokens import read_tokens
+from plm.text.token_files import read_tokens
 from plm.text.transcripts import read_transcripts, write_transcripts
 from tests.damage import fuzz
 

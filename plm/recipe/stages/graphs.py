@@ -12,7 +12,7 @@ from plm.ngram.load import load_model
 from plm.recipe.experiment import K2_SYSTEMS, Experiment
 from plm.recipe.systems import System, first_passes
 from plm.tasks.task import Task
-from plm.text.tokens import read_tokens
+from plm.text.token_files import read_tokens
 
 
 def tasks(exp: Experiment) -> Iterator[Task]:

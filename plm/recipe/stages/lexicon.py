@@ -27,7 +27,7 @@ from plm.recipe.given_model import GivenModel
 from plm.recipe.settings import TRANSCRIPTS
 from plm.tasks.task import Task
 from plm.text.symbols import write_symbols
-from plm.text.tokens import read_tokens
+from plm.text.token_files import read_tokens
 from plm.text.transcripts import read_transcripts
 
 log = logging.getLogger(__name__)

@@ -17,7 +17,7 @@ from plm.pipeline.language_models import graph_model
 from plm.pipeline.tune import tune
 from plm.scoring.rates import word_errors
 from plm.studies.multilingual.text import subset, text_length, write_sentences
-from plm.text.tokens import read_tokens
+from plm.text.token_files import read_tokens
 from plm.text.transcripts import read_transcripts
 
 TOKENS, LEXICON = "tokens.txt", "lexicon.txt"

@@ -13,7 +13,7 @@ from pathlib import Path
 from plm import Decoder, Settings, tune
 from plm.acoustic.posteriors import FRAME_SECONDS, read_posteriors
 from plm.lexicon.entries import read_lexicon
-from plm.text.tokens import read_tokens
+from plm.text.token_files import read_tokens
 from plm.text.transcripts import read_transcripts
 
 TASKS = {
