@@ -29,6 +29,8 @@ from plm.text.tokens import Tokens
 LatticeMaker = Callable[[list[np.ndarray]], list[Lattice]]
 
 _GRAPH_LATTICE_BEAM = 8.0  # k2's frame-level lattices grow fast beyond it
+# With nothing to weigh against it, the acoustic model is taken at its word.
+_NO_LM = {"word_bonus": 0.0, "blank_cost": 0.0, "split_cost": math.inf}
 
 
 class Request(NamedTuple):
@@ -46,6 +48,7 @@ class Backend(ABC):
     has_weights = True  # it weighs an LM against the acoustic scores, so tuning can help
     has_new_word_terms = False  # it uses `new_word_cost` and `prior_share`
     search_costs: Sequence[str] = ()  # the settings that tuning has to try by decoding again
+    defaults: Mapping[str, float] = {}  # the settings whose usual defaults do not suit its models
 
     def __init__(self, method: str, tokens: Tokens, lexicon: Lexicon | None) -> None:
         self.method, self.tokens, self.lexicon = method, tokens, lexicon
@@ -93,11 +96,13 @@ class SearchBackend(Backend):
     """The compiled beam search serves `fused`, `targeted` and `open`."""
 
     def __init__(self, method: str, tokens: Tokens, lexicon: Lexicon | None, lm: LmSource | None) -> None:
-        if lm is None and lexicon is None:
-            raise InputError(f"the method {method} needs an LM or a lexicon; the method greedy needs neither")
+        if lm is None and lexicon is None and method == "targeted":
+            raise InputError("the method targeted needs an LM or a lexicon; the method fused needs neither")
         self.searcher = Searcher(tokens, lexicon, *search_models(lm, method))
         super().__init__(method, tokens, self.searcher.lexicon)
-        self.has_new_word_terms = method == "fused"
+        self.has_new_word_terms = method == "fused" and bool(self.lexicon)
+        if lm is None and lexicon is None:
+            self.defaults = _NO_LM
         has_boundary = tokens.boundary is not None
         self.search_costs = ("blank_cost", "join_cost", "split_cost") if has_boundary else ("blank_cost",)
         self._last: tuple[Request, SearchSetup] | None = None

@@ -90,7 +90,7 @@ class Decoder:
         self.backend = open_backend(method, self.tokens, entries, lm, graph)
         self.lexicon = self.backend.lexicon
         untuned = Settings.untuned(len(self.lexicon)) if self.lexicon else Settings()
-        self.settings = untuned.with_values(**given)
+        self.settings = untuned.with_values(**{**self.backend.defaults, **given})
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process builds its own from the same files, as `multiprocessing` needs."""

@@ -27,6 +27,7 @@ from plm.search.vocabulary import (
     UNUSED,
     Models,
     Words,
+    flat_model,
     index_words,
     prior_model,
     spelling_model,
@@ -84,9 +85,10 @@ class Searcher:
     def _join(self) -> Models:
         tokens, names, entries = self.tokens, self.units.names, self.listed.entries
         roles = np.full(len(tokens), UNUSED, np.int8)
+        finds_breaks = tokens.boundary is not None or entries.words or self.lstm
         for symbol, token in tokens.units.items():
             marked = STARTS if symbol.startswith(WORD_START) else CONTINUES
-            roles[token] = marked if tokens.marks_word_starts else ANYWHERE
+            roles[token] = ANYWHERE if finds_breaks and not tokens.marks_word_starts else marked
         if tokens.boundary is not None:
             roles[tokens.boundary] = ANYWHERE
         if self.lstm:
@@ -95,7 +97,9 @@ class Searcher:
             spelling = spelling_model(self.no_extra.entries, self.no_extra.words, names)
         else:
             symbols = np.arange(len(names)) + FIRST_UNIT
-            spelling = spelling_model(entries, self.listed.words, names)
+            spelling = (
+                spelling_model(entries, self.listed.words, names) if entries.words else flat_model(names)
+            )
         prior = prior_model(entries, self.listed.words, self._unigrams, names)
         return Models(
             blank=tokens.blank,

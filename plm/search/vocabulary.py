@@ -92,6 +92,14 @@ def _unit_model(entries: Entries, chosen: np.ndarray, names: Sequence[str], orde
     return model_from_ids(ids, [*SPECIAL_WORDS, *names], order if len(ends) else 1)
 
 
+def flat_model(names: Sequence[str]) -> BackoffModel:
+    """Make a model under which every unit costs nothing."""
+    model = model_from_ids(np.array([EOS]), [*SPECIAL_WORDS, *names], 1)
+    slots = model.tables.slots.copy()
+    slots["logp"] = 0
+    return BackoffModel(model.tables._replace(slots=slots), model.words, order=1, start=model.start)
+
+
 def spelling_model(entries: Entries, words: Words, names: Sequence[str]) -> BackoffModel:
     """Estimate an n-gram model of the units within a word.
 
