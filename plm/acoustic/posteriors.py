@@ -123,12 +123,8 @@ def read_posteriors(path: str | Path, *, may_be_empty: bool = False) -> Posterio
     return Posteriors(path, archive, members)
 
 
-def as_log_scores(scores: Any, num_tokens: int, spare: int = 0) -> np.ndarray:
-    """Probabilities, their logs or logits, as float32 logs that may be off by a constant in each row.
-
-    `scores` is a (frames, tokens) array or tensor. Last rows of one value each are padding, and are dropped.
-    It may lack up to `spare` of the last tokens, which then have a probability of 0.
-    """
+def as_matrix(scores: Any, num_tokens: int, spare: int = 0) -> np.ndarray:
+    """A (frames, tokens) array or tensor as an array, unread. It may lack `spare` of the last tokens."""
     try:
         array = np.asarray(scores.detach().float().cpu() if hasattr(scores, "detach") else scores)
     except ValueError as error:
@@ -140,11 +136,25 @@ def as_log_scores(scores: Any, num_tokens: int, spare: int = 0) -> np.ndarray:
         raise InputError(
             f"expected numbers in the shape (frames, tokens), found {array.dtype} {array.shape}{hint}"
         )
-    if 0 < (lacking := num_tokens - array.shape[1]) <= spare:
-        return np.pad(as_log_scores(array, array.shape[1]), ((0, 0), (0, lacking)), constant_values=-np.inf)
-    if lacking:
+    if not 0 <= num_tokens - array.shape[1] <= spare:
         hint = "; transpose them" if len(array) == num_tokens else ""
         raise InputError(f"the scores have {array.shape[1]} columns, but there are {num_tokens} tokens{hint}")
+    return array
+
+
+def may_be_probabilities(lowest: float, highest: float) -> bool:
+    return lowest >= 0 and highest <= 1.001
+
+
+def as_log_scores(scores: Any, num_tokens: int, spare: int = 0) -> np.ndarray:
+    """Probabilities, their logs or logits, as float32 logs that may be off by a constant in each row.
+
+    `scores` is as `as_matrix` says, and tokens that it lacks have a probability of 0. Last rows of one value
+    each are padding, and are dropped.
+    """
+    array = as_matrix(scores, num_tokens, spare)
+    if lacking := num_tokens - array.shape[1]:
+        return np.pad(as_log_scores(array, array.shape[1]), ((0, 0), (0, lacking)), constant_values=-np.inf)
     with np.errstate(over="ignore", invalid="ignore"):
         array = np.require(array, np.float32, ["C", "W"])
     top = array.max(initial=-np.inf)
@@ -156,7 +166,7 @@ def as_log_scores(scores: Any, num_tokens: int, spare: int = 0) -> np.ndarray:
     low = array.min(initial=np.inf)
     if low == -np.inf and (dead := np.flatnonzero(array.max(axis=1) == -np.inf)).size:
         raise InputError(f"frame {dead[0]} gives every token a probability of 0")
-    if low >= 0 and top <= 1.001:
+    if may_be_probabilities(low, top):
         sums = array.sum(axis=1)
         if (odd := np.flatnonzero(abs(sums - 1) > 0.1)).size:
             raise InputError(

@@ -6,11 +6,11 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from plm.acoustic.posteriors import log_softmax
+from plm.acoustic.posteriors import as_log_scores, log_softmax
 from plm.errors import InputError
 from plm.files.temporary import scratch_folder
 from plm.graph.decoder import GraphDecoder
@@ -23,6 +23,7 @@ from plm.pipeline.settings import K2_METHODS, Settings
 from plm.search.greedy import Greedy
 from plm.search.run import SearchSetup, UtteranceSearch
 from plm.search.searcher import Searcher
+from plm.search.sparse import sparse_rows
 from plm.text.symbols import BOUNDARY
 from plm.text.tokens import Tokens
 
@@ -52,10 +53,16 @@ class Backend(ABC):
 
     def __init__(self, method: str, tokens: Tokens, lexicon: Lexicon | None) -> None:
         self.method, self.tokens, self.lexicon = method, tokens, lexicon
+        # The marks that end the tokens. A tokenizer adds <s> and </s>, which its network may lack.
+        self._spare = len(tokens) - 1 - max(tokens.blank, tokens.boundary or 0, *tokens.units.values())
+
+    def frames(self, scores: Any) -> np.ndarray:
+        """Check a caller's scores, and return them in the form that this method reads."""
+        return as_log_scores(scores, len(self.tokens), self._spare)
 
     @abstractmethod
     def lattice_maker(self, request: Request, jobs: int) -> LatticeMaker:
-        """Return a function from a batch of scores to its lattices, which `jobs` threads may call at once."""
+        """Return a function from a batch of `frames` to its lattices, for `jobs` threads to share."""
 
     def batch_size(self, utterances: int, jobs: int) -> int:
         """Batches are small, so that no job is left to finish alone."""
@@ -106,6 +113,9 @@ class SearchBackend(Backend):
         has_boundary = tokens.boundary is not None
         self.search_costs = ("blank_cost", "join_cost", "split_cost") if has_boundary else ("blank_cost",)
         self._last: tuple[Request, SearchSetup] | None = None
+
+    def frames(self, scores: Any) -> np.ndarray:
+        return sparse_rows(scores, self.tokens, self._spare)
 
     def lattice_maker(self, request: Request, jobs: int) -> LatticeMaker:
         plan = self._plan(request)

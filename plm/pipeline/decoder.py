@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from plm.acoustic.loading import TokenSource, open_tokens
-from plm.acoustic.posteriors import FRAME_SECONDS, MAX_FRAME_SECONDS, as_log_scores
+from plm.acoustic.posteriors import FRAME_SECONDS, MAX_FRAME_SECONDS
 from plm.errors import InputError
 from plm.lexicon.entries import as_lexicon
 from plm.memory import collector_paused
@@ -21,17 +21,11 @@ from plm.pipeline.settings import Settings, SettingsSource, check_method, read_v
 from plm.pipeline.transcript import Transcript
 from plm.search.run import UtteranceSearch
 from plm.tasks.cores import check_jobs
-from plm.text.tokens import Tokens
 
 LexiconSource = str | Path | Mapping[str, Any]
 Scores = ArrayLike  # torch's tensors are among these
 
 _SPARE_FRAMES = 2  # samples divided by the hop overshoot a convolution's output by about this many
-
-
-def _last_marks(tokens: Tokens) -> int:
-    """Count the marks that end the tokens. A tokenizer adds <s> and </s>, which its network may lack."""
-    return len(tokens) - 1 - max(tokens.blank, tokens.boundary or 0, *tokens.units.values())
 
 
 def _frame_counts(lengths: Iterable[SupportsFloat], scores: Any) -> list[int]:
@@ -84,7 +78,6 @@ class Decoder:
         self.method, self.frame_seconds = method, frame_seconds
         given = read_values(settings)
         self.tokens = open_tokens(tokens, blank=blank)
-        self._as_scores = partial(as_log_scores, num_tokens=len(self.tokens), spare=_last_marks(self.tokens))
         self._again = partial(Decoder, self.tokens, lexicon, lm, method=method, graph=graph)
         entries = None if lexicon is None else as_lexicon(lexicon)
         self.backend = open_backend(method, self.tokens, entries, lm, graph)
@@ -120,7 +113,7 @@ class Decoder:
         new_words: more lexicon entries, for this call alone.
         """
         make = self.backend.lattice_maker(self._request(hot_words, new_words), 1)
-        return Transcript(make([self._as_scores(scores)])[0], self.settings)
+        return Transcript(make([self.backend.frames(scores)])[0], self.settings)
 
     def decode_all(
         self,
@@ -142,7 +135,7 @@ class Decoder:
             arrays = {}
             for key in batch:
                 try:
-                    arrays[key] = self._as_scores(posteriors[key])
+                    arrays[key] = self.backend.frames(posteriors[key])
                 except InputError as error:
                     results[key] = error
             for key, lattice in zip(arrays, make(list(arrays.values())), strict=True):
@@ -187,7 +180,7 @@ class Decoder:
     ) -> "Stream":
         """Start an utterance whose frames arrive in pieces."""
         run = self.backend.start(self._request(hot_words, new_words))
-        return Stream(run, self.settings, len(self.tokens), self._as_scores)
+        return Stream(run, self.settings, len(self.tokens), self.backend.frames)
 
     @collector_paused()
     def warm_up(self, jobs: int = 1) -> None:
@@ -236,4 +229,4 @@ class Stream:
 
     def finish(self) -> Transcript:
         run, self._run = self._running(), None
-        return Transcript(run.finish(np.zeros((0, self._num_tokens), np.float32)), self._settings)
+        return Transcript(run.finish(self._as_scores(np.zeros((0, self._num_tokens)))), self._settings)

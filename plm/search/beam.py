@@ -7,11 +7,13 @@ import numpy as np
 from plm.jit import inline, int64, kernel
 from plm.lm.quantized import advance
 from plm.lm.weights import BOUNDARY_ID, END_ID
-from plm.search.frames import BETWEEN, CLOSING_TIME, LISTED
-from plm.search.nodes import INACTIVE, MAX_TOKENS, NEW_ENTRY, NONE, SearchState, at, find_child, root_code
+from plm.search.frames import clear_step, closing_step, next_step
+from plm.search.nodes import INACTIVE, NEW_ENTRY, NONE, SearchState, at, find_child, root_code
 from plm.search.scores import NO_UNITS, SearchParams, add_root, close, entry_range, extend
-from plm.search.vocabulary import CONTINUES, STARTS, UNUSED, Models, Words
+from plm.search.sparse import MAX_TOKENS
+from plm.search.vocabulary import CONTINUES, STARTS, Models, Words
 
+DONE = -1
 TINY = 1e-250  # keeps every probability a normal number, however wide the beam
 
 # After a frame that filled the beam, the next tries nothing below this share of the worst survivor.
@@ -27,6 +29,8 @@ def start(models: Models, params: SearchParams, space: SearchState) -> None:
     status.nodes, status.active, status.frame, status.next_slot = 0, 1, 0, 1
     status.roots, status.settled = 0, 1
     status.offset, status.floor = 0.0, params.floor
+    clear_step(space)
+    space.step[0].end = 0
     for row in range(len(space.seen)):
         space.seen[row, 0] = NONE
     for slot in range(len(space.slots)):
@@ -73,14 +77,15 @@ def step_lstm(models: Models, space: SearchState, count: int) -> None:
 
 
 @inline
-def _rank_tokens(models: Models, space: SearchState, frame: np.ndarray, least: float) -> int:
-    """List the frame's tokens above `least`, the boundary among them, likeliest first."""
+def _rank_tokens(space: SearchState, least: float) -> int:
+    """List the step's tokens above `least`, the boundary among them, likeliest first."""
     count, tokens = 0, space.tokens
-    for token in range(len(models.roles)):
-        value = frame[token]
-        if value > least and at(models.roles, token) != UNUSED:
+    for i in range(space.step[0].tokens):
+        token = at(space.heard, i)
+        value = at(space.chances, token)
+        if value > least:
             place = count
-            while place and at(frame, at(tokens, place - 1)) < value:
+            while place and at(space.chances, at(tokens, place - 1)) < value:
                 tokens[place] = at(tokens, place - 1)
                 place -= 1
             tokens[place] = token
@@ -170,19 +175,19 @@ def _split_words(
 
 
 @inline
-def _stay(models: Models, space: SearchState, frame: np.ndarray) -> float:
+def _stay(space: SearchState) -> float:
     """Follow each hypothesis with a blank or a repeat; returns the best probability.
 
     Between words, a boundary token is one more kind of blank.
     """
-    unlisted, listed, between = frame[models.blank], frame[LISTED], frame[BETWEEN]
+    unlisted, listed, between = space.step[0].blank, space.step[0].listed, space.step[0].between
     best = 0.0
     for i in range(space.status[0].active):
         index = at(space.active, i)
         node = at(space.nodes, index)
         blank = between if node.root == index else unlisted if node.place == NONE else listed
         node.next_blank = (node.blank + node.label) * blank
-        node.next_label = node.label * at(frame, node.token) if node.label else 0.0
+        node.next_label = node.label * at(space.chances, node.token) if node.label else 0.0
         node.entered = 0.0
         best = max(best, node.next_blank + node.next_label)
     return best
@@ -190,8 +195,8 @@ def _stay(models: Models, space: SearchState, frame: np.ndarray) -> float:
 
 @inline
 def _expand(
-    models: Models, extra: Words, params: SearchParams, space: SearchState, frame: np.ndarray, time: int,
-    index: int, tokens: int, best: float, floor: float,
+    models: Models, extra: Words, params: SearchParams, space: SearchState, time: int, index: int,
+    tokens: int, best: float, floor: float,
 ) -> float:  # fmt: skip
     """Follow node `index` with each of the first `tokens` of `space.tokens` that could survive.
 
@@ -202,7 +207,7 @@ def _expand(
     is_root, is_word = node.root == index, _is_word(space, index)
     for rank in range(tokens):
         token = int64(at(space.tokens, rank))
-        chance = np.float64(at(frame, token))
+        chance = at(space.chances, token)
         least = max(best * floor, TINY)
 
         # 1. No LM score could lift this token over the floor, and the later ones are less likely still.
@@ -356,46 +361,57 @@ def _settle(space: SearchState) -> None:
     status.frame += 1
 
 
+@inline
+def _take_step(models: Models, extra: Words, params: SearchParams, space: SearchState, closes: bool) -> None:
+    """Follow every hypothesis through `space.step`. One that `closes` ends words, however unlikely."""
+    status, time = space.status[0], space.step[0].end - space.step[0].frames
+    if params.split:
+        _split_words(models, extra, params, space, TINY if closes else status.floor)
+    best = _stay(space)
+    before, floor = status.active, status.floor
+    tokens = _rank_tokens(space, max(best, _LEAST_BEST) * floor / params.headroom)
+    top = space.chances[space.tokens[0]] * params.headroom if tokens else 0.0
+    # The best hypothesis goes first, since it sets the bar that spares the others an LSTM step.
+    for low, high in ((0, 1), (1, before)):
+        count = 0
+        for i in range(low, high):
+            node = at(space.nodes, at(space.active, i))
+            space.chosen[count] = at(space.active, i)
+            count += (node.blank + node.label) * top > best * floor
+        step_lstm(models, space, count)
+        for i in range(count):
+            best = _expand(models, extra, params, space, time, at(space.chosen, i), tokens, best, floor)
+    if best < TINY:
+        return  # nothing can read this step, so it is passed over
+    _prune(params, space, time, best)
+    if params.merge:
+        _merge_roots(space)
+    _settle(space)
+
+
 @kernel
 def search(
     models: Models,
     extra: Words,
     params: SearchParams,
     space: SearchState,
-    frames: np.ndarray,
-    times: np.ndarray,
+    rows: np.ndarray,
+    last: bool,
     limit: int,
 ) -> int:
-    """Read frames until there are `limit` nodes; returns how many were read.
+    """Read sparse rows, and end the utterance if they are its `last`.
 
-    The frame at CLOSING_TIME ends the utterance: it only closes words, however unlikely they are.
+    Returns DONE, or else how many rows had been read when there came to be `limit` nodes.
     """
-    status = space.status[0]
-    for t in range(len(frames)):
-        if status.nodes >= limit:
-            return t
-        frame, last = frames[t], times[t] == CLOSING_TIME
-        if params.split:
-            _split_words(models, extra, params, space, TINY if last else status.floor)
-        best = _stay(models, space, frame)
-        before, floor = status.active, status.floor
-        tokens = _rank_tokens(models, space, frame, max(best, _LEAST_BEST) * floor / params.headroom)
-        top = np.float64(frame[space.tokens[0]]) * params.headroom if tokens else 0.0
-        # The best hypothesis goes first, since it sets the bar that spares the others an LSTM step.
-        for low, high in ((0, 1), (1, before)):
-            count = 0
-            for i in range(low, high):
-                node = at(space.nodes, at(space.active, i))
-                space.chosen[count] = at(space.active, i)
-                count += (node.blank + node.label) * top > best * floor
-            step_lstm(models, space, count)
-            for i in range(count):
-                index = at(space.chosen, i)
-                best = _expand(models, extra, params, space, frame, times[t], index, tokens, best, floor)
-        if best < TINY:
-            continue  # nothing can read this frame, so it is passed over
-        _prune(params, space, times[t], best)
-        if params.merge:
-            _merge_roots(space)
-        _settle(space)
-    return len(frames)
+    t = int64(0)
+    while space.status[0].nodes < limit:
+        t, is_whole = next_step(models, params, space, rows, t, last)
+        if not is_whole:
+            if not last:
+                return DONE
+            closing_step(models, space)
+        _take_step(models, extra, params, space, not is_whole)
+        clear_step(space)
+        if not is_whole:
+            return DONE
+    return t

@@ -10,11 +10,11 @@ import numpy as np
 
 from plm.jit import inline
 from plm.lm.quantized import Lstm, States, new_states
+from plm.search.sparse import MAX_TOKENS
 
 NONE = -1
 INACTIVE = -2  # the `frame` of a node that is not among the hypotheses
 NEW_ENTRY = -1  # the `entry` of a word outside the lexicon
-MAX_TOKENS = 48  # tried in one frame, likeliest first
 
 NODE = np.dtype(
     [
@@ -72,6 +72,20 @@ STATUS = np.dtype(
     ]
 )
 
+# The frames that are read next, as one. `listed` and `between` are the blank's probability once the boundary
+# token counts as one too. It counts in part inside a prefix of the lexicon, where acoustic models often split
+# a long word, and fully between words.
+STEP = np.dtype(
+    [
+        ("frames", "i8"),
+        ("end", "i8"),  # how many frames the utterance has had, these included
+        ("tokens", "i8"),  # how many are in `heard`
+        ("blank", "f8"),
+        ("listed", "f8"),
+        ("between", "f8"),
+    ]
+)
+
 
 class SearchState(NamedTuple):
     """All the arrays that the search writes to."""
@@ -82,7 +96,10 @@ class SearchState(NamedTuple):
     masses: np.ndarray  # scratch space, one per active node
     chosen: np.ndarray  # scratch space for the nodes that are about to be expanded
     steps: np.ndarray  # the LSTM's next batch: (slot before, symbol, slot after)
-    tokens: np.ndarray  # the frame's tokens that are worth trying, likeliest first
+    step: np.ndarray  # one STEP record
+    heard: np.ndarray  # the step's tokens
+    chances: np.ndarray  # per token: its probability in the step
+    tokens: np.ndarray  # those that are worth trying, likeliest first
     seen: np.ndarray  # a hash table of this frame's roots: (frame, node)
     slots: np.ndarray  # for each LSTM state: (the node that owns it, the last frame that needed it)
     states: States
@@ -104,6 +121,9 @@ def new_space(lstm: Lstm, beam: int, tokens: int, homophones: int) -> SearchStat
         masses=np.empty(most + 1),
         chosen=np.empty(expanded + 1, np.int32),
         steps=np.empty((expanded, 3), np.int32),
+        step=np.zeros(1, STEP),
+        heard=np.empty(tokens + 1, np.int32),
+        chances=np.zeros(tokens),
         tokens=np.empty(MAX_TOKENS + 1, np.int32),
         seen=np.empty((1 << (2 * beam).bit_length(), 2), np.int32),
         slots=np.empty((slots, 2), np.int32),

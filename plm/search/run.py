@@ -12,8 +12,7 @@ from plm.lattice.prune import prune
 from plm.lattice.weights import Weights
 from plm.search import backtrace as rows
 from plm.search.backtrace import harvest, take_settled
-from plm.search.beam import search, start
-from plm.search.frames import Frames
+from plm.search.beam import DONE, search, start
 from plm.search.garbage import collect_garbage
 from plm.search.nodes import NEW_ENTRY, NODE, SearchState, most_active, new_space
 from plm.search.options import SearchOptions
@@ -22,7 +21,6 @@ from plm.search.searcher import Searcher, WordList
 from plm.search.settled import Settled, joined
 
 _FIRST_COLLECTION = 1 << 14  # nodes
-_BLOCK = 4096  # frames prepared at a time
 
 
 class SearchSetup:
@@ -46,6 +44,9 @@ class SearchSetup:
             headroom=math.exp(max(weights.word_bonus, 0) + max(-weights.new_word_cost, 0) + hot_ahead),
             split=1.0 if tokens.boundary is None else math.exp(-options.split_cost),
             floor=math.exp(-options.nats),
+            token_bonus=math.exp(options.blank_cost),
+            join_share=math.exp(-options.join_cost),
+            run_ratio=math.exp(-options.blank_run),
             beam=int(options.beam),
             merge=bool(options.merge),
         )
@@ -70,7 +71,6 @@ class UtteranceSearch:
 
     def __init__(self, plan: SearchSetup, frame_seconds: float) -> None:
         self._plan, self._frame_seconds, self._models = plan, frame_seconds, plan.searcher.models
-        self._frames = Frames(self._models, plan.options)
         self._space, self._limit = plan.borrow(), _FIRST_COLLECTION
         self._beam = float(plan.options.lattice_beam)
         self._settled = Settled()
@@ -94,15 +94,12 @@ class UtteranceSearch:
             self._limit *= 2
         self._make_room(used)
 
-    def read(self, log_scores: np.ndarray, *, last: bool = False) -> None:
-        """Search more frames: float32 natural logs, each row up to a constant."""
+    def read(self, frames: np.ndarray, *, last: bool = False) -> None:
+        """Search more frames, as `sparse_rows` gives them."""
         fixed = self._models, self._plan.extra.words, self._plan.params
-        for first in range(0, max(len(log_scores), 1), _BLOCK):
-            is_last = last and first + _BLOCK >= len(log_scores)
-            frames, times = self._frames.prepare(log_scores[first : first + _BLOCK], last=is_last)
-            while (done := search(*fixed, self._space, frames, times, self._limit)) < len(frames):
-                frames, times = frames[done:], times[done:]
-                self._collect()
+        while (done := search(*fixed, self._space, frames, last, self._limit)) != DONE:
+            frames = frames[done:]
+            self._collect()
 
     def _named(self, arcs: np.ndarray, words: np.ndarray) -> None:
         """Add the words of some arcs to `_labels`, and make the arcs' labels point there."""
@@ -152,9 +149,9 @@ class UtteranceSearch:
         """Return a lattice of the whole words of the best hypothesis so far."""
         return self._lattice(0.0, False)
 
-    def finish(self, log_scores: np.ndarray) -> Lattice:
+    def finish(self, frames: np.ndarray) -> Lattice:
         """Search the last frames. The run cannot be used afterwards."""
-        self.read(log_scores, last=True)
+        self.read(frames, last=True)
         lattice = self._lattice(self._beam, True)
         self._plan.give_back(self._space)
         del self._space

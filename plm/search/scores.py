@@ -33,6 +33,9 @@ class SearchParams(NamedTuple):
     headroom: float  # the most that one token can multiply a probability by
     split: float  # factors
     floor: float
+    token_bonus: float  # multiplies the other tokens' probabilities, which is how blanks pay `blank_cost`
+    join_share: float  # the share of the boundary's probability that is a blank inside a lexicon prefix
+    run_ratio: float  # a frame belongs in a run if its best token has less than this times the blank's
     beam: int
     merge: bool
 

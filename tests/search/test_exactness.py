@@ -13,6 +13,7 @@ from plm.ngram.model import EOS, step
 from plm.search.options import SearchOptions
 from plm.search.run import SearchSetup, UtteranceSearch
 from plm.search.searcher import Searcher
+from plm.search.sparse import sparse_rows
 from plm.text.tokens import Tokens
 from tests.lattice.examples import all_paths, assert_well_formed
 from tests.search.toys import lstm_logps, random_lstm, word_model
@@ -111,7 +112,9 @@ def test_every_sentence_has_its_enumerated_score(symbols, new_word_cost, models)
     for length in (0, 1, 4, 5):
         weights = Weights(*rng.uniform([0.3, -1, 0.2], [1.5, 2, 0.8]), new_word_cost, rng.uniform(0, 0.6))
         logp = np.log(rng.dirichlet(np.ones(len(symbols)), length))
-        lattice = UtteranceSearch(SearchSetup(searcher, weights, EXACT), 0.02).finish(logp.astype(np.float32))
+        lattice = UtteranceSearch(SearchSetup(searcher, weights, EXACT), 0.02).finish(
+            sparse_rows(logp, searcher.tokens)
+        )
         assert_well_formed(lattice)
         found = {}
         for path in all_paths(lattice):
@@ -137,7 +140,7 @@ def test_merging_keeps_the_best_sentences_of_clear_speech(seed):
     for merge in (False, True):
         options = SearchOptions(**vars(EXACT) | {"merge": merge, "threshold": 25.0})
         lattice = UtteranceSearch(SearchSetup(searcher, Weights(new_word_cost=INF), options), 0.02).finish(
-            logits
+            sparse_rows(logits, searcher.tokens)
         )
         results.append((lattice.num_arcs, [lattice.total[arcs].sum() for arcs in nbest(lattice, 10)]))
     assert results[1][0] < results[0][0] / 4
