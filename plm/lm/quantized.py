@@ -9,14 +9,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from plm.byte_products import BLOCK, MACHINE, ROWS, aligned_zeros, pack, tile_product
 from plm.jit import inline, kernel
-from plm.lm.simd import BLOCK, aligned_zeros, copy_row, multiply, pack, quick_exp
+from plm.lm.simd import copy_row, quick_exp
 from plm.lm.weights import BOUNDARY_ID, LstmWeights
 
 UNSEEN_LOGP = -8.0  # of the last symbol, which stands for every phone that the model lacks
 
-_ZERO, _LEVELS = 128, 127  # a hidden value h is stored as the byte _ZERO + _LEVELS * h
-_BATCH = 12
+_ZERO, _LEVELS = 64, 63  # a hidden value h is stored as the byte _ZERO + _LEVELS * h
+_BATCH = 2 * ROWS
+_times_six, _times_three, _times_two, _times_one = map(tile_product, (ROWS, 3, 2, 1))
 
 
 class Lstm(NamedTuple):
@@ -39,26 +41,28 @@ class States(NamedTuple):
     spare: np.ndarray
 
 
-def _round(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The packed matrix, each row's scale, and what the inputs' zero point adds to each row."""
-    step = np.maximum(np.abs(matrix).max(axis=1), 1e-12) / 127
+def _round(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The packed matrix and each row's scale. No hidden values can make one of its short sums overflow."""
+    sizes = np.abs(matrix)
+    heaviest = sizes.reshape(len(matrix), -1, BLOCK // 4, 2, 2).sum(axis=(2, 4)).max(axis=(1, 2))
+    most = (2**15 - 1) // _LEVELS - BLOCK // 4  # rounding adds up to a half to each of a sum's weights
+    step = np.maximum(np.maximum(sizes.max(axis=1) / 127, heaviest / most), 1e-14)
     whole = np.rint(matrix / step[:, None]).astype(np.int8)
-    scale = (step / _LEVELS).astype(np.float32)
-    return pack(whole), scale, scale * whole.sum(axis=1) * _ZERO
+    return pack(whole, _ZERO), (step / _LEVELS).astype(np.float32)
 
 
 def quantize(weights: LstmWeights) -> Lstm:
-    gates, gate_scale, gate_offset = _round(weights.hidden_weight)
-    output, output_scale, output_offset = _round(weights.output_weight)
+    gates, gate_scale = _round(weights.hidden_weight)
     embedding = np.vstack([weights.embedding, weights.embedding[BOUNDARY_ID + 1 :].mean(axis=0)])
-    gate_input = (embedding @ weights.input_weight.T + weights.bias - gate_offset).astype(np.float32)
-    output_bias = (weights.output_bias - output_offset).astype(np.float32)
-    return Lstm(gates, gate_scale, gate_input, output, output_scale, output_bias)
+    gate_input = (embedding @ weights.input_weight.T + weights.bias).astype(np.float32)
+    gain = np.repeat(np.float32([0.5, 0.5, 1, 0.5]), len(gate_scale) // 4)  # 2 sigmoid(x) = 1 + tanh(x / 2)
+    output_bias = weights.output_bias.astype(np.float32)
+    return Lstm(gates, gate_scale * gain, gate_input * gain, *_round(weights.output_weight), output_bias)
 
 
 def no_lstm() -> Lstm:
     """A model of no units, with the types of a real one, so that code is compiled once for both."""
-    packed, row = np.zeros((0, 0, BLOCK, 4), np.int8), np.zeros(0, np.float32)
+    packed, row = np.zeros((0, 0, 0, 0), np.int32), np.zeros(0, np.float32)
     return Lstm(packed, row, np.zeros((0, 0), np.float32), packed, row, row)
 
 
@@ -68,47 +72,58 @@ def new_states(lstm: Lstm, slots: int) -> States:
         aligned_zeros((slots, units), np.uint8),
         aligned_zeros((slots, units), np.float32),
         np.zeros((slots, len(lstm.output_bias) + 1), np.float32),
-        aligned_zeros((_BATCH, units), np.uint8),
-        aligned_zeros((_BATCH, BLOCK * max(len(lstm.gates), len(lstm.output))), np.int32),
-        aligned_zeros((4, max(units, BLOCK * len(lstm.output))), np.float32),
+        aligned_zeros((_BATCH // ROWS, units // BLOCK, ROWS, BLOCK), np.uint8),
+        aligned_zeros((_BATCH, MACHINE.columns * max(len(lstm.gates), len(lstm.output))), np.float32),
+        aligned_zeros((max(4 * units, len(lstm.output_bias)),), np.float32),
     )
     states.hidden[0] = _ZERO
     return states
 
 
+@kernel
+def _multiply(packed: np.ndarray, inputs: np.ndarray, count: int, sums: np.ndarray) -> None:
+    """sums[i] = matrix @ (inputs[i] - _ZERO) for i < count."""
+    for panel in range(len(packed)):
+        row = 0
+        while count - row >= ROWS:
+            _times_six(packed, panel, inputs, row, sums)
+            row += ROWS
+        if count - row >= 3:
+            _times_three(packed, panel, inputs, row, sums)
+            row += 3
+        if count - row == 2:
+            _times_two(packed, panel, inputs, row, sums)
+        elif count - row == 1:
+            _times_one(packed, panel, inputs, row, sums)
+
+
+@inline
+def _set_input(hidden: np.ndarray, inputs: np.ndarray, row: int) -> None:
+    for block in range(inputs.shape[1]):
+        for i in range(BLOCK):
+            inputs[row // ROWS, block, row % ROWS, i] = hidden[block * BLOCK + i]
+
+
 @inline
 def _tanh(x: np.float32) -> np.float32:
-    """Approximate tanh by a continued fraction.
-
-    It is good to 1e-4, well below the hidden values' rounding.
-    """
+    """Approximate tanh by a minimax ratio. It is good to 5e-5, well below the hidden values' rounding."""
     f = np.float32
-    x = x if x > f(-4.97) else f(-4.97)
-    x = x if x < f(4.97) else f(4.97)
+    x = x if x > f(-5) else f(-5)
+    x = x if x < f(5) else f(5)
     s = x * x
-    above = x * (f(135135) + s * (f(17325) + s * (f(378) + s)))
-    return above / (f(135135) + s * (f(62370) + s * (f(3150) + s * f(28))))
+    return x * (f(1526.422) + s * (f(155.3051) + s)) / (f(1526.712) + s * (f(663.3663) + s * f(19.29732)))
 
 
 @kernel
-def _activate(
-    sums: np.ndarray, scale: np.ndarray, added: np.ndarray, gates: np.ndarray, gain: np.float32
-) -> None:
+def _activate(sums: np.ndarray, scale: np.ndarray, added: np.ndarray, gates: np.ndarray) -> None:
     for i in range(len(scale)):
-        gates[i] = _tanh(gain * (np.float32(sums[i]) * scale[i] + added[i]))
+        gates[i] = _tanh(sums[i] * scale[i] + added[i])
 
 
 @kernel
-def _update(
-    i: np.ndarray,
-    f: np.ndarray,
-    g: np.ndarray,
-    o: np.ndarray,
-    old: np.ndarray,
-    cell: np.ndarray,
-    hidden: np.ndarray,
-) -> None:
-    one, half = np.float32(1), np.float32(0.5)  # sigmoid(x) = (1 + tanh(x / 2)) / 2
+def _update(gates: np.ndarray, old: np.ndarray, cell: np.ndarray, hidden: np.ndarray) -> None:
+    i, f, g, o = gates, gates[len(cell) :], gates[2 * len(cell) :], gates[3 * len(cell) :]
+    one, half = np.float32(1), np.float32(0.5)
     for unit in range(len(cell)):
         cell[unit] = half * ((one + f[unit]) * old[unit] + (one + i[unit]) * g[unit])
     for unit in range(len(cell)):
@@ -122,7 +137,7 @@ def _log_softmax(
 ) -> None:
     size = len(scale)
     for i in range(size):
-        logp[i] = np.float32(sums[i]) * scale[i] + bias[i]
+        logp[i] = sums[i] * scale[i] + bias[i]
     top = logp[0]
     for i in range(size):
         top = max(top, logp[i])
@@ -140,33 +155,20 @@ def _log_softmax(
 @kernel
 def advance(lstm: Lstm, states: States, steps: np.ndarray) -> None:
     """For each row (from slot, symbol, to slot) of `steps`, feed the symbol and fill the new slot."""
-    units = states.cell.shape[1]
     for first in range(0, len(steps), _BATCH):
         count = min(_BATCH, len(steps) - first)
         for row in range(count):
-            copy_row(states.hidden[steps[first + row, 0]], states.inputs[row])
-        multiply(lstm.gates, states.inputs, count, states.sums)
-        gates = states.spare
+            _set_input(states.hidden[steps[first + row, 0]], states.inputs, row)
+        _multiply(lstm.gates, states.inputs, count, states.sums)
         for row in range(count):
             old, symbol, new = steps[first + row, 0], steps[first + row, 1], steps[first + row, 2]
-            for gate in range(4):
-                part = slice(gate * units, (gate + 1) * units)
-                gain = np.float32(1 if gate == 2 else 0.5)
-                _activate(
-                    states.sums[row][part],
-                    lstm.gate_scale[part],
-                    lstm.gate_input[symbol][part],
-                    gates[gate],
-                    gain,
-                )
-            _update(
-                gates[0], gates[1], gates[2], gates[3], states.cell[old], states.cell[new], states.hidden[new]
-            )
-            copy_row(states.hidden[new], states.inputs[row])
-        multiply(lstm.output, states.inputs, count, states.sums)
+            _activate(states.sums[row], lstm.gate_scale, lstm.gate_input[symbol], states.spare)
+            _update(states.spare, states.cell[old], states.cell[new], states.hidden[new])
+            _set_input(states.hidden[new], states.inputs, row)
+        _multiply(lstm.output, states.inputs, count, states.sums)
         for row in range(count):
             logp = states.logp[steps[first + row, 2]]
-            _log_softmax(states.sums[row], lstm.output_scale, lstm.output_bias, gates[0], logp)
+            _log_softmax(states.sums[row], lstm.output_scale, lstm.output_bias, states.spare, logp)
 
 
 @kernel

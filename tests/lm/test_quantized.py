@@ -1,30 +1,30 @@
-import os
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 
+from plm.lm import quantized
 from plm.lm.quantized import advance, new_states, quantize
-from plm.lm.simd import multiply, pack, quick_exp
+from plm.lm.simd import quick_exp
 from tests.search.toys import lstm_logps, random_lstm
 
 
-@pytest.mark.parametrize("count", range(9))
-def test_products_are_exact(count):
+@pytest.mark.parametrize("count", range(13))
+def test_no_hidden_values_make_a_sum_overflow(count):
+    """Weights of one size lose nothing in rounding, and inputs that match them make the largest sums."""
     rng = np.random.default_rng(count)
-    matrix = rng.choice([-127, -3, 0, 50, 127], (100, 128)).astype(np.int8)
-    inputs = rng.choice([0, 1, 128, 255], (8, 128)).astype(np.uint8)
-    sums = np.zeros((8, 128), np.int32)
-    multiply(pack(matrix), inputs, count, sums)
-    assert np.array_equal(sums[:count, :100], inputs[:count].astype(int) @ matrix.T)
+    signs = np.vstack([np.ones(128), -np.ones(128), rng.choice([-1, 1], (98, 128))])
+    packed, scale = quantized._round(signs)
+    hidden = (quantized._ZERO + quantized._LEVELS * signs[:12]).astype(np.uint8)
+    inputs, sums = hidden.reshape(2, 6, 2, 64).transpose(0, 2, 1, 3).copy(), np.zeros((12, 128), np.float32)
+    quantized._multiply(packed, inputs, count, sums)
+    size = round(1 / (scale[0] * quantized._LEVELS))
+    assert np.array_equal(sums[:count, :100], signs[:count] @ signs.T * size * quantized._LEVELS)
     assert not sums[count:].any()
 
 
-def test_products_are_exact_on_a_processor_without_vnni():
-    command = [sys.executable, "-m", "pytest", "-q", f"{__file__}::test_products_are_exact"]
-    environment = os.environ | {"NUMBA_CPU_NAME": "generic"}
-    assert subprocess.run(command, env=environment, capture_output=True).returncode == 0
+def test_tanh():
+    for x in np.linspace(-9, 9, 999, dtype=np.float32):
+        assert quantized._tanh(x) == pytest.approx(np.tanh(x), abs=5e-5)
+        assert abs(quantized._tanh(x)) <= 1
 
 
 def test_quick_exp():

@@ -18,6 +18,7 @@ from plm.acoustic.encoders import blocks, kernels, short_sums
 from plm.acoustic.encoders.blocks import Batch
 from plm.acoustic.encoders.kernels import Affine, Product, Rounded
 from plm.acoustic.encoders.threads import in_parallel
+from plm.byte_products import ROWS, pack
 from plm.training.device import has_fast_bfloat16
 
 _MOST_ROWS = 512  # in one product
@@ -40,7 +41,7 @@ class _Matrix:
             kernels.round_weights(part, Rounded(whole[at], scale[at], self.is_short), offset[at])
         matrix = whole.reshape(self.outputs, self.inputs)
         if self.is_short:
-            self.packed = short_sums.pack(matrix, kernels.ZERO)
+            self.packed = pack(matrix, kernels.ZERO)
             offset[:] = 0  # the packed matrix cancels it
         else:
             self.packed = torch.ops.onednn.qlinear_prepack(
@@ -53,7 +54,7 @@ class _Matrix:
 
     def __call__(self, rows: int, fill: Callable[..., None], *arguments: object) -> Product:
         """Multiply the rows that a rounding kernel makes of `arguments`."""
-        padded = rows + -rows % (short_sums.ROWS if self.is_short else _ROW_STEP)
+        padded = rows + -rows % (ROWS if self.is_short else _ROW_STEP)
         values, steps = np.empty((padded, self.inputs), np.uint8), np.empty(rows, np.float32)
         fill(*arguments, _room(self.inputs), Rounded(values, steps, self.is_short))
         if self.is_short:

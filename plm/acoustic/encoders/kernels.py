@@ -22,7 +22,8 @@ from plm.acoustic.encoders.lanes import (
     store,
     swapped,
 )
-from plm.acoustic.encoders.short_sums import BLOCK, LONGEST_INPUT, LONGEST_WEIGHT
+from plm.acoustic.encoders.short_sums import LONGEST_INPUT, LONGEST_WEIGHT
+from plm.byte_products import BLOCK
 from plm.jit import float32 as f
 from plm.jit import inline, kernel
 
