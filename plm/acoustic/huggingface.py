@@ -7,7 +7,7 @@ import torch
 from safetensors import SafetensorError
 
 from plm.acoustic.external import ExternalModel, measure
-from plm.acoustic.hub import load_pretrained, transformers
+from plm.acoustic.hub import load_pretrained, model_file, refusal, transformers
 from plm.acoustic.vocabulary import read_vocabulary
 from plm.errors import InputError
 from plm.training.device import best_device, has_fast_bfloat16
@@ -44,10 +44,10 @@ def _network(name: str, adapter: str | None) -> Any:
             f"{name}: its weights lack {min(missing)}; name a model that was fine-tuned with CTC"
         )
     if adapter and getattr(network.config, "adapter_attn_dim", None):
+        file = f"adapter.{adapter}.safetensors"
         try:
-            network.load_adapter(adapter, use_safetensors=True)
+            model_file(name, file)  # fetches it
+            network.load_adapter(adapter, use_safetensors=True, local_files_only=True)
         except (OSError, ValueError, RuntimeError, SafetensorError) as error:
-            raise InputError(
-                f"{name}: adapter.{adapter}.safetensors is missing or damaged; copy it again"
-            ) from error
+            raise refusal(name, file, f"{file} is missing or damaged; copy it again") from error
     return network.eval()

@@ -5,9 +5,8 @@ from difflib import get_close_matches
 from typing import Any
 
 from plm.acoustic.external import plain_tokens
-from plm.acoustic.hub import model_file
+from plm.acoustic.hub import CONFIG, model_file, model_table, refusal
 from plm.errors import InputError
-from plm.files.lines import read_json
 from plm.text.symbols import BOUNDARY
 from plm.text.token_files import as_tokens
 from plm.text.tokens import Tokens
@@ -51,7 +50,7 @@ class Vocabulary:
 
 def model_tokens(vocabulary: Vocabulary, blank: int | str | None = None) -> Tokens:
     """Return the tokens that the network has outputs for, as far as its configuration tells."""
-    config = _table(vocabulary.source, "config.json")
+    config = model_table(vocabulary.source, CONFIG)
     size = config.get("vocab_size")
     outputs = size if type(size) is int and not vocabulary.adapter else None
     return _with_blank(vocabulary, blank, outputs, config.get("pad_token_id"))
@@ -81,10 +80,10 @@ def _of_tokenizer(tokenizer: Any) -> Vocabulary:
 
 def read_vocabulary(name: str, lang: str | None, way_out: str = "give --lang") -> Vocabulary:
     """Read the files directly, since the phoneme tokenizer needs a speech synthesiser to list its tokens."""
-    ids, adapter = _table(name, VOCABULARY) or _pieces(name), None
+    ids, adapter = model_table(name, VOCABULARY) or _pieces(name), None
     if not ids:
-        raise InputError(f"{name}: has no vocab.json; name a model that was fine-tuned with CTC")
-    tokenizer = _table(name, "tokenizer_config.json")
+        raise refusal(name, "tokens", "has no vocab.json; name a model that was fine-tuned with CTC")
+    tokenizer = model_table(name, "tokenizer_config.json")
     if all(isinstance(value, dict) for value in ids.values()):
         adapter = _choose_language(name, list(ids), lang, way_out)
         ids = ids[adapter]
@@ -97,13 +96,6 @@ def read_vocabulary(name: str, lang: str | None, way_out: str = "give --lang") -
     blank = ids.get(_content(tokenizer.get("pad_token", "<pad>")) or "", ids.get("[PAD]"))
     boundary = _content(tokenizer.get("word_delimiter_token", BOUNDARY))
     return Vocabulary(name, ids, blank, boundary, bool(tokenizer.get("do_lower_case")), adapter)
-
-
-def _table(name: str, file: str) -> dict[str, Any]:
-    table = read_json(path) if (path := model_file(name, file)) else {}
-    if not isinstance(table, dict):
-        raise InputError(f"{path}: expected one JSON object; copy the model again")
-    return table
 
 
 def piece_tokenizer(name: str) -> Any:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from plm.acoustic.bundles import bundle_name
-from plm.acoustic.hub import model_file
+from plm.acoustic.hub import is_cut_off, model_file
 from plm.acoustic.interface import Acoustic
 from plm.acoustic.loading import find_acoustic, open_acoustic
 from plm.errors import InputError
@@ -202,16 +202,16 @@ def own_settings(parts: Mapping[str, Path]) -> dict[str, float]:
 
 
 def _hugging_face_lm(name: str | Path) -> Path | None:
+    if Path(name).is_file() or bundle_name(name):
+        return None
     try:
-        attributes = (
-            None
-            if Path(name).is_file() or bundle_name(name)
-            else model_file(name, f"{HUGGING_FACE_LM}/{HUGGING_FACE_DESCRIPTION}")
-        )
-    except InputError:  # offline, or through a mirror, a missing file cannot be told from a failure
+        attributes = model_file(name, f"{HUGGING_FACE_LM}/{HUGGING_FACE_DESCRIPTION}")
+    except InputError:
         log.warning("%s: the hub supplied no LM for it, so none is used; --lm gives one", name)
         return None
-    if not attributes or Path(name).is_dir():
+    if not attributes and is_cut_off(name):
+        log.warning("%s: the cache holds no LM for it, so none is used; --lm gives one", name)
+    if not attributes or Path(name).is_dir() or is_cut_off(name):
         return attributes and attributes.parent
     from huggingface_hub import snapshot_download
 

@@ -44,7 +44,7 @@ def test_the_time_follows_the_options_the_material_and_the_machine():
 
 
 def test_only_weights_that_are_not_at_hand_are_downloaded(monkeypatch):
-    monkeypatch.setattr("huggingface_hub.get_hf_file_metadata", lambda _: SimpleNamespace(size=7))
+    monkeypatch.setattr("huggingface_hub.get_hf_file_metadata", lambda _, timeout: SimpleNamespace(size=7))
     monkeypatch.setattr(
         "huggingface_hub.try_to_load_from_cache", lambda name, _: name == "we/have" and "path"
     )
