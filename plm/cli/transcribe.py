@@ -28,7 +28,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="a model folder, a shared model or any acoustic model",
     )
     add("--lang", metavar="ISO3", help="the adapter of a model that has one for each language, such as MMS")
-    add("--lm", help="a language model in place of the model's own; with none, decoding is greedy")
+    add("--lm", help="a language model in place of the model's own")
     add("--lexicon", metavar="L", help="a lexicon in place of the model's own, or the LM folder's")
     add("--settings", help="a file from `plm tune`, in place of the model's own")
     add("--method", metavar="M", help="fused, targeted, open, wfst, graph or greedy (default: the model's)")

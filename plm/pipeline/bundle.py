@@ -93,8 +93,8 @@ def export_model(
     found_acoustic = find_acoustic(acoustic)
     if not lm and method != "greedy":
         lm = _hugging_face_lm(found_acoustic.path)
-        if not (lm or lexicon):
-            raise InputError(f"the method {method} needs an LM or a lexicon; `greedy` needs neither")
+        if not (lm or lexicon or method in ("fused", "open")):
+            raise InputError(f"the method {method} needs an LM or a lexicon; the method fused needs neither")
     found_lm = find_lm(lm) if lm else None
     for part in filter(None, (found_acoustic.path, found_lm.path if found_lm else None)):
         if Path(out).resolve().is_relative_to(part.resolve()):
@@ -151,7 +151,7 @@ def open_model(
 ) -> Model:
     """Open a model folder, a shared model or any acoustic model. What is given replaces its own parts.
 
-    An LM folder or model folder given as `lm` brings its lexicon. With no LM at all, decoding is greedy.
+    An LM folder or model folder given as `lm` brings its lexicon.
     """
     is_whole = is_model_folder(name) or is_shared_model(name)
     own_method, own, normaliser = read_parts(Path(name)) if is_whole else (None, {}, None)
@@ -166,7 +166,7 @@ def open_model(
         lm = _hugging_face_lm(name)
     return Model(
         acoustic,
-        method or own_method or ("fused" if lm else "greedy"),
+        method or own_method or "fused",
         Path(lm) if lm else None,
         Path(lexicon) if lexicon else None,
         tuned or None,
