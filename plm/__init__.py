@@ -47,8 +47,9 @@ if TYPE_CHECKING:
     from plm.lattice.lattice import Lattice
     from plm.lattice.weights import Weights
     from plm.lattice.word import Phone, Word
-    from plm.pipeline.decoder import Decoder, Stream
+    from plm.pipeline.decoder import Decoder
     from plm.pipeline.settings import Settings
+    from plm.pipeline.stream import Stream
     from plm.pipeline.transcriber import Transcriber
     from plm.pipeline.transcript import Hypothesis, Transcript
     from plm.pipeline.tune import tune
@@ -67,7 +68,8 @@ else:
         "plm.lattice.archive": ("read_lattices", "write_lattices"),
         "plm.lattice.lattice": ("Lattice",),
         "plm.lattice.weights": ("Weights",),
-        "plm.pipeline.decoder": ("Decoder", "Stream"),
+        "plm.pipeline.decoder": ("Decoder",),
+        "plm.pipeline.stream": ("Stream",),
         "plm.pipeline.settings": ("Settings",),
         "plm.pipeline.transcriber": ("Transcriber",),
         "plm.pipeline.transcript": ("Hypothesis", "Transcript"),

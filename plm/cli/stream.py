@@ -1,7 +1,9 @@
-"""Decode one utterance as its frames arrive on standard input, printing the words so far after each piece.
+"""Decode speech as its frames arrive on standard input, printing a line of JSON after each piece.
 
-The input is .npy arrays of (frames, tokens), one after another, as numpy.save writes them to a pipe. Each
-output line is a JSON object. The last has "final": true, and the words that `plm decode` would give.
+The input is .npy arrays of (frames, tokens), one after another, as numpy.save writes them to a pipe. A line
+has the newly "settled" words, which never change; the "tentative" ones after them; the last 20 words as
+"text"; and the "segments" that a pause has ended, with times and confidences. The last line has
+"final": true, and all the words, as `plm decode` would give them.
 
 Example:
   my-acoustic-model | plm stream --tokens tokens.txt --lexicon lexicon.txt --lm lm
@@ -21,11 +23,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from plm.acoustic.posteriors import read_piped_arrays
-    from plm.pipeline.outputs import describe
+    from plm.pipeline.outputs import describe_stream
 
     with open_decoder(args) as decoder:
         stream = decoder.stream(**call_time_words(args))
-        for piece in read_piped_arrays(sys.stdin.buffer):
-            stream.feed(piece)
-            print(json.dumps({"final": False, "text": stream.so_far().text}, ensure_ascii=False), flush=True)
-        print(json.dumps({"final": True} | describe(stream.finish()), ensure_ascii=False))
+        for line in describe_stream(stream, read_piped_arrays(sys.stdin.buffer)):
+            print(json.dumps(line, ensure_ascii=False), flush=True)

@@ -1,6 +1,7 @@
 """Making a `Lattice` from arcs in any order."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import accumulate
 
 import numpy as np
 
@@ -58,6 +59,49 @@ def sentence_lattice(words: Sequence[str]) -> Lattice:
     label = np.array([ids[word] for word in words], np.int32)
     labels = [EPSILON, *map(Label, ids)]
     return Lattice(labels, states[:-1], states[1:], label, no_times, no_times, {}, np.zeros(len(words)))
+
+
+def concatenate(segments: Sequence[Lattice]) -> Lattice:
+    """Join each lattice's final state to the next one's start. A column that one lacks is 0 there."""
+    if len(segments) == 1:
+        return segments[0]
+    starts = [0, *accumulate(one.num_states - 1 for one in segments[:-1])]
+    ids = {EPSILON: 0}
+    numbers = [np.array([ids.setdefault(x, len(ids)) for x in one.labels], np.int32) for one in segments]
+    return Lattice(
+        labels=list(ids),
+        source=np.concatenate([one.source + start for one, start in zip(segments, starts, strict=True)]),
+        target=np.concatenate([one.target + start for one, start in zip(segments, starts, strict=True)]),
+        label=np.concatenate([own[one.label] for one, own in zip(segments, numbers, strict=True)]),
+        begin=np.concatenate([one.begin for one in segments]),
+        end=np.concatenate([one.end for one in segments]),
+        scores={
+            name: np.concatenate([one.scores.get(name, np.zeros_like(one.end)) for one in segments])
+            for name in dict.fromkeys(name for one in segments for name in one.scores)
+        },
+        total=np.concatenate([one.total for one in segments]),
+        partial=segments[-1].partial,
+        weights=segments[-1].weights,
+        joints=tuple(starts[1:]),
+    )
+
+
+def split(lattice: Lattice) -> Iterator[Lattice]:
+    """Yield the segments that `concatenate` joined."""
+    starts = [0, *lattice.joints]
+    firsts = np.searchsorted(lattice.source, starts).tolist()
+    for start, arcs in zip(starts, map(slice, firsts, [*firsts[1:], None]), strict=True):
+        used, label = np.unique(np.append(0, lattice.label[arcs]), return_inverse=True)
+        yield Lattice(
+            labels=[lattice.labels[index] for index in used.tolist()],
+            source=lattice.source[arcs] - start,
+            target=lattice.target[arcs] - start,
+            label=label[1:].astype(np.int32),
+            begin=lattice.begin[arcs],
+            end=lattice.end[arcs],
+            scores={name: column[arcs] for name, column in lattice.scores.items()},
+            total=lattice.total[arcs],
+        )
 
 
 def copy_arcs(

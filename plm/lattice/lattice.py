@@ -2,9 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+
+if TYPE_CHECKING:
+    from plm.lattice.weights import Weights
 
 # Names of score columns. All are unweighted; all but the last are natural logs, and larger is better.
 ACOUSTIC = "acoustic"
@@ -43,6 +46,9 @@ class Lattice:
     total: np.ndarray  # float64: the columns as last weighted. Paths are ranked by its sum
     partial: bool = False  # no hypothesis reached a word's end by the last frame
     alignment: np.ndarray | None = None  # from Kaldi only: `bytes` of each arc's int32 transition ids
+    # These two come from the search, and are not stored.
+    weights: "Weights | None" = None  # those of `total`; where they changed on the way, the last
+    joints: tuple[int, ...] = ()  # the states between segments, which every path passes
 
     @property
     def num_arcs(self) -> int:

@@ -38,4 +38,4 @@ def total_scores(scores: Mapping[str, np.ndarray], is_word: np.ndarray, weights:
 
 
 def reweigh(lattice: Lattice, weights: Weights) -> Lattice:
-    return replace(lattice, total=total_scores(lattice.scores, lattice.label > 0, weights))
+    return replace(lattice, total=total_scores(lattice.scores, lattice.label > 0, weights), weights=weights)

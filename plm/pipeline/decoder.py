@@ -1,6 +1,6 @@
 """The decoder: one interface to greedy decoding, the compiled search and the k2 graphs."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -18,8 +18,8 @@ from plm.pipeline.backends import Request, open_backend
 from plm.pipeline.hot_words import HotWords, bonuses
 from plm.pipeline.language_models import LmSource, looks_like_lm
 from plm.pipeline.settings import Settings, SettingsSource, check_method, read_values
+from plm.pipeline.stream import Stream
 from plm.pipeline.transcript import Transcript
-from plm.search.run import UtteranceSearch
 from plm.tasks.cores import check_jobs
 
 LexiconSource = str | Path | Mapping[str, Any]
@@ -175,12 +175,10 @@ class Decoder:
             transcripts.append(result)
         return transcripts
 
-    def stream(
-        self, *, hot_words: HotWords | None = None, new_words: LexiconSource | None = None
-    ) -> "Stream":
+    def stream(self, *, hot_words: HotWords | None = None, new_words: LexiconSource | None = None) -> Stream:
         """Start an utterance whose frames arrive in pieces."""
         run = self.backend.start(self._request(hot_words, new_words))
-        return Stream(run, self.settings, len(self.tokens), self.backend.frames)
+        return Stream(run, self.settings, self.backend.frames)
 
     @collector_paused()
     def warm_up(self, jobs: int = 1) -> None:
@@ -200,33 +198,3 @@ class Decoder:
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-
-class Stream:
-    """One utterance, read piece by piece. `finish` gives what one call on all the frames would."""
-
-    def __init__(
-        self,
-        run: UtteranceSearch,
-        settings: Settings,
-        num_tokens: int,
-        as_scores: Callable[[Any], np.ndarray],
-    ) -> None:
-        self._run: UtteranceSearch | None = run
-        self._settings, self._num_tokens, self._as_scores = settings, num_tokens, as_scores
-
-    def _running(self) -> UtteranceSearch:
-        if self._run is None:
-            raise InputError("the stream is finished; start another")
-        return self._run
-
-    def feed(self, scores: Scores) -> None:
-        self._running().read(self._as_scores(scores))
-
-    def so_far(self) -> Transcript:
-        """Return the whole words of the best hypothesis. Later frames may change them."""
-        return Transcript(self._running().so_far(), self._settings)
-
-    def finish(self) -> Transcript:
-        run, self._run = self._running(), None
-        return Transcript(run.finish(self._as_scores(np.zeros((0, self._num_tokens)))), self._settings)

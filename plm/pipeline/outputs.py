@@ -2,16 +2,21 @@
 
 import json
 import math
-from collections import Counter, defaultdict
-from collections.abc import Container
+from collections import Counter, defaultdict, deque
+from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 from typing import Any, Protocol
+
+from numpy.typing import ArrayLike
 
 from plm.annotations.nist import ctm_line
 from plm.files.atomic import atomic_write
 from plm.files.sheets import write_sheet
 from plm.lattice.word import Word
+from plm.pipeline.stream import Stream
 from plm.pipeline.transcript import Transcript
+
+_CAPTION_WORDS = 20
 
 
 class Output(Protocol):
@@ -58,6 +63,28 @@ def describe(transcript: Transcript, nbest: int = 0) -> dict[str, Any]:
             for text, score, parts in transcript.nbest(nbest)
         ]
     return result
+
+
+def describe_stream(stream: Stream, pieces: Iterable[ArrayLike]) -> Iterator[dict[str, Any]]:
+    """Feed the pieces, and yield JSON data of what each one changes. The last has all the words too."""
+    recent: deque[str] = deque(maxlen=_CAPTION_WORDS)
+
+    def news() -> dict[str, Any]:
+        update = stream.update()
+        settled, tentative = ([word.word for word in words] for words in (update.settled, update.tentative))
+        recent.extend(settled)
+        return {
+            "settled": " ".join(settled),
+            "tentative": " ".join(tentative),
+            "text": " ".join([*recent, *tentative][-_CAPTION_WORDS:]),
+            "segments": list(map(describe, update.segments)),
+        }
+
+    for piece in pieces:
+        stream.feed(piece)
+        yield {"final": False} | news()
+    whole = describe(stream.finish())
+    yield {"final": True} | news() | whole
 
 
 class JsonLines:

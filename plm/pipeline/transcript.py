@@ -4,9 +4,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from plm.lattice.build import split
 from plm.lattice.consensus import consensus
 from plm.lattice.lattice import Lattice
 from plm.lattice.paths import best_path, nbest, path_words
+from plm.lattice.weights import Weights
 from plm.lattice.word import Word
 from plm.pipeline.settings import Settings
 
@@ -25,6 +27,8 @@ class Transcript:
     @cached_property
     def words(self) -> list[Word]:
         """Each word has `word`, `pronunciation`, `begin` and `end` in seconds, and `confidence`."""
+        if self.lattice.joints:  # as a stream told them
+            return [word for part in split(self.lattice) for word in Transcript(part, self.settings).words]
         words = consensus(self.lattice, self.settings.posterior_scale, decode=self.settings.consensus)
         top = self.settings.top_confidence
         return [word._replace(confidence=min(word.confidence or 0.0, 1.0) * top) for word in words]
@@ -44,6 +48,11 @@ class Transcript:
     def partial(self) -> bool:
         """This is true if the audio ended inside a word that could not be finished, and is left out."""
         return self.lattice.partial
+
+    @property
+    def weights(self) -> Weights:
+        """These are the weights that the search used. Where they followed the speech, they are the last."""
+        return self.lattice.weights or self.settings.weights
 
     def nbest(self, n: int) -> list[Hypothesis]:
         """Return up to `n` different texts, best first."""

@@ -14,6 +14,8 @@ from plm.search.vocabulary import Models
 SOURCE, TARGET, LABEL, BEGIN, END, ENTRY = range(6)
 TOTAL, LM_SCORE, WORD_LM, PHONE_LM, PRIOR = range(5)
 
+_LEAST_MARGIN = 1e-6  # nats; without ties, a lattice's best path is the one that the search followed
+
 Arc = tuple[int, int, float]  # the word's root, the root that it leads to, and by how much it lost to that
 
 
@@ -25,7 +27,7 @@ def _rivals(nodes: np.ndarray, winner: int, room: float, found: np.ndarray, behi
         loser = nodes[found[done]].loser
         while loser != NONE:
             if behind[done] + nodes[loser].margin <= room:
-                found[count], behind[count] = loser, behind[done] + nodes[loser].margin
+                found[count], behind[count] = loser, behind[done] + max(nodes[loser].margin, _LEAST_MARGIN)
                 count += 1
             loser = nodes[loser].next_loser
         done += 1
@@ -67,7 +69,9 @@ def live_arcs(space: SearchState, beam: float) -> tuple[list[Arc], int]:
 
 
 @kernel
-def _end_sentences(models: Models, params: SearchParams, space: SearchState, ends: np.ndarray) -> int:
+def _end_segments(
+    models: Models, params: SearchParams, space: SearchState, ends: np.ndarray, at_end: bool
+) -> int:
     """List the active roots in `space.chosen`, each with a column of `ends` for its last arc."""
     count = 0
     for i in range(space.status[0].active):
@@ -76,9 +80,10 @@ def _end_sentences(models: Models, params: SearchParams, space: SearchState, end
     step_lstm(models, space, count)
     for i in range(count):
         root = space.nodes[space.chosen[i]]
-        ends[WORD_LM, i], ends[PHONE_LM, i], ends[LM_SCORE, i] = sentence_end(
-            models, params, space, space.chosen[i]
-        )
+        if at_end:
+            ends[WORD_LM, i], ends[PHONE_LM, i], ends[LM_SCORE, i] = sentence_end(
+                models, params, space, space.chosen[i]
+            )
         ends[TOTAL, i] = math.log(root.blank + root.label) + space.status[0].offset + ends[LM_SCORE, i]
     return count
 
@@ -149,17 +154,16 @@ def take_settled(space: SearchState, beam: float) -> tuple[np.ndarray, np.ndarra
 
 @jit
 def harvest(
-    models: Models, params: SearchParams, space: SearchState, beam: float, finished: bool
+    models: Models, params: SearchParams, space: SearchState, beam: float, at_end: bool
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, bool]:
     """Return the arcs that `take_settled` has not taken, and whether the lattice is partial.
 
-    The last arcs lead to the final state.
-
-    Before the utterance is `finished`, or if no hypothesis ends a word, it ends at the best one's last word.
+    The last arcs lead to the final state, and end the sentence if the segment is `at_end`. If no hypothesis
+    ends a word, the lattice ends at the best one's last word. The best root is left in `space.chosen[0]`.
     """
     nodes, status = space.nodes, space.status[0]
     ends = np.zeros((5, status.active))
-    count = _end_sentences(models, params, space, ends) if finished else 0
+    count = _end_segments(models, params, space, ends, at_end)
     partial = count == 0
     if partial:
         space.chosen[0], count = nodes[space.active[0]].root, 1
@@ -179,5 +183,8 @@ def harvest(
         whole[BEGIN, arc] = whole[END, arc] = root.end
         for row in range(len(ends)):
             scores[row, arc] = ends[row, i]
+        if i != winner:
+            scores[TOTAL, arc] = min(ends[TOTAL, i], ends[TOTAL, winner] - _LEAST_MARGIN)
         scores[TOTAL, arc] -= root.anchor
+    space.chosen[0] = space.chosen[winner]
     return whole, scores, words, partial

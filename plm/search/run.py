@@ -1,12 +1,16 @@
 """Running the compiled search over one utterance, in one piece or in many."""
 
+import copy
 import math
 import threading
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from plm.lattice import lattice as columns
-from plm.lattice.build import make_lattice
+from plm.lattice.build import concatenate, make_lattice
 from plm.lattice.lattice import EPSILON, Lattice
 from plm.lattice.prune import prune
 from plm.lattice.weights import Weights
@@ -14,26 +18,45 @@ from plm.search import backtrace as rows
 from plm.search.backtrace import harvest, take_settled
 from plm.search.beam import DONE, search, start
 from plm.search.garbage import collect_garbage
-from plm.search.nodes import NEW_ENTRY, NODE, SearchState, most_active, new_space
+from plm.search.judge import STRETCH_SECONDS, Judge, Judged, Weighing
+from plm.search.nodes import NEW_ENTRY, NODE, NONE, SearchState, most_active, new_space
 from plm.search.options import SearchOptions
+from plm.search.pauses import Pauses
 from plm.search.scores import SearchParams
 from plm.search.searcher import Searcher, WordList
-from plm.search.settled import Settled, joined
+from plm.search.settled import Arcs, count_settled, joined
+from plm.search.sparse import ROW
 
 _FIRST_COLLECTION = 1 << 14  # nodes
+_CONTEXT = "word_state", "spelling_state", "prior_state", "slot", "begin", "end"  # carried across pauses
 
 
 class SearchSetup:
-    """A searcher under one set of weights, options and call-time words, with memory to reuse."""
+    """A searcher under one set of weights, options and call-time words, with memory to reuse.
+
+    With `new_judge`, each utterance has a judge that chooses its weights. `weights` then only say which
+    columns the lattices have.
+    """
+
+    new_judge: Callable[[], Judge] | None = None
 
     def __init__(
         self, searcher: Searcher, weights: Weights, options: SearchOptions, extra: WordList | None = None
     ) -> None:
         self.searcher, self.weights, self.options = searcher, weights, options
         self.extra = extra or searcher.no_extra
+        self.params = self.weighing(weights)[0]
+        homophones = max(1, searcher.listed.homophones + self.extra.homophones)
+        self._sizes = options.beam, len(searcher.tokens), homophones
+        self.growth = most_active(*self._sizes)
+        self._idle: list[SearchState] = []
+        self._lock = threading.Lock()
+
+    def weighing(self, weights: Weights) -> Weighing:
+        searcher, options = self.searcher, self.options
         tokens, share = searcher.tokens, weights.word_lm_share if searcher.word_lm else 0.0
         hot_ahead = min(float(self.extra.words.bonus.max(initial=0)), options.nats / 3, 20)
-        self.params = SearchParams(
+        params = SearchParams(
             lm_weight=float(weights.lm_weight),
             word_bonus=float(weights.word_bonus),
             word_share=math.log(share) if share else -math.inf,
@@ -50,10 +73,7 @@ class SearchSetup:
             beam=int(options.beam),
             merge=bool(options.merge),
         )
-        self._sizes = options.beam, len(tokens), max(1, searcher.listed.homophones + self.extra.homophones)
-        self.growth = most_active(*self._sizes)
-        self._idle: list[SearchState] = []
-        self._lock = threading.Lock()
+        return params, weights
 
     def borrow(self) -> SearchState:
         with self._lock:
@@ -64,19 +84,29 @@ class SearchSetup:
 
 
 class UtteranceSearch:
-    """The search of one utterance.
+    """The search of one utterance, segment by segment.
 
-    The settled start of the lattice is set aside as it goes, so the search's own memory stays level.
+    At a segment's end the best hypothesis goes on alone, with its LM states.
     """
 
     def __init__(self, plan: SearchSetup, frame_seconds: float) -> None:
         self._plan, self._frame_seconds, self._models = plan, frame_seconds, plan.searcher.models
-        self._space, self._limit = plan.borrow(), _FIRST_COLLECTION
+        self._pauses = Pauses(self._models, frame_seconds)
+        self._params, self._weights = plan.params, plan.weights
+        stretch = math.ceil(STRETCH_SECONDS / frame_seconds)
+        self._judged = plan.new_judge and Judged(plan.new_judge, stretch, self._models.roles)
+        self._preview: _Preview | None = None
         self._beam = float(plan.options.lattice_beam)
-        self._settled = Settled()
-        self._labels = [EPSILON]
+        self.segments: list[Lattice] = []  # those that have ended
+        self._space, self._limit = plan.borrow(), _FIRST_COLLECTION
         self._make_room(0)
-        start(self._models, plan.params, self._space)
+        self._start()
+
+    def _start(self) -> None:
+        self._taken: list[Arcs] = []  # the arcs that the tree has forgotten
+        self._labels = [EPSILON]
+        self._limit = _FIRST_COLLECTION
+        start(self._models, self._params, self._space)
 
     def _make_room(self, used: int) -> None:
         if len(self._space.nodes) < self._limit + self._plan.growth:
@@ -87,7 +117,7 @@ class UtteranceSearch:
     def _collect(self) -> None:
         arcs, parts, words = take_settled(self._space, self._beam)
         self._named(arcs, words)
-        self._settled.pieces.append((arcs, parts))
+        self._taken.append((arcs, parts))
         collect_garbage(self._space, self._beam)
         used = int(self._space.status["nodes"][0])
         while self._limit < 2 * used:
@@ -96,10 +126,39 @@ class UtteranceSearch:
 
     def read(self, frames: np.ndarray, *, last: bool = False) -> None:
         """Search more frames, as `sparse_rows` gives them."""
-        fixed = self._models, self._plan.extra.words, self._plan.params
-        while (done := search(*fixed, self._space, frames, last, self._limit)) != DONE:
+        while (end := self._pauses.find_end(frames)) < len(frames):
+            self._take(frames[:end], ends=True, last=False)
+            self._end_segment()
+            frames = frames[end:]
+        self._take(frames, ends=last, last=last)
+
+    def _take(self, frames: np.ndarray, *, ends: bool, last: bool) -> None:
+        if self._judged is None:
+            self._search(frames, ends)
+            return
+        for released, closes, weighing in self._judged.release(frames, ends=ends, last=last):
+            self._params, self._weights = weighing
+            self._search(released, closes)
+            self._drop_preview()
+
+    def _search(self, frames: np.ndarray, closes: bool) -> None:
+        fixed = self._models, self._plan.extra.words, self._params
+        while (done := search(*fixed, self._space, frames, closes, self._limit)) != DONE:
             frames = frames[done:]
             self._collect()
+
+    def _end_segment(self) -> None:
+        lattice = self._lattice(at_end=False)
+        if lattice.partial:
+            return  # every hypothesis is inside a word, so the segment goes on
+        self.segments.append(lattice)
+        best, time = self._space.nodes[self._space.chosen[0]].copy(), self._space.step["end"][0]
+        self._start()
+        self._space.step["end"] = time
+        for name in _CONTEXT:
+            self._space.nodes[name][0] = best[name]
+        if best["slot"] != NONE:
+            self._space.slots[best["slot"]] = 0  # node 0 owns it, and needs it in frame 0
 
     def _named(self, arcs: np.ndarray, words: np.ndarray) -> None:
         """Add the words of some arcs to `_labels`, and make the arcs' labels point there."""
@@ -107,13 +166,12 @@ class UtteranceSearch:
             arcs[rows.LABEL, arcs[rows.LABEL] > 0] += len(self._labels) - 1
         self._labels += self._plan.searcher.labels(words.tolist(), self._plan.extra)
 
-    def _lattice(self, beam: float, finished: bool) -> Lattice:
-        plan, settled_labels = self._plan, len(self._labels)
-        arcs, parts, words, partial = harvest(self._models, plan.params, self._space, beam, finished)
+    def _lattice(self, *, at_end: bool) -> Lattice:
+        plan, beam, settled_labels = self._plan, self._beam, len(self._labels)
+        arcs, parts, words, partial = harvest(self._models, self._params, self._space, beam, at_end)
         self._named(arcs, words)
-        if before := self._settled.pieces:
-            before = before if finished else self._settled.best_path_to(int(arcs[rows.SOURCE].min()))
-            arcs, parts = joined([*before, (arcs, parts)])
+        if self._taken:
+            arcs, parts = joined([*self._taken, (arcs, parts)])
         total, entry = parts[rows.TOTAL], arcs[rows.ENTRY]
         scores = {columns.ACOUSTIC: total - parts[rows.LM_SCORE], columns.PHONE_LM: parts[rows.PHONE_LM]}
         if plan.searcher.word_lm:
@@ -143,16 +201,83 @@ class UtteranceSearch:
             partial=partial,
         )
         del self._labels[settled_labels:]
-        return prune(lattice, beam) if finished and before else lattice
+        return replace(prune(lattice, beam) if self._taken else lattice, weights=self._weights)
 
-    def so_far(self) -> Lattice:
-        """Return a lattice of the whole words of the best hypothesis so far."""
-        return self._lattice(0.0, False)
+    def _fork(self) -> "UtteranceSearch":
+        """Return a copy with no judge, which searches on by itself."""
+        fork = copy.copy(self)
+        fork._judged = fork._preview = None
+        fork._taken, fork._labels, fork.segments = self._taken.copy(), self._labels.copy(), []
+        fork._space = self._plan.borrow()
+        fork._make_room(0)
+        used = self._space.status["nodes"][0]
+        _copy(
+            self._space._replace(nodes=self._space.nodes[:used].view(np.uint8)),
+            fork._space._replace(nodes=fork._space.nodes[:used].view(np.uint8)),
+        )
+        return fork
 
-    def finish(self, frames: np.ndarray) -> Lattice:
-        """Search the last frames. The run cannot be used afterwards."""
-        self.read(frames, last=True)
-        lattice = self._lattice(self._beam, True)
+    def _close(self) -> None:
         self._plan.give_back(self._space)
         del self._space
+
+    def _drop_preview(self) -> None:
+        if self._preview:
+            self._preview.search._close()
+            self._preview = None
+
+    def _with_held_rows(self, judged: Judged) -> "UtteranceSearch":
+        """Return a copy that has searched the held rows. It starts anew as they grow by about a tenth."""
+        frames = judged.held()
+        shift = max(len(frames).bit_length() - 4, 0)
+        heard = len(frames) >> shift << shift
+        if self._preview is None or self._preview.heard != heard:
+            self._drop_preview()
+            fork = self._fork()
+            fork._params, fork._weights = judged.guess(frames[:heard])
+            self._preview = _Preview(fork, heard, 0)
+        fork, _, done = self._preview
+        fork._search(frames[done:], False)
+        self._preview = _Preview(fork, heard, len(frames))
+        return fork
+
+    def open_segment(self) -> Lattice:
+        """Return the lattice that the open segment would have, were a pause to end it now.
+
+        Under a model with a boundary token, the last word is left out until that token or a short pause.
+        """
+        judged = self._judged
+        fork = (self._with_held_rows(judged) if judged and judged.is_holding else self)._fork()
+        if self._plan.searcher.tokens.boundary is None or self._pauses.is_quiet:
+            fork._search(np.empty(0, ROW), True)
+        else:
+            fork._space.status["active"] = 1  # the best hypothesis alone
+        lattice = fork._lattice(at_end=False)
+        fork._close()
         return lattice
+
+    def count_settled(self) -> int:
+        """Count the open segment's first words, which are on its best path whatever follows."""
+        return count_settled(self._space, self._taken)
+
+    def finish(self, frames: np.ndarray) -> Lattice:
+        """Search the last frames, and return all segments as one lattice. The run can then read no more."""
+        self.read(frames, last=True)
+        self.segments.append(self._lattice(at_end=True))
+        self._close()
+        return concatenate(self.segments)
+
+
+class _Preview(NamedTuple):
+    search: UtteranceSearch
+    heard: int  # how many held rows its weights come from
+    done: int  # how many it has searched
+
+
+def _copy(source: Any, target: Any) -> None:
+    """Copy the arrays of one tuple, which may hold others, into those of a second."""
+    if isinstance(source, np.ndarray):
+        target[...] = source
+    else:
+        for pair in zip(source, target, strict=True):
+            _copy(*pair)

@@ -1,41 +1,31 @@
-"""The start of an utterance's lattice, which no later frame can add to."""
+"""How many of a segment's words no later frame can change."""
 
 import numpy as np
 
 from plm.search.backtrace import SOURCE, TARGET
+from plm.search.nodes import NONE, SearchState
 
 Arcs = tuple[np.ndarray, np.ndarray]  # whole numbers and scores, as `harvest` gives them
 
 
-class Settled:
-    """Pieces of arcs, and a best path through them that is extended, not found again, as a stream goes on."""
+def count_settled(space: SearchState, taken: list[Arcs]) -> int:
+    """Count the words that all hypotheses begin with. `taken` holds the arcs that the tree has forgotten."""
+    nodes = space.nodes[: space.status["nodes"][0]]
+    serial, root, parent = nodes["serial"], nodes["root"], nodes["parent"]
+    ends = np.flatnonzero((root == np.arange(len(nodes))) & (parent != NONE))
+    before: dict[int, int] = {}  # of each state, on its best path
+    for arcs, _ in taken:  # a winner comes before its rivals
+        before.update(zip(arcs[TARGET, ::-1].tolist(), arcs[SOURCE, ::-1].tolist(), strict=True))
+    before.update(zip(serial[ends].tolist(), serial[root[parent[ends]]].tolist(), strict=True))
 
-    def __init__(self) -> None:
-        self.pieces: list[Arcs] = []
-        self._indexed = 0  # pieces
-        self._way_in: dict[int, tuple[int, int]] = {}  # the piece and column of each state's best arc
-        self._length = {0: 0}  # of the path up to each of its states, in their order
-        self._path: list[Arcs] = []  # one piece, once there is any
-
-    def best_path_to(self, state: int) -> list[Arcs]:
-        for piece in range(self._indexed, len(self.pieces)):
-            for column, target in enumerate(self.pieces[piece][0][TARGET].tolist()):
-                self._way_in.setdefault(target, (piece, column))  # a winner comes before its rivals
-        self._indexed = len(self.pieces)
-        added: dict[int, Arcs] = {}
-        while state not in self._length:
-            piece, column = self._way_in[state]
-            whole, scores = self.pieces[piece]
-            added[state] = whole[:, column, None], scores[:, column, None]
-            state = int(whole[SOURCE, column])
-        shared = self._length[state]
-        while len(self._length) > shared + 1:
-            self._length.popitem()
-        self._length.update((target, length) for length, target in enumerate(reversed(added), shared + 1))
-        self._path = [(whole[:, :shared], scores[:, :shared]) for whole, scores in self._path]
-        if added:
-            self._path = [joined([*self._path, *reversed(added.values())])]
-        return self._path
+    states = set(serial[root[space.active[: space.status["active"][0]]]].tolist())
+    while len(states) > 1:
+        states.remove(latest := max(states))
+        states.add(before[latest])
+    state, count = states.pop(), 0
+    while state:
+        state, count = before[state], count + 1
+    return count
 
 
 def joined(pieces: list[Arcs]) -> Arcs:

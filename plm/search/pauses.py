@@ -1,0 +1,69 @@
+"""Where an utterance's segments end: at pauses, and the longer a segment has lasted, the shorter the pause.
+
+The rule reads only each frame's likeliest token, so neither the weights nor the cutting of a stream move it.
+"""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+
+from plm.jit import kernel
+from plm.search.vocabulary import STARTS, UNUSED, Models
+
+# All are in seconds here, and in frames in a _STATE record.
+_LIMITS = {
+    "pause": 1.0,  # this long without a letter, phone or piece ends a segment
+    "short_pause": 0.3,
+    "long": 20.0,  # a segment of this age ends at a short pause
+    "too_long": 40.0,  # one of this age ends between any two words
+    "longest": 80.0,  # and one of this age ends at once
+    "silence": 5.0,  # the longest segment without speech
+}
+
+_STATE = np.dtype(
+    [
+        *((name, "i8") for name in _LIMITS),
+        ("age", "i8"),  # frames since the segment's speech began; 0 until it does
+        ("quiet", "i8"),  # the segment's frames since its last spoken one
+        ("token", "i8"),  # the last frame's likeliest
+    ]
+)
+
+
+@lru_cache(8)
+def _first_state(frame_seconds: float) -> np.ndarray:
+    frames = (math.ceil(min(seconds / frame_seconds, 1 << 62)) for seconds in _LIMITS.values())
+    return np.array([(*frames, 0, 0, 0)], _STATE)
+
+
+@kernel
+def _find_end(states: np.ndarray, rows: np.ndarray, roles: np.ndarray, boundary: int) -> int:
+    state = states[0]
+    for t in range(len(rows)):
+        token = rows[t].best
+        is_between_words = state.token == boundary or (roles[token] == STARTS and token != state.token)
+        needed = state.short_pause if state.age >= state.long else state.pause if state.age else state.silence
+        if state.quiet >= needed or state.age >= (state.too_long if is_between_words else state.longest):
+            state.age, state.quiet = 0, 0
+            return t
+        is_spoken = roles[token] != UNUSED and token != boundary
+        state.age += is_spoken or state.age > 0
+        state.quiet, state.token = 0 if is_spoken else state.quiet + 1, token
+    return len(rows)
+
+
+class Pauses:
+    """Follows one utterance's rows."""
+
+    def __init__(self, models: Models, frame_seconds: float) -> None:
+        self._models, self._states = models, _first_state(frame_seconds).copy()
+
+    def find_end(self, rows: np.ndarray) -> int:
+        """Read rows until a segment ends, and return how many that took. If it goes on, that is all."""
+        return _find_end(self._states, rows, self._models.roles, self._models.boundary)
+
+    @property
+    def is_quiet(self) -> bool:
+        """This is true after a short pause."""
+        return bool(self._states["quiet"][0] >= self._states["short_pause"][0])
