@@ -43,7 +43,7 @@ def _segment_data(segment: Segment) -> dict[str, Any]:
         "tier": segment.tier or None,
         "checked": segment.checked,
         "words": [
-            word._asdict()
+            {name: value for name, value in word._asdict().items() if name != "attached"}
             | {
                 "phones": [phone._asdict() for phone in word.phones],
                 "pronunciation": list(word.pronunciation),

@@ -124,7 +124,7 @@ def _note_id(key: str, seen: set[str], path: str | Path) -> None:
 
 def _pack(key: str, lattice: Lattice) -> bytes:
     head = {"id": key, "partial": bool(lattice.partial), "arcs": lattice.num_arcs}
-    head |= {"columns": list(lattice.scores), "labels": list(lattice.labels)}
+    head |= {"columns": list(lattice.scores), "labels": [label[:2] for label in lattice.labels]}
     arrays = [np.ascontiguousarray(getattr(lattice, name), dtype) for name, dtype in _ARRAYS.items()]
     arrays += [np.ascontiguousarray(column, _COLUMN) for column in lattice.scores.values()]
     # All first bytes, then all second bytes, and so on: like bytes compress better side by side.
@@ -152,7 +152,7 @@ def _unpack(record: bytes) -> tuple[str, Lattice]:
         arrays.append(planes[: dtype.itemsize].T.flatten().view(dtype))
         planes = planes[dtype.itemsize :]
     labels = [Label(word, tuple(phones)) for word, phones in head["labels"]]
-    texts = [head["id"], *head["columns"], *(text for word, phones in labels for text in (word, *phones))]
+    texts = [head["id"], *head["columns"], *(text for word, phones, _ in labels for text in (word, *phones))]
     "".join(texts).encode()  # fails unless all are valid strings
     return head["id"], Lattice(
         labels=labels,

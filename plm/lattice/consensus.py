@@ -48,7 +48,7 @@ def consensus(lattice: Lattice, scale: float = 1.0, *, decode: bool = True) -> l
     begin, end = lattice.begin[arcs].tolist(), lattice.end[arcs].tolist()
     _order_times(begin, end)
     return [
-        Word(label.word, first, last, confidence, (), label.pronunciation)
+        Word(label.word, first, last, confidence, (), label.pronunciation, label.attached)
         for label, first, last, confidence in zip(labels, begin, end, confidences, strict=True)
     ]
 

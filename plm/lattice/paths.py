@@ -6,6 +6,7 @@ import numpy as np
 
 from plm.jit import jit
 from plm.lattice.lattice import Lattice
+from plm.lattice.word import stretches
 
 
 def best_path(lattice: Lattice) -> np.ndarray:
@@ -15,6 +16,12 @@ def best_path(lattice: Lattice) -> np.ndarray:
 def path_words(lattice: Lattice, arcs: np.ndarray) -> list[str]:
     labels = lattice.labels
     return [labels[label].word for label in lattice.label[arcs].tolist() if label]
+
+
+def path_stretches(lattice: Lattice, arcs: np.ndarray) -> list[str]:
+    """Write a path's words as the stretches of text that spaces divide."""
+    labels = lattice.labels
+    return stretches(labels[label] for label in lattice.label[arcs].tolist() if label)
 
 
 def nbest(lattice: Lattice, n: int) -> list[np.ndarray]:

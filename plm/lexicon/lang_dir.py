@@ -11,8 +11,9 @@ import regex
 from plm.errors import InputError
 from plm.files.atomic import atomic_folder
 from plm.lexicon.entries import Lexicon, Pronunciation, write_lexicon
+from plm.text.pieces import WORD_START
 from plm.text.symbols import BOUNDARY, write_symbols
-from plm.text.tokens import BLANK, WORD_START
+from plm.text.tokens import BLANK
 
 log = logging.getLogger(__name__)
 

@@ -11,7 +11,7 @@ import regex
 from plm.lexicon.entries import Lexicon, Pronunciation
 from plm.lexicon.lang_dir import phones_of
 from plm.lexicon.libraries import feature_table
-from plm.text.tokens import WORD_START
+from plm.text.pieces import WORD_START
 
 log = logging.getLogger(__name__)
 

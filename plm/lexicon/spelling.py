@@ -9,7 +9,7 @@ import numpy as np
 
 from plm.jit import jit
 from plm.lexicon.entries import Pronunciation
-from plm.text.tokens import WORD_START
+from plm.text.pieces import WORD_START
 
 Symbols = tuple[str, ...]
 

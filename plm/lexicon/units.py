@@ -5,14 +5,16 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import chain, compress, islice, repeat
 
 import numpy as np
 
 from plm.errors import InputError
 from plm.lexicon.entries import Lexicon, Pronunciation
-from plm.text.tokens import WORD_START, Tokens
+from plm.lexicon.folding import Fold
+from plm.text.pieces import BYTE, BYTE_NAMES, WORD_START, as_bytes, byte_name
+from plm.text.tokens import Tokens
 
 log = logging.getLogger(__name__)
 
@@ -20,23 +22,44 @@ _CASE_CHANGES: list[Callable[[str], str]] = [str, str.lower, str.upper]
 
 
 class Units:
-    """What words are made of: the tokens, or the letters of sentencepiece's pieces.
+    """What words are made of: the tokens, or the letters of pieces. A byte may count as a letter.
 
-    Units take the letter case of the `sample`, a lexicon's phones or an LM's letters.
+    Units take the letter case of the `sample`, a lexicon's phones or an LM's letters. `fold` is from
+    `plm.lexicon.folding`; under it, tokens may share their units or have none.
     """
 
-    def __init__(self, tokens: Tokens, sample: Iterable[str], *, split_pieces: bool) -> None:
-        self.split_pieces = split_pieces and tokens.marks_word_starts
-        parts = {index: self._parts([symbol]) for symbol, index in tokens.units.items()}
+    def __init__(
+        self, tokens: Tokens, sample: Iterable[str], *, split_pieces: bool, fold: Fold | None = None
+    ) -> None:
+        self._tokens, self.fold = tokens, fold or {}
+        self._has_bytes = tokens.are_bytes or any(map(BYTE.fullmatch, tokens.units))
+        self.split_pieces = split_pieces and (tokens.are_pieces or self._has_bytes)
+        self._texts = {symbol: tokens.texts[token].strip() for symbol, token in tokens.units.items()}
+        self._texts |= BYTE_NAMES
+        self._folded = cache(lambda phone: phone.translate(self.fold))
+        parts = {
+            token: self._letters(self._texts[symbol]) if self.split_pieces else self._parts([symbol])
+            for symbol, token in tokens.units.items()
+        }
         names = list(dict.fromkeys(chain.from_iterable(parts.values())))
         self.recase = recase = _closest_case(names, set(self._parts(list(sample))))
-        self.names = [recase(name) for name in names]
-        self.ids = {name: unit for unit, name in enumerate(self.names)}
+        self.names = [byte_name(recase(name)) for name in names]
+        self.ids = {recase(name): unit for unit, name in enumerate(names)}
         self.of_token = [[self.ids[recase(part)] for part in parts.get(t, ())] for t in range(len(tokens))]
         self._marked = tokens.marks_word_starts and not self.split_pieces
 
+    def _letters(self, text: str) -> str:
+        text = text.translate(self.fold) if self.fold else text
+        return as_bytes(text) if self._tokens.are_bytes else text
+
     def _parts(self, phones: Sequence[str]) -> Sequence[str]:
-        return "".join(phones).replace(WORD_START, "") if self.split_pieces else phones
+        """Return the keys in `ids` of a pronunciation, which may be in pieces or in letters."""
+        if not self.split_pieces:
+            return [*filter(None, map(self._folded, phones))] if self.fold else phones
+        text = "".join(phones)
+        if len(text) > len(phones) or not self._tokens.are_bytes:  # a lone é is a letter, not a byte's sign
+            text = "".join(map(self._texts.get, phones, phones))
+        return self._letters(text.replace(WORD_START, ""))
 
     def can_spell(self, phones: Sequence[str]) -> bool:
         parts = self._parts(phones)
@@ -44,8 +67,12 @@ class Units:
 
     def of_letters(self, word: str) -> Pronunciation | None:
         """The word cut into the longest units that fit, or None if some letter has no unit."""
+        word = word.translate(self.fold) if self.fold else word
         if not self._marked and self._longest == 1 and all(map(self.ids.__contains__, word)):
             return tuple(word)
+        if self.split_pieces and self._has_bytes:
+            letters = "".join(letter if letter in self.ids else as_bytes(letter) for letter in word)
+            return tuple(map(byte_name, letters)) if all(map(self.ids.__contains__, letters)) else None
         for form in ("NFC", "NFD"):  # a model may have a token for an accent
             rest, found = unicodedata.normalize(form, WORD_START + word if self._marked else word), []
             while size := next(
@@ -59,7 +86,7 @@ class Units:
 
     @cached_property
     def _longest(self) -> int:
-        return max(map(len, self.names), default=1)
+        return max(map(len, self.ids), default=1)
 
     def encode(self, lexicon: Lexicon) -> "Entries":
         """Number the pronunciations by unit.
@@ -68,7 +95,7 @@ class Units:
         """
         words = [word for word, variants in lexicon.items() for _ in variants]
         pronunciations = list(chain.from_iterable(lexicon.values()))
-        spelled = [self._parts(phones) for phones in pronunciations] if self.split_pieces else pronunciations
+        spelled = list(map(self._parts, pronunciations)) if self.split_pieces or self.fold else pronunciations
         lengths = np.fromiter(map(len, spelled), np.int64, len(spelled))
         units = np.fromiter(
             map(self.ids.get, chain.from_iterable(spelled), repeat(-1)), np.int32, lengths.sum()
@@ -78,7 +105,7 @@ class Units:
         if not usable.all():
             unusable = (spelled[entry] for entry in np.flatnonzero(~usable))
             lacking = Counter(phone for phones in unusable for phone in phones if phone not in self.ids)
-            examples = " ".join(phone for phone, _ in lacking.most_common(8))
+            examples = " ".join(byte_name(phone) for phone, _ in lacking.most_common(8))
             if not usable.any():
                 raise InputError(
                     f"no word of the lexicon can be spelled with the tokens, which lack: {examples}"

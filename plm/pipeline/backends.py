@@ -32,6 +32,7 @@ LatticeMaker = Callable[[list[np.ndarray]], list[Lattice]]
 _GRAPH_LATTICE_BEAM = 8.0  # k2's frame-level lattices grow fast beyond it
 # With nothing to weigh against it, the acoustic model is taken at its word.
 _NO_LM = {"word_bonus": 0.0, "blank_cost": 0.0, "split_cost": math.inf}
+_TOKEN_LM = _NO_LM | {"lm_weight": 0.3, "new_word_cost": 0.0, "prior_share": 0.85}
 
 
 class Request(NamedTuple):
@@ -103,14 +104,16 @@ class SearchBackend(Backend):
     """The compiled beam search serves `fused`, `targeted` and `open`."""
 
     def __init__(self, method: str, tokens: Tokens, lexicon: Lexicon | None, lm: LmSource | None) -> None:
-        if lm is None and lexicon is None and method == "targeted":
-            raise InputError("the method targeted needs an LM or a lexicon; the method fused needs neither")
         self.searcher = Searcher(tokens, lexicon, *search_models(lm, method))
+        if method == "targeted" and not self.searcher.lexicon:
+            raise InputError("the method targeted needs a lexicon or an n-gram of words; fused needs neither")
         super().__init__(method, tokens, self.searcher.lexicon)
-        self.has_new_word_terms = method == "fused" and bool(self.lexicon)
-        if lm is None and lexicon is None:
+        self.has_new_word_terms = method == "fused" and bool(self.lexicon or self.searcher.token_lm)
+        if self.searcher.token_lm:
+            self.defaults = _TOKEN_LM
+        elif not self.searcher.is_guided:
             self.defaults = _NO_LM
-        has_boundary = tokens.boundary is not None
+        has_boundary = self.searcher.models.boundary >= 0
         self.search_costs = ("blank_cost", "join_cost", "split_cost") if has_boundary else ("blank_cost",)
         self._last: tuple[Request, SearchSetup] | None = None
 
@@ -125,7 +128,7 @@ class SearchBackend(Backend):
         return UtteranceSearch(self._plan(request), request.frame_seconds)
 
     def warm_up(self) -> None:
-        self.searcher.speller  # noqa: B018 (it is built when it is first read)
+        self.searcher.writer.speller  # noqa: B018 (it is built when it is first read)
 
     def _plan(self, request: Request) -> SearchSetup:
         if (last := self._last) and last[0] == request:

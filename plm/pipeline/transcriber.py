@@ -18,9 +18,9 @@ from plm.audio.speech_detection import SpeechOptions
 from plm.errors import InputError
 from plm.files.ids import file_id
 from plm.lattice.lattice import Lattice
-from plm.lattice.paths import nbest, path_words
+from plm.lattice.paths import nbest, path_stretches
 from plm.lattice.splicing import cut_at, within
-from plm.lattice.word import Word
+from plm.lattice.word import Word, stretches
 from plm.pipeline.bundle import Model, open_model
 from plm.pipeline.decoder import LexiconSource
 from plm.pipeline.hot_words import HotWords
@@ -190,7 +190,7 @@ def _segment(
         word._replace(begin=first, end=last, confidence=round(word.confidence or 0.0, 4))
         for word, (first, last) in zip(words, times, strict=True)
     )
-    text = join(word.word for word in words)
+    text = join(stretches(words))
     return Segment(
         begin,
         end,
@@ -206,7 +206,7 @@ def _segment(
 def _alternatives(lattice: Lattice, chosen: str, join: _Joiner) -> tuple[Alternative, ...]:
     paths = nbest(lattice, _ALTERNATIVES + 1)
     scores = [float(lattice.total[arcs].sum()) for arcs in paths]
-    texts = (join(path_words(lattice, arcs)) for arcs in paths)
+    texts = (join(path_stretches(lattice, arcs)) for arcs in paths)
     found: dict[str, Alternative] = {}  # without spaces, two paths may be written alike
     for text, score in zip(texts, scores, strict=True):
         if text != chosen and math.isfinite(score):

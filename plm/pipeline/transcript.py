@@ -2,15 +2,20 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
+
+import numpy as np
 
 from plm.lattice.build import split
 from plm.lattice.consensus import consensus
 from plm.lattice.lattice import Lattice
-from plm.lattice.paths import best_path, nbest, path_words
+from plm.lattice.paths import best_path, nbest, path_stretches
 from plm.lattice.weights import Weights
-from plm.lattice.word import Word
+from plm.lattice.word import Word, stretches
 from plm.pipeline.settings import Settings
+
+_CUTS = 16  # paths that are tried for each text of an n-best list
 
 
 class Hypothesis(NamedTuple):
@@ -36,8 +41,8 @@ class Transcript:
     @cached_property
     def text(self) -> str:
         if self.settings.consensus:
-            return " ".join(word.word for word in self.words)
-        return " ".join(path_words(self.lattice, best_path(self.lattice)))
+            return " ".join(stretches(self.words))
+        return " ".join(path_stretches(self.lattice, best_path(self.lattice)))
 
     @property
     def score(self) -> float:
@@ -57,13 +62,18 @@ class Transcript:
     def nbest(self, n: int) -> list[Hypothesis]:
         """Return up to `n` different texts, best first."""
         lattice = self.lattice
+        # One text without spaces may be cut into words in many ways.
+        tried = n * _CUTS if any(label.attached for label in lattice.labels) else n
+        paths: dict[str, np.ndarray] = {}
+        for arcs in nbest(lattice, tried):
+            paths.setdefault(" ".join(path_stretches(lattice, arcs)), arcs)
         return [
             Hypothesis(
-                " ".join(path_words(lattice, arcs)),
+                text,
                 float(lattice.total[arcs].sum()),
                 {name: float(column[arcs].sum()) for name, column in lattice.scores.items()},
             )
-            for arcs in nbest(lattice, n)
+            for text, arcs in islice(paths.items(), max(n, 0))
         ]
 
     def __str__(self) -> str:

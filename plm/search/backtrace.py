@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from plm.jit import int64, jit, kernel
-from plm.search.beam import step_lstm
-from plm.search.nodes import NEW_ENTRY, NONE, SearchState
+from plm.search.lstm_steps import step_lstm
+from plm.search.nodes import NONE, SPACE_ENTRY, SearchState
 from plm.search.scores import SearchParams, sentence_end
 from plm.search.vocabulary import Models
 
@@ -89,31 +89,38 @@ def _end_segments(
 
 
 @jit
-def _name_words(nodes: np.ndarray, arcs: list[Arc], labels: np.ndarray) -> np.ndarray:
+def _name_words(space: SearchState, arcs: list[Arc], labels: np.ndarray) -> np.ndarray:
     """Number the distinct words of `arcs` from 1 into `labels`, and describe them in one array.
 
-    A lexicon's word is its entry. A new one is minus its number of tokens, then those, last first.
+    Each is its entry, its number of tokens, and then those, last first. A lexicon's word has none listed,
+    unless they can change how it is written.
     """
-    mask = 1
+    nodes, mask = space.nodes, 1
     while mask < 2 * len(arcs):
         mask = 2 * mask + 1
     keys, numbers = np.empty(mask + 1, np.int64), np.zeros(mask + 1, np.int32)
     words, count = [0][:0], 0
     for arc in range(len(arcs)):
         root = nodes[arcs[arc][0]]
-        key = nodes[root.parent].key if root.entry == NEW_ENTRY else int64(root.entry)
+        if root.entry == SPACE_ENTRY:
+            continue
+        head, index, key = len(words), root.parent, int64(root.entry)
+        words.append(key)
+        words.append(0)
+        while (root.entry < 0 or space.status[0].needs_tokens) and nodes[index].root != index:
+            words.append(int64(nodes[index].token))
+            words[head + 1] += 1
+            key = (key * 0x2545F4914F6CDD1D + nodes[index].token + 1) * 0x2545F4914F6CDD1D
+            index = nodes[index].parent
         row = (key ^ (key >> 32)) & mask
         while numbers[row] and keys[row] != key:
             row = (row + 1) & mask
-        if not numbers[row]:
+        if numbers[row]:
+            while len(words) > head:
+                words.pop()
+        else:
             count += 1
             keys[row], numbers[row] = key, count
-            head, index = len(words), root.parent
-            words.append(int64(max(root.entry, 0)))
-            while root.entry == NEW_ENTRY and nodes[index].root != index:
-                words.append(int64(nodes[index].token))
-                words[head] -= 1
-                index = nodes[index].parent
         labels[arc] = numbers[row]
     described = np.empty(len(words), np.int64)
     for i in range(len(words)):
@@ -141,7 +148,7 @@ def _tabulate(space: SearchState, arcs: list[Arc], spare: int) -> tuple[np.ndarr
             word.phone_lm,
             word.prior,
         )
-    return whole, scores, _name_words(nodes, arcs, whole[LABEL])
+    return whole, scores, _name_words(space, arcs, whole[LABEL])
 
 
 @jit

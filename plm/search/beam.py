@@ -5,13 +5,13 @@ import math
 import numpy as np
 
 from plm.jit import inline, int64, kernel
-from plm.lm.quantized import advance
-from plm.lm.weights import BOUNDARY_ID, END_ID
+from plm.search.breaks import may_follow
 from plm.search.frames import clear_step, closing_step, next_step
+from plm.search.lstm_steps import step_lstm
 from plm.search.nodes import INACTIVE, NEW_ENTRY, NONE, SearchState, at, find_child, root_code
 from plm.search.scores import NO_UNITS, SearchParams, add_root, close, entry_range, extend
 from plm.search.sparse import MAX_TOKENS
-from plm.search.vocabulary import CONTINUES, STARTS, Models, Words
+from plm.search.vocabulary import Models, Words
 
 DONE = -1
 TINY = 1e-250  # keeps every probability a normal number, however wide the beam
@@ -27,7 +27,7 @@ _LEAST_BEST = 1e-4  # a frame's best probability is taken to be this or more whe
 def start(models: Models, params: SearchParams, space: SearchState) -> None:
     status = space.status[0]
     status.nodes, status.active, status.frame, status.next_slot = 0, 1, 0, 1
-    status.roots, status.settled = 0, 1
+    status.roots, status.settled, status.needs_tokens = 0, 1, models.needs_tokens
     status.offset, status.floor = 0.0, params.floor
     clear_step(space)
     space.step[0].end = 0
@@ -39,41 +39,6 @@ def start(models: Models, params: SearchParams, space: SearchState) -> None:
     root = space.nodes[0]
     root.blank, root.label, root.entered, root.anchor, root.begin, root.end = 1.0, 0.0, 0.0, 0.0, 0, 0
     root.parent, root.token, root.frame, root.latest = NONE, NONE, 0, 0
-
-
-@inline
-def step_lstm(models: Models, space: SearchState, count: int) -> None:
-    """Give an LSTM state to each of the first `count` chosen nodes that has none."""
-    if not len(models.lstm.gates):
-        return
-    status, steps = space.status[0], 0
-    for i in range(count):
-        index = at(space.chosen, i)
-        node = at(space.nodes, index)
-        if node.slot != NONE:
-            space.slots[node.slot, 1] = status.frame
-            continue
-        slot = status.next_slot
-        while space.slots[slot, 1] >= status.frame:
-            slot = slot + 1 if slot + 1 < len(space.slots) else 1
-        status.next_slot = slot + 1 if slot + 1 < len(space.slots) else 1
-        if space.slots[slot, 0] != NONE:
-            at(space.nodes, space.slots[slot, 0]).slot = NONE
-        space.slots[slot, 0], space.slots[slot, 1], node.slot = index, status.frame, slot
-        row = space.steps[steps]
-        if index == 0:
-            row[0], row[1] = 0, END_ID
-        else:
-            row[0] = at(space.nodes, node.parent).slot
-            row[1] = (
-                BOUNDARY_ID
-                if node.root == index
-                else models.symbols[models.units[models.first_unit[node.token]]]
-            )
-        row[2] = slot
-        steps += 1
-    if steps:
-        advance(models.lstm, space.states, space.steps[:steps])
 
 
 @inline
@@ -123,7 +88,7 @@ def _end_word(
     extra_low, extra_high = entry_range(extra, node.extra_place)
     known = high - low + extra_high - extra_low
     best = 0.0
-    for i in range(max(known, params.new_word_cost < math.inf)):
+    for i in range(max(known, params.new_word_cost < math.inf or node.key == NO_UNITS)):
         if i < high - low:
             entry = int64(at(models.words.tree.entries, low + i))
         elif known:
@@ -150,12 +115,6 @@ def _end_word(
 
 
 @inline
-def _is_word(space: SearchState, index: int) -> bool:
-    node = at(space.nodes, index)
-    return node.root != index and node.key != NO_UNITS
-
-
-@inline
 def _split_words(
     models: Models, extra: Words, params: SearchParams, space: SearchState, least: float
 ) -> None:
@@ -163,7 +122,8 @@ def _split_words(
     count = 0
     for i in range(space.status[0].active):
         index = at(space.active, i)
-        if at(space.nodes, index).entered * params.split * params.headroom > least and _is_word(space, index):
+        node = at(space.nodes, index)
+        if node.entered * params.split * params.headroom > least and node.root != index:
             space.chosen[count] = index
             count += 1
     step_lstm(models, space, count)
@@ -204,7 +164,7 @@ def _expand(
     share `floor` of it. Blanks and repeats are left to `_stay`.
     """
     node = at(space.nodes, index)
-    is_root, is_word = node.root == index, _is_word(space, index)
+    is_root = node.root == index
     for rank in range(tokens):
         token = int64(at(space.tokens, rank))
         chance = at(space.chances, token)
@@ -216,15 +176,14 @@ def _expand(
 
         # 2. The boundary ends the word, if one has begun.
         if token == models.boundary:
-            if is_word:
+            if not is_root:
                 mass = (node.blank + node.label) * chance
                 best = max(best, _end_word(models, extra, params, space, index, mass, False, least))
             continue
 
         # 3. A word piece cannot stand here: it starts a word inside one, or continues one that has ended.
         #    Node 0 takes any piece, since an utterance may begin in the middle of a word.
-        role = at(models.roles, token)
-        if (role == STARTS and is_word) or (role == CONTINUES and is_root and index != 0):
+        if index != 0 and not may_follow(at(models.roles, node.token), at(models.roles, token), is_root):
             continue
 
         # 4. The token makes the word longer. If it equals the last one, CTC needs a blank between the two.

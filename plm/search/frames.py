@@ -7,9 +7,10 @@ listed in `space.heard`, and `space.chances` has their probabilities, with 0 for
 import numpy as np
 
 from plm.jit import inline, int64
+from plm.search.breaks import UNUSED
 from plm.search.nodes import SearchState, at
 from plm.search.scores import SearchParams
-from plm.search.vocabulary import UNUSED, Models
+from plm.search.vocabulary import Models
 
 _LONGEST_RUN = 50  # frames
 
@@ -52,7 +53,7 @@ def _add_frame(models: Models, params: SearchParams, space: SearchState, row: np
             space.heard[np.uint64(count)] = token
             count += space.chances[token] == 0
             space.chances[token] += at(row.p, i) * scale
-    boundary = row.p_boundary * params.token_bonus
+    boundary = row.p_boundary * params.token_bonus if models.boundary >= 0 else 0.0
     step.blank *= blank
     step.listed *= blank + boundary * params.join_share
     step.between *= blank + boundary

@@ -15,6 +15,8 @@ from plm.search.sparse import MAX_TOKENS
 NONE = -1
 INACTIVE = -2  # the `frame` of a node that is not among the hypotheses
 NEW_ENTRY = -1  # the `entry` of a word outside the lexicon
+MARKS_ENTRY = -2  # of a word with no units, such as a dash that the LM lacks
+SPACE_ENTRY = -3  # of a space that no word followed
 
 NODE = np.dtype(
     [
@@ -38,6 +40,7 @@ NODE = np.dtype(
         ("extra_place", "i4"),  # in the tree of the words given at call time, or NONE
         ("spelling_state", "i4"),
         ("prior_state", "i4"),
+        ("word_state", "i4"),  # of the word LM: after the last whole word, or the last token if it has tokens
         ("slot", "i4"),  # of the LSTM's state after this node, or NONE
         ("begin", "i4"),  # frames of the word so far; in a root, of the word that ended
         ("end", "i4"),
@@ -47,7 +50,6 @@ NODE = np.dtype(
         # The rest is for roots.
         ("serial", "i4"),  # its number among all the utterance's roots, which names its lattice state
         ("entry", "i4"),
-        ("word_state", "i4"),
         ("word_lm", "f4"),
         ("anchor", "f8"),  # the whole log-score on the likeliest arrival
         ("peak", "f4"),  # that arrival's probability
@@ -67,6 +69,7 @@ STATUS = np.dtype(
         ("next_slot", "i8"),
         ("roots", "i8"),
         ("settled", "i8"),  # the arcs into roots with a lower serial have been taken out
+        ("needs_tokens", "i8"),  # as in `Models`
         ("offset", "f8"),  # the log of the scale of the probabilities
         ("floor", "f8"),  # the share of the best probability below which nothing new is tried
     ]

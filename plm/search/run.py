@@ -65,7 +65,7 @@ class SearchSetup:
             new_word_cost=float(weights.new_word_cost),
             hot_ahead=float(hot_ahead),
             headroom=math.exp(max(weights.word_bonus, 0) + max(-weights.new_word_cost, 0) + hot_ahead),
-            split=1.0 if tokens.boundary is None else math.exp(-options.split_cost),
+            split=1.0 if searcher.models.boundary < 0 else math.exp(-options.split_cost),
             floor=math.exp(-options.nats),
             token_bonus=math.exp(options.blank_cost),
             join_share=math.exp(-options.join_cost),

@@ -13,8 +13,10 @@ from plm.jit import float32, inline, int64
 from plm.lexicon.tree import PrefixTree
 from plm.lm.weights import BOUNDARY_ID, END_ID
 from plm.ngram.model import EOS, step
+from plm.search.breaks import ALONE, ENDS, SPACE, is_loose
 from plm.search.callback import call_word_lm
-from plm.search.nodes import NEW_ENTRY, NONE, SearchState, add_node, at, root_code
+from plm.search.nodes import MARKS_ENTRY, NEW_ENTRY, NONE, SPACE_ENTRY, SearchState, add_node, at, root_code
+from plm.search.token_lm import LEAST_LOGP, PASSES
 from plm.search.vocabulary import FIRST_UNIT, Models, Words
 
 NO_UNITS = 1  # the key of a word that has no unit yet
@@ -78,6 +80,15 @@ def _phone_lm(models: Models, space: SearchState, slot: int, state: int, symbol:
 
 
 @inline
+def _token_lm(models: Models, state: int, token: int) -> tuple[float, float, int]:
+    """Step the word LM if it is over tokens and knows of this one. The second result is the token's prior."""
+    if not len(models.token_words) or token == NONE or at(models.token_words, token) == PASSES:
+        return 0.0, 0.0, int64(state)
+    logp, state = _word_lm(models, state, at(models.token_words, token))
+    return max(logp, LEAST_LOGP), np.float64(at(models.token_priors, token)), int64(state)
+
+
+@inline
 def extend(
     models: Models,
     extra: Words,
@@ -98,17 +109,25 @@ def extend(
     key = NO_UNITS if is_root else above.key
     phone_lm = 0.0 if is_root else np.float64(above.phone_lm)
     prior, prior_state = 0.0 if is_root else np.float64(above.prior), int64(above.prior_state)
-    for position in range(at(models.first_unit, token), at(models.first_unit, token + 1)):
+    first = at(models.first_unit, token)
+    for position in range(first, at(models.first_unit, token + 1)):
         unit = at(models.units, position)
         place = _descend(models.words.tree, place, unit)
         extra_place = _descend(extra.tree, extra_place, unit)
         if place == NONE and extra_place == NONE and params.new_word_cost == math.inf:
             return NONE
-        logp, state = _phone_lm(models, space, above.slot, state, at(models.symbols, unit))
-        phone_lm += logp
         logp, prior_state = step(models.prior, prior_state, unit + FIRST_UNIT)
         prior += logp
+        if position == first or above.slot == NONE:  # else the prior stands in, until the LSTM has stepped
+            logp, state = _phone_lm(models, space, above.slot, state, at(models.symbols, unit))
+        phone_lm += logp
         key = (key + unit + 1) * 0x2545F4914F6CDD1D
+    role = at(models.roles, token)
+    is_unnamed = extra_place == NONE and not is_root and above.key != NO_UNITS
+    if role & ALONE and is_unnamed and is_loose(at(models.roles, above.token), role):
+        return NONE
+    logp, token_prior, word_state = _token_lm(models, above.word_state, token)
+    phone_lm, prior = phone_lm + logp, prior + token_prior
 
     ahead = -math.inf if place == NONE else np.float64(at(models.words.ahead, place))
     score = params.word_bonus - params.prior_weight * prior
@@ -124,7 +143,7 @@ def extend(
 
     index = add_node(space, parent, token)
     node = at(space.nodes, index)
-    node.prior, node.prior_state = prior, prior_state
+    node.prior, node.prior_state, node.word_state = prior, prior_state, word_state
     node.token, node.root, node.key, node.spelling_state = token, above.root, key, state
     node.place, node.extra_place, node.phone_lm, node.score, node.gain = (
         place,
@@ -166,24 +185,36 @@ def close(
 ) -> int:
     """Make the root at which the units of `parent` have ended as `entry`."""
     above = at(space.nodes, parent)
-    boundary = EOS if above.slot == NONE else BOUNDARY_ID
-    phone_lm = above.phone_lm + _phone_lm(models, space, above.slot, above.spelling_state, boundary)[0]
-    prior = above.prior + step(models.prior, above.prior_state, EOS)[0]
-    score, word = params.word_bonus - params.prior_weight * prior, NONE
-    if entry == NEW_ENTRY:
-        score -= params.new_word_cost
-    elif entry < len(models.words.lm_id):
-        word = at(models.words.lm_id, entry)
-    else:
-        word = at(extra.lm_id, entry - len(models.words.lm_id))
-        score += at(extra.bonus, entry - len(models.words.lm_id))
-    word_lm, state = -math.inf, 0
-    if word != NONE:
-        word_lm, state = _word_lm(models, at(space.nodes, above.root).word_state, word)
-
+    role = at(models.roles, above.token)
+    logp, token_prior, state = _token_lm(models, above.word_state, models.boundary)
+    phone_lm, prior = above.phone_lm + logp, above.prior + token_prior
     index = add_root(models, space, parent, entry, state)
     root = at(space.nodes, index)
-    root.token, root.latest, root.key = above.token, above.root, (above.key + state) * 0x2545F4914F6CDD1D
+    if above.key == NO_UNITS:  # the LMs of words pass over it
+        is_space = role & SPACE != 0 and above.parent == above.root
+        root.entry = SPACE_ENTRY if is_space else MARKS_ENTRY
+        score, word_lm = (0.0 if is_space else params.word_bonus) - params.prior_weight * prior, phone_lm
+    else:
+        boundary = EOS if above.slot == NONE else BOUNDARY_ID
+        phone_lm += _phone_lm(models, space, above.slot, above.spelling_state, boundary)[0]
+        prior += step(models.prior, above.prior_state, EOS)[0]
+        score, word = params.word_bonus - params.prior_weight * prior, NONE
+        if entry == NEW_ENTRY:
+            score -= params.new_word_cost
+        elif entry < len(models.words.lm_id):
+            word = at(models.words.lm_id, entry)
+        else:
+            word = at(extra.lm_id, entry - len(models.words.lm_id))
+            score += at(extra.bonus, entry - len(models.words.lm_id))
+        word_lm = -math.inf
+        if word != NONE:
+            word_lm, root.word_state = _word_lm(models, state, word)
+        elif not len(models.token_words):
+            root.word_state = 0
+
+    root.token, root.latest = above.token, above.root
+    # Roots merge only if the same tokens may follow them.
+    root.key = (above.key + 16 * int64(root.word_state) + (role & (ENDS | SPACE))) * 0x2545F4914F6CDD1D
     root.word_lm, root.phone_lm, root.score = word_lm, phone_lm, score + _mix(params, word_lm, phone_lm)
     root.prior = prior
     root.gain = _gain(root.score, above.score)

@@ -4,7 +4,7 @@ import logging
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import accumulate, chain, repeat
 
 import numpy as np
@@ -12,19 +12,18 @@ import numpy as np
 from plm.errors import InputError
 from plm.lattice.lattice import Label
 from plm.lexicon.entries import Lexicon, Pronunciation
-from plm.lexicon.spelling import Analogy, Speller
-from plm.lexicon.units import Entries, Units, lm_case, sample_phones
+from plm.lexicon.spelling import Analogy
+from plm.lexicon.units import Entries, Units, lm_case
 from plm.lm.quantized import no_lstm, quantize
-from plm.lm.weights import BOUNDARY_ID, LstmWeights
+from plm.lm.weights import LstmWeights
 from plm.ngram.kenlm_binary import KenlmBinary
 from plm.ngram.model import SPECIAL_WORDS, BackoffModel
+from plm.search.breaks import Breaks, is_unspaced
 from plm.search.callback import Callback
+from plm.search.token_lm import LEAST_LOGP, PASSES, token_words
+from plm.search.unit_choice import choose_units, lstm_symbols
 from plm.search.vocabulary import (
-    ANYWHERE,
-    CONTINUES,
     FIRST_UNIT,
-    STARTS,
-    UNUSED,
     Models,
     Words,
     flat_model,
@@ -32,12 +31,14 @@ from plm.search.vocabulary import (
     prior_model,
     spelling_model,
 )
-from plm.text.tokens import WORD_START, Tokens
+from plm.search.writer import Writer
+from plm.text.tokens import Tokens
 
 log = logging.getLogger(__name__)
 
 WordLm = BackoffModel | KenlmBinary
 
+_SAMPLE = 5000  # of the LM's words show how it writes
 _MAX_BONUS = 80.0  # nats; the search multiplies probabilities, and some are float32
 
 
@@ -54,23 +55,34 @@ class WordList:
 
 
 class Searcher:
-    """The models that a search reads. Without a lexicon, the word LM's words are spelled letter by letter."""
+    """The models that a search reads. Without a lexicon, the word LM's words are spelled letter by letter.
+
+    `ngrams` is the `word_lm`, unless its words prove to be the tokens: then it is the `token_lm`.
+    """
 
     def __init__(
-        self, tokens: Tokens, lexicon: Lexicon | None, word_lm: WordLm | None, lstm: LstmWeights | None
+        self, tokens: Tokens, lexicon: Lexicon | None, ngrams: WordLm | None, lstm: LstmWeights | None
     ) -> None:
-        self.tokens, self.word_lm, self.lstm = tokens, word_lm, lstm
-        lm_words = word_lm.words[len(SPECIAL_WORDS) :] if word_lm else []
-        self.units = _choose_units(tokens, lexicon, lm_words, lstm)
+        self.tokens, self.lstm = tokens, lstm
+        self._token_words = token_words(tokens, ngrams.ids) if ngrams and not lstm else None
+        self.word_lm, self.token_lm = (ngrams, None) if self._token_words is None else (None, ngrams)
+        lm_words = self.word_lm.words[len(SPECIAL_WORDS) :] if self.word_lm else []
+        sample = lm_words[:: len(lm_words) // _SAMPLE + 1]
+        self.units = choose_units(tokens, lexicon, sample, lstm)
         self.lexicon = _spell_out(self.units, lm_words) if lexicon is None else lexicon
         entries = self.units.encode(self.lexicon)
-        self._unigrams = word_lm.unigrams if word_lm else np.zeros(0)
-        self._lm_case = lm_case(entries.words, word_lm.ids) if word_lm else str
+        self.is_guided = bool(entries.words or lstm)  # else the tokens alone say where words break
+        divides_phrases = lexicon is None and (is_unspaced(sample) or not self.is_guided)
+        self.breaks = Breaks(
+            tokens, self.units.of_token, guided=self.is_guided, divides_phrases=divides_phrases
+        )
+        self.writer = Writer(tokens, self.units, self.breaks, entries)
+        self._unigrams = self.word_lm.unigrams if self.word_lm else np.zeros(0)
+        self._lm_case = lm_case(entries.words, self.word_lm.ids) if self.word_lm else str
         self.listed = self._index(entries, {})
         self.no_extra = self._index(self.units.encode({}), {})
-        self._callback = Callback(word_lm.step) if isinstance(word_lm, KenlmBinary) else None
-        self.models = self._join()
-        self._new_label = lru_cache(1 << 16)(self._label_tokens)
+        self._callback = Callback(ngrams.step) if isinstance(ngrams, KenlmBinary) else None
+        self.models = self._join(ngrams)
 
     def _index(self, entries: Entries, bonuses: Mapping[str, float]) -> WordList:
         ids = self.word_lm.ids if self.word_lm else {}
@@ -82,36 +94,35 @@ class Searcher:
         bonus = np.minimum(bonus, _MAX_BONUS)
         return WordList(entries, index_words(entries.units, entries.offsets, lm_id, self._unigrams, bonus))
 
-    def _join(self) -> Models:
-        tokens, names, entries = self.tokens, self.units.names, self.listed.entries
-        roles = np.full(len(tokens), UNUSED, np.int8)
-        finds_breaks = tokens.boundary is not None or entries.words or self.lstm
-        for symbol, token in tokens.units.items():
-            marked = STARTS if symbol.startswith(WORD_START) else CONTINUES
-            roles[token] = ANYWHERE if finds_breaks and not tokens.marks_word_starts else marked
-        if tokens.boundary is not None:
-            roles[tokens.boundary] = ANYWHERE
+    def _join(self, ngrams: WordLm | None) -> Models:
+        names, entries = self.units.names, self.listed.entries
         if self.lstm:
-            known = {symbol: i for i, symbol in enumerate(self.lstm.symbols)}
-            symbols = np.array([known.get(name, len(known)) for name in names])
+            symbols = np.array(lstm_symbols(self.units, self.lstm))
             spelling = spelling_model(self.no_extra.entries, self.no_extra.words, names)
         else:
             symbols = np.arange(len(names)) + FIRST_UNIT
-            spelling = (
-                spelling_model(entries, self.listed.words, names) if entries.words else flat_model(names)
-            )
-        prior = prior_model(entries, self.listed.words, self._unigrams, names)
+            is_flat = self.token_lm or not entries.words
+            spelling = flat_model(names) if is_flat else spelling_model(entries, self.listed.words, names)
+        if ngrams and self._token_words is not None:
+            words, prior = self._token_words, spelling
+            priors = np.where(words == PASSES, 0, np.maximum(ngrams.unigrams[words], LEAST_LOGP))
+        else:
+            words, priors = np.zeros(0, np.int32), np.zeros(0)
+            prior = prior_model(entries, self.listed.words, self._unigrams, names)
         return Models(
-            blank=tokens.blank,
-            boundary=-1 if tokens.boundary is None else tokens.boundary,
-            roles=roles,
+            blank=self.tokens.blank,
+            boundary=self.breaks.boundary,
+            roles=self.breaks.roles,
             first_unit=np.array([0, *accumulate(map(len, self.units.of_token))], np.int32),
             units=np.fromiter(chain.from_iterable(self.units.of_token), np.int32),
             symbols=symbols.astype(np.int32),
             words=self.listed.words,
-            has_word_lm=self.word_lm is not None,
-            word_lm=(self.word_lm if isinstance(self.word_lm, BackoffModel) else spelling).tables,
-            word_start=int(self.word_lm.start) if self.word_lm else 0,
+            has_word_lm=ngrams is not None,
+            word_lm=(ngrams if isinstance(ngrams, BackoffModel) else spelling).tables,
+            word_start=int(ngrams.start) if ngrams else 0,
+            token_words=words,
+            token_priors=priors.astype(np.float32),
+            needs_tokens=self.writer.needs_tokens,
             callback=self._callback.address if self._callback else 0,
             lstm=quantize(self.lstm) if self.lstm else no_lstm(),
             spelling=spelling.tables,
@@ -121,10 +132,6 @@ class Searcher:
         )
 
     @cached_property
-    def speller(self) -> Speller:
-        return Speller(self.listed.entries.words, self.listed.entries.pronunciations)
-
-    @cached_property
     def _pronouncer(self) -> Analogy:
         return Analogy(self.listed.entries.words, self.listed.entries.pronunciations)
 
@@ -132,7 +139,7 @@ class Searcher:
         if word in self.lexicon:
             return self.lexicon[word]
         for form in dict.fromkeys([word, word.lower(), word.upper()]):
-            phones = self.units.of_letters(form) if self.speller.is_literal else self._pronouncer(form)
+            phones = self._pronouncer(form) if self.writer.speller else self.units.of_letters(form)
             if phones and self.units.can_spell(phones):
                 return [phones]
         raise InputError(f"the hot word {word!r} cannot be spelled with the tokens; give its pronunciation")
@@ -156,49 +163,20 @@ class Searcher:
             )
         return self._index(self.units.encode(extra), hot_words)
 
-    def _label_tokens(self, backwards: tuple[int, ...]) -> Label:
-        phones = tuple(
-            self.units.names[unit] for token in reversed(backwards) for unit in self.units.of_token[token]
-        )
-        return Label(self.speller(phones), phones)
-
     def labels(self, described: list[int], extra: WordList) -> list[Label]:
         """Turn the words that `harvest` described by numbers into lattice labels."""
         labels, place = [], 0
-        words, pronunciations = self.listed.entries.words, self.listed.entries.pronunciations
+        listed, write = self.listed.entries, self.writer.label
         while place < len(described):
-            entry = described[place]
-            place += 1
-            if entry < 0:
-                labels.append(self._new_label(tuple(described[place : place - entry])))
-                place -= entry
-            elif entry < len(words):
-                labels.append(Label(words[entry], pronunciations[entry]))
-            else:
-                entry -= len(words)
-                labels.append(Label(extra.entries.words[entry], extra.entries.pronunciations[entry]))
+            entry, count = described[place], described[place + 1]
+            place += 2 + count
+            is_given = entry >= len(listed.words)
+            entries, entry = (extra.entries, entry - len(listed.words)) if is_given else (listed, entry)
+            label = Label(entries.words[entry], entries.pronunciations[entry]) if entry >= 0 else None
+            if count or label is None:
+                label = write(tuple(described[place - 1 : place - count - 1 : -1]), label, is_given)
+            labels.append(label)
         return labels
-
-
-def _choose_units(
-    tokens: Tokens, lexicon: Lexicon | None, lm_words: Sequence[str], lstm: LstmWeights | None
-) -> Units:
-    if lstm is None:
-        sample = sample_phones(lexicon) if lexicon else set("".join(lm_words[:: len(lm_words) // 5000 + 1]))
-        return Units(tokens, sample, split_pieces=True)
-    units = Units(tokens, lstm.symbols, split_pieces=False)
-    lacking = [name for name in units.names if name not in lstm.symbols]
-    # A multilingual model has many more tokens than one language needs. But letters are among any pieces.
-    needed = [symbol for symbol in lstm.symbols[BOUNDARY_ID + 1 :] if symbol in units.ids]
-    covers_lm = 2 * len(needed) > len(lstm.symbols[BOUNDARY_ID + 1 :]) and (
-        not tokens.marks_word_starts or any(symbol.startswith(WORD_START) for symbol in needed)
-    )
-    if 2 * len(lacking) > len(units.names) and not covers_lm:
-        raise InputError(
-            f"the LM lacks {len(lacking)} of the {len(units.names)} tokens ({' '.join(lacking[:6])} …); "
-            "train it with a lexicon that is written in these tokens"
-        )
-    return units
 
 
 def _spell_out(units: Units, words: Sequence[str]) -> Lexicon:

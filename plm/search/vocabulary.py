@@ -14,8 +14,6 @@ from plm.lm.quantized import Lstm
 from plm.ngram.estimate import model_from_ids
 from plm.ngram.model import EOS, SPECIAL_WORDS, BackoffModel, Tables
 
-UNUSED, ANYWHERE, STARTS, CONTINUES = range(4)  # where in a word a token may stand
-
 FIRST_UNIT = len(SPECIAL_WORDS)  # unit u is word FIRST_UNIT + u of the spelling model and the prior
 
 _SPELLING_ORDER = 5
@@ -37,7 +35,7 @@ class Words(NamedTuple):
 class Models(NamedTuple):
     blank: int
     boundary: int  # -1 if there is none
-    roles: np.ndarray  # per token
+    roles: np.ndarray  # per token, as `plm.search.breaks` names them
     first_unit: np.ndarray  # token t spells units[first_unit[t] : first_unit[t + 1]]
     units: np.ndarray
     symbols: np.ndarray  # per unit: its symbol in the LSTM or else in the spelling model
@@ -46,6 +44,9 @@ class Models(NamedTuple):
     word_lm: Tables
     word_start: int
     callback: int  # if not 0, the address of a function that stands in for `word_lm`
+    token_words: np.ndarray  # if `word_lm` is over tokens: each one's word in it; else empty
+    token_priors: np.ndarray  # and its unigram log-probability there, which takes the place of `prior`
+    needs_tokens: bool  # to label even the lexicon's words
     lstm: Lstm
     spelling: Tables  # scores a word's units where there is no LSTM
     spelling_start: int

@@ -4,18 +4,18 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from plm.errors import InputError
+from plm.text.pieces import BYTE, WORD_END, WORD_START, Pieces, read_pieces
 from plm.text.symbols import BOUNDARY
 
 BLANK = "<blk>"
-WORD_START = "▁"  # sentencepiece's mark
 
 _BLANK_NAMES = (BLANK, "<blank>", "<b>", "<ctc_blank>", "", "<pad>", "[PAD]", "<eps>", "<epsilon>")
-_BOUNDARY_NAMES = (BOUNDARY, " ", "<space>")
-_SPECIAL = re.compile(r"<.+>|\[[A-Za-z]+\]|⁇")
+BOUNDARY_NAMES = (BOUNDARY, " ", "<space>")
+_SPECIAL = re.compile(rf"(?!{BYTE.pattern}|.*{WORD_END}$)<.+>|\[[A-Za-z]\w*\]|⁇")
 
 
 @dataclass(frozen=True)
@@ -42,8 +42,10 @@ class Tokens:
             blank = symbols.index(blank)
         if not -len(symbols) <= blank < len(symbols):
             raise InputError(f"{source}: the blank's index {blank} is outside the {len(symbols)} tokens")
-        boundary = next((symbols.index(name) for name in _BOUNDARY_NAMES if name in symbols), None)
-        return cls(symbols, blank % len(symbols), boundary)
+        boundary = next((symbols.index(name) for name in BOUNDARY_NAMES if name in symbols), None)
+        # Among pieces, a bar is only text. Among letters, one symbol may look like a piece by chance.
+        pieces = cls(symbols, blank % len(symbols), None)
+        return pieces if boundary is None or pieces._pieces.marked > 1 else replace(pieces, boundary=boundary)
 
     def __len__(self) -> int:
         return len(self.symbols)
@@ -59,4 +61,29 @@ class Tokens:
 
     @cached_property
     def marks_word_starts(self) -> bool:
-        return any(symbol.startswith(WORD_START) for symbol in self.units)
+        return self.are_pieces and any(symbol.startswith(WORD_START) for symbol in self.units)
+
+    @cached_property
+    def _pieces(self) -> Pieces:
+        return read_pieces(self.units)
+
+    @property
+    def are_pieces(self) -> bool:
+        """Tell whether the tokens carry the marks of word breaks themselves, as any tokenizer's pieces do."""
+        return self.boundary is None and self._pieces.marked > 0
+
+    @property
+    def are_bytes(self) -> bool:
+        """Tell whether the pieces were made of bytes, so that any of them may hold a part of a character."""
+        return self.boundary is None and self._pieces.are_bytes
+
+    @cached_property
+    def texts(self) -> tuple[str, ...]:
+        """What each token writes, with a space where words break, as `plm.text.pieces` says."""
+        texts = [""] * len(self)
+        for symbol, token in self.units.items():
+            is_read = self.boundary is None or BYTE.fullmatch(symbol)
+            texts[token] = self._pieces.texts[symbol] if is_read else symbol
+        if self.boundary is not None:
+            texts[self.boundary] = " "
+        return tuple(texts)

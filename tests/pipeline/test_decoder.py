@@ -360,8 +360,8 @@ def test_the_tokens_may_be_many_more_than_the_lstm_knows(decoder, model):
     lstm, lexicon = random_lstm("eghmo", np.random.default_rng(0)), spelled("go", "home")
     decoder.backend.searcher = Searcher(decoder.tokens, lexicon, model, lstm)
     assert decoder(frames("go|home")).text == "go home"
-    for symbols in ([*"EFIJKL"], [*"eghmo", *(f"▁{letter}" for letter in "abcegh")]):
-        with pytest.raises(InputError, match="the LM lacks"):
+    for symbols, cause in [("EFIJKL", "the LM lacks"), (["▁a", "▁b", *"abcde"], "not the letters of these")]:
+        with pytest.raises(InputError, match=cause):
             Searcher(Tokens.from_symbols(["<blk>", *symbols]), lexicon, model, lstm)
 
 

@@ -33,5 +33,5 @@ def test_hot_words_and_streams():
 
 
 def test_targeted_needs_words():
-    with pytest.raises(InputError, match="needs an LM or a lexicon"):
+    with pytest.raises(InputError, match="needs a lexicon"):
         Decoder(LETTERS, method="targeted")

@@ -120,7 +120,7 @@ def test_every_sentence_has_its_enumerated_score(symbols, new_word_cost, models)
         for path in all_paths(lattice):
             labels = [lattice.labels[label] for label in lattice.label[path] if label]
             key = tuple(
-                (word if phones in LEXICON.get(word, ()) else None, phones) for word, phones in labels
+                (word if phones in LEXICON.get(word, ()) else None, phones) for word, phones, _ in labels
             )
             assert key not in found
             found[key] = lattice.total[path].sum()

@@ -1,0 +1,230 @@
+"""Text comes out as the model's own tokenizer writes it, whatever the tokenizer and the LM."""
+
+import io
+import itertools
+import math
+
+import numpy as np
+import pytest
+import sentencepiece
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
+
+from plm import Decoder
+from plm.lattice.weights import reweigh
+from plm.search.searcher import Searcher
+from plm.text.tokens import Tokens
+from tests.lattice.examples import assert_well_formed
+from tests.search.toys import frames, lstm_logps, random_lstm, word_model
+
+TEXT = [
+    "Well, I think the café is open.",
+    "Is it? Maria walked home | slowly",
+    "they don't know - we talked in Oslo",
+    "naïve Привет мир",
+    "我们用 plm和你好，世界",
+]
+PLAIN = [
+    "well i think the café is open",
+    "is it maria walked home slowly",
+    "they don't know we talked in oslo",
+    "我们 用 plm 和 你好 世界",
+]
+UNSEEN = "Öl ünd 語 §5"  # only bytes can write this
+
+
+def sentence_pieces(text=TEXT, **options):
+    model = io.BytesIO()
+    options = {"vocab_size": 90, "normalization_rule_name": "identity", "minloglevel": 2} | options
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=iter(text * 9), model_writer=model, hard_vocab_limit=False, num_threads=1, **options
+    )
+    pieces = sentencepiece.SentencePieceProcessor(model_proto=model.getvalue())
+    return pieces.id_to_piece(list(range(len(pieces)))), pieces.encode, pieces.decode
+
+
+def hugging_face(model, trainer, pre_tokenizer, decoder):
+    tokenizer = Tokenizer(model)
+    tokenizer.pre_tokenizer, tokenizer.decoder = pre_tokenizer, decoder
+    tokenizer.train_from_iterator(TEXT * 9, trainer)
+    symbols = [tokenizer.id_to_token(i) for i in range(tokenizer.get_vocab_size())]
+    return symbols, lambda text: tokenizer.encode(text).ids, tokenizer.decode
+
+
+def gpt2():
+    alphabet = pre_tokenizers.ByteLevel.alphabet()
+    trainer = trainers.BpeTrainer(vocab_size=310, initial_alphabet=alphabet, show_progress=False)
+    return hugging_face(models.BPE(), trainer, pre_tokenizers.ByteLevel(), decoders.ByteLevel())
+
+
+def word_piece():
+    trainer = trainers.WordPieceTrainer(vocab_size=130, special_tokens=["[UNK]"], show_progress=False)
+    return hugging_face(models.WordPiece(), trainer, pre_tokenizers.BertPreTokenizer(), decoders.WordPiece())
+
+
+def word_ends():
+    trainer = trainers.BpeTrainer(vocab_size=110, end_of_word_suffix="</w>", show_progress=False)
+    return hugging_face(models.BPE(), trainer, pre_tokenizers.WhitespaceSplit(), decoders.BPEDecoder())
+
+
+def subword_nmt():
+    symbols, encode, _ = word_ends()
+    symbols = [symbol[:-4] if symbol.endswith("</w>") else f"{symbol}@@" for symbol in symbols]
+    return symbols, encode, lambda ids: " ".join(symbols[i] for i in ids).replace("@@ ", "")
+
+
+def icefall():
+    codes = [*range(256, 288), *range(32, 127), *range(288, 423)]
+    letters = [chr(code) for code in codes if code not in (306, 307, 319, 320, 329, 383)]
+
+    def as_letters(text):
+        return "".join(letters[byte] for byte in text.encode())
+
+    symbols, encode, decode = sentence_pieces([*map(as_letters, TEXT)], vocab_size=120)
+    return symbols, lambda x: encode(as_letters(x)), lambda x: bytes(map(letters.index, decode(x))).decode()
+
+
+def characters():
+    symbols = sorted(set("".join(TEXT).replace("|", "")))
+    return (
+        symbols,
+        lambda x: [symbols.index(c) for c in x if c != "|"],
+        lambda x: "".join(symbols[i] for i in x),
+    )
+
+
+KINDS = {
+    "unigram": sentence_pieces,
+    "byte fallback": lambda: sentence_pieces(TEXT[:3], byte_fallback=True, vocab_size=330, model_type="bpe"),
+    "suffixes": lambda: sentence_pieces(treat_whitespace_as_suffix=True),
+    "gpt2": gpt2,
+    "word piece": word_piece,
+    "word ends": word_ends,
+    "subword-nmt": subword_nmt,
+    "icefall": icefall,
+    "characters": characters,
+}
+
+
+def heard(steps, tokens, doubt=1e-30):
+    return frames([x for step in steps for x in (step, "<blk>")], tokens, doubt)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_text_is_the_tokenizers_own(kind):
+    symbols, encode, decode = KINDS[kind]()
+    tokens = [*symbols, "<blk>"]
+    lms = {"greedy": None, "none": None, "plain": word_model(PLAIN), "cased": word_model(TEXT)}
+    if kind != "characters":
+        lms["pieces"] = word_model([" ".join(symbols[i] for i in encode(line)) for line in TEXT[:3]])
+    for name, lm in lms.items():
+        decoder = Decoder(tokens, lm=lm, method="greedy" if name == "greedy" else "fused")
+        for text in [*TEXT, *([UNSEEN] if kind in ("byte fallback", "gpt2") else [])]:
+            transcript = decoder(heard([symbols[i] for i in encode(text)], tokens))
+            expected = " ".join(decode(encode(text)).split())
+            assert (name, transcript.text, transcript.partial) == (name, expected, False)
+            assert_well_formed(transcript.lattice)
+        if name in ("plain", "cased"):  # the LM knows the words that it is shown
+            best = decoder(heard([symbols[i] for i in encode(TEXT[0])], tokens)).nbest(1)[0]
+            assert best.parts["new_word"] == 0 or (name, kind) == ("cased", "characters")
+
+
+@pytest.mark.parametrize(
+    "symbols", [["|", "Ġ", "ġ", *"abc"], ["|", "▁", *"abc"], ["|", "e@@", "@@", "_h", "a"], [*"ąčęėįšųūž"]]
+)
+def test_letters_and_phones_are_not_taken_for_pieces(symbols):
+    tokens = Tokens.from_symbols(["<blk>", *symbols])
+    assert not tokens.are_pieces
+    assert tokens.texts[2:] == tuple(symbols[1:])
+    assert Tokens.from_symbols(["<blk>", "▁", *"ąčęėįšųūž"]).texts[2:] == tuple("ąčęėįšųūž")
+
+
+@pytest.mark.parametrize("path", ["▁go ▁", "▁ ▁go", "▁ ▁ g o ▁ ▁"])
+@pytest.mark.parametrize("method", ["fused", "targeted", "greedy"])
+def test_a_lone_space_writes_nothing(path, method):
+    tokens = ["<blk>", "▁", "▁go", "g", "o"]
+    transcript = Decoder(tokens, lm=word_model(["go"]), method=method)(heard(path.split(), tokens))
+    assert (transcript.text, transcript.partial, len(transcript.words)) == ("go", False, 1)
+
+
+CASED = ["<blk>", " ", *"abcdefghijklmnopqrstuvwxyzCIMW,.?—'"]
+
+
+@pytest.mark.parametrize("change", [str.lower, str.upper])
+def test_a_plain_lm_judges_the_words_of_a_cased_model(change):
+    lm = word_model([change("well i think cats sleep at nine"), change("bats fly")] * 5)
+    decoder = Decoder(CASED, lm=lm)
+    transcript = decoder(heard([*"Well, I think — ", {"C": 0.4, "b": 0.6}, *"ats sleep?"], CASED))
+    best = transcript.nbest(1)[0]
+    assert best.text == "Well, I think — Cats sleep?"
+    assert best.parts["word_lm"] == pytest.approx(lm.score([change("well i think cats sleep")])[0], abs=1e-3)
+    assert reweigh(transcript.lattice, decoder.settings.weights).total == pytest.approx(
+        transcript.lattice.total, abs=1e-3
+    )
+
+
+def test_stray_marks_in_an_lm_hide_no_word_and_apostrophes_are_spelling():
+    filler = [" ".join(map("".join, itertools.product("abcde", repeat=3)))]
+    decoder = Decoder(CASED, lm=word_model(["it's nine a.m. Mike", *filler]))
+    best = decoder(heard(["I", "t", {"'": 0.3, "<blk>": 0.7}, *"s nine."], CASED)).nbest(1)[0]
+    assert (best.text, best.parts["new_word"]) == ("It's nine.", 0)
+
+
+def test_a_word_given_by_name_keeps_its_capitals_and_the_models_marks():
+    decoder = Decoder(CASED, lm=word_model(["well then"]))
+    scores = heard("Well, mcrae.", CASED)
+    assert decoder(scores, new_words={"McRae": "m c r a e"}).text == "Well, McRae."
+
+
+@pytest.mark.parametrize("extra", [[], ["|"], ["▁OK", "▁A", "I"]])
+@pytest.mark.parametrize("lm", [None, ["我们 去 北京", "背景 很 好"], ["我 们 去 北 京", "背 景 很 好"]])
+def test_characters_without_spaces(extra, lm):
+    tokens = ["<blk>", *"我们去北京背景很好，", *extra]
+    decoder = Decoder(tokens, lm=lm and word_model(lm * 5))
+    scores = heard([*"好，我们去", {"北": 0.45, "背": 0.55}, {"京": 0.45, "景": 0.55}], tokens)
+    transcript = decoder(scores)
+    assert transcript.text == ("好，我们去北京" if lm else "好，我们去背景")
+    if lm:
+        assert [word.word for word in transcript.words] == ["好，", *lm[0].split()]
+    texts = [hypothesis.text for hypothesis in transcript.nbest(3)]
+    assert len(set(texts)) == len(texts) > 1
+    assert decoder(scores, hot_words=["北京"]).text == "好，我们去北京"
+
+
+PIECES = ["▁walk", "▁talk", "▁we", "▁they", "▁home", "▁slow", "ed", "ing", "ly", "▁We", ",", "<blk>"]
+
+
+@pytest.mark.parametrize("name", [PIECES.__getitem__, lambda token: chr(100 + token)])
+def test_an_lm_over_the_pieces_scores_each_piece(name):
+    def named(text):
+        return " ".join(name(PIECES.index(piece)) for piece in text.split())
+
+    lines = ["▁we ▁walk ed ▁home", "▁they ▁talk ing", "▁they ▁talk ed ▁slow ly"] * 10
+    lm = word_model(map(named, lines))
+    decoder = Decoder(PIECES, lm=lm)
+    best = decoder(heard(["▁We", ",", {"▁talk": 0.55, "▁walk": 0.45}, "ed", "▁home"], PIECES)).nbest(1)[0]
+    assert best.text == "We, walked home"
+    assert best.parts["phone_lm"] == pytest.approx(lm.score([named(lines[0])])[0], abs=1e-3)
+    assert best.parts["acoustic"] == pytest.approx(math.log(0.45), abs=1e-3)
+
+
+def test_an_lm_over_letters_and_the_boundary():
+    tokens, lm = ["<blk>", "|", *"abc"], word_model(["a b | c a |", "b a b |"] * 5)
+    best = Decoder(tokens, lm=lm)(heard([*"ab|c", {"a": 0.45, "c": 0.55}], tokens)).nbest(1)[0]
+    assert (best.text, best.parts["phone_lm"]) == (
+        "ab ca",
+        pytest.approx(lm.score(["a b | c a |"])[0], abs=1e-3),
+    )
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_an_lstm_of_letters_steps_through_pieces(seed):
+    rng = np.random.default_rng(seed)
+    tokens, lstm = ["<blk>", "▁", "▁ab", "▁Bab", "▁,", "a", "b", "abba", "."], random_lstm("ab", rng)
+    decoder = Decoder(tokens, lm=word_model(["ab ba"]), method="open", settings={"merge": False})
+    decoder.backend.searcher = Searcher(decoder.tokens, None, None, lstm)
+    found = decoder(np.log(rng.dirichlet(np.full(len(tokens), 0.2), 9) + 1e-9)).nbest(30)
+    assert len(found) == 30
+    for text, _, parts in found:
+        words = [word for word in text.lower().translate({ord(","): None, ord("."): None}).split() if word]
+        expected = sum(lstm_logps(lstm, [*"".join(f"{word}|" for word in words), "</s>"]))
+        assert parts["phone_lm"] == pytest.approx(expected, abs=0.15)
