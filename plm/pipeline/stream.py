@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 
 from plm.errors import InputError
 from plm.lattice.build import concatenate
-from plm.lattice.lattice import Lattice
-from plm.lattice.word import Word
+from plm.lattice.lattice import Label, Lattice
+from plm.lattice.word import Word, stretches
 from plm.pipeline.settings import Settings
 from plm.pipeline.transcript import Transcript
 from plm.search.run import UtteranceSearch
@@ -44,7 +44,8 @@ class _SoFar(Transcript):
 
     @cached_property
     def text(self) -> str:
-        return " ".join(segment.text for segment in self._segments if segment.text)
+        spoken = (segment for segment in self._segments if segment.text)
+        return " ".join(stretches(Label(one.text, (), one.words[0].attached) for one in spoken))
 
     @property
     def partial(self) -> bool:

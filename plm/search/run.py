@@ -54,7 +54,7 @@ class SearchSetup:
 
     def weighing(self, weights: Weights) -> Weighing:
         searcher, options = self.searcher, self.options
-        tokens, share = searcher.tokens, weights.word_lm_share if searcher.word_lm else 0.0
+        share = weights.word_lm_share if searcher.word_lm else 0.0
         hot_ahead = min(float(self.extra.words.bonus.max(initial=0)), options.nats / 3, 20)
         params = SearchParams(
             lm_weight=float(weights.lm_weight),
