@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from plm.annotations.nist import ctm_line
 from plm.files.atomic import atomic_write
 from plm.files.sheets import write_sheet
-from plm.lattice.word import Word
+from plm.lattice.word import Word, stretches
 from plm.pipeline.stream import Stream
 from plm.pipeline.transcript import Transcript
 
@@ -67,16 +67,16 @@ def describe(transcript: Transcript, nbest: int = 0) -> dict[str, Any]:
 
 def describe_stream(stream: Stream, pieces: Iterable[ArrayLike]) -> Iterator[dict[str, Any]]:
     """Feed the pieces, and yield JSON data of what each one changes. The last has all the words too."""
-    recent: deque[str] = deque(maxlen=_CAPTION_WORDS)
+    recent: deque[Word] = deque(maxlen=_CAPTION_WORDS)
 
     def news() -> dict[str, Any]:
         update = stream.update()
-        settled, tentative = ([word.word for word in words] for words in (update.settled, update.tentative))
+        settled, tentative = update.settled, update.tentative
         recent.extend(settled)
         return {
-            "settled": " ".join(settled),
-            "tentative": " ".join(tentative),
-            "text": " ".join([*recent, *tentative][-_CAPTION_WORDS:]),
+            "settled": " ".join(stretches(settled)),
+            "tentative": " ".join(stretches(tentative)),
+            "text": " ".join(stretches([*recent, *tentative][-_CAPTION_WORDS:])),
             "segments": list(map(describe, update.segments)),
         }
 

@@ -49,6 +49,8 @@ class Breaks:
         is_boundary = tokens.boundary is not None and not (divides_phrases and has_unspaced)
         self.boundary = tokens.boundary if tokens.boundary is not None and is_boundary else -1
         self.attaches = has_unspaced and not is_boundary  # words that no space divides are written together
+        # A segment may begin inside a word, or with the last word's punctuation.
+        self._starts_are_marked = self.attaches or (tokens.are_pieces and not marks_ends)
         anywhere = guided and tokens.boundary is None and not tokens.are_pieces
         roles = []
         for text, own in zip(texts, units, strict=True):
@@ -69,7 +71,7 @@ class Breaks:
 
     def is_attached(self, token: int) -> bool:
         """Tell whether a word that begins with `token` is written with no space before it."""
-        return self.attaches and not self._roles[token] & STARTS
+        return self._starts_are_marked and not self._roles[token] & STARTS
 
     def cut(self, tokens: Sequence[int]) -> list[tuple[int, int, tuple[int, ...]]]:
         """Cut tokens into words with no LM's help. Return each one's first place, stop and tokens."""

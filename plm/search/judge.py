@@ -10,8 +10,8 @@ from typing import Protocol
 import numpy as np
 
 from plm.lattice.weights import Weights
+from plm.search.breaks import UNUSED
 from plm.search.scores import SearchParams
-from plm.search.vocabulary import UNUSED
 
 STRETCH_SECONDS = 20.0
 

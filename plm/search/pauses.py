@@ -9,7 +9,8 @@ from functools import lru_cache
 import numpy as np
 
 from plm.jit import kernel
-from plm.search.vocabulary import STARTS, UNUSED, Models
+from plm.search.breaks import UNUSED, may_follow
+from plm.search.vocabulary import Models
 
 # All are in seconds here, and in frames in a _STATE record.
 _LIMITS = {
@@ -42,7 +43,10 @@ def _find_end(states: np.ndarray, rows: np.ndarray, roles: np.ndarray, boundary:
     state = states[0]
     for t in range(len(rows)):
         token = rows[t].best
-        is_between_words = state.token == boundary or (roles[token] == STARTS and token != state.token)
+        is_new = token != state.token and boundary < 0 and roles[token] != UNUSED
+        is_between_words = state.token == boundary or (
+            is_new and may_follow(roles[state.token], roles[token], True)
+        )
         needed = state.short_pause if state.age >= state.long else state.pause if state.age else state.silence
         if state.quiet >= needed or state.age >= (state.too_long if is_between_words else state.longest):
             state.age, state.quiet = 0, 0
