@@ -34,6 +34,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     units.add_argument(
         "--letters", action="store_true", help="a character LM: letters take the phones' place"
     )
+    units.add_argument("--tokens", metavar="MODEL", help="the same, in the letters or bytes of its tokens")
     train.add_argument("--ipa", metavar="TABLE", help="with --init: lines of `letter,ipa`, for other symbols")
     train.add_argument(
         "--dev", metavar="TEXT", help="held out: weigh the texts on it, keep the best LSTM, and stop early"
@@ -112,9 +113,12 @@ def _options(args: argparse.Namespace) -> LmOptions:
 
 
 def _train(args: argparse.Namespace) -> None:
+    from plm.acoustic.loading import open_tokens
     from plm.lm.train import train_lm
 
-    train_lm(args.texts, args.lexicon, args.out, _options(args), init=args.init, ipa=args.ipa, dev=args.dev)
+    tokens = open_tokens(args.tokens) if args.tokens else None
+    start = {"init": args.init, "ipa": args.ipa}
+    train_lm(args.texts, args.lexicon, args.out, _options(args), dev=args.dev, tokens=tokens, **start)
 
 
 def _multilingual(args: argparse.Namespace) -> None:

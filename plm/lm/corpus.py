@@ -1,18 +1,23 @@
 """What one language's models are trained on: its text as words and as phones, and its lexicon."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from plm.errors import InputError
-from plm.lexicon.entries import Lexicon, read_lexicon
+from plm.lexicon.entries import Lexicon, Pronunciation, read_lexicon
+from plm.lexicon.folding import fold_for
 from plm.lexicon.rules import split_letters
+from plm.lexicon.units import Units
 from plm.lm.text import MARKS, PhoneText, WordText, phone_symbols, read_word_text, to_phone_text
 from plm.text.symbols import BOUNDARY
+from plm.text.tokens import Tokens
 
 MIN_WORDS = 100
+
+Spell = Callable[[str], Pronunciation | None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,10 +47,12 @@ def pronounce(
     *,
     dev: str | Path | None = None,
     dev_lexicon: str | Path | None = None,
+    tokens: Tokens | None = None,
 ) -> LmData:
-    """With no lexicon, each word is spelled by its letters."""
+    """With no lexicon, each word is spelled by its letters, or by those of an acoustic model's `tokens`."""
     used = [words.vocabulary[word] for word in np.unique(words.words).tolist()]
-    entries = read_lexicon(lexicon) if lexicon else letter_lexicon(used)
+    spell = _token_letters(tokens, used) if tokens else split_letters
+    entries = read_lexicon(lexicon) if lexicon else letter_lexicon(used, spell)
     symbols = phone_symbols(entries, lexicon or words.source)
     phones = to_phone_text(words, entries, symbols)
     distinct = phones.without_repeats()
@@ -54,21 +61,38 @@ def pronounce(
             f"{words.source}: too little text: {distinct.num_words} words of the lexicon, not counting "
             f"repeated lines; a language model needs at least {MIN_WORDS}"
         )
-    held_out = read_held_out(dev, dev_lexicon or lexicon, symbols, "the training lexicon") if dev else None
-    return LmData(words, entries, not lexicon, phones, distinct, held_out)
+    held_out = None
+    if dev:
+        held_out = read_held_out(dev, dev_lexicon or lexicon, symbols, "the training lexicon", spell)
+    return LmData(words, entries, not (lexicon or tokens), phones, distinct, held_out)
 
 
-def letter_lexicon(words: Sequence[str]) -> Lexicon:
-    return {word: [split_letters(word)] for word in words if word not in MARKS and BOUNDARY not in word}
+def _token_letters(tokens: Tokens, words: Sequence[str]) -> Spell:
+    """Spell as the decoder does under an LM of these words: by code points, or by bytes where tokens are."""
+    units = Units(tokens, set("".join(words)), split_pieces=True, fold=fold_for(tokens.texts, words))
+    if 2 * (spelled := sum(map(bool, map(units.of_letters, words)))) <= len(words):
+        raise InputError(
+            f"the tokens can spell only {spelled} of the text's {len(words)} words; give a lexicon"
+        )
+    return units.of_letters
+
+
+def letter_lexicon(words: Sequence[str], spell: Spell = split_letters) -> Lexicon:
+    plain = (word for word in words if word not in MARKS and BOUNDARY not in word)
+    return {word: [letters] for word in plain if (letters := spell(word))}
 
 
 def read_held_out(
-    text: str | Path, lexicon: str | Path | None, symbols: tuple[str, ...], owner: str | Path
+    text: str | Path,
+    lexicon: str | Path | None,
+    symbols: tuple[str, ...],
+    owner: str | Path,
+    spell: Spell = split_letters,
 ) -> PhoneText:
     """A text to score with the `symbols` of `owner`. With no lexicon, each word is spelled by its letters."""
     words = read_word_text([text])
     if not lexicon:
-        spelled, known = letter_lexicon(words.vocabulary), set(symbols)
+        spelled, known = letter_lexicon(words.vocabulary, spell), set(symbols)
         entries = {word: variants for word, variants in spelled.items() if known.issuperset(variants[0])}
         return to_phone_text(words, entries, symbols)
     entries = read_lexicon(lexicon)

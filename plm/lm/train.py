@@ -29,6 +29,7 @@ from plm.ngram.kinds import WORD_COUNTS, WORD_MODEL
 from plm.ngram.load import load_model, load_trie
 from plm.ngram.model import BackoffModel
 from plm.ngram.trie import Trie
+from plm.text.tokens import Tokens
 from plm.training.distributed import on_main
 
 log = logging.getLogger(__name__)
@@ -47,11 +48,13 @@ def train_lm(
     weigh_on: str | Path | None = None,
     always_adapt: bool = False,
     counts: Path | None = None,
+    tokens: Tokens | None = None,
 ) -> folder.LmFolder:
     """Train the LSTM and the n-grams into the folder `out`.
 
     `texts` hold a normalised sentence a line, and each gets a weight. The weights are fitted to the held-out
-    text `weigh_on` or `dev`, or else as `plm.lm.sources.weigh` says. With no lexicon, it models letters.
+    text `weigh_on` or `dev`, or else as `plm.lm.sources.weigh` says. With no lexicon, it models letters:
+    those of an acoustic model's `tokens`, if they are given.
 
     `init` is a model to adapt, and `ipa` a table that says how the lexicon's symbols sound. It is used only
     as far as it helps, unless `always_adapt` asks for its LSTM to be adapted in full, with no comparison.
@@ -64,7 +67,7 @@ def train_lm(
     base, _ = read_init(init, options)
     base_words = load_trie(init) if init and not (always_adapt or folder.languages(init)) else None
     sources = _read_sources(texts, options, weigh_on or dev, base_words)
-    corpus = pronounce(pooled(sources.kept), lexicon, dev=dev, dev_lexicon=dev_lexicon)
+    corpus = pronounce(pooled(sources.kept), lexicon, dev=dev, dev_lexicon=dev_lexicon, tokens=tokens)
     start = base and start_from(base, corpus.distinct.symbols, corpus.distinct.symbol_counts(), ipa)
 
     from plm.lm.learn import Learner  # torch is slow to import, so bad input is refused first

@@ -39,6 +39,7 @@ log = logging.getLogger(__name__)
 WordLm = BackoffModel | KenlmBinary
 
 _SAMPLE = 5000  # of the LM's words show how it writes
+_ALPHABET = 500  # tokens, at most
 _MAX_BONUS = 80.0  # nats; the search multiplies probabilities, and some are float32
 
 
@@ -72,7 +73,9 @@ class Searcher:
         self.lexicon = _spell_out(self.units, lm_words) if lexicon is None else lexicon
         entries = self.units.encode(self.lexicon)
         self.is_guided = bool(entries.words or lstm)  # else the tokens alone say where words break
-        divides_phrases = lexicon is None and (is_unspaced(sample) or not self.is_guided)
+        # A lexicon of phones or of a small alphabet was made for a model that marks every word.
+        is_text = lexicon is None or len(tokens) > _ALPHABET
+        divides_phrases = is_text and (is_unspaced(sample) or not self.is_guided)
         self.breaks = Breaks(
             tokens, self.units.of_token, guided=self.is_guided, divides_phrases=divides_phrases
         )
