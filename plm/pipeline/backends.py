@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -18,8 +19,10 @@ from plm.graph.targeted import build_targeted
 from plm.graph.wfst import build_wfst
 from plm.lattice.lattice import Lattice
 from plm.lexicon.entries import Lexicon
+from plm.pipeline.hot_words import HotList
 from plm.pipeline.language_models import LmSource, graph_model, search_models
 from plm.pipeline.settings import K2_METHODS, Settings
+from plm.search.call_words import CallWords, call_words
 from plm.search.greedy import Greedy
 from plm.search.run import SearchSetup, UtteranceSearch
 from plm.search.searcher import Searcher
@@ -29,6 +32,7 @@ from plm.text.tokens import Tokens
 
 LatticeMaker = Callable[[list[np.ndarray]], list[Lattice]]
 
+_KEPT_LISTS = 8  # the tables of this many lists of call-time words are kept for later calls
 _GRAPH_LATTICE_BEAM = 8.0  # k2's frame-level lattices grow fast beyond it
 # With nothing to weigh against it, the acoustic model is taken at its word.
 _NO_LM = {"word_bonus": 0.0, "blank_cost": 0.0, "split_cost": math.inf}
@@ -40,7 +44,7 @@ class Request(NamedTuple):
 
     settings: Settings
     frame_seconds: float
-    hot_words: Mapping[str, float]  # each with its bonus
+    hot_words: HotList
     new_words: Lexicon
 
 
@@ -77,6 +81,10 @@ class Backend(ABC):
         """Begin an utterance whose frames arrive in pieces."""
         raise InputError(f"the method {self.method} cannot stream; use fused, targeted or open")
 
+    def call_words(self, request: Request, more: Lexicon) -> CallWords:
+        """Index the request's words, and `more` lexicon entries, for a search that `start` began."""
+        raise NotImplementedError
+
     def warm_up(self) -> None:  # noqa: B027
         """Prepare what decoding a few frames does not."""
 
@@ -84,7 +92,7 @@ class Backend(ABC):
         """Release processes and temporary files."""
 
     def _refuse_words(self, request: Request) -> None:
-        if request.hot_words or request.new_words:
+        if request.hot_words.texts or request.new_words:
             raise InputError(f"the method {self.method} takes no words at call time; use fused")
 
 
@@ -115,6 +123,7 @@ class SearchBackend(Backend):
             self.defaults = _NO_LM
         has_boundary = self.searcher.models.boundary >= 0
         self.search_costs = ("blank_cost", "join_cost", "split_cost") if has_boundary else ("blank_cost",)
+        self._lists: deque[tuple[object, CallWords]] = deque(maxlen=_KEPT_LISTS)
         self._last: tuple[Request, SearchSetup] | None = None
 
     def frames(self, scores: Any) -> np.ndarray:
@@ -130,14 +139,26 @@ class SearchBackend(Backend):
     def warm_up(self) -> None:
         self.searcher.writer.speller  # noqa: B018 (it is built when it is first read)
 
+    def call_words(self, request: Request, more: Lexicon) -> CallWords:
+        new_words = more | request.new_words
+        if not (request.hot_words.texts or new_words):
+            return CallWords.none(self.searcher)
+        is_closed = self.method == "targeted" or request.settings.weights.new_word_cost == math.inf
+        key = request.hot_words, new_words, is_closed
+        words = next((words for known, words in tuple(self._lists) if known == key), None)
+        if words is None:
+            phrases = request.hot_words.phrases()
+            words = call_words(self.searcher, phrases, new_words, is_closed=is_closed)
+            self._lists.appendleft((key, words))
+        return words
+
     def _plan(self, request: Request) -> SearchSetup:
         if (last := self._last) and last[0] == request:
             return last[1]
-        weights, words, hot_words = request.settings.weights, request.new_words, request.hot_words
+        weights = request.settings.weights
         if self.method == "targeted":
             weights = replace(weights, new_word_cost=math.inf)
-        extra = self.searcher.extra_words(words, hot_words) if words or hot_words else None
-        plan = SearchSetup(self.searcher, weights, request.settings.search, extra)
+        plan = SearchSetup(self.searcher, weights, request.settings.search, self.call_words(request, {}))
         self._last = request, plan
         return plan
 

@@ -15,11 +15,12 @@ from plm.errors import InputError
 from plm.lexicon.entries import as_lexicon
 from plm.memory import collector_paused
 from plm.pipeline.backends import Request, open_backend
-from plm.pipeline.hot_words import HotWords, bonuses
+from plm.pipeline.hot_words import HotList, HotWords
 from plm.pipeline.language_models import LmSource, looks_like_lm
 from plm.pipeline.settings import Settings, SettingsSource, check_method, read_values
 from plm.pipeline.stream import Stream
 from plm.pipeline.transcript import Transcript
+from plm.search.relist import WordsMaker
 from plm.tasks.cores import check_jobs
 
 LexiconSource = str | Path | Mapping[str, Any]
@@ -101,7 +102,7 @@ class Decoder:
         self._settings = settings
 
     def _request(self, hot_words: HotWords | None, new_words: LexiconSource | None) -> Request:
-        hot = {} if hot_words is None else bonuses(hot_words)
+        hot = HotList.of(hot_words)
         return Request(self.settings, self.frame_seconds, hot, as_lexicon(new_words) if new_words else {})
 
     def __call__(
@@ -109,7 +110,7 @@ class Decoder:
     ) -> Transcript:
         """Decode a (frames, tokens) array or tensor of log-posteriors, logits or probabilities.
 
-        hot_words: words to favour, or a mapping from each to its bonus in nats.
+        hot_words: words and phrases to favour, or a mapping from each to its bonus in nats.
         new_words: more lexicon entries, for this call alone.
         """
         make = self.backend.lattice_maker(self._request(hot_words, new_words), 1)
@@ -177,8 +178,13 @@ class Decoder:
 
     def stream(self, *, hot_words: HotWords | None = None, new_words: LexiconSource | None = None) -> Stream:
         """Start an utterance whose frames arrive in pieces."""
-        run = self.backend.start(self._request(hot_words, new_words))
-        return Stream(run, self.settings, self.backend.frames)
+        request = self._request(hot_words, new_words)
+
+        def words_maker(hot_words: HotWords | None, new_words: LexiconSource | None) -> WordsMaker:
+            changed = self._request(hot_words, new_words)._replace(settings=request.settings)
+            return partial(self.backend.call_words, changed)
+
+        return Stream(self.backend.start(request), request.settings, self.backend.frames, words_maker)
 
     @collector_paused()
     def warm_up(self, jobs: int = 1) -> None:

@@ -12,8 +12,10 @@ from plm.errors import InputError
 from plm.lattice.build import concatenate
 from plm.lattice.lattice import Label, Lattice
 from plm.lattice.word import Word, stretches
+from plm.pipeline.hot_words import HotWords
 from plm.pipeline.settings import Settings
 from plm.pipeline.transcript import Transcript
+from plm.search.relist import WordsMaker
 from plm.search.run import UtteranceSearch
 from plm.search.sparse import ROW
 
@@ -60,9 +62,10 @@ class Stream:
         run: UtteranceSearch,
         settings: Settings,
         as_rows: Callable[[Any], np.ndarray],
+        words_maker: Callable[[HotWords | None, Any], WordsMaker],
     ) -> None:
         self._run, self._is_finished = run, False
-        self._settings, self._as_rows = settings, as_rows
+        self._settings, self._as_rows, self._words_maker = settings, as_rows, words_maker
         self._segments: list[Transcript] = []
         self._open: Transcript | None = None  # the open segment, if no frames came since it was made
         self._told_segments = self._told_words = 0  # the words are those after these segments
@@ -85,6 +88,12 @@ class Stream:
 
     def feed(self, scores: ArrayLike) -> None:
         self._running().read(self._as_rows(scores))
+
+    def set_words(self, *, hot_words: HotWords | None = None, new_words: Any = None) -> None:
+        """Replace both lists for the frames still to come. Words that have ended keep their scores."""
+        run, make = self._running(), self._words_maker(hot_words, new_words)
+        make({})  # so that a fault in the lists is reported here
+        run.set_words(make)
 
     def so_far(self) -> Transcript:
         """Return all words so far, the tentative ones too. The transcript is marked `partial`."""

@@ -11,8 +11,8 @@ from plm.search.scores import SearchParams, sentence_end
 from plm.search.vocabulary import Models
 
 # Rows of the two arrays that `harvest` returns, which have a column per arc.
-SOURCE, TARGET, LABEL, BEGIN, END, ENTRY = range(6)
-TOTAL, LM_SCORE, WORD_LM, PHONE_LM, PRIOR = range(5)
+SOURCE, TARGET, LABEL, BEGIN, END, IS_NEW = range(6)
+TOTAL, LM_SCORE, WORD_LM, PHONE_LM, PRIOR, BONUS = range(6)
 
 _LEAST_MARGIN = 1e-6  # nats; without ties, a lattice's best path is the one that the search followed
 
@@ -84,7 +84,8 @@ def _end_segments(
             ends[WORD_LM, i], ends[PHONE_LM, i], ends[LM_SCORE, i] = sentence_end(
                 models, params, space, space.chosen[i]
             )
-        ends[TOTAL, i] = math.log(root.blank + root.label) + space.status[0].offset + ends[LM_SCORE, i]
+        mass = (root.blank + root.label) * root.own
+        ends[TOTAL, i] = math.log(mass) + space.status[0].offset + ends[LM_SCORE, i]
     return count
 
 
@@ -135,11 +136,12 @@ def _tabulate(space: SearchState, arcs: list[Arc], spare: int) -> tuple[np.ndarr
     The first two arrays have a column for each arc, and then `spare` columns of zeros.
     """
     nodes, size = space.nodes, len(arcs) + spare
-    whole, scores = np.zeros((6, size), np.int32), np.zeros((5, size))
+    whole, scores = np.zeros((6, size), np.int32), np.zeros((6, size))
     for arc, (index, target, margin) in enumerate(arcs):
         word, after = nodes[index], nodes[target]
         before = nodes[nodes[word.parent].root]
-        whole[SOURCE, arc], whole[TARGET, arc], whole[ENTRY, arc] = before.serial, after.serial, word.entry
+        whole[SOURCE, arc], whole[TARGET, arc], whole[IS_NEW, arc] = before.serial, after.serial, word.is_new
+        scores[BONUS, arc] = word.bonus
         whole[BEGIN, arc] = max(word.begin, before.end)
         whole[END, arc] = max(after.end, whole[BEGIN, arc])
         scores[TOTAL, arc], scores[LM_SCORE, arc] = after.anchor - margin - before.anchor, word.score

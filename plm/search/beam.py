@@ -35,7 +35,7 @@ def start(models: Models, params: SearchParams, space: SearchState) -> None:
         space.seen[row, 0] = NONE
     for slot in range(len(space.slots)):
         space.slots[slot, 0], space.slots[slot, 1] = NONE, NONE
-    space.active[0] = add_root(models, space, NONE, NEW_ENTRY, models.word_start)
+    space.active[0] = add_root(models, space, NONE, NEW_ENTRY, models.word_start, int64(0))
     root = space.nodes[0]
     root.blank, root.label, root.entered, root.anchor, root.begin, root.end = 1.0, 0.0, 0.0, 0.0, 0, 0
     root.parent, root.token, root.frame, root.latest = NONE, NONE, 0, 0
@@ -56,6 +56,12 @@ def _rank_tokens(space: SearchState, least: float) -> int:
             tokens[place] = token
             count = min(count + 1, MAX_TOKENS)
     return count
+
+
+@inline
+def _own_mass(node: np.void) -> float:
+    """Return the next probability without a hot phrase's loan, so that no loan raises the bar for others."""
+    return (node.next_blank + node.next_label) * node.own
 
 
 @inline
@@ -107,10 +113,10 @@ def _end_word(
             root.label += arriving
         else:
             root.next_blank += arriving
-        best = max(best, root.next_blank + root.next_label)
+        best = max(best, _own_mass(root))
         if arriving > root.peak:
             root.peak, root.begin, root.end = arriving, node.begin, node.end
-            root.anchor = math.log(arriving) + space.status[0].offset
+            root.anchor = math.log(arriving * root.own) + space.status[0].offset
     return best
 
 
@@ -145,11 +151,12 @@ def _stay(space: SearchState) -> float:
     for i in range(space.status[0].active):
         index = at(space.active, i)
         node = at(space.nodes, index)
-        blank = between if node.root == index else unlisted if node.place == NONE else listed
+        is_listed = node.place != NONE or node.extra_place != NONE
+        blank = between if node.root == index else listed if is_listed else unlisted
         node.next_blank = (node.blank + node.label) * blank
         node.next_label = node.label * at(space.chances, node.token) if node.label else 0.0
         node.entered = 0.0
-        best = max(best, node.next_blank + node.next_label)
+        best = max(best, _own_mass(node))
     return best
 
 
@@ -204,7 +211,7 @@ def _expand(
             child.begin, child.end = time if is_root else node.begin, time + 1
         child.next_label += mass
         child.entered = mass
-        best = max(best, child.next_blank + child.next_label)
+        best = max(best, _own_mass(child))
     return best
 
 
@@ -274,16 +281,18 @@ def _prune(params: SearchParams, space: SearchState, time: int, best: float) -> 
     status.floor = max(params.floor, status.floor * _FLOOR_DECAY)
     if count > params.beam:
         least = _kth_largest(space.masses, count, params.beam - 1)
-        status.floor = max(params.floor, _FLOOR_SHARE * least / best)
+        status.floor = max(params.floor, _FLOOR_SHARE * min(least / best, 1.0))
         for i in range(params.beam):
             ties -= at(space.masses, i) > least
-    scale, kept = 1 / best, 0
+    scale, kept, has_best = 1 / best, 0, False
     for i in range(status.active):
         index = at(space.active, i)
         node = at(space.nodes, index)
         mass = node.next_blank + node.next_label
         ties -= mass == least
-        if mass < least or (mass == least and ties < 0):
+        is_best = not has_best and _own_mass(node) == best  # it stays, however many loans outrank it
+        has_best |= is_best
+        if (mass < least or (mass == least and ties < 0)) and not is_best:
             node.frame = INACTIVE
             continue
         node.blank, node.label, node.entered = (
@@ -310,8 +319,10 @@ def _settle(space: SearchState) -> None:
             continue
         node.frame += 1
         space.active[kept] = index
-        if node.blank + node.label > best:
-            best, space.active[kept], space.active[0] = node.blank + node.label, space.active[0], index
+        mass = (node.blank + node.label) * node.own
+        if mass > best:
+            best = mass
+            space.active[kept], space.active[0] = space.active[0], index
         kept += 1
         slot = node.slot if node.slot != NONE or index == 0 else at(space.nodes, node.parent).slot
         if slot != NONE:

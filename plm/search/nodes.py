@@ -28,7 +28,7 @@ NODE = np.dtype(
         ("entered", "f8"),  # the part of `label` that came from the parent in the last frame
         ("gain", "f8"),  # what the LMs multiply a probability by on the way from the parent
         ("codes", "i8"),  # bit `code & 63` is set for each child
-        ("key", "i8"),  # a hash of the word's units; in a root, of its n-gram state too
+        ("key", "i8"),  # a hash of the word's units; in a root, of its n-gram and phrase states too
         ("frame", "i4"),  # the frame in which the node is active, or INACTIVE
         ("token", "i4"),  # the last one, which may repeat
         ("code", "i4"),  # which child of its parent this is: the token, or `root_code(entry)`
@@ -38,6 +38,9 @@ NODE = np.dtype(
         ("root", "i4"),  # where the unfinished word began; a root names itself
         ("place", "i4"),  # in the lexicon's tree, or NONE
         ("extra_place", "i4"),  # in the tree of the words given at call time, or NONE
+        ("opening_place", "i4"),  # among the first words of hot phrases, or NONE
+        ("phrase_place", "i4"),  # among the words that go on with a phrase, or NONE
+        ("own", "f4"),  # the share of the probabilities that no hot phrase has lent
         ("spelling_state", "i4"),
         ("prior_state", "i4"),
         ("word_state", "i4"),  # of the word LM: after the last whole word, or the last token if it has tokens
@@ -50,8 +53,11 @@ NODE = np.dtype(
         # The rest is for roots.
         ("serial", "i4"),  # its number among all the utterance's roots, which names its lattice state
         ("entry", "i4"),
+        ("is_new", "i4"),  # whether the word paid `new_word_cost`
+        ("phrase_state", "i4"),
+        ("bonus", "f4"),  # the part of `score` that is for the hot phrases that the word ended
         ("word_lm", "f4"),
-        ("anchor", "f8"),  # the whole log-score on the likeliest arrival
+        ("anchor", "f8"),  # the whole log-score on the likeliest arrival, less any loan
         ("peak", "f4"),  # that arrival's probability
         ("loser", "i4"),  # the first root that was merged into this one
         ("next_loser", "i4"),  # the next one merged into the same winner

@@ -17,18 +17,30 @@ from plm.lattice.weights import Weights
 from plm.search import backtrace as rows
 from plm.search.backtrace import harvest, take_settled
 from plm.search.beam import DONE, search, start
+from plm.search.call_words import CallWords
 from plm.search.garbage import collect_garbage
 from plm.search.judge import STRETCH_SECONDS, Judge, Judged, Weighing
-from plm.search.nodes import NEW_ENTRY, NODE, NONE, SearchState, most_active, new_space
+from plm.search.nodes import NODE, NONE, SearchState, most_active, new_space
 from plm.search.options import SearchOptions
 from plm.search.pauses import Pauses
+from plm.search.relist import WordsMaker, relist, word_under_way
 from plm.search.scores import SearchParams
-from plm.search.searcher import Searcher, WordList
+from plm.search.searcher import Searcher
 from plm.search.settled import Arcs, count_settled, joined
 from plm.search.sparse import ROW
 
 _FIRST_COLLECTION = 1 << 14  # nodes
-_CONTEXT = "word_state", "spelling_state", "prior_state", "slot", "begin", "end"  # carried across pauses
+# What a root carries across a pause.
+_CONTEXT = (
+    "word_state",
+    "spelling_state",
+    "prior_state",
+    "slot",
+    "begin",
+    "end",
+    "phrase_state",
+    "phrase_place",
+)
 
 
 class SearchSetup:
@@ -41,21 +53,32 @@ class SearchSetup:
     new_judge: Callable[[], Judge] | None = None
 
     def __init__(
-        self, searcher: Searcher, weights: Weights, options: SearchOptions, extra: WordList | None = None
+        self, searcher: Searcher, weights: Weights, options: SearchOptions, words: CallWords | None = None
     ) -> None:
         self.searcher, self.weights, self.options = searcher, weights, options
-        self.extra = extra or searcher.no_extra
         self.params = self.weighing(weights)[0]
-        homophones = max(1, searcher.listed.homophones + self.extra.homophones)
-        self._sizes = options.beam, len(searcher.tokens), homophones
-        self.growth = most_active(*self._sizes)
-        self._idle: list[SearchState] = []
+        self._homophones = 0
         self._lock = threading.Lock()
+        self._use(words or CallWords.none(searcher))
+
+    def _use(self, words: CallWords) -> None:
+        self.words, self.models = words, self.searcher.models._replace(phrases=words.phrases)
+        homophones = max(1, self.searcher.listed.homophones + words.extra.homophones)
+        if homophones > self._homophones:
+            # Loans may fill the beam, and then the best hypothesis without them is one more.
+            self._sizes = self.options.beam + 1, len(self.searcher.tokens), homophones
+            self._homophones, self.growth = homophones, most_active(*self._sizes)
+            self._idle: list[SearchState] = []
+
+    def with_words(self, words: CallWords) -> "SearchSetup":
+        """Return a copy for other call-time words, whose memory is no smaller."""
+        changed = copy.copy(self)
+        changed._use(words)
+        return changed
 
     def weighing(self, weights: Weights) -> Weighing:
         searcher, options = self.searcher, self.options
         share = weights.word_lm_share if searcher.word_lm else 0.0
-        hot_ahead = min(float(self.extra.words.bonus.max(initial=0)), options.nats / 3, 20)
         params = SearchParams(
             lm_weight=float(weights.lm_weight),
             word_bonus=float(weights.word_bonus),
@@ -63,8 +86,7 @@ class SearchSetup:
             phone_share=math.log1p(-share),
             prior_weight=float(weights.lm_weight * weights.prior_share),
             new_word_cost=float(weights.new_word_cost),
-            hot_ahead=float(hot_ahead),
-            headroom=math.exp(max(weights.word_bonus, 0) + max(-weights.new_word_cost, 0) + hot_ahead),
+            headroom=math.exp(max(weights.word_bonus, 0) + max(-weights.new_word_cost, 0)),
             split=1.0 if searcher.models.boundary < 0 else math.exp(-options.split_cost),
             floor=math.exp(-options.nats),
             token_bonus=math.exp(options.blank_cost),
@@ -90,12 +112,14 @@ class UtteranceSearch:
     """
 
     def __init__(self, plan: SearchSetup, frame_seconds: float) -> None:
-        self._plan, self._frame_seconds, self._models = plan, frame_seconds, plan.searcher.models
+        self._plan, self._frame_seconds, self._models = plan, frame_seconds, plan.models
         self._pauses = Pauses(self._models, frame_seconds)
         self._params, self._weights = plan.params, plan.weights
         stretch = math.ceil(STRETCH_SECONDS / frame_seconds)
         self._judged = plan.new_judge and Judged(plan.new_judge, stretch, self._models.roles)
         self._preview: _Preview | None = None
+        self._frames_read = 0
+        self._changes: tuple[tuple[int, WordsMaker], ...] = ()  # each waits for the search to reach a frame
         self._beam = float(plan.options.lattice_beam)
         self.segments: list[Lattice] = []  # those that have ended
         self._space, self._limit = plan.borrow(), _FIRST_COLLECTION
@@ -126,6 +150,7 @@ class UtteranceSearch:
 
     def read(self, frames: np.ndarray, *, last: bool = False) -> None:
         """Search more frames, as `sparse_rows` gives them."""
+        self._frames_read += len(frames)
         while (end := self._pauses.find_end(frames)) < len(frames):
             self._take(frames[:end], ends=True, last=False)
             self._end_segment()
@@ -142,10 +167,38 @@ class UtteranceSearch:
             self._drop_preview()
 
     def _search(self, frames: np.ndarray, closes: bool) -> None:
-        fixed = self._models, self._plan.extra.words, self._params
+        while self._changes and (ahead := self._changes[0][0] - self._space.step["end"][0]) < len(frames):
+            self._search(frames[:ahead], False)
+            self._change_words(self._changes[0][1])
+            frames, self._changes = frames[ahead:], self._changes[1:]
+        words = self._plan.words
+        fixed = self._models, words.extra.words, words.widened(self._params)
         while (done := search(*fixed, self._space, frames, closes, self._limit)) != DONE:
             frames = frames[done:]
             self._collect()
+
+    def set_words(self, make: WordsMaker) -> None:
+        """Search the frames that are read from now on with other call-time words."""
+        earlier = (change for change in self._changes if change[0] < self._frames_read)
+        self._changes = *earlier, (self._frames_read, make)
+        self._drop_preview()
+
+    def _change_words(self, make: WordsMaker) -> None:
+        self._collect()
+        old, growth, space = self._plan.words, self._plan.growth, self._space
+        new = make(word_under_way(old, space) if self._params.new_word_cost == math.inf else {})
+        self._plan = self._plan.with_words(relist(self._plan.searcher, old, new, space))
+        self._models = self._plan.models
+        if self._plan.growth > growth:
+            self._space = self._plan.borrow()
+            self._space.slots[:] = NONE
+            self._take_over(space)
+
+    def _take_over(self, space: SearchState) -> None:
+        """Copy a search's memory into this one's."""
+        self._make_room(0)
+        used = space.status["nodes"][0]
+        _copy(*(x._replace(nodes=x.nodes[:used].view(np.uint8)) for x in (space, self._space)))
 
     def _end_segment(self) -> None:
         lattice = self._lattice(at_end=False)
@@ -164,7 +217,7 @@ class UtteranceSearch:
         """Add the words of some arcs to `_labels`, and make the arcs' labels point there."""
         if len(self._labels) > 1:
             arcs[rows.LABEL, arcs[rows.LABEL] > 0] += len(self._labels) - 1
-        self._labels += self._plan.searcher.labels(words.tolist(), self._plan.extra)
+        self._labels += self._plan.searcher.labels(words.tolist(), self._plan.words.extra)
 
     def _lattice(self, *, at_end: bool) -> Lattice:
         plan, beam, settled_labels = self._plan, self._beam, len(self._labels)
@@ -172,19 +225,16 @@ class UtteranceSearch:
         self._named(arcs, words)
         if self._taken:
             arcs, parts = joined([*self._taken, (arcs, parts)])
-        total, entry = parts[rows.TOTAL], arcs[rows.ENTRY]
+        total = parts[rows.TOTAL]
         scores = {columns.ACOUSTIC: total - parts[rows.LM_SCORE], columns.PHONE_LM: parts[rows.PHONE_LM]}
         if plan.searcher.word_lm:
             scores[columns.WORD_LM] = parts[rows.WORD_LM]
         if plan.weights.prior_share:
             scores[columns.PHONE_PRIOR] = parts[rows.PRIOR]
         if plan.weights.new_word_cost < math.inf:
-            scores[columns.NEW_WORD] = entry == NEW_ENTRY
-        if plan.params.hot_ahead:
-            extra = entry - len(self._models.words.lm_id)
-            scores[columns.OTHER] = np.where(
-                (extra < 0) | (arcs[rows.LABEL] == 0), 0, plan.extra.words.bonus[extra.clip(0)]
-            )
+            scores[columns.NEW_WORD] = arcs[rows.IS_NEW] != 0
+        if plan.words.words or np.count_nonzero(parts[rows.BONUS]):
+            scores[columns.OTHER] = parts[rows.BONUS]
         begin, end = arcs[rows.BEGIN : rows.END + 1] * self._frame_seconds
         source, target, label = arcs[rows.SOURCE], arcs[rows.TARGET], arcs[rows.LABEL]
         lattice = make_lattice(
@@ -209,12 +259,7 @@ class UtteranceSearch:
         fork._judged = fork._preview = None
         fork._taken, fork._labels, fork.segments = self._taken.copy(), self._labels.copy(), []
         fork._space = self._plan.borrow()
-        fork._make_room(0)
-        used = self._space.status["nodes"][0]
-        _copy(
-            self._space._replace(nodes=self._space.nodes[:used].view(np.uint8)),
-            fork._space._replace(nodes=fork._space.nodes[:used].view(np.uint8)),
-        )
+        fork._take_over(self._space)
         return fork
 
     def _close(self) -> None:
@@ -275,9 +320,9 @@ class _Preview(NamedTuple):
 
 
 def _copy(source: Any, target: Any) -> None:
-    """Copy the arrays of one tuple, which may hold others, into those of a second."""
+    """Copy the arrays of one tuple, which may hold others, into those of a second, which may be longer."""
     if isinstance(source, np.ndarray):
-        target[...] = source
+        target[: len(source)] = source
     else:
         for pair in zip(source, target, strict=True):
             _copy(*pair)

@@ -16,6 +16,7 @@ from plm.ngram.model import EOS, step
 from plm.search.breaks import ALONE, ENDS, SPACE, is_loose
 from plm.search.callback import call_word_lm
 from plm.search.nodes import MARKS_ENTRY, NEW_ENTRY, NONE, SPACE_ENTRY, SearchState, add_node, at, root_code
+from plm.search.phrases import enter, follow, is_new, name, next_place, own_share
 from plm.search.token_lm import LEAST_LOGP, PASSES
 from plm.search.vocabulary import FIRST_UNIT, Models, Words
 
@@ -31,7 +32,6 @@ class SearchParams(NamedTuple):
     phone_share: float
     prior_weight: float
     new_word_cost: float
-    hot_ahead: float  # the most that an unfinished hot word is advanced of its bonus
     headroom: float  # the most that one token can multiply a probability by
     split: float  # factors
     floor: float
@@ -106,6 +106,7 @@ def extend(
         int64(above.extra_place),
         int64(above.spelling_state),
     )
+    opening_place, phrase_place = int64(above.opening_place), int64(above.phrase_place)
     key = NO_UNITS if is_root else above.key
     phone_lm = 0.0 if is_root else np.float64(above.phone_lm)
     prior, prior_state = 0.0 if is_root else np.float64(above.prior), int64(above.prior_state)
@@ -116,6 +117,8 @@ def extend(
         extra_place = _descend(extra.tree, extra_place, unit)
         if place == NONE and extra_place == NONE and params.new_word_cost == math.inf:
             return NONE
+        opening_place = next_place(models.phrases, opening_place, unit)
+        phrase_place = next_place(models.phrases, phrase_place, unit)
         logp, prior_state = step(models.prior, prior_state, unit + FIRST_UNIT)
         prior += logp
         if position == first or above.slot == NONE:  # else the prior stands in, until the LSTM has stepped
@@ -133,17 +136,20 @@ def extend(
     score = params.word_bonus - params.prior_weight * prior
     if extra_place != NONE:
         ahead = max(ahead, at(extra.ahead, extra_place))
-        score += min(at(extra.bonus_ahead, extra_place), params.hot_ahead)
     elif place == NONE:
         score -= params.new_word_cost
     score = float32(score + _mix(params, ahead, phone_lm))
+    own = own_share(models.phrases, opening_place, phrase_place)
     gain = _gain(score, 0.0 if is_root else above.score)
+    if own != above.own:
+        gain *= above.own / own
     if gain < least:
         return NONE
 
     index = add_node(space, parent, token)
     node = at(space.nodes, index)
     node.prior, node.prior_state, node.word_state = prior, prior_state, word_state
+    node.opening_place, node.phrase_place, node.own = opening_place, phrase_place, own
     node.token, node.root, node.key, node.spelling_state = token, above.root, key, state
     node.place, node.extra_place, node.phone_lm, node.score, node.gain = (
         place,
@@ -164,7 +170,9 @@ def entry_range(words: Words, place: int) -> tuple[int, int]:
 
 
 @inline
-def add_root(models: Models, space: SearchState, parent: int, entry: int, word_state: int) -> int:
+def add_root(
+    models: Models, space: SearchState, parent: int, entry: int, word_state: int, phrase_state: int
+) -> int:
     index = add_node(space, parent, root_code(entry))
     root = at(space.nodes, index)
     root.root, root.entry, root.word_state, root.spelling_state = (
@@ -176,6 +184,7 @@ def add_root(models: Models, space: SearchState, parent: int, entry: int, word_s
     root.prior_state, root.serial = models.prior_start, space.status[0].roots
     space.status[0].roots += 1
     root.place, root.extra_place, root.peak, root.loser, root.margin = 0, 0, -1, NONE, math.nan
+    enter(models.phrases, root, phrase_state)
     return index
 
 
@@ -188,24 +197,27 @@ def close(
     role = at(models.roles, above.token)
     logp, token_prior, state = _token_lm(models, above.word_state, models.boundary)
     phone_lm, prior = above.phone_lm + logp, above.prior + token_prior
-    index = add_root(models, space, parent, entry, state)
+    phrase_state, bonus = int64(at(space.nodes, above.root).phrase_state), 0.0
+    if above.key != NO_UNITS:
+        phrase_state, bonus = follow(models.phrases, phrase_state, entry)
+    index = add_root(models, space, parent, entry, state, phrase_state)
     root = at(space.nodes, index)
     if above.key == NO_UNITS:  # the LMs of words pass over it
         is_space = role & SPACE != 0 and above.parent == above.root
-        root.entry = SPACE_ENTRY if is_space else MARKS_ENTRY
+        root.entry, root.is_new = SPACE_ENTRY if is_space else MARKS_ENTRY, False
         score, word_lm = (0.0 if is_space else params.word_bonus) - params.prior_weight * prior, phone_lm
     else:
         boundary = EOS if above.slot == NONE else BOUNDARY_ID
         phone_lm += _phone_lm(models, space, above.slot, above.spelling_state, boundary)[0]
         prior += step(models.prior, above.prior_state, EOS)[0]
-        score, word = params.word_bonus - params.prior_weight * prior, NONE
-        if entry == NEW_ENTRY:
+        root.entry, root.is_new = name(models.phrases, entry), is_new(models.phrases, entry)
+        score, word = params.word_bonus + bonus - params.prior_weight * prior, NONE
+        if root.is_new:
             score -= params.new_word_cost
-        elif entry < len(models.words.lm_id):
-            word = at(models.words.lm_id, entry)
-        else:
+        if entry >= len(models.words.lm_id):
             word = at(extra.lm_id, entry - len(models.words.lm_id))
-            score += at(extra.bonus, entry - len(models.words.lm_id))
+        elif entry != NEW_ENTRY:
+            word = at(models.words.lm_id, entry)
         word_lm = -math.inf
         if word != NONE:
             word_lm, root.word_state = _word_lm(models, state, word)
@@ -214,10 +226,11 @@ def close(
 
     root.token, root.latest = above.token, above.root
     # Roots merge only if the same tokens may follow them.
-    root.key = (above.key + 16 * int64(root.word_state) + (role & (ENDS | SPACE))) * 0x2545F4914F6CDD1D
+    states = (phrase_state << 36) + (int64(root.word_state) << 4) + (role & (ENDS | SPACE))
+    root.key = (above.key + states) * 0x2545F4914F6CDD1D
     root.word_lm, root.phone_lm, root.score = word_lm, phone_lm, score + _mix(params, word_lm, phone_lm)
-    root.prior = prior
-    root.gain = _gain(root.score, above.score)
+    root.prior, root.bonus = prior, bonus
+    root.gain = _gain(root.score, above.score) * above.own / root.own
     return index
 
 

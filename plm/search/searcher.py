@@ -1,8 +1,7 @@
 """The search's models: built once from tokens, a lexicon and LMs, then shared by any number of threads."""
 
 import logging
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, chain, repeat
@@ -40,7 +39,6 @@ WordLm = BackoffModel | KenlmBinary
 
 _SAMPLE = 5000  # of the LM's words show how it writes
 _ALPHABET = 500  # tokens, at most
-_MAX_BONUS = 80.0  # nats; the search multiplies probabilities, and some are float32
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +51,18 @@ class WordList:
     @cached_property
     def homophones(self) -> int:
         return int(np.diff(self.words.tree.first_entry).max())
+
+    @cached_property
+    def first_entry(self) -> dict[str, int]:
+        words = self.entries.words
+        return dict(zip(reversed(words), range(len(words) - 1, -1, -1), strict=True))
+
+    def span(self, word: str) -> tuple[int, int]:
+        """Return the first of a word's entries and the one past its last."""
+        first = stop = self.first_entry.get(word, 0)
+        while stop < len(self.entries.words) and self.entries.words[stop] == word:
+            stop += 1
+        return first, stop
 
 
 class Searcher:
@@ -80,22 +90,18 @@ class Searcher:
             tokens, self.units.of_token, guided=self.is_guided, divides_phrases=divides_phrases
         )
         self.writer = Writer(tokens, self.units, self.breaks, entries)
-        self._unigrams = self.word_lm.unigrams if self.word_lm else np.zeros(0)
+        self.unigrams = self.word_lm.unigrams if self.word_lm else np.zeros(0)
         self._lm_case = lm_case(entries.words, self.word_lm.ids) if self.word_lm else str
-        self.listed = self._index(entries, {})
-        self.no_extra = self._index(self.units.encode({}), {})
+        self.listed = self.index(entries)
+        self.no_extra = self.index(self.units.encode({}))
         self._callback = Callback(ngrams.step) if isinstance(ngrams, KenlmBinary) else None
         self.models = self._join(ngrams)
 
-    def _index(self, entries: Entries, bonuses: Mapping[str, float]) -> WordList:
+    def index(self, entries: Entries) -> WordList:
         ids = self.word_lm.ids if self.word_lm else {}
         lm_id = np.fromiter(map(ids.get, map(self._lm_case, entries.words), repeat(-1)), np.int32)
         lm_id[lm_id < len(SPECIAL_WORDS)] = -1
-        bonus = (
-            np.array([bonuses.get(word, 0.0) for word in entries.words]) if bonuses else np.zeros(len(lm_id))
-        )
-        bonus = np.minimum(bonus, _MAX_BONUS)
-        return WordList(entries, index_words(entries.units, entries.offsets, lm_id, self._unigrams, bonus))
+        return WordList(entries, index_words(entries.units, entries.offsets, lm_id, self.unigrams))
 
     def _join(self, ngrams: WordLm | None) -> Models:
         names, entries = self.units.names, self.listed.entries
@@ -111,7 +117,7 @@ class Searcher:
             priors = np.where(words == PASSES, 0, np.maximum(ngrams.unigrams[words], LEAST_LOGP))
         else:
             words, priors = np.zeros(0, np.int32), np.zeros(0)
-            prior = prior_model(entries, self.listed.words, self._unigrams, names)
+            prior = prior_model(entries, self.listed.words, self.unigrams, names)
         return Models(
             blank=self.tokens.blank,
             boundary=self.breaks.boundary,
@@ -138,33 +144,10 @@ class Searcher:
     def _pronouncer(self) -> Analogy:
         return Analogy(self.listed.entries.words, self.listed.entries.pronunciations)
 
-    def _pronounce(self, word: str) -> list[Pronunciation]:
-        if word in self.lexicon:
-            return self.lexicon[word]
-        for form in dict.fromkeys([word, word.lower(), word.upper()]):
-            phones = self._pronouncer(form) if self.writer.speller else self.units.of_letters(form)
-            if phones and self.units.can_spell(phones):
-                return [phones]
-        raise InputError(f"the hot word {word!r} cannot be spelled with the tokens; give its pronunciation")
-
-    def extra_words(self, words: Lexicon, hot_words: Mapping[str, float]) -> WordList:
-        """Index words beyond the lexicon, and hot words with their bonus in nats. Nothing else is rebuilt."""
-        words = {word: [tuple(map(self.units.recase, x)) for x in each] for word, each in words.items()}
-        for word, variants in words.items():
-            for phones in variants:
-                if not self.units.can_spell(phones):
-                    raise InputError(f"the tokens cannot spell {word!r} as {' '.join(phones)!r}")
-        if bad := [word for word, bonus in hot_words.items() if not 0 <= bonus < math.inf]:
-            raise InputError(f"the hot word {bad[0]!r} needs a finite bonus of 0 or more")
-        extra = {
-            word: [phones for phones in variants if phones not in self.lexicon.get(word, ())]
-            for word, variants in words.items()
-        }
-        for word in hot_words:
-            extra[word] = (
-                [*self.lexicon.get(word, ()), *extra[word]] if word in extra else self._pronounce(word)
-            )
-        return self._index(self.units.encode(extra), hot_words)
+    def pronounce(self, word: str) -> Pronunciation | None:
+        """Spell a word in the units, or else by analogy with the lexicon. Return None if that fails."""
+        phones = self._pronouncer(word) if self.writer.speller else self.units.of_letters(word)
+        return phones if phones and self.units.can_spell(phones) else None
 
     def labels(self, described: list[int], extra: WordList) -> list[Label]:
         """Turn the words that `harvest` described by numbers into lattice labels."""

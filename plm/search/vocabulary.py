@@ -13,6 +13,7 @@ from plm.lexicon.units import Entries
 from plm.lm.quantized import Lstm
 from plm.ngram.estimate import model_from_ids
 from plm.ngram.model import EOS, SPECIAL_WORDS, BackoffModel, Tables
+from plm.search.phrases import Phrases, no_phrases
 
 FIRST_UNIT = len(SPECIAL_WORDS)  # unit u is word FIRST_UNIT + u of the spelling model and the prior
 
@@ -27,9 +28,7 @@ class Words(NamedTuple):
 
     tree: PrefixTree
     ahead: np.ndarray  # per node: the log unigram mass of the words below it
-    bonus_ahead: np.ndarray  # per node: the most that it is advanced of a hot word's bonus
     lm_id: np.ndarray  # per entry: its word in the word LM, or -1
-    bonus: np.ndarray  # per entry
 
 
 class Models(NamedTuple):
@@ -52,36 +51,30 @@ class Models(NamedTuple):
     spelling_start: int
     prior: Tables  # like `spelling`, but weak
     prior_start: int
+    phrases: Phrases = no_phrases()
 
 
 @kernel
-def _look_ahead(
-    tree: PrefixTree, mass: np.ndarray, bonus: np.ndarray, below: np.ndarray, ahead: np.ndarray
-) -> None:
+def _look_ahead(tree: PrefixTree, mass: np.ndarray, below: np.ndarray) -> None:
     for node in range(len(below) - 1, -1, -1):
         for entry in tree.entries[tree.first_entry[node] : tree.first_entry[node + 1]]:
             below[node] += mass[entry]
-            ahead[node] = max(ahead[node], bonus[entry])
         if node:
             below[tree.parent[node]] += below[node]
-            ahead[tree.parent[node]] = max(ahead[tree.parent[node]], 0.7 * ahead[node])
 
 
 def _masses(lm_id: np.ndarray, unigrams: np.ndarray) -> np.ndarray:
     return np.exp(np.append(unigrams, -math.inf)[lm_id], dtype=np.float64)
 
 
-def index_words(
-    units: np.ndarray, offsets: np.ndarray, lm_id: np.ndarray, unigrams: np.ndarray, bonus: np.ndarray
-) -> Words:
+def index_words(units: np.ndarray, offsets: np.ndarray, lm_id: np.ndarray, unigrams: np.ndarray) -> Words:
     """Build the prefix tree and its look-ahead scores. Entry i is `units[offsets[i] : offsets[i + 1]]`."""
     tree = build_tree(units, offsets)
     mass = _masses(lm_id, unigrams)
-    below, bonus_ahead = np.zeros(len(tree.parent)), np.zeros(len(tree.parent), np.float32)
-    bonus = bonus.astype(np.float32)
-    _look_ahead(tree, mass, bonus, below, bonus_ahead)
+    below = np.zeros(len(tree.parent))
+    _look_ahead(tree, mass, below)
     with np.errstate(divide="ignore"):
-        return Words(tree, np.log(below).astype(np.float32), bonus_ahead, lm_id.astype(np.int32), bonus)
+        return Words(tree, np.log(below).astype(np.float32), lm_id.astype(np.int32))
 
 
 def _unit_model(entries: Entries, chosen: np.ndarray, names: Sequence[str], order: int) -> BackoffModel:

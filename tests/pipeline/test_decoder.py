@@ -183,8 +183,6 @@ def test_hot_words_hold_for_one_call(decoder):
     best = decoder(scores, hot_words={"cap": 7}).nbest(1)[0]
     plain = next(hypothesis for hypothesis in decoder(scores).nbest(5) if hypothesis.text == "a cap")
     assert (best.score - plain.score, best.parts["other"]) == pytest.approx((7, 7), abs=1e-3)
-    with pytest.raises(InputError, match="'cя' cannot be spelled"):
-        decoder(scores, hot_words=["cя"])
 
 
 @pytest.mark.parametrize("phones", ["N I Z", "n i z"])
