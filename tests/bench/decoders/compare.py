@@ -1,5 +1,6 @@
 """Word error rate and speed of plm, k2, Flashlight and pyctcdecode, on one core each."""
 
+import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
@@ -36,7 +37,7 @@ def measure(task):
     def add_ours(name, beam, decoder):
         if beam:
             decoder.settings = decoder.settings.with_values(beam=beam)
-        transcripts, seconds = timed(lambda: task.decode(decoder), 0.7)
+        transcripts, seconds = timed(lambda: task.decode(decoder), 0.7, time.process_time)
         add(name, beam, {key: transcript.text.split() for key, transcript in transcripts.items()}, seconds)
 
     rows = []
@@ -47,7 +48,7 @@ def measure(task):
                 add(peer.name, beam, *decode("test", tuned(peer, task) | {"beam": beam}, 1.5))
     for method in ("open", "targeted"):
         add_ours(f"plm `{method}`", DEFAULT_BEAM, task.decoder(method))
-    add_ours(f"{DEFAULT}, untuned", DEFAULT_BEAM, Decoder(task.tokens, task.lexicon, task.lm()))
+    add_ours(f"{DEFAULT}, untuned", DEFAULT_BEAM, task.untuned())
     for name, beams in BEAMS.items():
         decoder = task.decoder(neural=name == DEFAULT)
         for beam in beams:

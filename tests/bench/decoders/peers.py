@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 from collections.abc import Callable
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -16,6 +17,8 @@ from plm.graph.wfst import build_wfst
 from plm.ngram.load import load_model
 from plm.scoring.rates import word_errors
 from plm.search.greedy import Greedy
+from plm.text.tokens import WORD_START
+from tests.bench.decoders.respelled import Characters, Respelled, pieces_of
 from tests.bench.decoders.tasks import kept
 
 
@@ -43,10 +46,43 @@ def _phone_arpa(task):
 
 def _flashlight(lm, lexicon):
     def describe(task):
-        files = {"tokens": task.folder / "tokens.txt", "lexicon": lexicon and task.folder / "lexicon.txt"}
-        return {"peer": "flashlight", "lm": lm(task), "token_lm": lm is _phone_arpa, **files}
+        spellings = [(word, phones) for word, every in task.lexicon.items() for phones in every if lexicon]
+        entries = [(word, [task.tokens.units[phone] for phone in phones]) for word, phones in spellings]
+        return _flashlight_line(task.tokens, lm(task), entries) | {"token_lm": lm is _phone_arpa}
 
     return describe
+
+
+def _flashlight_line(tokens, lm, entries):
+    """Flashlight needs a silence token. A lone mark serves among pieces, and else the blank."""
+    ends_words = tokens.boundary is not None
+    silence = tokens.boundary if ends_words else tokens.units.get(WORD_START, tokens.blank)
+    special = {"blank": tokens.blank, "silence": silence, "ends_words": ends_words}
+    return {"peer": "flashlight", "symbols": tokens.symbols, "lm": lm, "entries": entries, **special}
+
+
+def _flashlight_by_letters(task):
+    """Its lexicon is the LM's words, cut as the model's tokenizer cuts them."""
+    tokens, lm = task.tokens, task.word_arpa()
+    ids = {symbol.lower(): index for symbol, index in tokens.units.items()}
+    words = sorted(set(lm.with_suffix(".txt").read_text(encoding="utf-8").split()))
+    if WORD_START in ids:
+        cuts = (ids, task.source_ids) if isinstance(task, Respelled) else (ids,)
+        spellings = dict.fromkeys((word, tuple(pieces_of(word, cut))) for word in words for cut in cuts)
+    else:
+        spellings = [(word, word) for word in words if ids.keys() >= set(word)]
+    return _flashlight_line(
+        tokens, lm, [(word, [ids[x] for x in units]) for word, units in spellings if units]
+    )
+
+
+def _pyctcdecode_by_letters(task):
+    """The tokens are put in the LM's lower case. Its LM is over words, so each character becomes one."""
+    tokens, lm = task.tokens, task.word_arpa()
+    mark = WORD_START if isinstance(task, Characters) else ""
+    labels = [mark + x.lower() if x in tokens.units else x for x in tokens.symbols]
+    labels[tokens.blank] = ""
+    return {"peer": "pyctcdecode", "labels": labels, "lm": lm, "unigrams": lm.with_suffix(".txt")}
 
 
 @cache
@@ -95,6 +131,16 @@ _FLASHLIGHT_CHOICES = {"log_add": [False, True], "threshold": [30, 50]}
 _K2 = {"lm_weight": (1.5, 0.5), "word_score": (-2.0, 3.0)}
 FLASHLIGHT = "Flashlight, word 4-gram"
 K2 = "k2 HLG, word 3-gram"
+PYCTCDECODE = Peer(
+    "pyctcdecode, word 4-gram",
+    _pyctcdecode,
+    (100,),
+    100,
+    {"alpha": (0.8, 0.4), "beta": (0.0, 2.0), "unk_score_offset": (-5.0, 3.0)},
+    {"wide": [False, True]},
+    _read_letters,
+)
+PYCTCDECODE_DEFAULTS = {"beam": 100, "alpha": 0.5, "beta": 1.5, "unk_score_offset": -10.0, "wide": False}
 PEERS = [
     Peer(K2, _hlg(False), (30,), 30, _K2),
     Peer(f"{K2} with every lexicon word", _hlg(True), (30,), 30, _K2),
@@ -123,16 +169,26 @@ PEERS = [
         _FLASHLIGHT_CHOICES,
         _spell,
     ),
-    Peer(
-        "pyctcdecode, word 4-gram",
-        _pyctcdecode,
-        (100,),
-        100,
-        {"alpha": (0.8, 0.4), "beta": (0.0, 2.0), "unk_score_offset": (-5.0, 3.0)},
-        {"wide": [False, True]},
-        _read_letters,
-    ),
+    PYCTCDECODE,
 ]
+
+# For English. Strong models leave few hypotheses in doubt, so narrower beams do.
+ENGLISH_PYCTCDECODE = Peer(
+    "pyctcdecode",
+    _pyctcdecode_by_letters,
+    (100,),
+    20,
+    {"alpha": (0.5, 0.3), "beta": (1.5, 1.5), "unk_score_offset": (-10.0, 5.0)},
+    {"wide": [False, True]},
+)
+ENGLISH_FLASHLIGHT = Peer(
+    "Flashlight",
+    _flashlight_by_letters,
+    (50,),
+    20,
+    {"lm_weight": (1.0, 0.6), "word_score": (0.0, 2.0)},
+    {"log_add": [False, True], "threshold": [25, 50], "token_beam": [10, 30]},
+)
 
 
 @contextmanager
@@ -186,7 +242,7 @@ def pattern_search(peer, task, decode):
                     best = trial
     for name, values in peer.choices.items():
         best = next(filter(better, (best | {name: value} for value in values[1:])), best)
-    print(f"{task.name}: {peer.name}: {best} after {errors.cache_info().currsize} decodes", flush=True)
+    print(f"{task.name}: {peer.name}: {best} after {errors.cache_info().currsize} decodes", file=sys.stderr)
     return best
 
 

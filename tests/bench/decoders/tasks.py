@@ -3,15 +3,16 @@
 import argparse
 import json
 import os
+import re
 import subprocess
 import sys
 import time
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from plm import Decoder, Settings, tune
-from plm.acoustic.posteriors import FRAME_SECONDS, read_posteriors
+from plm.acoustic.posteriors import read_posteriors
 from plm.lexicon.entries import read_lexicon
 from plm.text.token_files import read_tokens
 from plm.text.transcripts import read_transcripts
@@ -47,14 +48,25 @@ def kept(path, compute):
     return json.loads(path.read_text())
 
 
-def timed(work, least_seconds=1.5):
+def timed(work, least_seconds=1.5, clock=time.perf_counter):
     """What `work()` returns, and its shortest time over as many runs as fit in `least_seconds`."""
     times = []
     while sum(times) < least_seconds:
-        start = time.perf_counter()
+        start = clock()
         result = work()
-        times.append(time.perf_counter() - start)
+        times.append(clock() - start)
     return result, min(times)
+
+
+def make_arpa(path, order, sentences, cutoffs=("0",)):
+    """A modified Kneser-Ney model, which the tests hold equal to lmplz's. Its text is left beside it."""
+    text, counts = path.with_suffix(".txt"), path.with_suffix(".counts")
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        text.write_text("".join(" ".join(sentence) + "\n" for sentence in sentences()), encoding="utf-8")
+        plm("ngram", "count", text, "--order", order, "--out", counts)
+        plm("ngram", "arpa", counts, "--cutoffs", *cutoffs, "--out", path)
+    return path
 
 
 @dataclass(frozen=True)
@@ -72,7 +84,7 @@ class Task:
         return self.folder / TASKS[self.name][1]
 
     def path(self, name):
-        folder = self.work / self.name.lower().replace(" ", "_")
+        folder = self.work / re.sub(r"\W+", "_", self.name.lower())
         folder.mkdir(parents=True, exist_ok=True)
         return folder / name
 
@@ -84,15 +96,29 @@ class Task:
     def lexicon(self):
         return read_lexicon(self.folder / "lexicon.txt")
 
-    @cache  # noqa: B019
+    @lru_cache(4)  # noqa: B019
     def posteriors(self, split):
-        return {key: x.astype("float32") for key, x in read_posteriors(self.folder / f"{split}.npz").items()}
+        return {
+            key: x.astype("float32", order="C")
+            for key, x in read_posteriors(self.folder / f"{split}.npz").items()
+        }
 
     def references(self, split):
         return read_transcripts(self.folder / f"{split}.txt")
 
+    @property
+    def frame_seconds(self):
+        return read_posteriors(self.folder / "dev.npz").frame_seconds
+
     def seconds(self, split):
-        return sum(map(len, self.posteriors(split).values())) * FRAME_SECONDS
+        return sum(map(len, self.posteriors(split).values())) * self.frame_seconds
+
+    def prepare(self, splits):
+        """Make the posteriors, if they can be made."""
+
+    def words(self, text):
+        """A decoder's text as the references have it."""
+        return text.split()
 
     def lm(self):
         """What `plm lm train` makes by default."""
@@ -115,13 +141,7 @@ class Task:
         return sentences + [[word] for word in sorted(unseen) if whole_lexicon]
 
     def arpa(self, name, order, sentences, cutoffs=("0",)):
-        """A modified Kneser-Ney model, which the tests hold equal to lmplz's."""
-        arpa, text, counts = (self.path(f"{name}.{suffix}") for suffix in ("arpa", "txt", "counts"))
-        if not arpa.exists():
-            text.write_text("".join(" ".join(sentence) + "\n" for sentence in sentences()))
-            plm("ngram", "count", text, "--order", order, "--out", counts)
-            plm("ngram", "arpa", counts, "--cutoffs", *cutoffs, "--out", arpa)
-        return arpa
+        return make_arpa(self.path(f"{name}.arpa"), order, sentences, cutoffs)
 
     def word_arpa(self):
         return self.arpa("words", 4, lambda: self.sentences(whole_lexicon=True))
@@ -130,6 +150,9 @@ class Task:
         cutoffs = ("0", "0", "1") if self.text.stat().st_size > 4e6 else ("0",)
         name = "trigrams-lexicon" if whole_lexicon else "trigrams"
         return self.arpa(name, 3, lambda: self.sentences(whole_lexicon=whole_lexicon), cutoffs)
+
+    def untuned(self):
+        return Decoder(self.tokens, self.lexicon, self.lm())
 
     def decoder(self, method="fused", *, neural=True):
         """Ours, tuned on dev: with the LM folder, or else with the word n-gram that the peers get."""

@@ -1,4 +1,4 @@
-"""Runs one peer in its own environment. It reads JSON requests, and answers with words and search time.
+"""Runs one peer in its own environment. It reads JSON requests, and answers with words and CPU time.
 
 The first line describes the peer. Each later one gives a file of posteriors and the peer's parameters.
 """
@@ -12,50 +12,51 @@ from functools import cache
 
 import numpy as np
 
-BLANK, BOUNDARY = 0, 1
-
 
 def lines(path):
     with open(path, encoding="utf-8") as file:  # noqa: PTH123
         return [line.split() for line in file]
 
 
-def flashlight(tokens, lm, lexicon=None, token_lm=False):
+def flashlight(symbols, blank, silence, lm, entries=(), token_lm=False, ends_words=True):
+    """`entries` are words with their token ids. With `ends_words`, the silence token follows each word."""
     from flashlight.lib.text import decoder as fl
     from flashlight.lib.text.decoder.kenlm import KenLM
     from flashlight.lib.text.dictionary import Dictionary
 
-    symbols = [symbol for symbol, _ in lines(tokens)]
-    entries = lines(lexicon) if lexicon else []
-    words = [*dict.fromkeys(word for word, *_ in entries), "<unk>"]
+    words = [*dict.fromkeys(word for word, _ in entries), "<unk>"]
     model = KenLM(lm, Dictionary(symbols if token_lm else words))
-    ids, trie = {word: i for i, word in enumerate(words)}, fl.Trie(len(symbols), BOUNDARY)
-    for word, *phones in entries:
+    ids, trie = {word: i for i, word in enumerate(words)}, fl.Trie(len(symbols), silence)
+    for word, tokens in entries:
         score = 0 if token_lm else model.score(model.start(False), ids[word])[1]
-        trie.insert([*map(symbols.index, phones), BOUNDARY], ids[word], score)
+        trie.insert([*tokens, silence] if ends_words else tokens, ids[word], score)
     trie.smear(fl.SmearingMode.MAX)
-    closing = np.full((1, len(symbols)), -1e4, np.float32)  # its words end in a boundary; the last has none
-    closing[0, BOUNDARY] = 0
+    closing = np.full((1, len(symbols)), -1e4, np.float32)  # the model gives the last word no boundary
+    closing[0, silence] = 0
 
-    def decode(arrays, beam, lm_weight, word_score, log_add, threshold):
-        common = {"beam_size": beam, "beam_size_token": len(symbols), "beam_threshold": threshold}
+    def decode(arrays, beam, lm_weight, word_score, log_add, threshold, token_beam=None):
+        common = {
+            "beam_size": beam,
+            "beam_size_token": token_beam or len(symbols),
+            "beam_threshold": threshold,
+        }
         common |= {"lm_weight": lm_weight, "log_add": log_add, "criterion_type": fl.CriterionType.CTC}
-        if lexicon:
+        if entries:
             options = fl.LexiconDecoderOptions(
                 word_score=word_score, unk_score=-math.inf, sil_score=0, **common
             )
-            decoder = fl.LexiconDecoder(options, trie, model, BOUNDARY, BLANK, ids["<unk>"], [], token_lm)
+            decoder = fl.LexiconDecoder(options, trie, model, silence, blank, ids["<unk>"], [], token_lm)
         else:
             options = fl.LexiconFreeDecoderOptions(sil_score=word_score, **common)
-            decoder = fl.LexiconFreeDecoder(options, model, BOUNDARY, BLANK, [])
+            decoder = fl.LexiconFreeDecoder(options, model, silence, blank, [])
         results = []
         for array in arrays:
-            array = np.concatenate([array, closing])
+            array = np.concatenate([array, closing]) if ends_words else array
             decoder.decode_begin()
             decoder.decode_step(array.ctypes.data, *array.shape)
             decoder.decode_end()
             best = decoder.get_best_hypothesis(0)
-            results.append([words[i] for i in best.words if i >= 0] if lexicon else best.tokens)
+            results.append([words[i] for i in best.words if i >= 0] if entries else best.tokens)
         return results
 
     return decode
@@ -109,7 +110,7 @@ def hlg(graph, words):
 
 @cache
 def load(path):
-    return {key: array.astype(np.float32) for key, array in np.load(path).items()}
+    return {key: array.astype(np.float32, order="C") for key, array in np.load(path).items()}
 
 
 def main():
@@ -120,9 +121,9 @@ def main():
     for request in map(json.loads, sys.stdin):
         posteriors, times = load(request["posteriors"]), []
         while not times or sum(times) < request["least_seconds"]:
-            start = time.perf_counter()
+            start = time.process_time()
             words = decode(list(posteriors.values()), **request["parameters"])
-            times.append(time.perf_counter() - start)
+            times.append(time.process_time() - start)
         reply = {"words": dict(zip(posteriors, words, strict=True)), "seconds": min(times)}
         print(json.dumps(reply), file=replies, flush=True)
 
