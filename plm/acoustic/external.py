@@ -1,7 +1,7 @@
 """Someone else's network as an acoustic model, for audio of any length."""
 
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,6 +29,11 @@ def measure(scorer: Scorer, sample_rate: int, source: str) -> tuple[int, int]:
     if long.ndim != 2 or len(long) <= len(short):
         raise InputError(f"{source}: does not give a row of scores for each frame; name a CTC model")
     return round(extra / (len(long) - len(short))), long.shape[1]
+
+
+def usual_boundary(symbols: Container[str]) -> str:
+    """Name the token between words of a model that does not say. Beside a space, a bar is only a letter."""
+    return " " if " " in symbols else BOUNDARY
 
 
 def plain_tokens(symbols: Sequence[str | None], blank: int, boundary: str | None, source: str) -> Tokens:

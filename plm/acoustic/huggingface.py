@@ -26,7 +26,7 @@ def open_ctc_model(name: str, lang: str | None, *, bfloat16: bool = False) -> Ex
         return network(**inputs.to(device, dtype)).logits[0].float().cpu().numpy()
 
     hop, outputs = measure(scorer, extractor.sampling_rate, name)
-    tokens = vocabulary.tokens(outputs, network.config.pad_token_id)
+    tokens = vocabulary.tokens(outputs, network.config.to_dict())
     return ExternalModel(scorer, tokens, extractor.sampling_rate, hop)
 
 

@@ -1,4 +1,4 @@
-"""icefall's CTC exports, ONNX and TorchScript, with the filter bank that its recipes use."""
+"""icefall's CTC exports, ONNX and TorchScript, and sherpa-onnx's export of Omnilingual ASR."""
 
 import warnings
 from collections.abc import Callable
@@ -6,20 +6,21 @@ from pathlib import Path
 
 import numpy as np
 
-from plm.acoustic.external import ExternalModel, measure, plain_tokens
+from plm.acoustic.external import ExternalModel, measure, plain_tokens, usual_boundary
 from plm.errors import InputError
 from plm.extras import require
 from plm.text.symbols import BOUNDARY
 from plm.text.token_files import read_tokens
-from plm.text.tokens import Tokens
+from plm.text.tokens import BLANK, Tokens
 
-_Network = Callable[[np.ndarray], np.ndarray]  # from (1, frames, bins) to (1, fewer frames, tokens)
+_Network = Callable[[np.ndarray], np.ndarray]  # from (1, frames, bins) or (1, samples) to (1, frames, tokens)
 
 PIECE_MODEL = "bpe.model"
 
 _SUFFIXES = (".onnx", ".pt")
 _MEL_BINS, _SAMPLE_RATE = 80, 16000
 _YESNO_BINS, _YESNO_RATE = 23, 8000
+_OMNILINGUAL = "omnilingual-asr"
 _SILENCE = "SIL"  # what phone models say between words
 
 
@@ -68,9 +69,9 @@ def open_export(path: Path, *, allow_code: bool) -> ExternalModel:
     from plm.acoustic.options import FeatureOptions
 
     def scorer(samples: np.ndarray) -> np.ndarray:
-        features = fbank(samples, FeatureOptions(rate, bins)).astype(np.float32)
+        features = fbank(samples, FeatureOptions(rate, bins)) if bins else _standardised(samples)
         try:
-            return network(features[None])[0]
+            return network(features.astype(np.float32)[None])[0]
         except Exception as error:  # onnxruntime's errors share no narrower base
             raise InputError(f"{path}: does not run as an icefall CTC export: {_cause(error)}") from error
 
@@ -83,10 +84,16 @@ def open_export(path: Path, *, allow_code: bool) -> ExternalModel:
     return ExternalModel(scorer, tokens, rate, hop)
 
 
+def _standardised(samples: np.ndarray) -> np.ndarray:
+    """Omnilingual ASR hears the waveform, at zero mean and unit variance."""
+    return (samples - samples.mean()) / np.sqrt(samples.var() + 1e-5)
+
+
 def export_tokens(export: Path) -> Tokens:
     symbols = read_tokens(file := find_tokens(export), blank=0).symbols
-    boundary = _SILENCE if _SILENCE in symbols and BOUNDARY not in symbols else BOUNDARY
-    return plain_tokens(symbols, 0, boundary, str(file))
+    boundary = _SILENCE if _SILENCE in symbols and BOUNDARY not in symbols else usual_boundary(symbols)
+    blank = symbols.index(BLANK) if BLANK in symbols else 0  # sherpa-onnx puts NeMo's last
+    return plain_tokens(symbols, blank, boundary, str(file))
 
 
 def find_piece_model(export: Path) -> Path | None:
@@ -117,8 +124,8 @@ def find_tokens(export: Path) -> Path:
     return found[0]
 
 
-def _onnx(path: Path) -> tuple[_Network, int, int]:
-    """Return the network, its mel bins and its sample rate."""
+def _onnx(path: Path) -> tuple[_Network, int | None, int]:
+    """Return the network, its mel bins (None if it hears the waveform) and its sample rate."""
     require("onnxruntime", "onnx", f"{path}: an ONNX model")
     import onnxruntime
     import torch
@@ -131,7 +138,9 @@ def _onnx(path: Path) -> tuple[_Network, int, int]:
     except Exception as error:
         raise InputError(f"{path}: not a whole ONNX model; copy it again ({_cause(error)})") from error
     shapes, output = {one.name: one.shape for one in session.get_inputs()}, session.get_outputs()[0].name
-    if shapes.keys() - {"x_lens"} != {"x"} or len(shapes["x"]) != 3 or output == "encoder_out":
+    metadata = session.get_modelmeta().custom_metadata_map
+    rank = 2 if metadata.get("model_type") == _OMNILINGUAL else 3
+    if shapes.keys() - {"x_lens"} != {"x"} or len(shapes["x"]) != rank or output == "encoder_out":
         raise InputError(
             f"{path}: maps {', '.join(list(shapes)[:3])} to {output}, not x and x_lens to log_probs; "
             "export a model that is not streaming with icefall's export-onnx-ctc.py"
@@ -141,8 +150,8 @@ def _onnx(path: Path) -> tuple[_Network, int, int]:
         inputs = {"x": features, "x_lens": np.array([features.shape[1]], np.int64)}
         return session.run([output], {name: inputs[name] for name in shapes})[0]
 
-    bins = shapes["x"][2] if isinstance(shapes["x"][2], int) else _MEL_BINS
-    stated = session.get_modelmeta().custom_metadata_map.get("sample_rate", "")
+    bins = None if rank == 2 else shapes["x"][2] if isinstance(shapes["x"][2], int) else _MEL_BINS
+    stated = metadata.get("sample_rate", "")
     usual = _YESNO_RATE if bins == _YESNO_BINS else _SAMPLE_RATE
     return network, bins, int(stated) if stated.isdecimal() else usual
 

@@ -2,18 +2,19 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
-from typing import Protocol
+from typing import Any, NamedTuple, Protocol
 
-from plm.acoustic import bundle_ctc, icefall
+from plm.acoustic import bundle_ctc, icefall, nemo
 from plm.acoustic.anonymous import CONFIGURATIONS, OWN_DESCRIPTION, copy_anonymously
 from plm.acoustic.bundles import bundle_name
-from plm.acoustic.hub import is_hub_name, model_file
+from plm.acoustic.configuration import stated_blank, stated_frame_seconds
+from plm.acoustic.hub import CONFIG, is_hub_name, model_file, model_table
 from plm.acoustic.interface import Acoustic
-from plm.acoustic.vocabulary import VOCABULARY, model_tokens, read_vocabulary, tokenizer_tokens
+from plm.acoustic.vocabulary import TOKENIZER, VOCABULARY, model_tokens, read_vocabulary, tokenizer_tokens
 from plm.errors import InputError
 from plm.files.model_folder import ACOUSTIC, is_model_folder, read_model_folder
 from plm.files.shared_model import is_shared_model, unpacked
@@ -21,7 +22,7 @@ from plm.text.token_files import as_tokens
 from plm.text.tokens import Tokens
 
 _TOKENS = "tokens.txt"
-_TOKEN_FILE_SUFFIXES = (".txt", ".json", ".gz")
+_TOKEN_FILE_SUFFIXES = (".txt", ".json", ".gz", ".model", ".vocab", ".tokens", ".lst")
 # A model's folder may also hold logs and notes, which are never copied.
 _OWN_FILES = (
     OWN_DESCRIPTION,
@@ -33,7 +34,7 @@ _OWN_FILES = (
 _HUGGING_FACE_FILES = (
     *CONFIGURATIONS,
     VOCABULARY,
-    "tokenizer.json",
+    TOKENIZER,
     "added_tokens.json",
     "special_tokens_map.json",
     "model*.safetensors",
@@ -85,6 +86,13 @@ class FoundAcoustic:
         own = self.kind is AcousticKind.OWN
         return as_tokens(self.path / _TOKENS if own else icefall.export_tokens(self.path), blank=blank)
 
+    def frame_seconds(self) -> float | None:
+        """Read a frame's length without loading the network, if the model states it."""
+        if self.kind is AcousticKind.SHARED:
+            with self._unpacked(weights=False) as found:
+                return found.frame_seconds()
+        return stated_frame_seconds(self.path.as_posix()) if self.kind is AcousticKind.HUGGING_FACE else None
+
     def network_kind(self) -> AcousticKind:
         """Return the kind or, of a shared model, that of the acoustic model in it."""
         if self.kind is not AcousticKind.SHARED:
@@ -96,7 +104,7 @@ class FoundAcoustic:
         """Return where the model's files are. For a hub model that is its snapshot in the cache."""
         if self.kind is AcousticKind.ICEFALL:
             return self.path.parent
-        config = None if self.path.is_dir() else model_file(self.path.as_posix(), "config.json")
+        config = None if self.path.is_dir() else model_file(self.path.as_posix(), CONFIG)
         return config.parent if config else self.path
 
     def copy(self, target: Path, lang: str | None = None) -> None:
@@ -155,7 +163,7 @@ def find_acoustic(name: str | Path) -> FoundAcoustic:
         return FoundAcoustic(AcousticKind.BUNDLE, path)
     if (path / ACOUSTIC).is_dir():  # an experiment
         return find_acoustic(path / ACOUSTIC)
-    if (path / "config.json").is_file() or (path / VOCABULARY).is_file():
+    if (path / CONFIG).is_file() or (path / VOCABULARY).is_file():
         return FoundAcoustic(AcousticKind.HUGGING_FACE, path)
     if path.exists():
         if export := icefall.find_export(path):
@@ -166,7 +174,7 @@ def find_acoustic(name: str | Path) -> FoundAcoustic:
         )
     if not is_hub_name(name):
         raise InputError(f"{path}: no such folder; name a model's folder, or a hub model as owner/name")
-    if not model_file(path.as_posix(), "config.json"):
+    if not model_file(path.as_posix(), CONFIG):
         raise InputError(f"{path}: has no config.json; download an icefall export and name its file")
     return FoundAcoustic(AcousticKind.HUGGING_FACE, path)
 
@@ -198,19 +206,49 @@ class Processor(Protocol):
 TokenSource = str | Path | Tokens | Sequence[str] | Mapping[str, int] | Tokenizer | Processor
 
 
-def open_tokens(source: TokenSource, *, blank: int | str | None = None) -> Tokens:
-    """Take tokens from any acoustic model, from a transformers tokenizer, or as `as_tokens` does."""
+class Outputs(NamedTuple):
+    """What the columns and the rows of a model's scores stand for."""
+
+    tokens: Tokens
+    frame_seconds: float | None = None  # if the source states it
+
+
+def open_outputs(source: TokenSource, *, blank: int | str | None = None) -> Outputs:
+    """Read any acoustic model without its weights, a transformers tokenizer, or what `as_tokens` takes."""
     if hasattr(tokenizer := getattr(source, "tokenizer", source), "get_vocab"):
-        return tokenizer_tokens(tokenizer, blank)
+        config, seconds = _stated(getattr(tokenizer, "name_or_path", None))
+        return Outputs(tokenizer_tokens(tokenizer, config, blank), seconds)
     if isinstance(source, str | Path):
         path = Path(source)
         if (path / _TOKENS).is_file() and not icefall.holds_export(path):  # such as a lang directory
-            return as_tokens(path / _TOKENS, blank=blank)
+            return Outputs(as_tokens(path / _TOKENS, blank=blank), _stated(path)[1])
+        if path.suffix.lower() in nemo.SUFFIXES and not path.is_dir():
+            return Outputs(*nemo.read_outputs(path, blank))
+        if path.name in (VOCABULARY, TOKENIZER) and path.is_file():
+            config, seconds = _stated(path.parent)
+            stated = index if type(index := stated_blank(config)) is int else None
+            return Outputs(as_tokens(path, blank=stated if blank is None else blank), seconds)
         on_hub = is_hub_name(source) and path.suffix.lower() not in _TOKEN_FILE_SUFFIXES
         if path.is_dir() or on_hub or bundle_name(source) or icefall.is_export(path) or is_shared_model(path):
-            return find_acoustic(source).tokens(blank=blank, way_out="pass its processor, set to")
+            found = find_acoustic(source)
+            tokens = found.tokens(blank=blank, way_out="pass its processor, set to")
+            return Outputs(tokens, found.frame_seconds())
     elif not isinstance(source, Tokens | Iterable):
         raise InputError(
             f"tokens must be a file, a list, a dict or a tokenizer, not a {type(source).__name__}"
         )
-    return as_tokens(source, blank=blank)  # type: ignore[arg-type]
+    return Outputs(as_tokens(source, blank=blank))  # type: ignore[arg-type]
+
+
+def open_tokens(source: TokenSource, *, blank: int | str | None = None) -> Tokens:
+    return open_outputs(source, blank=blank).tokens
+
+
+def _stated(origin: object) -> tuple[dict[str, Any], float | None]:
+    """Return the configuration and the frame length of the model that some tokens came from, if any."""
+    if origin and isinstance(origin, str | Path) and (Path(origin).is_dir() or is_hub_name(origin)):
+        with suppress(InputError):  # a tokenizer may be published without a model
+            name = Path(origin).as_posix()
+            if config := model_table(name, CONFIG):
+                return config, stated_frame_seconds(name)
+    return {}, None

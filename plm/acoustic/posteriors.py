@@ -80,9 +80,13 @@ class Posteriors(Mapping[str, np.ndarray]):
     @property
     def frame_seconds(self) -> float:
         """As `write_posteriors` stored it, or the usual length."""
+        return self.stored_frame_seconds or FRAME_SECONDS
+
+    @property
+    def stored_frame_seconds(self) -> float | None:
         comment = self._archive.comment.decode(errors="replace")
         if f"plm {FORMAT.name}" not in comment:
-            return FRAME_SECONDS
+            return None
         seconds = FORMAT.parse(comment, self.path).get("frame_seconds")
         if not (isinstance(seconds, int | float) and 0 < seconds <= MAX_FRAME_SECONDS):
             raise InputError(f"{self.path}: its frame length is damaged; give --frame-seconds")
@@ -138,6 +142,10 @@ def as_matrix(scores: Any, num_tokens: int, spare: int = 0) -> np.ndarray:
         )
     if not 0 <= num_tokens - array.shape[1] <= spare:
         hint = "; transpose them" if len(array) == num_tokens else ""
+        if array.shape[1] == num_tokens + 1:
+            hint = f"; if the last column is a blank that they leave out, give {num_tokens} as the blank"
+        elif array.shape[1] == num_tokens - 1:
+            hint = "; if the blank is one of those listed, say which"
         raise InputError(f"the scores have {array.shape[1]} columns, but there are {num_tokens} tokens{hint}")
     return array
 

@@ -1,18 +1,21 @@
 """A Hugging Face CTC model's tokens: from its tokenizer, or from its files with no need of transformers."""
 
+import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any
 
-from plm.acoustic.external import plain_tokens
+from plm.acoustic.configuration import stated_blank
+from plm.acoustic.external import plain_tokens, usual_boundary
 from plm.acoustic.hub import CONFIG, model_file, model_table, refusal
 from plm.errors import InputError
-from plm.text.symbols import BOUNDARY
-from plm.text.token_files import as_tokens
+from plm.text.token_files import MAX_TOKENS, as_tokens
+from plm.text.tokenizer_files import tokenizer_ids
 from plm.text.tokens import Tokens
 
 VOCABULARY = "vocab.json"
-MAX_TOKENS = 1 << 20
+TOKENIZER = "tokenizer.json"
 
 _CHOICES_SHOWN = 8
 _BYTE_SPACE = "Ġ"
@@ -27,19 +30,18 @@ class Vocabulary:
     is_lower_case: bool
     adapter: str | None = None  # the language that was chosen, of a model that has several
 
-    def tokens(self, outputs: int | None = None, pad_token_id: Any = None) -> Tokens:
+    def tokens(self, outputs: int | None, config: Mapping[str, Any]) -> Tokens:
         """The arguments are the network's. Outputs past the vocabulary are marks that the tokenizer added."""
         outputs = outputs or max(self.ids.values()) + 1
         if not 0 < outputs <= MAX_TOKENS:
             raise InputError(f"{self.source}: has {outputs:,} tokens; there may be from 1 to {MAX_TOKENS:,}")
+        padding = config.get("pad_token_id")
         # The configuration describes one language only.
-        blank = (
-            self.blank if self.blank is not None and (self.adapter or pad_token_id is None) else pad_token_id
-        )
+        stated = (self.blank, padding) if self.adapter else (stated_blank(config), padding, self.blank)
+        blank = next((index for index in stated if index is not None), None)
         if type(blank) is not int or not 0 <= blank < outputs:
-            raise InputError(
-                f"{self.source}: pad_token_id in config.json must be the blank's id, not {blank}"
-            )
+            key = "pad_token_id" if stated_blank(config) is None else "blank_token_id"
+            raise InputError(f"{self.source}: {key} in config.json must be the blank's id, not {blank}")
         if sum(len(symbol) > 1 and symbol[0] == _BYTE_SPACE for symbol in self.ids) > len(self.ids) / 10:
             raise InputError(
                 f"{self.source}: its tokens are byte-level pieces; use a model of letters or sentencepiece's"
@@ -53,27 +55,25 @@ def model_tokens(vocabulary: Vocabulary, blank: int | str | None = None) -> Toke
     config = model_table(vocabulary.source, CONFIG)
     size = config.get("vocab_size")
     outputs = size if type(size) is int and not vocabulary.adapter else None
-    return _with_blank(vocabulary, blank, outputs, config.get("pad_token_id"))
+    return vocabulary.tokens(outputs, config) if blank is None else as_tokens(vocabulary.ids, blank=blank)
 
 
-def tokenizer_tokens(tokenizer: Any, blank: int | str | None = None) -> Tokens:
-    return _with_blank(_of_tokenizer(tokenizer), blank)
-
-
-def _with_blank(
-    vocabulary: Vocabulary, blank: int | str | None, outputs: int | None = None, pad_token_id: Any = None
-) -> Tokens:
+def tokenizer_tokens(tokenizer: Any, config: Mapping[str, Any], blank: int | str | None = None) -> Tokens:
+    """A tokenizer may have been changed since it was loaded, so its own padding token overrules `config`."""
+    vocabulary = _of_tokenizer(tokenizer)
     if blank is None:
-        return vocabulary.tokens(outputs, pad_token_id)
+        return vocabulary.tokens(None, {"blank_token_id": stated_blank(config)})
     return as_tokens(vocabulary.ids, blank=blank)
 
 
 def _of_tokenizer(tokenizer: Any) -> Vocabulary:
     # After MMS's change of language, `get_vocab` can still hold the marks of the language before.
     own, ids = getattr(tokenizer, "encoder", None) or {}, tokenizer.get_vocab()
+    if backend := getattr(tokenizer, "backend_tokenizer", None):
+        ids = tokenizer_ids(json.loads(backend.to_str()), "the tokenizer")
     taken = set(own.values())
     ids = {symbol: i for symbol, i in ids.items() if i not in taken} | own
-    boundary = getattr(tokenizer, "word_delimiter_token", None)
+    boundary = getattr(tokenizer, "word_delimiter_token", usual_boundary(ids))
     is_lower_case = bool(getattr(tokenizer, "do_lower_case", False))
     return Vocabulary("the tokenizer", ids, ids.get(tokenizer.pad_token), boundary, is_lower_case)
 
@@ -94,13 +94,13 @@ def read_vocabulary(name: str, lang: str | None, way_out: str = "give --lang") -
     if not ids or not all(type(index) is int and index >= 0 for index in ids.values()):
         raise InputError(f"{name}: vocab.json must map each token to its id; copy the model again")
     blank = ids.get(_content(tokenizer.get("pad_token", "<pad>")) or "", ids.get("[PAD]"))
-    boundary = _content(tokenizer.get("word_delimiter_token", BOUNDARY))
+    boundary = _content(tokenizer.get("word_delimiter_token", usual_boundary(ids)))
     return Vocabulary(name, ids, blank, boundary, bool(tokenizer.get("do_lower_case")), adapter)
 
 
 def piece_tokenizer(name: str) -> Any:
     """Open the `tokenizers` library's file, if there is one. Models of word pieces have no other."""
-    if not (path := model_file(name, "tokenizer.json")):
+    if not (path := model_file(name, TOKENIZER)):
         return None
     from tokenizers import Tokenizer
 
@@ -111,7 +111,8 @@ def piece_tokenizer(name: str) -> Any:
 
 
 def _pieces(name: str) -> dict[str, Any]:
-    return tokenizer.get_vocab() if (tokenizer := piece_tokenizer(name)) else {}
+    description = model_table(name, TOKENIZER)
+    return description and tokenizer_ids(description, f"{name}/{TOKENIZER}")
 
 
 def _content(mark: Any) -> str | None:

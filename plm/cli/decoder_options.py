@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 def add_decoder_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--tokens", required=True, help="the acoustic model, or its tokens.txt or vocab.json")
+    add("--tokens", required=True, help="the acoustic model, or a file of its tokens")
     add("--lexicon", help="`word phone phone …` lines; a letter or sentencepiece model needs none")
     add("--lm", help=ANY_LM)
     add(
@@ -29,12 +29,12 @@ def add_decoder_options(parser: argparse.ArgumentParser) -> None:
         metavar="X",
         help="hypotheses kept per frame; for wfst and graph, k2's beam in nats",
     )
-    add("--blank", metavar="TOKEN", help="the blank's symbol or index, if it is not <blk> or <pad>")
+    add("--blank", metavar="TOKEN", help="the blank's symbol or column, if the model does not show it")
     add(
         "--frame-seconds",
         type=float,
         metavar="S",
-        help="a frame's length (default: what `plm posteriors` stored, or 0.02)",
+        help="a frame's length (default: what `plm posteriors` stored, what the model states, or 0.02)",
     )
     add("--graph", metavar="DIR", help="for wfst and graph: a graph that a recipe has built already")
 
@@ -61,12 +61,12 @@ def call_time_words(args: argparse.Namespace) -> dict[str, Any]:
     }
 
 
-def _frame_seconds(args: argparse.Namespace) -> float:
-    from plm.acoustic.posteriors import FRAME_SECONDS, read_posteriors
+def _frame_seconds(args: argparse.Namespace) -> float | None:
+    from plm.acoustic.posteriors import read_posteriors
 
     if args.frame_seconds is not None:
         return args.frame_seconds
-    return read_posteriors(args.posteriors).frame_seconds if "posteriors" in args else FRAME_SECONDS
+    return read_posteriors(args.posteriors).stored_frame_seconds if "posteriors" in args else None
 
 
 def open_decoder(args: argparse.Namespace) -> "Decoder":

@@ -13,6 +13,7 @@ from plm.files.lines import read_lines
 from plm.files.model_folder import LEXICON
 from plm.files.shared_model import is_shared_model, unpacked
 from plm.memory import collector_paused
+from plm.text.symbols import BOUNDARY
 from plm.text.words import split_words
 
 Pronunciation = tuple[str, ...]
@@ -25,7 +26,7 @@ _VARIANT_NUMBER = re.compile(r"(?<=.)\(\d+\)$")
 
 @collector_paused()
 def read_lexicon(path: str | Path, tally: Tally | None = None) -> Lexicon:
-    """Read a lexicon.txt, a CMU dictionary, or Kaldi's lexiconp.txt, whose probabilities are ignored.
+    """Read a lexicon.txt, Flashlight's, CMU's, or Kaldi's lexiconp.txt, whose probabilities are ignored.
 
     A shared model stands for the lexicon in it.
     """
@@ -60,6 +61,8 @@ def _read_lines(path: str | Path, tally: Tally) -> Lexicon:
                 f"{path}:{number}: {word[:60]!r} has no pronunciation; "
                 "`plm lexicon` makes a lexicon from a word list"
             )
+        if BOUNDARY in rest:
+            rest = _without_boundaries(rest)
         pronunciation = tuple(map(phones.setdefault, rest, rest))
         variants = lexicon.setdefault(word, [])
         if pronunciation not in variants:
@@ -70,6 +73,11 @@ def _read_lines(path: str | Path, tally: Tally) -> Lexicon:
         for variants in lexicon.values():
             variants[:] = dict.fromkeys(p[1:] if p[0] == "1" and len(p) > 1 else p for p in variants)
     return lexicon
+
+
+def _without_boundaries(phones: list[str]) -> list[str]:
+    """Flashlight and torchaudio end a spelling with the boundary, or begin it so. Here that is implied."""
+    return phones[phones[:1] == [BOUNDARY] : len(phones) - (phones[-1:] == [BOUNDARY])] or phones
 
 
 def as_lexicon(lexicon: str | Path | Mapping[str, Any]) -> Lexicon:
@@ -85,7 +93,8 @@ def as_lexicon(lexicon: str | Path | Mapping[str, Any]) -> Lexicon:
             v if isinstance(v, str) else " ".join(v)
             for v in ([variants] if isinstance(variants, str) else variants)
         ]
-        spelled, pronunciations = split_words(word), [tuple(split_words(line)) for line in lines]
+        spelled = split_words(word)
+        pronunciations = [tuple(_without_boundaries(split_words(line))) for line in lines]
         if len(spelled) != 1 or not pronunciations or not all(pronunciations):
             raise InputError(f"lexicon entry {word!r}: expected one word with at least one pronunciation")
         result[spelled[0]] = list(dict.fromkeys(result.get(spelled[0], []) + pronunciations))

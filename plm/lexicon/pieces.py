@@ -4,12 +4,12 @@ import io
 import logging
 from collections import Counter
 from pathlib import Path
-from typing import Any
 
 from plm.errors import InputError
 from plm.files.atomic import atomic_write
 from plm.lexicon.entries import Pronunciation
 from plm.lexicon.rules import Speller
+from plm.text.tokenizer_files import open_piece_model
 
 log = logging.getLogger(__name__)
 
@@ -42,26 +42,15 @@ def train_pieces(counts: Counter[str], size: int, path: Path) -> None:
     log.info("%s: %d pieces from %d words", path, len(read_pieces(path)), counts.total())
 
 
-def _load(path: Path) -> Any:
-    import sentencepiece
-
-    try:
-        model = sentencepiece.SentencePieceProcessor(model_file=str(path))
-        model.id_to_piece(list(range(len(model))))  # a damaged piece is not UTF-8
-        return model
-    except (OSError, RuntimeError, ValueError) as error:
-        raise InputError(f"{path}: not a sentencepiece model; name its .model file") from error
-
-
 def read_pieces(path: Path) -> list[str]:
     """List a model's ordinary pieces, without <unk> and control symbols."""
-    model = _load(path)
+    model = open_piece_model(path)
     ordinary = (i for i in range(len(model)) if not (model.is_unknown(i) or model.is_control(i)))
     return [model.id_to_piece(i) for i in ordinary]
 
 
 def piece_speller(path: Path) -> Speller:
-    model, known = _load(path), set(read_pieces(path))
+    model, known = open_piece_model(path), set(read_pieces(path))
 
     def spell(word: str) -> tuple[Pronunciation, list[str]]:
         pieces = tuple(model.encode(word, out_type=str))

@@ -9,7 +9,7 @@ from typing import Any, Self, SupportsFloat
 import numpy as np
 from numpy.typing import ArrayLike
 
-from plm.acoustic.loading import TokenSource, open_tokens
+from plm.acoustic.loading import TokenSource, open_outputs
 from plm.acoustic.posteriors import FRAME_SECONDS, MAX_FRAME_SECONDS
 from plm.errors import InputError
 from plm.lexicon.entries import as_lexicon
@@ -48,13 +48,15 @@ def _frame_counts(lengths: Iterable[SupportsFloat], scores: Any) -> list[int]:
 class Decoder:
     """A decoder turns a CTC model's scores into words. One decoder serves any number of threads.
 
-    tokens: any acoustic model's folder, file or hub name; a `tokens.txt` or `vocab.json`; the labels in
-        order; a mapping from label to column; or a Hugging Face processor or tokenizer.
+    tokens: any acoustic model's folder, file or hub name; a file of tokens; the labels in order;
+        a mapping from label to column; or a Hugging Face processor or tokenizer.
     lexicon: a lexicon file, or a mapping from word to pronunciations. Letter models need none.
     lm: an LM folder, model folder, count store, mixture, compiled model, ARPA file, KenLM binary or Hugging
         Face `language_model` folder.
     settings: a file from `plm tune`, or some values by name, such as `{"beam": 16}`. The values that are not
         given follow the size of the lexicon.
+    blank: the blank's symbol or column. The number of labels means a column after them, as in NeMo.
+    frame_seconds: a frame's length. By default it is what the model states, or else 20 ms.
     graph: for `wfst` and `graph`, a folder that holds the graph already.
     """
 
@@ -68,17 +70,17 @@ class Decoder:
         method: str = "fused",
         settings: SettingsSource | None = None,
         blank: int | str | None = None,
-        frame_seconds: float = FRAME_SECONDS,
+        frame_seconds: float | None = None,
         graph: str | Path | None = None,
     ) -> None:
         check_method(method)
-        if not 0 < frame_seconds <= MAX_FRAME_SECONDS:
+        if frame_seconds is not None and not 0 < frame_seconds <= MAX_FRAME_SECONDS:
             raise InputError(f"a frame must last over 0 and up to {MAX_FRAME_SECONDS} s, not {frame_seconds}")
         if lm is None and isinstance(lexicon, str | Path) and looks_like_lm(lexicon):
             raise InputError(f"{lexicon}: is given as the lexicon; name an LM with lm= or --lm")
-        self.method, self.frame_seconds = method, frame_seconds
         given = read_values(settings)
-        self.tokens = open_tokens(tokens, blank=blank)
+        self.tokens, stated = open_outputs(tokens, blank=blank)
+        self.method, self.frame_seconds = method, frame_seconds or stated or FRAME_SECONDS
         self._again = partial(Decoder, self.tokens, lexicon, lm, method=method, graph=graph)
         entries = None if lexicon is None else as_lexicon(lexicon)
         self.backend = open_backend(method, self.tokens, entries, lm, graph)

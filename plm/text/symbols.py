@@ -15,12 +15,16 @@ _MAX_DIGITS = 18  # an id fits in 64 bits
 
 def read_symbols(path: str | Path) -> dict[int, str]:
     """Read a symbol table, as a mapping from id to symbol."""
+    return parse_symbols(read_lines(path), path)
+
+
+def parse_symbols(lines: Iterable[tuple[int, str]], path: str | Path) -> dict[int, str]:
     symbols: dict[int, str] = {}
-    for number, line in read_lines(path):
+    for number, line in lines:
         if not (fields := split_words(line)):
             continue
-        if len(fields) == 1 and line[:2] in ("  ", " \t"):  # the symbol is a space
-            fields.insert(0, " ")
+        if len(fields) == 1 and line[:2].isspace() and line[0] != "\t":  # the symbol is some space
+            fields.insert(0, line[0])
         if len(fields) != 2 or not fields[1].isdecimal() or len(fields[1]) > _MAX_DIGITS:
             raise InputError(f"{path}:{number}: expected a symbol and its id, found {line[:60]!r}")
         if int(fields[1]) in symbols:

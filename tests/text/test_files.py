@@ -56,7 +56,7 @@ def test_transcripts(folder, transcripts, save):
 
 
 PRONUNCIATIONS = st.lists(
-    st.lists(WORDS, min_size=1, max_size=3).map(tuple), min_size=1, max_size=2, unique=True
+    st.lists(WORDS.filter("|".__ne__), min_size=1, max_size=3).map(tuple), min_size=1, max_size=2, unique=True
 )
 
 
