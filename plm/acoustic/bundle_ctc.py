@@ -58,11 +58,13 @@ def copy_bundle(source: Path, target: Path) -> None:
 def open_bundle_model(source: Path, *, bfloat16: bool = False) -> ExternalModel:
     import torch
 
+    from plm.acoustic.packed import pack_linear_layers
     from plm.training.device import best_device, has_fast_bfloat16
 
     description, tokens, device = _describe(source), bundle_tokens(source), best_device()
     dtype = torch.bfloat16 if bfloat16 and has_fast_bfloat16(device) else torch.float32
     network = _network(source, description).to(device, dtype)
+    pack_linear_layers(network)
 
     @torch.no_grad()
     def scorer(samples: np.ndarray) -> np.ndarray:

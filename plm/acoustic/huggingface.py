@@ -8,6 +8,7 @@ from safetensors import SafetensorError
 
 from plm.acoustic.external import ExternalModel, measure
 from plm.acoustic.hub import load_pretrained, model_file, refusal, transformers
+from plm.acoustic.packed import pack_linear_layers
 from plm.acoustic.vocabulary import read_vocabulary
 from plm.errors import InputError
 from plm.training.device import best_device, has_fast_bfloat16
@@ -18,7 +19,7 @@ def open_ctc_model(name: str, lang: str | None, *, bfloat16: bool = False) -> Ex
     network, device = _network(name, vocabulary.adapter), best_device()
     extractor = load_pretrained(transformers().AutoFeatureExtractor, name)
     dtype = torch.bfloat16 if bfloat16 and has_fast_bfloat16(device) else torch.float32
-    network.to(device, dtype)
+    pack_linear_layers(network.to(device, dtype))
 
     @torch.no_grad()
     def scorer(samples: np.ndarray) -> np.ndarray:

@@ -21,6 +21,7 @@ WAVEFORM = SIZES | {"conv_dim": [8] * 7, "num_conv_pos_embeddings": 4, "num_conv
 FAMILIES = {  # the extractor, the options, the blank and the frame length
     "OmniASRCTC": ("OmniASR", {"audio_config": WAVEFORM}, 0, 0.02),
     "Wav2Vec2": ("Wav2Vec2", WAVEFORM | {"add_adapter": True, "num_adapter_layers": 1}, 1, 0.04),
+    "WavLM": ("Wav2Vec2", WAVEFORM, 1, 0.02),
     "Wav2Vec2Bert": ("SeamlessM4T", SIZES | {"add_adapter": True}, 1, 0.04),
     "ParakeetCTC": ("Parakeet", {"encoder_config": SIZES | {"subsampling_conv_channels": 4}}, 1, 0.08),
     "LasrCTC": ("Lasr", {"encoder_config": SIZES | {"conv_kernel_size": 3}}, 1, 0.04),
@@ -32,12 +33,14 @@ FAMILIES = {  # the extractor, the options, the blank and the frame length
 def test_every_way_of_naming_a_model_gives_its_blank_and_its_frames(tmp_path, family):
     library, (extractor, options, blank, seconds) = transformers(), FAMILIES[family]
     config = getattr(library, f"{family}Config")(vocab_size=len(SYMBOLS), pad_token_id=1, **options)
-    library.AutoModelForCTC.from_config(config).save_pretrained(tmp_path)
-    getattr(library, f"{extractor}FeatureExtractor")().save_pretrained(tmp_path)
+    (network := library.AutoModelForCTC.from_config(config).eval()).save_pretrained(tmp_path)
+    (features := getattr(library, f"{extractor}FeatureExtractor")()).save_pretrained(tmp_path)
     inner = Tokenizer(models.BPE({symbol: i for i, symbol in enumerate(SYMBOLS)}, []))
     library.ParakeetTokenizer(tokenizer_object=inner, pad_token="<pad>").save_pretrained(tmp_path)
     model = open_acoustic(tmp_path)
     assert (model.tokens.blank, model.tokens.boundary, model.frame_seconds) == (blank, 5, seconds)
+    logits = network(**features(NOISE, sampling_rate=16000, return_tensors="pt")).logits[0].detach()
+    np.testing.assert_allclose(run(model), logits.log_softmax(1), atol=1e-4)
     tokenizer = library.ParakeetTokenizer.from_pretrained(tmp_path)
     for source in (tmp_path, tmp_path / "tokenizer.json", tokenizer):
         decoder = Decoder(source, method="greedy")
