@@ -40,4 +40,10 @@ def memory_reused() -> Iterator[None]:
         libc.mallopt(_MMAP_MAX, 65536)
         libc.mallopt(_MMAP_THRESHOLD, 32 << 20)
         libc.mallopt(_TRIM_THRESHOLD, 64 << 20)
-        libc.malloc_trim(0)
+        release_memory()
+
+
+def release_memory() -> None:
+    """Have glibc hand freed memory back to the system, since one thread's cannot serve another."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

@@ -8,6 +8,7 @@ import numpy as np
 
 from plm.acoustic.posteriors import log_softmax
 from plm.errors import InputError
+from plm.text.pieces import WORD_START
 from plm.text.symbols import BOUNDARY
 from plm.text.tokens import BLANK, Tokens
 
@@ -38,6 +39,8 @@ def usual_boundary(symbols: Container[str]) -> str:
 
 def plain_tokens(symbols: Sequence[str | None], blank: int, boundary: str | None, source: str) -> Tokens:
     """Name the tokens so that a `tokens.txt` of them shows which is the blank and which divides words."""
+    if any(symbol and " " in symbol and symbol.strip() for symbol in symbols):  # pieces that are text already
+        symbols = [symbol and symbol.replace(" ", WORD_START) for symbol in symbols]
     names: dict[str, None] = {}
     for index, symbol in enumerate(symbols):
         name = (

@@ -7,6 +7,8 @@ as much as the arithmetic, so here it is done once.
 import torch
 from torch import Tensor, nn
 
+from plm.memory import release_memory
+
 _USUAL_ROWS = 64
 
 
@@ -20,6 +22,7 @@ class _PackedLinear(nn.Linear):
             self._packed = torch.ops.mkldnn._reorder_linear_weight(self.weight.detach(), _USUAL_ROWS)
             # The stand-in keeps the shape and the type, and frees the memory.
             self.weight = nn.Parameter(torch.tensor(torch.nan).expand_as(self.weight), requires_grad=False)
+            release_memory()
         return torch.ops.mkldnn._linear_pointwise(input.contiguous(), self._packed, self.bias, "none", [], "")
 
 

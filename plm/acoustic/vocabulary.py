@@ -18,7 +18,6 @@ VOCABULARY = "vocab.json"
 TOKENIZER = "tokenizer.json"
 
 _CHOICES_SHOWN = 8
-_BYTE_SPACE = "Ġ"
 
 
 @dataclass(frozen=True)
@@ -42,10 +41,6 @@ class Vocabulary:
         if type(blank) is not int or not 0 <= blank < outputs:
             key = "pad_token_id" if stated_blank(config) is None else "blank_token_id"
             raise InputError(f"{self.source}: {key} in config.json must be the blank's id, not {blank}")
-        if sum(len(symbol) > 1 and symbol[0] == _BYTE_SPACE for symbol in self.ids) > len(self.ids) / 10:
-            raise InputError(
-                f"{self.source}: its tokens are byte-level pieces; use a model of letters or sentencepiece's"
-            )
         symbols = {i: symbol.lower() if self.is_lower_case else symbol for symbol, i in self.ids.items()}
         return plain_tokens([symbols.get(i) for i in range(outputs)], blank, self.boundary, self.source)
 

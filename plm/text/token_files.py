@@ -10,10 +10,10 @@ from typing import Any
 
 from plm.errors import InputError
 from plm.files.lines import read_json, read_lines
+from plm.text.pieces import WORD_START
 from plm.text.symbols import parse_symbols
 from plm.text.tokenizer_files import open_piece_model, tokenizer_ids
-from plm.text.tokens import _BLANK_NAMES as BLANK_NAMES
-from plm.text.tokens import BLANK, WORD_START, Tokens
+from plm.text.tokens import BLANK, BLANK_NAMES, Tokens
 
 MAX_TOKENS = 1 << 20
 

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from plm.errors import InputError
-from plm.text.tokens import WORD_START
+from plm.text.pieces import WORD_END, WORD_START
 
-_CONTINUES, _ENDS = "##", "</w>"
+_CONTINUES = "##"
 
 
 def open_piece_model(path: Path) -> Any:
@@ -46,7 +46,7 @@ def _restater(description: dict[str, Any], symbols: Collection[str]) -> Callable
     prefix, suffix = map(description["model"].get, ("continuing_subword_prefix", "end_of_word_suffix"))
     if suffix:
         return lambda s: (
-            s.removesuffix(suffix) + _ENDS if s.endswith(suffix) else s.removeprefix(prefix or "")
+            s.removesuffix(suffix) + WORD_END if s.endswith(suffix) else s.removeprefix(prefix or "")
         )
     if prefix and any(symbol.startswith(prefix) for symbol in symbols):
         return lambda s: _CONTINUES + s.removeprefix(prefix) if s.startswith(prefix) else s

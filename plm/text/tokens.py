@@ -13,7 +13,7 @@ from plm.text.symbols import BOUNDARY
 
 BLANK = "<blk>"
 
-_BLANK_NAMES = (BLANK, "<blank>", "<b>", "<ctc_blank>", "", "<pad>", "[PAD]", "<eps>", "<epsilon>")
+BLANK_NAMES = (BLANK, "<blank>", "<b>", "<ctc_blank>", "", "<pad>", "[PAD]", "<eps>", "<epsilon>")
 BOUNDARY_NAMES = (BOUNDARY, " ", "<space>")
 _SPECIAL = re.compile(rf"(?!{BYTE.pattern}|.*{WORD_END}$)<.+>|\[[A-Za-z]\w*\]|⁇")
 
@@ -33,7 +33,7 @@ class Tokens:
         if repeated := [symbol for symbol, count in Counter(symbols).items() if count > 1]:
             raise InputError(f"{source}: token {repeated[0]!r} appears twice")
         if blank is None:
-            blank = next((name for name in _BLANK_NAMES if name in symbols), None)
+            blank = next((name for name in BLANK_NAMES if name in symbols), None)
             if blank is None:
                 raise InputError(f"{source}: no token is named {BLANK} or <pad>; say which is the blank")
         if isinstance(blank, str):

@@ -118,8 +118,8 @@ def test_a_model_of_word_pieces_has_only_tokenizer_json(tmp_path):
     Tokenizer(models.BPE({"<unk>": 0, "Ġa": 1, "b": 2, "<pad>": 3}, [])).save(
         str(tmp_path / "tokenizer.json")
     )
-    with pytest.raises(InputError, match="byte-level"):
-        open_acoustic(tmp_path)
+    assert open_acoustic(tmp_path).tokens.texts[1:3] == (" a", "b")
+    assert plain_tokens(["<pad>", " a", " b", " ", "|"], 0, "|", "test").texts[1:] == (" a", " b", " ", "|")
 
 
 def test_bfloat16_serves_only_where_it_is_fast(posteriors, tmp_path):
