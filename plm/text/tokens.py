@@ -18,6 +18,16 @@ BOUNDARY_NAMES = (BOUNDARY, " ", "<space>")
 _SPECIAL = re.compile(rf"(?!{BYTE.pattern}|.*{WORD_END}$)<.+>|\[[A-Za-z]\w*\]|⁇")
 
 
+def _composed(symbols: Sequence[str]) -> tuple[str, ...]:
+    """Put symbols in NFC, unless that would make two alike, as it does in large vocabularies."""
+    taken, found = set(symbols), []
+    for symbol in symbols:
+        composed = unicodedata.normalize("NFC", symbol)
+        found.append(symbol if composed in taken else composed)
+        taken.add(composed)
+    return tuple(found)
+
+
 @dataclass(frozen=True)
 class Tokens:
     symbols: tuple[str, ...]  # one per column
@@ -29,9 +39,9 @@ class Tokens:
         cls, symbols: Sequence[str], *, blank: int | str | None = None, source: str = "tokens"
     ) -> "Tokens":
         """Make tokens of the labels in order. The blank is an index or a symbol, or else has a usual name."""
-        symbols = tuple(unicodedata.normalize("NFC", symbol) for symbol in symbols)
         if repeated := [symbol for symbol, count in Counter(symbols).items() if count > 1]:
             raise InputError(f"{source}: token {repeated[0]!r} appears twice")
+        symbols = _composed(symbols)
         if blank is None:
             blank = next((name for name in BLANK_NAMES if name in symbols), None)
             if blank is None:

@@ -3,12 +3,15 @@ import unicodedata
 
 import pytest
 
+from plm import Decoder
 from plm.lm import batches
 from plm.lm.folder import LmFolder
 from plm.lm.options import LmOptions
 from plm.lm.score import perplexity
 from plm.lm.train import train_lm
 from plm.ngram.store import CountStore
+from plm.text.symbols import write_symbols
+from tests.search.toys import frames
 
 QUICK = ("--units", 64, "--effort", 0.05)
 
@@ -122,3 +125,18 @@ def test_a_character_lm_needs_no_lexicon_and_scores_unseen_words(language, plm, 
     assert (found.symbols, found.words, found.sentences) == (5, 1, 1)
     out = plm("lm", "score", lm.path, tmp_path / "text", "--per", "word")[1]
     assert float(out.removeprefix("word perplexity ")) == pytest.approx(found.per_phone ** (5 / 2), abs=0.01)
+
+
+def test_an_lm_for_a_models_tokens_is_over_their_bytes(language, plm, tmp_path):
+    tokens = ["<blk>", "▁", "▁ka", *"akmnstyr", *(f"<0x{byte:02X}>" for byte in range(128, 256))]
+    write_symbols(tmp_path / "tokens.txt", tokens)
+    train = "lm", "train", language / "text.txt", "--tokens", tmp_path / "tokens.txt"
+    assert plm(*train, "--out", tmp_path / "lm", *QUICK)[0] == 0
+    lm = LmFolder(tmp_path / "lm")
+    assert {"k", "<0xC3>", "<0xA9>"} < set(lm.lstm().symbols)
+    word = next(word for word in lm.word_model().words if "é" in word and "ʃ" not in word)
+    path = [chr(byte) if byte < 128 else f"<0x{byte:02X}>" for byte in word.encode()]
+    for lexicon in (None, lm.lexicon):
+        best = Decoder(tokens, lexicon, lm)(frames(["▁", *path], tokens)).nbest(1)[0]
+        assert (best.text, best.parts["new_word"]) == (word, 0)
+        assert best.parts["phone_lm"] > -4 * len(path)  # each symbol that the LSTM lacks costs 8
