@@ -14,6 +14,7 @@ from plm.lattice.weights import reweigh
 from plm.search.searcher import Searcher
 from plm.text.tokens import Tokens
 from tests.lattice.examples import assert_well_formed
+from tests.ngram.test_kenlm_binary import build_binary
 from tests.search.toys import frames, lstm_logps, random_lstm, word_model
 
 TEXT = [
@@ -248,11 +249,20 @@ def test_nemos_files_hold_characters_that_are_spaces_or_not_in_nfc(tmp_path, is_
     tokens = [*(f"▁w{token}" for token in range(1024)), "<blk>"]
     odd = [0x85 - 100, 0xA0 - 100, 0x344 - 100, 0x37E - 100]
     unigrams = [f"{-1 if token in odd else -4}\t{chr(100 + token)}\t-0.1" for token in range(1024)]
-    lines = ["\\data\\", "ngram 1=1027", "ngram 2=1", "", "\\1-grams:", "-9\t<unk>", "-99\t<s>\t0", "-1\t</s>"]
+    lines = [
+        "\\data\\",
+        "ngram 1=1027",
+        "ngram 2=1",
+        "",
+        "\\1-grams:",
+        "-9\t<unk>",
+        "-99\t<s>\t0",
+        "-1\t</s>",
+    ]
     lines += [*unigrams, "", "\\2-grams:", "-0.1\t\x85 \xa0", "", "\\end\\", ""]
     (path := tmp_path / "lm.arpa").write_bytes("\n".join(lines).encode())
     if is_binary:
-        path = build_binary(path)
+        build_binary(path, path := tmp_path / "lm.bin")
     decoder = Decoder(tokens, lm=path, settings={"lm_weight": 1, "prior_share": 0})
     best = decoder(heard([{tokens[token]: 0.4, "▁w0": 0.6} for token in odd], tokens)).nbest(1)[0]
     assert best.text == " ".join(f"w{token}" for token in odd)
