@@ -1,5 +1,6 @@
 """Reading users' text files: UTF-8 with or without a BOM, any line ending, plain or compressed."""
 
+import codecs
 import json
 import re
 import sys
@@ -49,6 +50,34 @@ def open_bytes(path: str | Path) -> Iterator[IO[bytes]]:
         yield file if file is raw else BufferedReader(_Decompressed(stack.enter_context(file), path))
 
 
+def read_byte_blocks(path: str | Path, size: int) -> Iterator[bytes]:
+    """Yield whole lines, about `size` bytes at a time, unchecked and without the byte-order mark."""
+    with open_bytes(path) as file:
+        rest = file.read(len(codecs.BOM_UTF8)).removeprefix(codecs.BOM_UTF8)
+        while data := file.read(max(size, len(rest))):
+            rest += data
+            end = max(rest.rfind(b"\n"), rest.rfind(b"\r", 0, -1)) + 1  # a last CR may be half of a CRLF
+            if end:
+                yield rest[:end]
+                rest = rest[end:]
+            elif len(rest) >= MAX_LINE_CHARACTERS:
+                raise InputError(f"{path}: a line may hold {MAX_LINE_CHARACTERS:,} bytes; break it up")
+        if rest:
+            yield rest if rest.endswith(b"\n") else rest + b"\n"
+
+
+def _check_utf8(block: str, path: str | Path, number: int) -> None:
+    if ("\0" in block or not block.isascii()) and (bad := _NOT_UTF8.search(block)):
+        number += block.count("\n", 0, bad.start())
+        raise InputError(f"{path}:{number}: not UTF-8 text; save the file as UTF-8")
+
+
+def decoded(data: bytes, path: str | Path, number: int) -> str:
+    """Decode lines of a file, of which the first has this number."""
+    _check_utf8(text := data.decode(errors="surrogateescape"), path, number)
+    return text
+
+
 def read_blocks(path: str | Path) -> Iterator[tuple[int, str]]:
     """Yield whole lines, many at a time and each ended by `\\n`, with the number of the first."""
     with open_bytes(path) as data:
@@ -56,9 +85,7 @@ def read_blocks(path: str | Path) -> Iterator[tuple[int, str]]:
         number = 1
         while block := text.read(_BLOCK_CHARACTERS):
             block = (block + text.readline(MAX_LINE_CHARACTERS)).removesuffix("\n")
-            if ("\0" in block or not block.isascii()) and (bad := _NOT_UTF8.search(block)):
-                number += block.count("\n", 0, bad.start())
-                raise InputError(f"{path}:{number}: not UTF-8 text; save the file as UTF-8")
+            _check_utf8(block, path, number)
             last = number + block.count("\n")
             if len(block) - block.rfind("\n") > MAX_LINE_CHARACTERS:
                 raise InputError(f"{path}:{last}: a line may hold {MAX_LINE_CHARACTERS:,} characters")

@@ -11,12 +11,17 @@ from pathlib import Path
 import numpy as np
 
 from plm.errors import InputError
-from plm.files.lines import read_blocks
+from plm.files.lines import decoded, read_byte_blocks
 from plm.jit import inline, kernel
-from plm.ngram.hashing import ABSENT, KeyTable, place_of, span_key, word_keys
-from plm.ngram.model import BOS, EOS, SPECIAL_WORDS, UNK
+from plm.memory import release_memory
+from plm.ngram.array_files import joined_words, split_joined
+from plm.ngram.compiling import compile_nodes
+from plm.ngram.growing import GrowingTree
+from plm.ngram.hashing import ABSENT, KeyTable, span_key, word_keys
+from plm.ngram.model import BOS, EOS, SPECIAL_WORDS, UNK, BackoffModel
+from plm.ngram.nodes import MAX_NODES, Nodes
 from plm.ngram.options import MAX_ORDER
-from plm.ngram.trie import Trie, trie_of_ngrams
+from plm.ngram.trie import Trie, trie_of_ngrams, trie_of_nodes
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +33,9 @@ _ROUNDING_LOG10 = 1e-3  # some tools write a certain word's probability a little
 _TAB, _LF, _SPACE, _MINUS, _POINT, _ZERO, _NINE, _EXPONENT = b"\t\n -.09e"
 _POWERS = 10.0 ** np.arange(23)  # those that a float64 holds exactly
 _MAX_DIGITS = 18
-_PLAIN_ROWS = 4096
+_BLOCK_BYTES = 1 << 18
+_BATCH_ROWS = 1 << 13
+_START, _LINES, _WORD, _WORD_END = range(4)  # of each row: its line's start, the lines before, its last word
 
 
 @inline
@@ -68,22 +75,25 @@ def _number(text: np.ndarray, at: int) -> tuple[float, int]:
 
 @kernel
 def _read_plain(
-    text: np.ndarray, start: int, slots: np.ndarray, ids: np.ndarray, logp: np.ndarray, backoff: np.ndarray
+    text: np.ndarray, start: int, keys: np.ndarray, scores: np.ndarray, places: np.ndarray
 ) -> tuple[int, int, int]:
     """Read n-grams up to the first line that is at all unusual; return its place, the rows and the lines."""
     rows = lines = 0
+    logp, backoff = scores[0], scores[1]
     while start < len(text) and rows < len(logp):
         at = _skip_spaces(text, start)
         if text[at] != _LF:
+            places[rows, _START], places[rows, _LINES] = start, lines
             logp[rows], at = _number(text, at)
             usual = logp[rows] <= 0
-            for k in range(ids.shape[1]):
+            for k in range(len(keys)):
                 first, byte = at, text[np.uint64(at)]
                 while byte > _SPACE or not (byte == _SPACE or byte == _TAB or byte == _LF):  # noqa: SIM109
                     at += 1
                     byte = text[np.uint64(at)]
-                ids[rows, k] = place_of(slots, span_key(text, first, at))
-                usual &= ids[rows, k] != ABSENT
+                keys[k, rows] = span_key(text, first, at)
+                places[rows, _WORD], places[rows, _WORD_END] = first, at
+                usual &= at > first
                 at = _skip_spaces(text, at)
             backoff[rows] = 0
             if text[at] != _LF:
@@ -95,101 +105,207 @@ def _read_plain(
     return start, rows, lines
 
 
+def _fields(line: str, order: int) -> tuple[list[str], float, float]:
+    """Return any line's words, log10 probability and back-off weight."""
+    # Not split_words: other tools let a word hold a no-break space.
+    fields = line.replace("\t", " ").split(" ")
+    if "" in fields:
+        fields = [field for field in fields if field]
+    extra = len(fields) - order - 1
+    try:
+        logp, backoff = float(fields[0]), float(fields[-1]) if extra else 0.0
+    except ValueError:
+        logp = backoff = math.nan
+    if not (0 <= extra <= 1 and logp <= _ROUNDING_LOG10 and backoff < -MISSING_UNK_LOG10):
+        raise InputError(f"expected a log10 probability, {order} words and maybe a back-off weight")
+    return fields[1 : order + 1], max(logp, MISSING_UNK_LOG10), max(backoff, MISSING_UNK_LOG10)
+
+
+def _natural(scores: np.ndarray) -> np.ndarray:
+    """Convert a row of log10 probabilities and one of back-off weights."""
+    scores = np.maximum(scores, MISSING_UNK_LOG10) * math.log(10)
+    np.minimum(scores[0], 0, out=scores[0])
+    return scores
+
+
+def _likeliest(ngrams: np.ndarray, logp: np.ndarray) -> np.ndarray:
+    """Find the place of each numbered n-gram's likeliest listing."""
+    best_first = np.argsort(-logp, kind="stable")
+    return best_first[np.unique(ngrams[best_first], return_index=True)[1]]
+
+
 class _Section:
-    def __init__(self, order: int, promised: int) -> None:
-        self.order = order
-        self.promised = promised
-        self.ids, self.logp, self.backoff = array("i"), array("f"), array("f")  # log10
+    def start(self, order: int) -> None:
+        self.order, self.count = order, 0
+        self._keys, self._scores = (
+            np.empty((order, _BATCH_ROWS), np.int64),
+            np.empty((2, _BATCH_ROWS), np.float32),
+        )
+        self._places = np.empty((_BATCH_ROWS, 4), np.int64)
 
-    def add(self, line: str, ids: dict[str, int]) -> None:
-        # Not split_words: other tools let a word hold a no-break space.
-        fields = line.replace("\t", " ").split(" ")
-        if "" in fields:
-            fields = [field for field in fields if field]
-        extra = len(fields) - self.order - 1
-        try:
-            logp, backoff = float(fields[0]), float(fields[-1]) if extra else 0.0
-        except ValueError:
-            logp = backoff = math.nan
-        if not (0 <= extra <= 1 and logp <= _ROUNDING_LOG10 and backoff < -MISSING_UNK_LOG10):
-            raise InputError(f"expected a log10 probability, {self.order} words and maybe a back-off weight")
-        if self.order == 1:
-            ids.setdefault(fields[1], len(ids))
-        try:
-            self.ids.extend(map(ids.__getitem__, fields[1 : self.order + 1]))
-        except KeyError as error:
-            raise InputError(f"the word {error.args[0]!r} is not among the 1-grams") from None
-        self.logp.append(logp)
-        self.backoff.append(backoff)
-
-    def add_plain(self, text: np.ndarray, at: int, words: KeyTable) -> tuple[int, int]:
+    def add_plain(self, data: bytes, at: int) -> tuple[int, int]:
         """Take the usual lines from `at` on; return where they end and how many there are."""
-        ids, scores = np.empty((_PLAIN_ROWS, self.order), np.int32), np.empty((2, _PLAIN_ROWS), np.float32)
-        at, rows, lines = _read_plain(text, at, words.slots, ids, scores[0], scores[1])
-        self.ids.frombytes(ids[:rows].tobytes())
-        self.logp.frombytes(scores[0, :rows].tobytes())
-        self.backoff.frombytes(scores[1, :rows].tobytes())
-        return at, lines
+        text, total, taken = np.frombuffer(data, np.uint8), 0, _BATCH_ROWS
+        while taken == _BATCH_ROWS:
+            at, rows, lines = _read_plain(text, at, self._keys, self._scores, self._places)
+            if (taken := rows and self._take(data, rows)) < rows:
+                at, lines = self._places[taken, [_START, _LINES]].tolist()
+            total += lines
+        return at, total
 
-    def check_size(self) -> None:
-        if len(self.logp) != self.promised:
-            raise InputError(
-                f"found {len(self.logp)} {self.order}-grams, but the header says {self.promised}"
+    def _take(self, data: bytes, rows: int) -> int:
+        """Keep the rows that compiled code has read, up to the first with an unknown word; say how many."""
+        raise NotImplementedError
+
+
+class _Unigrams(_Section):
+    def __init__(self) -> None:
+        self.start(1)
+        self.words: list[str] = []
+        self.scores = array("f")  # two for each word
+
+    def add(self, line: str) -> None:
+        words, *scores = _fields(line, 1)
+        self.words += words
+        self.scores.extend(scores)
+
+    def _take(self, data: bytes, rows: int) -> int:
+        self.words += [data[start:stop].decode() for start, stop in self._places[:rows, _WORD:].tolist()]
+        self.scores.frombytes(self._scores[:, :rows].T.tobytes())
+        return rows
+
+
+class _Ngrams(_Section):
+    """The model so far, with the section above the first that is being read."""
+
+    def __init__(self, path: str | Path, unigrams: _Unigrams, promised: list[int]) -> None:
+        specials = [symbol if symbol in unigrams.words else symbol.upper() for symbol in SPECIAL_WORDS]
+        for marker in BOS, EOS:
+            if specials[marker] not in unigrams.words:
+                raise InputError(
+                    f"{path}: {SPECIAL_WORDS[marker]} is not among the 1-grams; "
+                    "build the model with sentence markers"
+                )
+        words = list(dict.fromkeys([*specials, *unigrams.words]))
+        self._table = KeyTable(word_keys([words]))
+        ids, listed = self._table.find(word_keys([unigrams.words])), np.reshape(unigrams.scores, (-1, 2))
+        scores = np.zeros((len(words), 2), np.float32)
+        best = _likeliest(ids, listed[:, 0])
+        scores[ids[best]] = listed[best]
+        if UNK not in ids:
+            unk, scores[UNK, 0] = SPECIAL_WORDS[UNK], MISSING_UNK_LOG10
+            log.info(
+                "%s: has no %s, so an unknown word gets log10 probability %g", path, unk, MISSING_UNK_LOG10
             )
+            self._table = KeyTable(word_keys([[" ", *words[1:]]]))  # no line can hold such a word
+        logp, backoff = _natural(scores.T)
+        self.tree = GrowingTree(logp, backoff * any(promised[1:]))
+        self.words = joined_words([*SPECIAL_WORDS, *words[len(SPECIAL_WORDS) :]])
+        self.repeats = len(ids) - len(best)
+        self.strays: list[tuple[np.ndarray, np.ndarray]] = []  # ids and scores; their history is not listed
+        self._promised = promised
+        self._batch: list[tuple[np.ndarray, np.ndarray]] = []  # ids and scores that the tree has yet to get
+        self._flushed = 0  # the count when it last got some
+
+    def add(self, line: str) -> None:
+        words, *scores = _fields(line, self.order)
+        ids = self._table.find(word_keys([words]))
+        if ABSENT in (listed := ids.tolist()):
+            raise InputError(f"the word {words[listed.index(ABSENT)]!r} is not among the 1-grams")
+        self._keep(ids[:, None], np.array(scores, np.float32)[:, None])
+
+    def _take(self, data: bytes, rows: int) -> int:
+        ids = self._table.find(self._keys[:, :rows].ravel()).reshape(self.order, rows)
+        if ids.min() == ABSENT:
+            rows = int(ids.min(axis=0).argmin())
+        self._keep(ids[:, :rows], self._scores[:, :rows].copy())
+        return rows
+
+    def _keep(self, ids: np.ndarray, scores: np.ndarray) -> None:
+        self._batch.append((ids, scores))
+        self.count += ids.shape[1]
+        if self.count - self._flushed >= _BATCH_ROWS:
+            self._flush()
+
+    def _flush(self) -> None:
+        ids, scores = (np.hstack(parts) for parts in zip(*self._batch, strict=True))
+        self._batch, self._flushed, scores = [], self.count, _natural(scores)
+        if self.count > self._promised[self.order - 1]:  # the file will be refused, with the whole count
+            return
+        while len(self.tree.sizes) < self.order - 1:
+            self.tree.close_order()
+        is_top = not any(self._promised[self.order :])  # then it is nobody's history
+        left_out = self.tree.add(ids, scores[: 1 if is_top else 2], self._promised[self.order - 1])
+        if left_out.any():
+            self.strays.append((ids[:, left_out].T, scores[:, left_out]))
+
+    def close(self) -> None:
+        if self._batch:
+            self._flush()
+        self._flushed = 0
+        if self.count and len(self.tree.sizes) < self.order:
+            self.tree.close_order()
 
 
 class _Lines:
-    """Yields a file's lines, except those that compiled code can put straight into the current section."""
+    """Yields a file's lines in NFC, except those that compiled code can put straight into `section`."""
 
-    def __init__(self, path: str | Path, ids: dict[str, int]) -> None:
-        self.section: _Section | None = None
+    def __init__(self, path: str | Path) -> None:
+        self.section: _Unigrams | _Ngrams | None = None
         self.number = 0  # of the last line read
-        self._path, self._ids = path, ids
+        self._path = path
 
     def __iter__(self) -> Iterator[str]:
-        words = None
-        for _, block in read_blocks(self._path):
-            data = unicodedata.normalize("NFC", block).encode()
-            text, at = np.frombuffer(data, np.uint8), 0
-            while at < len(data):
-                if self.section and self.section.order > 1:
-                    words = words or KeyTable(word_keys([list(self._ids)]))
-                    at, lines = self.section.add_plain(text, at, words)
-                    self.number += lines
-                if at < len(data):
-                    start, at = at, data.index(_LF, at) + 1
-                    self.number += 1
-                    yield data[start : at - 1].decode()
+        for data in read_byte_blocks(self._path, _BLOCK_BYTES):
+            if b"\r" in data:
+                data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+            # Lines of numbers and known words are UTF-8 in NFC already, and they are nearly all.
+            at = self._skip_plain(data, 0) if isinstance(self.section, _Ngrams) else 0
+            data, at = (
+                unicodedata.normalize("NFC", decoded(data[at:], self._path, self.number + 1)).encode(),
+                0,
+            )
+            while (start := self._skip_plain(data, at)) < len(data):
+                at = data.index(_LF, start) + 1
+                self.number += 1
+                yield data[start : at - 1].decode()
+
+    def _skip_plain(self, data: bytes, at: int) -> int:
+        if self.section:
+            at, lines = self.section.add_plain(data, at)
+            self.number += lines
+        return at
 
 
-def _parse(path: str | Path, ids: dict[str, int]) -> list[_Section]:
-    reader = _Lines(path, ids)
-    lines = iter(reader)
-    if not any(line.strip() == "\\data\\" for line in lines):
-        raise InputError(
-            f"{path}: not an ARPA file (no \\data\\ line); `plm ngram count` makes a model of text"
-        )
-    sections: list[_Section] = []
-    section = None
+def _next_section(
+    path: str | Path,
+    reader: _Lines,
+    lines: Iterator[str],
+    promised: list[int],
+) -> int | None:
+    """Read the rest of a section, or the header. Returns the next section's order, or None at the end."""
+    section = reader.section
     for line in lines:
         if not (line := line.strip(" \t")):
             continue
         try:
             if section and line[0] != "\\":
-                section.add(line, ids)
+                section.add(line)
             elif line == "\\end\\" and section:
-                for section in sections:
-                    section.check_size()
-                return sections
-            elif (match := _SECTION.fullmatch(line)) and 1 <= int(match[1]) <= len(sections):
-                section = reader.section = sections[int(match[1]) - 1]
-            elif (match := _COUNT.fullmatch(line)) and int(match[1]) == len(sections) + 1:
-                if len(sections) == MAX_ORDER:
+                return None
+            elif (match := _SECTION.fullmatch(line)) and 1 <= int(match[1]) <= len(promised):
+                if int(match[1]) <= section.order if section else int(match[1]) > 1:
+                    raise InputError("expected the 1-grams first, and then each higher order once")
+                return int(match[1])
+            elif (match := _COUNT.fullmatch(line)) and int(match[1]) == len(promised) + 1:
+                if len(promised) == MAX_ORDER:
                     raise InputError(f"the highest order that plm reads is {MAX_ORDER}")
-                sections.append(_Section(int(match[1]), int(match[2])))
+                promised.append(int(match[2]))
+                if sum(promised) >= MAX_NODES - 1:
+                    raise InputError(f"a model may have {MAX_NODES - 2:,} n-grams; prune it")
             elif not line.startswith("#"):
                 raise InputError(
-                    f"expected `ngram {len(sections) + 1}=COUNT` or a section that the header lists"
+                    f"expected `ngram {len(promised) + 1}=COUNT` or a section that the header lists"
                 )
         except InputError as error:
             raise InputError(f"{path}:{reader.number}: {error}") from None
@@ -198,23 +314,32 @@ def _parse(path: str | Path, ids: dict[str, int]) -> list[_Section]:
     )
 
 
-def _specials_first(
-    path: str | Path, ids: dict[str, int], unigrams: _Section
-) -> tuple[list[str], np.ndarray]:
-    """The words in the model's order, and the new id of each old one."""
-    for symbol in SPECIAL_WORDS[BOS], SPECIAL_WORDS[EOS]:
-        if symbol not in ids and symbol.upper() not in ids:
+def _parse(path: str | Path) -> _Ngrams:
+    reader = _Lines(path)
+    lines = iter(reader)
+    if not any(line.strip() == "\\data\\" for line in lines):
+        raise InputError(
+            f"{path}: not an ARPA file (no \\data\\ line); `plm ngram count` makes a model of text"
+        )
+    promised: list[int] = []
+    _next_section(path, reader, lines, promised)
+    unigrams = reader.section = _Unigrams()
+    order = _next_section(path, reader, lines, promised)
+    counts = {1: len(unigrams.words)}
+    ngrams = reader.section = _Ngrams(path, unigrams, promised)
+    del unigrams
+    release_memory()
+    while order:
+        ngrams.start(order)
+        order = _next_section(path, reader, lines, promised)
+        ngrams.close()
+        counts[ngrams.order] = ngrams.count
+    for order, count in enumerate(promised, 1):
+        if (found := counts.get(order, 0)) != count:
             raise InputError(
-                f"{path}: {symbol} is not among the 1-grams; build the model with sentence markers"
+                f"{path}:{reader.number}: found {found} {order}-grams, but the header says {count}"
             )
-    if (unk := SPECIAL_WORDS[UNK]) not in ids and unk.upper() not in ids:
-        log.info("%s: has no %s, so an unknown word gets log10 probability %g", path, unk, MISSING_UNK_LOG10)
-        unigrams.add(f"{MISSING_UNK_LOG10} {unk}", ids)
-    specials = [ids[symbol if symbol in ids else symbol.upper()] for symbol in SPECIAL_WORDS]
-    ordinary = [word for word, i in ids.items() if i not in specials]
-    return [*SPECIAL_WORDS, *ordinary], np.argsort([*specials, *(ids[word] for word in ordinary)]).astype(
-        np.int32
-    )
+    return ngrams
 
 
 def _fill_unlisted(trie: Trie, unlisted: np.ndarray) -> None:
@@ -227,25 +352,45 @@ def _fill_unlisted(trie: Trie, unlisted: np.ndarray) -> None:
             context = trie.suffix[context]
 
 
-def read_arpa(path: str | Path) -> Trie:
-    ids: dict[str, int] = {}
-    sections = _parse(path, ids)
-    words, new_id = _specials_first(path, ids, sections[0])
-    while not sections[-1].logp:
-        sections.pop()
-    ngrams = [new_id[np.asarray(section.ids)].reshape(-1, section.order) for section in sections]
-    trie, listed = trie_of_ngrams(words, ngrams)
-    logp = np.concatenate([section.logp for section in sections])
-    backoff = np.concatenate([section.backoff for section in sections])
+def _mended(old: Trie, strays: list[tuple[np.ndarray, np.ndarray]]) -> tuple[Trie, int]:
+    """Build the tree again with every history and each n-gram once. Also returns the number of repeats."""
+    ngrams, scores, first = [], [], 1
+    for order, size in enumerate(old.sizes, 1):
+        own = np.arange(first, first := first + size)
+        parts = [(old.spell(own, order).T, np.stack([old.logp[own], old.backoff[own]]))]
+        parts += [part for part in strays if part[0].shape[1] == order]
+        ngrams.append(np.concatenate([part[0] for part in parts]))
+        scores += [part[1] for part in parts]
+    trie, listed = trie_of_ngrams(old.words, ngrams)
+    logp, backoff = np.hstack(scores)
     is_unlisted = np.arange(len(trie.word)) > 0
     is_unlisted[listed] = False
-    if repeats := len(listed) - (sum(trie.sizes) - np.count_nonzero(is_unlisted)):
-        log.warning("%s: %d n-grams are listed again; kept the likeliest of each", path, repeats)
-        best_first = np.argsort(-logp, kind="stable")
-        listed, places = np.unique(listed[best_first], return_index=True)
-        logp, backoff = logp[best_first[places]], backoff[best_first[places]]
-    trie.logp[listed] = np.clip(logp, MISSING_UNK_LOG10, 0) * math.log(10)
-    trie.backoff[listed] = np.maximum(backoff, MISSING_UNK_LOG10) * math.log(10)
+    if repeats := len(listed) - (sum(trie.sizes) - int(np.count_nonzero(is_unlisted))):
+        best = _likeliest(listed, logp)
+        listed, logp, backoff = listed[best], logp[best], backoff[best]
+    trie.logp[listed], trie.backoff[listed] = logp, backoff
     trie.backoff[-trie.sizes[-1] :] = 0  # the top order is nobody's history
     _fill_unlisted(trie, np.flatnonzero(is_unlisted))
-    return trie
+    return trie, repeats
+
+
+def _read(path: str | Path) -> tuple[Nodes, bytes]:
+    ngrams = _parse(path)
+    nodes, repeats = ngrams.tree.finish(), 0
+    if ngrams.strays or ngrams.tree.has_repeats:
+        nodes, repeats = _mended(trie_of_nodes(nodes, split_joined(ngrams.words)), ngrams.strays)
+    if repeats := repeats + ngrams.repeats:
+        log.warning("%s: %d n-grams are listed again; kept the likeliest of each", path, repeats)
+    return nodes, ngrams.words
+
+
+def read_arpa(path: str | Path) -> Trie:
+    nodes, words = _read(path)
+    return trie_of_nodes(nodes, split_joined(words))
+
+
+def read_arpa_model(path: str | Path) -> BackoffModel:
+    """Read a file as a model, in little more memory than the model takes."""
+    nodes, words = _read(path)
+    release_memory()
+    return compile_nodes(nodes, words, consume=True)

@@ -62,12 +62,20 @@ def map_array(path: Path, dtype: DTypeLike, shape: tuple[int, ...]) -> np.ndarra
 
 def write_words(path: Path, words: Iterable[str]) -> None:
     """Write one word a line, in order of id."""
-    path.write_bytes("\n".join([*words, ""]).encode())
+    path.write_bytes(joined_words(words))
+
+
+def joined_words(words: Iterable[str]) -> bytes:
+    return "\n".join([*words, ""]).encode()
+
+
+def split_joined(data: bytes) -> list[str]:
+    return data.decode().split("\n")[:-1]
 
 
 def read_words(path: Path, count: int) -> list[str]:
     try:
-        words = path.read_bytes().decode().split("\n")[:-1]
+        words = split_joined(path.read_bytes())
     except UnicodeDecodeError as error:
         raise damaged(path) from error
     if len(words) != count:

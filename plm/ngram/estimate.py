@@ -10,6 +10,7 @@ import psutil
 from plm.errors import InputError
 from plm.jit import kernel
 from plm.ngram.model import BOS, EOS, BackoffModel
+from plm.ngram.nodes import MAX_NODES
 from plm.ngram.options import ModelOptions, check_order
 from plm.ngram.smoothing import (
     COVERED,
@@ -24,7 +25,7 @@ from plm.ngram.smoothing import (
 )
 from plm.ngram.store import CountStore
 from plm.ngram.tally import RAW, SUCCESSORS, WORD, Tally
-from plm.ngram.trie import MAX_NODES, Trie, compile_trie, linked_trie
+from plm.ngram.trie import Trie, compile_trie, linked_trie
 from plm.ngram.windows import empty_windows, fill_windows, sort_windows
 
 _BYTES_PER_NGRAM = 100  # at the peak of estimating and compiling

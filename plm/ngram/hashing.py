@@ -6,11 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from plm.jit import inline, int64, kernel
-from plm.ngram.intrinsics import eight_bytes
+from plm.ngram.intrinsics import eight_bytes, prefetch
 
 ABSENT = -1
 
 _LF = 10
+_AHEAD = 16  # keys, by which prefetching leads
 _IS_SPACE = np.array([chr(point).isspace() for point in range(0x4000)])  # as far as a first byte 0xE3 reaches
 _MAY_START_SPACE = np.array([byte <= 32 or byte in b"\xc2\xe1\xe2\xe3" for byte in range(256)], np.uint8)
 _SLOT = np.dtype([("key", "<i8"), ("place", "<i4")])
@@ -41,8 +42,13 @@ def span_key(text: np.ndarray, start: int, stop: int) -> int:
 
 
 @inline
+def _home(slots: np.ndarray, key: int) -> int:
+    return ((key * 0x2545F4914F6CDD1D) >> 31) & (len(slots) - 1)
+
+
+@inline
 def _slot_of(slots: np.ndarray, key: int) -> np.uint64:
-    at = ((key * 0x2545F4914F6CDD1D) >> 31) & (len(slots) - 1)
+    at = _home(slots, key)
     while slots[np.uint64(at)].key != key and slots[np.uint64(at)].place != ABSENT:
         at = (at + 1) & (len(slots) - 1)
     return np.uint64(at)
@@ -55,15 +61,11 @@ def _insert(slots: np.ndarray, keys: np.ndarray) -> None:
         slot.key, slot.place = keys[place], place
 
 
-@inline
-def place_of(slots: np.ndarray, key: int) -> int:
-    return slots[_slot_of(slots, key)].place
-
-
 @kernel
 def _find(slots: np.ndarray, keys: np.ndarray, places: np.ndarray) -> None:
     for i in range(len(keys)):
-        places[i] = place_of(slots, keys[i])
+        prefetch(slots, _home(slots, keys[min(i + _AHEAD, len(keys) - 1)]))
+        places[i] = slots[_slot_of(slots, keys[i])].place
 
 
 class KeyTable:

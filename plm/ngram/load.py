@@ -7,7 +7,7 @@ import numpy as np
 
 from plm.files.model_folder import LM
 from plm.files.shared_model import unpacked
-from plm.ngram.arpa_read import read_arpa
+from plm.ngram.arpa_read import read_arpa, read_arpa_model
 from plm.ngram.estimate import estimate
 from plm.ngram.kinds import FoundLm, LmKind, find_lm
 from plm.ngram.mixture import merge, read_mixture
@@ -69,9 +69,9 @@ def load_model(
     """
     options = ModelOptions(smoothing, order, cutoffs)
     lm = find_lm(path).ngrams_for(options)
-    if lm.kind is not LmKind.COMPILED:
+    if lm.kind not in (LmKind.COMPILED, LmKind.ARPA):
         return compile_trie(load_trie(lm, **vars(options)))
-    model = BackoffModel.open(lm.path)
+    model = BackoffModel.open(lm.path) if lm.kind is LmKind.COMPILED else read_arpa_model(lm.path)
     check_finished(lm, model.order, options)
     return model
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -18,33 +18,28 @@ from plm.ngram.array_files import (
     map_array,
     read_description,
     read_words,
+    split_joined,
     verify_files,
     write_description,
     write_words,
 )
 from plm.ngram.hashing import KeyTable, line_keys, word_keys
 from plm.ngram.intrinsics import prefetch
-from plm.ngram.version1 import is_sound
+from plm.ngram.old_versions import OLD_STATE, is_sound, renewed
 
 UNK, BOS, EOS = 0, 1, 2
 SPECIAL_WORDS = ("<unk>", "<s>", "</s>")
 NEVER = -99 * math.log(10)  # the log-probability of <s>; finite, so that a weight of 0 cancels it
 
-FORMAT = Format("compiled n-gram model", 2)
+FORMAT = Format("compiled n-gram model", 3)
 DESCRIPTION_FILE = "ngram-model.json"
 _STATES_FILE, _SLOTS_FILE = "states.bin", "slots.bin"
 
-# A state's arcs are a hash table of their own, in slots[first : first + size]. Bit `word_hash(w) & 63` of
-# `filter` is set for each of their words, so most absent words are settled without reading the slots.
+# A state's arcs are a hash table of their own, in slots[first : first + size]. The `filter_bit` of each of
+# their words is set in `filter`, so most absent words are settled without reading the slots. Most states
+# have one arc, and hold it themselves: `size` is then ~word, `filter` the bits of logp, and `first` next.
 STATE = np.dtype(
-    [
-        ("first", "<i8"),
-        ("filter", "<i8"),
-        ("size", "<i4"),
-        ("backoff", "<i4"),
-        ("weight", "<f4"),
-        ("unused", "<f4"),  # fills half a cache line
-    ]
+    [("first", "<u4"), ("filter", "<i4"), ("size", "<i4"), ("backoff", "<i4"), ("weight", "<f4")]
 )
 SLOT = np.dtype([("word", "<i4"), ("logp", "<f4"), ("next", "<i4")])
 FREE = -1  # the word of an unused slot
@@ -79,6 +74,22 @@ def word_hash(word: int) -> np.int64:
 
 
 @inline
+def filter_bit(hashed: int) -> int:
+    return hashed & 31
+
+
+@inline
+def _as_float(bits: int) -> np.float32:
+    return np.int32(bits).view(np.float32)
+
+
+@inline
+def _is_passed(slot: Any, word: int) -> bool:
+    """Whether a search for `word` goes on past this slot. Only a lower word can have taken its place."""
+    return np.uint32(slot.word) < np.uint32(word)
+
+
+@inline
 def step(tables: Tables, state: int, word: int) -> tuple[float, np.int64]:
     """The natural-log probability of `word` in `state`, and the state after it."""
     hashed = word_hash(word)
@@ -86,13 +97,15 @@ def step(tables: Tables, state: int, word: int) -> tuple[float, np.int64]:
     at = np.uint64(state)  # unsigned indices need no test for wrapping around
     while at:
         context = tables.states[at]
-        if (context.filter >> (hashed & 63)) & 1:
+        if context.size == ~np.int64(word):
+            return total + _as_float(context.filter), np.int64(context.first)
+        if (context.filter >> filter_bit(hashed)) & 1 and context.size > 0:
             place = (hashed * context.size) >> 32
             for _ in range(context.size):
                 slot = tables.slots[np.uint64(context.first + place)]
                 if slot.word == word:
                     return total + slot.logp, np.int64(slot.next)
-                if slot.word == FREE:
+                if not _is_passed(slot, word):
                     break
                 place = place + 1 if place + 1 < context.size else 0
         total += context.weight
@@ -122,7 +135,7 @@ def _score(
             hashed = word_hash(word)
             place = ((hashed * context.size) >> 32) + lane.tried
             place += context.first - context.size * (place >= context.size)
-            may_list = (context.filter >> (hashed & 63)) & (lane.state > 0)
+            may_list = (context.filter >> filter_bit(hashed)) & (context.size > 0) & (lane.state > 0)
             lane.place = word + (place - word) * may_list  # or else the unigram, which is state 0's own
             prefetch(slots, lane.place)
         any_ended = False
@@ -130,12 +143,14 @@ def _score(
             lane = lanes[k]
             i, state, tried = np.uint64(lane.token), lane.state, lane.tried + 1
             context, slot, word = states[np.uint64(state)], slots[np.uint64(lane.place)], ids[i]
-            is_own = lane.place >= context.first
-            found = is_own & (slot.word == word)
-            stays = is_own & (slot.word != word) & (slot.word != FREE) & (tried < context.size)
-            logp[i], listed_in[i] = lane.total + slot.logp, state  # the last try's stand
+            is_own, is_lone = (lane.place >= context.first) & (context.size > 0), context.size == ~word
+            found = is_lone | (is_own & (slot.word == word))
+            stays = is_own & _is_passed(slot, word) & (tried < context.size)
+            score = _as_float(_pick(is_lone, context.filter, np.float32(slot.logp).view(np.int32)))
+            logp[i], listed_in[i] = lane.total + score, state  # the last try's stand
             lane.total = (lane.total + context.weight * _UNLESS[int64(stays)]) * _UNLESS[int64(found)]
-            state = _pick(found, _pick(word == EOS, start, slot.next), _pick(stays, state, context.backoff))
+            after = _pick(word == EOS, start, _pick(is_lone, int64(context.first), slot.next))
+            state = _pick(found, after, _pick(stays, state, context.backoff))
             prefetch(states, state)
             lane.state, lane.tried = state, tried * stays
             lane.token += found
@@ -155,7 +170,9 @@ def _fill_lengths(tables: Tables, lengths: np.ndarray) -> None:
     """
     for state in range(len(lengths)):
         context = tables.states[state]
-        for slot in tables.slots[context.first : context.first + context.size]:
+        if context.size < 0 and context.first and not lengths[context.first]:
+            lengths[context.first] = lengths[state] + 1
+        for slot in tables.slots[context.first : context.first + max(context.size, 0)]:
             if slot.word != FREE and slot.next and not lengths[slot.next]:
                 lengths[slot.next] = lengths[state] + 1
 
@@ -173,8 +190,10 @@ class BackoffModel:
     Its states are minimal contexts; 0 is the empty one, and `start` follows <s>.
     """
 
-    def __init__(self, tables: Tables, words: Sequence[str] | Path, *, order: int, start: int) -> None:
-        """`words` may be a stored word list, which is read when it is first needed."""
+    def __init__(
+        self, tables: Tables, words: Sequence[str] | Path | bytes, *, order: int, start: int
+    ) -> None:
+        """`words` may be a stored word list or its bytes, which are read when they are first needed."""
         for array in tables:
             array.flags.writeable = False
         self.tables = tables
@@ -187,7 +206,7 @@ class BackoffModel:
     def words(self) -> Sequence[str]:
         if isinstance(self._words, Path):
             return read_words(self._words, len(self.unigrams))
-        return self._words
+        return split_joined(self._words) if isinstance(self._words, bytes) else self._words
 
     @cached_property
     def ids(self) -> dict[str, int]:
@@ -200,9 +219,16 @@ class BackoffModel:
 
     def arcs(self) -> Arcs:
         states, slots = self.tables
-        used = slots["word"] != FREE
-        source = np.repeat(np.arange(self.num_states, dtype=np.int32), states["size"])
-        explicit = (column[used] for column in (source, slots["word"], slots["logp"], slots["next"]))
+        is_lone = states["size"] < 0
+        counts = np.where(is_lone, 1, states["size"])
+        every, is_held = np.empty(counts.sum(), SLOT), np.repeat(is_lone, counts)
+        every[~is_held] = slots
+        lone = states[is_lone]
+        every["word"][is_held], every["next"][is_held] = ~lone["size"], lone["first"]
+        every["logp"][is_held] = lone["filter"].view("<f4")
+        used = every["word"] != FREE
+        source = np.repeat(np.arange(self.num_states, dtype=np.int32), counts)
+        explicit = (column[used] for column in (source, every["word"], every["logp"], every["next"]))
         return Arcs._make((*explicit, states["backoff"].copy(), states["weight"].copy()))
 
     def dense(self) -> tuple[np.ndarray, np.ndarray]:
@@ -276,10 +302,12 @@ class BackoffModel:
         numbers = [fields.get(name) for name in ("order", "start", "states", "slots")]
         if not all(type(n) is int for n in numbers) or not 0 <= fields["start"] < fields["states"]:
             raise damaged(folder / DESCRIPTION_FILE)
-        states = map_array(folder / _STATES_FILE, STATE, (fields["states"],))
+        is_old = fields["version"] < 3
+        states = map_array(folder / _STATES_FILE, OLD_STATE if is_old else STATE, (fields["states"],))
         slots = map_array(folder / _SLOTS_FILE, SLOT, (fields["slots"],))
         if fields["version"] > 1:
             verify_files(folder, (_STATES_FILE, _SLOTS_FILE, WORDS_FILE), fields["crc32"])
         elif not is_sound(states, slots, fields["order"]):
             raise damaged(folder)
-        return cls(Tables(states, slots), folder / WORDS_FILE, order=fields["order"], start=fields["start"])
+        tables = Tables(renewed(states, STATE) if is_old else states, slots)
+        return cls(tables, folder / WORDS_FILE, order=fields["order"], start=fields["start"])

@@ -4,7 +4,6 @@ Compiled code only cuts the bytes at ASCII white space and numbers the distinct 
 goes once through `split_words`, so the words are the same as everywhere else.
 """
 
-import codecs
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -12,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from plm.errors import InputError
-from plm.files.lines import MAX_LINE_CHARACTERS, open_bytes
+from plm.files.lines import read_byte_blocks
 from plm.jit import inline, kernel
 from plm.ngram.model import EOS, SPECIAL_WORDS
 from plm.text.words import split_words
@@ -116,24 +115,6 @@ def _placed(array: np.ndarray, start: int, values: np.ndarray | list[int]) -> np
     return array
 
 
-def _blocks(path: str | Path) -> Iterator[bytes]:
-    """Yield whole lines, many at a time, without the byte-order mark."""
-    with open_bytes(path) as file:
-        rest = file.read(len(codecs.BOM_UTF8)).removeprefix(codecs.BOM_UTF8)
-        while data := file.read(max(_BLOCK_BYTES, len(rest))):
-            rest += data
-            end = max(rest.rfind(b"\n"), rest.rfind(b"\r", 0, -1)) + 1  # a last CR may be half of a CRLF
-            if end:
-                yield rest[:end]
-                rest = rest[end:]
-            elif len(rest) >= MAX_LINE_CHARACTERS:
-                raise InputError(
-                    f"{path}: a line may hold {MAX_LINE_CHARACTERS:,} bytes; put a sentence on each"
-                )
-        if rest:
-            yield rest if rest.endswith(b"\n") else rest + b"\n"
-
-
 class WordNumbering:
     """Numbers words in order of first appearance, after the three special ones."""
 
@@ -161,7 +142,7 @@ class Tokeniser:
     def read(self, path: str | Path) -> Iterator[np.ndarray]:
         """Yield the file's lines as ids, many at a time, each line ended by EOS."""
         line = 1
-        for block in _blocks(path):
+        for block in read_byte_blocks(path, _BLOCK_BYTES):
             known, pooled = self._cursor[2:].tolist()
             pieces = self._cut(np.frombuffer(block, np.uint8))
             fresh = self._pool[pooled : self._cursor[3]].tobytes()

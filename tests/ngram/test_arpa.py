@@ -1,11 +1,13 @@
 import math
 import random
+from itertools import product
 
 import numpy as np
 import pytest
 
 from plm.errors import InputError
-from plm.ngram.load import load_model
+from plm.ngram.load import load_model, load_trie
+from plm.ngram.pages import CHUNK
 from tests.ngram import reference
 
 LOOSE = """\\data\\
@@ -55,6 +57,11 @@ def test_without_an_unknown_word_the_floor_is_used(tmp_path):
         ("-0.2 a </s>\n", "", "lm.arpa:13: found 1 2-grams"),
         ("\\end\\\n", "", "lm.arpa:13: no .* cut short"),
         ("\\3-", "\\4-", "lm.arpa:13: expected"),
+        ("\\3-", "\\2-", "lm.arpa:13: expected the 1-grams first"),
+        ("2 = 2", "2 = 1", "lm.arpa:14: found 2 2-grams"),
+        ("2 = 2", "2 = 2000000000", "lm.arpa:14: found 2 2-grams"),
+        ("2 = 2", "2 = 3000000000", "lm.arpa:3: a model may have"),
+        ("-0.2 a </s>", "-0.2 a\0 </s>", "lm.arpa:12: not UTF-8"),
         ("\\data\\", "", "not an ARPA file"),
     ],
 )
@@ -101,3 +108,29 @@ def test_every_spelling_of_a_number_reads_alike(tmp_path, number):
 def test_a_bad_line_far_into_a_file_is_named(tmp_path, line):
     with pytest.raises(InputError, match=r"lm.arpa:40011: expected"):
         load(tmp_path, LOOSE.replace("-0.1 <s> a", "-0.1 <s> a\n\n" * 20_000 + line))
+
+
+@pytest.mark.parametrize(("line", "count"), [("-0.4\ta\t-0.25", "1=4"), ("-0.1 <s> a", "2 = 2")])
+@pytest.mark.parametrize("is_first", [False, True])
+def test_the_likelier_of_two_listings_is_kept(tmp_path, caplog, line, count, is_first):
+    lines = [line, line.replace("-0.", "-3.")]
+    text = LOOSE.replace(line, "\n".join(lines if is_first else lines[::-1]))
+    model = load(tmp_path, text.replace(count, count[:-1] + str(int(count[-1]) + 1)))
+    assert model.score([["a", "a"]]) / math.log(10) == pytest.approx([-0.1 - 0.25 - 0.4 - 0.2])
+    assert "1 n-grams are listed again" in caplog.text
+
+
+def test_a_shuffled_file_of_many_chunks_keeps_every_ngram(tmp_path):
+    generator, words = random.Random(0), ["<unk>", "<s>", "</s>", *(f"w{i}" for i in range(200))]
+    pairs = generator.sample([*product(words[3:], repeat=2)], CHUNK + 999)
+    triples = {(*generator.choice(pairs), generator.choice(words[3:])) for _ in range(2 * CHUNK)}
+    orders = [[(word,) for word in words], pairs, generator.sample(sorted(triples), len(triples))]
+    lines = ["\\data\\", *(f"ngram {n}={len(ngrams)}" for n, ngrams in enumerate(orders, 1))]
+    for n, ngrams in enumerate(orders, 1):
+        lines.append(f"\\{n}-grams:")
+        lines += [f"-{generator.random():.4f} {' '.join(g)}" + " -0.5" * (n < 3) for g in ngrams]
+    (path := tmp_path / "lm.arpa").write_text("\n".join([*lines, "\\end\\"]))
+    table, model = reference.parse_arpa(path), load_model(path)
+    expected = [reference.log10_score(table, 3, triple) for triple in orders[2]]
+    np.testing.assert_allclose(model.score(orders[2]) / math.log(10), expected, atol=1e-4)
+    assert list(load_trie(path).sizes) == [*map(len, orders)]

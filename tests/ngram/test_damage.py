@@ -86,7 +86,7 @@ def test_a_mini_lm_checks_only_what_it_reads(large_store):
         load_model(folder)
 
 
-@pytest.mark.parametrize("name", ["store-v2", "compiled-v2"])
+@pytest.mark.parametrize("name", ["store-v2", "compiled-v2", "compiled-v3"])
 def test_a_whole_model_is_right_or_refused(tmp_path, name):
     folder = shutil.copytree(SAMPLES / name, tmp_path / name)
     assert_right_or_refused(folder, lambda: load_model(folder).score(TEXT), 8)

@@ -99,7 +99,7 @@ def test_a_saved_model_is_the_same_to_numba_and_to_callers(model, tmp_path):
         load_model(tmp_path / "compiled", cutoffs=(0, 1))
 
 
-@pytest.mark.parametrize("name", ["store-v1", "store-v2", "compiled-v1", "compiled-v2"])
+@pytest.mark.parametrize("name", ["store-v1", "store-v2", "compiled-v1", "compiled-v2", "compiled-v3"])
 def test_files_of_earlier_releases_open(name):
     sentences = [line.split() for line in (SAMPLES / "text.txt").read_text(encoding="utf-8").splitlines()]
     table = reference.kneser_ney(sentences, 3)
@@ -108,7 +108,7 @@ def test_files_of_earlier_releases_open(name):
     np.testing.assert_allclose(load_model(SAMPLES / name).score(held_out) / math.log(10), expected, atol=1e-4)
 
 
-@pytest.mark.parametrize("name", ["store-v1", "store-v2", "compiled-v1", "compiled-v2"])
+@pytest.mark.parametrize("name", ["store-v1", "store-v2", "compiled-v1", "compiled-v2", "compiled-v3"])
 def test_any_file_cut_short_is_named(tmp_path, name):
     for file in (SAMPLES / name).iterdir():
         copy = shutil.copytree(SAMPLES / name, tmp_path / name, dirs_exist_ok=True)

@@ -1,8 +1,31 @@
-"""Checking a compiled model of version 1, which has no checksums. Compiled code checks no index."""
+"""Reading compiled models of versions 1 and 2, whose states are longer and hold no arc.
+
+Version 1 has no checksums, and compiled code checks no index, so its structure is checked instead.
+"""
 
 import numpy as np
 
 from plm.jit import kernel
+
+OLD_STATE = np.dtype(
+    [
+        ("first", "<i8"),
+        ("filter", "<i8"),
+        ("size", "<i4"),
+        ("backoff", "<i4"),
+        ("weight", "<f4"),
+        ("unused", "<f4"),
+    ]
+)
+
+
+def renewed(states: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    """Give the states the present layout. The slots serve as they are."""
+    new = np.empty(len(states), dtype)
+    for name in "first", "size", "backoff", "weight":
+        new[name] = states[name]
+    new["filter"] = states["filter"] | states["filter"] >> 32
+    return new
 
 
 @kernel
