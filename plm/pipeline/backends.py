@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -27,6 +28,7 @@ from plm.search.greedy import Greedy
 from plm.search.run import SearchSetup, UtteranceSearch
 from plm.search.searcher import Searcher
 from plm.search.sparse import sparse_rows
+from plm.search.trust import Trust
 from plm.text.symbols import BOUNDARY
 from plm.text.tokens import Tokens
 
@@ -36,7 +38,13 @@ _KEPT_LISTS = 8  # the tables of this many lists of call-time words are kept for
 _GRAPH_LATTICE_BEAM = 8.0  # k2's frame-level lattices grow fast beyond it
 # With nothing to weigh against it, the acoustic model is taken at its word.
 _NO_LM = {"word_bonus": 0.0, "blank_cost": 0.0, "split_cost": math.inf}
-_TOKEN_LM = _NO_LM | {"lm_weight": 0.3, "new_word_cost": 0.0, "prior_share": 0.85}
+_TOKEN_LM = {
+    "lm_weight": 0.3,
+    "word_bonus": 0.0,
+    "new_word_cost": 0.0,
+    "prior_share": 0.85,
+    "split_cost": math.inf,
+}
 
 
 class Request(NamedTuple):
@@ -159,6 +167,8 @@ class SearchBackend(Backend):
         if self.method == "targeted":
             weights = replace(weights, new_word_cost=math.inf)
         plan = SearchSetup(self.searcher, weights, request.settings.search, self.call_words(request, {}))
+        if names := request.settings.following:
+            plan.new_judge = partial(Trust, plan, names)
         self._last = request, plan
         return plan
 

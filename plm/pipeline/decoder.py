@@ -21,6 +21,7 @@ from plm.pipeline.settings import Settings, SettingsSource, check_method, read_v
 from plm.pipeline.stream import Stream
 from plm.pipeline.transcript import Transcript
 from plm.search.relist import WordsMaker
+from plm.search.trust import FOLLOWERS
 from plm.tasks.cores import check_jobs
 
 LexiconSource = str | Path | Mapping[str, Any]
@@ -86,7 +87,10 @@ class Decoder:
         self.backend = open_backend(method, self.tokens, entries, lm, graph)
         self.lexicon = self.backend.lexicon
         untuned = Settings.untuned(len(self.lexicon)) if self.lexicon else Settings()
-        self.settings = untuned.with_values(**{**self.backend.defaults, **given})
+        following = FOLLOWERS if self.backend.has_new_word_terms else ()
+        self.settings = (
+            untuned.with_values(**self.backend.defaults).with_following(following).with_values(**given)
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process builds its own from the same files, as `multiprocessing` needs."""

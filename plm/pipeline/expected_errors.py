@@ -42,7 +42,7 @@ _SCALES = {
         (WORD_LM, PHONE_LM),
     ),
     "new_word_cost": _Scale(lambda w: min(w, 30) / 2, lambda x: 2 * x, (NEW_WORD,)),
-    "prior_share": _Scale(lambda w: w / 0.15, lambda x: min(max(0.15 * x, 0.001), 0.8), (PHONE_PRIOR,)),
+    "prior_share": _Scale(lambda w: w / 0.15, lambda x: min(max(0.15 * x, 0.001), 0.95), (PHONE_PRIOR,)),
 }
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -62,6 +62,8 @@ class Settings:
     posterior_scale: float = 1.0  # multiplies path scores on the way to word posteriors
     top_confidence: float = 1.0  # multiplies those, since even a word with no rival can be wrong
     consensus: bool = False  # choose the words with the fewest expected errors, rather than the best path
+    # The weights that follow each utterance, with the values that stand for them. Another value is obeyed.
+    _following: tuple[tuple[str, float], ...] = field(default=(), repr=False)
 
     def __post_init__(self) -> None:
         for part in (self.weights, self.search, self):
@@ -88,12 +90,27 @@ class Settings:
             join_cost=round(SearchOptions.join_cost + 10 * (1 - trust), 3),
         )
 
+    @property
+    def following(self) -> tuple[str, ...]:
+        """These weights have been given no value, so the search sets them for each utterance."""
+        return tuple(name for name, value in self._following if getattr(self.weights, name) == value)
+
+    def with_following(self, names: Collection[str]) -> "Settings":
+        return replace(self, _following=tuple((name, getattr(self.weights, name)) for name in names))
+
     def with_values(self, **values: float) -> "Settings":
         """Return a copy with other values, which need no group: `with_values(beam=8, lm_weight=2)`."""
-        return from_table(Settings, _grouped(_flat(values)), default=self)
+        given = _flat(values)
+        changed = from_table(Settings, _grouped(given), default=self)
+        return changed.with_following([name for name in self.following if name not in given])
+
+    def values(self) -> dict[str, float]:
+        """Return every value by name, but for the weights that follow each utterance."""
+        found = vars(self.weights) | vars(self.search) | vars(self)
+        return _flat({name: x for name, x in found.items() if name in _NAMES and name not in self.following})
 
     def write(self, path: str | Path) -> None:
-        write_values(path, _flat(asdict(self)))
+        write_values(path, self.values())
 
     @classmethod
     def read(cls, path: str | Path) -> "Settings":
@@ -107,7 +124,7 @@ SettingsSource = Settings | Mapping[str, Any] | str | Path
 def read_values(source: SettingsSource | None) -> dict[str, float]:
     """Return the values that `source` gives, by name. The decoder's lexicon decides the others."""
     if isinstance(source, Settings):
-        return _flat(asdict(source))
+        return source.values()
     if not isinstance(source, str | Path):
         return given_values({} if source is None else source)
     table = FORMAT.read(source)

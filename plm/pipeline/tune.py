@@ -81,7 +81,7 @@ class _Tuner:
     ) -> None:
         self._decoder, self._posteriors, self._jobs = decoder, posteriors, jobs
         self._references = _in_case_of(decoder.lexicon or (), _development_set(posteriors, references))
-        self._start = decoder.settings
+        self._start = decoder.settings.weights
         self._fixed = () if decoder.backend.has_new_word_terms else ("new_word_cost",)
 
     def decode(self, settings: Settings) -> dict[str, Lattice]:
@@ -103,11 +103,23 @@ class _Tuner:
     def report(self, lattices: Mapping[str, Lattice], when: str) -> None:
         log.info("%s %s", word_errors(self._references, _best_words(lattices)).line(), when)
 
+    def fix(self, settings: Settings, lattices: Mapping[str, Lattice]) -> Settings:
+        """Give the weights that followed each utterance their mean, from which tuning then starts."""
+        used = [lattice.weights or settings.weights for lattice in lattices.values()]
+        lengths = [len(self._references[key]) + 1 for key in lattices]
+        means = {
+            name: round(float(np.average([getattr(one, name) for one in used], weights=lengths)), 3)
+            for name in settings.following
+        }
+        settings = settings.with_values(**means)
+        self._start = settings.weights
+        return settings
+
     def reweigh(
         self, settings: Settings, rounds: int, lattices: Mapping[str, Lattice] | None = None
     ) -> tuple[Settings, float]:
         """Decode and choose new weights in turn, until they settle. Return them with their risk."""
-        candidates, risk = Candidates(self._references, self._start.weights, self._fixed), math.inf
+        candidates, risk = Candidates(self._references, self._start, self._fixed), math.inf
         for _ in range(rounds):
             candidates.add(lattices or self.decode(settings), settings.weights)
             weights, new_risk = candidates.best_weights(settings.weights)
@@ -184,7 +196,7 @@ def tune(
         tuner.report(lattices, "before tuning")
         if not decoder.backend.has_weights:
             return start
-        settings = tuner.reweigh(start, _ROUNDS, lattices)[0]
+        settings = tuner.reweigh(tuner.fix(start, lattices), _ROUNDS, lattices)[0]
         if decoder.backend.search_costs:
             log.info("weights found; trying the costs of blanks and word boundaries")
             settings = tuner.adjust_search(settings)

@@ -68,6 +68,9 @@ class Breaks:
             roles.append(role)
         self.roles = np.array(roles, np.uint8)
         self._roles = roles
+        self.are_unmarked = anywhere or (
+            guided and self.attaches and 2 * sum(map(bool, map(first, words))) > len(words)
+        )
 
     def is_attached(self, token: int) -> bool:
         """Tell whether a word that begins with `token` is written with no space before it."""

@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass
 
+from plm.lattice.weights import Weights
+
 
 @dataclass(frozen=True)
 class SearchOptions:
@@ -15,7 +17,10 @@ class SearchOptions:
     blank_run: float = 7.0  # frames whose blank leads every token by this many nats are searched as one
     merge: bool = True  # join histories that end in the same word and n-gram state; else lattices are trees
 
-    @property
-    def nats(self) -> float:
-        """The threshold in force: by default 15 at beam 8, and 20 at beam 64."""
-        return self.threshold or 10 + 5 * math.log(self.beam, 8)
+    def nats(self, weights: Weights) -> float:
+        """Return the threshold in force: 15 at beam 8 and 20 at beam 64, or less under a light LM.
+
+        A closed lexicon needs all of it, however light its LM.
+        """
+        share = min(0.4 + 0.6 * weights.lm_weight, 1) if weights.new_word_cost < math.inf else 1
+        return self.threshold or share * (10 + 5 * math.log(self.beam, 8))

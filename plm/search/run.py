@@ -88,7 +88,7 @@ class SearchSetup:
             new_word_cost=float(weights.new_word_cost),
             headroom=math.exp(max(weights.word_bonus, 0) + max(-weights.new_word_cost, 0)),
             split=1.0 if searcher.models.boundary < 0 else math.exp(-options.split_cost),
-            floor=math.exp(-options.nats),
+            floor=math.exp(-options.nats(weights)),
             token_bonus=math.exp(options.blank_cost),
             join_share=math.exp(-options.join_cost),
             run_ratio=math.exp(-options.blank_run),

@@ -22,6 +22,9 @@ from plm.search.vocabulary import FIRST_UNIT, Models, Words
 
 NO_UNITS = 1  # the key of a word that has no unit yet
 
+# The spelling model knows nothing of sentences, so it agrees with the word LM down to this log-probability.
+_LEAST_END = -10.0
+
 
 class SearchParams(NamedTuple):
     """`Weights` and `SearchOptions`, in the form that the compiled code uses."""
@@ -57,7 +60,7 @@ def _gain(score: float, before: float) -> float:
 
 
 @inline
-def _descend(tree: PrefixTree, place: int, unit: int) -> int:
+def descend(tree: PrefixTree, place: int, unit: int) -> int:
     if place != NONE:
         for child in range(at(tree.first_child, place), at(tree.first_child, place + 1)):
             if at(tree.phone, child) == unit:
@@ -66,7 +69,7 @@ def _descend(tree: PrefixTree, place: int, unit: int) -> int:
 
 
 @inline
-def _word_lm(models: Models, state: int, word: int) -> tuple[float, int]:
+def step_word_lm(models: Models, state: int, word: int) -> tuple[float, int]:
     if models.callback:
         return call_word_lm(models.callback, state, word)
     return step(models.word_lm, state, word)
@@ -80,11 +83,11 @@ def _phone_lm(models: Models, space: SearchState, slot: int, state: int, symbol:
 
 
 @inline
-def _token_lm(models: Models, state: int, token: int) -> tuple[float, float, int]:
+def step_token_lm(models: Models, state: int, token: int) -> tuple[float, float, int]:
     """Step the word LM if it is over tokens and knows of this one. The second result is the token's prior."""
     if not len(models.token_words) or token == NONE or at(models.token_words, token) == PASSES:
         return 0.0, 0.0, int64(state)
-    logp, state = _word_lm(models, state, at(models.token_words, token))
+    logp, state = step_word_lm(models, state, at(models.token_words, token))
     return max(logp, LEAST_LOGP), np.float64(at(models.token_priors, token)), int64(state)
 
 
@@ -113,8 +116,8 @@ def extend(
     first = at(models.first_unit, token)
     for position in range(first, at(models.first_unit, token + 1)):
         unit = at(models.units, position)
-        place = _descend(models.words.tree, place, unit)
-        extra_place = _descend(extra.tree, extra_place, unit)
+        place = descend(models.words.tree, place, unit)
+        extra_place = descend(extra.tree, extra_place, unit)
         if place == NONE and extra_place == NONE and params.new_word_cost == math.inf:
             return NONE
         opening_place = next_place(models.phrases, opening_place, unit)
@@ -129,7 +132,7 @@ def extend(
     is_unnamed = extra_place == NONE and not is_root and above.key != NO_UNITS
     if role & ALONE and is_unnamed and is_loose(at(models.roles, above.token), role):
         return NONE
-    logp, token_prior, word_state = _token_lm(models, above.word_state, token)
+    logp, token_prior, word_state = step_token_lm(models, above.word_state, token)
     phone_lm, prior = phone_lm + logp, prior + token_prior
 
     ahead = -math.inf if place == NONE else np.float64(at(models.words.ahead, place))
@@ -195,7 +198,7 @@ def close(
     """Make the root at which the units of `parent` have ended as `entry`."""
     above = at(space.nodes, parent)
     role = at(models.roles, above.token)
-    logp, token_prior, state = _token_lm(models, above.word_state, models.boundary)
+    logp, token_prior, state = step_token_lm(models, above.word_state, models.boundary)
     phone_lm, prior = above.phone_lm + logp, above.prior + token_prior
     phrase_state, bonus = int64(at(space.nodes, above.root).phrase_state), 0.0
     if above.key != NO_UNITS:
@@ -220,7 +223,7 @@ def close(
             word = at(models.words.lm_id, entry)
         word_lm = -math.inf
         if word != NONE:
-            word_lm, root.word_state = _word_lm(models, state, word)
+            word_lm, root.word_state = step_word_lm(models, state, word)
         elif not len(models.token_words):
             root.word_state = 0
 
@@ -240,7 +243,8 @@ def sentence_end(
 ) -> tuple[float, float, float]:
     """The word LM's, the phone LM's and the weighted score of ending at a root."""
     root = at(space.nodes, index)
-    word_lm = _word_lm(models, root.word_state, EOS)[0] if models.has_word_lm else 0.0
-    # The spelling model knows nothing of sentences, so it agrees with the word LM.
-    phone_lm = word_lm if root.slot == NONE else np.float64(space.states.logp[root.slot, END_ID])
+    word_lm = step_word_lm(models, root.word_state, EOS)[0] if models.has_word_lm else 0.0
+    phone_lm = (
+        max(word_lm, _LEAST_END) if root.slot == NONE else np.float64(space.states.logp[root.slot, END_ID])
+    )
     return word_lm, phone_lm, _mix(params, word_lm, phone_lm)

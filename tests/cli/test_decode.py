@@ -130,8 +130,10 @@ def test_tuning_mends_bad_weights_on_other_speech(plm, files):
 
 def test_one_utterance_hardly_moves_the_weights(files):
     decoder = Decoder("tokens.txt", "lexicon.txt", "lm")
-    tuned = tune(decoder, {"u": frames([*"a|ca", {"t": 0.9, "p": 0.1}], doubt=1e-3)}, {"u": "a cap"})
-    assert vars(tuned.weights) == pytest.approx(vars(Settings.untuned(len(WORDS)).weights), abs=0.5)
+    scores = frames([*"a|ca", {"t": 0.9, "p": 0.1}], doubt=1e-3)
+    before = decoder(scores).weights
+    tuned = tune(decoder, {"u": scores}, {"u": "a cap"})
+    assert vars(tuned.weights) == pytest.approx(vars(before), abs=0.5)
     assert decoder.settings == tuned
 
 

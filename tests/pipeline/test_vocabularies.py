@@ -171,7 +171,7 @@ def test_a_plain_lm_judges_the_words_of_a_cased_model(change):
     best = transcript.nbest(1)[0]
     assert best.text == "Well, I think — Cats sleep?"
     assert best.parts["word_lm"] == pytest.approx(lm.score([change("well i think cats sleep")])[0], abs=1e-3)
-    assert reweigh(transcript.lattice, decoder.settings.weights).total == pytest.approx(
+    assert reweigh(transcript.lattice, transcript.weights).total == pytest.approx(
         transcript.lattice.total, abs=1e-3
     )
 
@@ -214,7 +214,7 @@ def test_an_lm_over_the_pieces_scores_each_piece(name):
 
     lines = ["▁we ▁walk ed ▁home", "▁they ▁talk ing", "▁they ▁talk ed ▁slow ly"] * 10
     lm = word_model(map(named, lines))
-    decoder = Decoder(PIECES, lm=lm)
+    decoder = Decoder(PIECES, lm=lm, settings={"blank_cost": 0})
     best = decoder(heard(["▁We", ",", {"▁talk": 0.55, "▁walk": 0.45}, "ed", "▁home"], PIECES)).nbest(1)[0]
     assert best.text == "We, walked home"
     assert best.parts["phone_lm"] == pytest.approx(lm.score([named(lines[0])])[0], abs=1e-3)
@@ -234,7 +234,9 @@ def test_an_lm_over_letters_and_the_boundary():
 def test_an_lstm_of_letters_steps_through_pieces(seed):
     rng = np.random.default_rng(seed)
     tokens, lstm = ["<blk>", "▁", "▁ab", "▁Bab", "▁,", "a", "b", "abba", "."], random_lstm("ab", rng)
-    decoder = Decoder(tokens, lm=word_model(["ab ba"]), method="open", settings={"merge": False})
+    decoder = Decoder(
+        tokens, lm=word_model(["ab ba"]), method="open", settings={"merge": False, "threshold": 20}
+    )
     decoder.backend.searcher = Searcher(decoder.tokens, None, None, lstm)
     found = decoder(np.log(rng.dirichlet(np.full(len(tokens), 0.2), 9) + 1e-9)).nbest(30)
     assert len(found) > 15
