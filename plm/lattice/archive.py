@@ -40,14 +40,13 @@ class LatticeFile:
 def write_lattices(
     path: str | Path, lattices: Iterable[tuple[str, Lattice]], weights: Weights | None = None
 ) -> None:
-    fields = weights and {name: np.asarray(value).item() for name, value in asdict(weights).items()}
     seen: set[str] = set()
     with atomic_write(path, binary=True) as file:
         file.write(MAGIC)
-        _write_record(file, FORMAT.describe(weights=fields).encode())
+        _write_record(file, FORMAT.describe(weights=_weight_fields(weights)).encode())
         for key, lattice in lattices:
             _note_id(key, seen, path)
-            record = _pack(key, lattice)
+            record = _pack(key, lattice, weights)
             if len(record) > MAX_RECORD_BYTES:
                 raise InputError(f"{path}: lattice {key} is too large to store; prune it")
             _write_record(file, record)
@@ -88,6 +87,10 @@ def _read_records(path: str | Path) -> Iterator[bytes]:
             raise InputError(f"{path}: data follows the last lattice; lattice files cannot be concatenated")
 
 
+def _weight_fields(weights: Weights | None) -> dict[str, float] | None:
+    return weights and {name: np.asarray(value).item() for name, value in asdict(weights).items()}
+
+
 def _parse_weights(fields: Any, path: str | Path) -> Weights | None:
     """Read the stored weights. Any that the file is too old to hold take their defaults."""
     if fields is None:
@@ -107,7 +110,7 @@ def _parse_lattices(
     for number, record in enumerate(records, 1):
         with collect_faults(faults):
             try:
-                key, lattice = _unpack(record)
+                key, lattice = _unpack(record, path)
             except (ValueError, TypeError, LookupError, OverflowError, RecursionError) as error:
                 raise InputError(f"{path}: lattice {number} is malformed; write the file again") from error
             if fault := _fault(lattice):
@@ -122,9 +125,11 @@ def _note_id(key: str, seen: set[str], path: str | Path) -> None:
     seen.add(key)
 
 
-def _pack(key: str, lattice: Lattice) -> bytes:
+def _pack(key: str, lattice: Lattice, usual: Weights | None) -> bytes:
     head = {"id": key, "partial": bool(lattice.partial), "arcs": lattice.num_arcs}
     head |= {"columns": list(lattice.scores), "labels": [label[:2] for label in lattice.labels]}
+    if lattice.weights not in (None, usual):
+        head["weights"] = _weight_fields(lattice.weights)
     arrays = [np.ascontiguousarray(getattr(lattice, name), dtype) for name, dtype in _ARRAYS.items()]
     arrays += [np.ascontiguousarray(column, _COLUMN) for column in lattice.scores.values()]
     # All first bytes, then all second bytes, and so on: like bytes compress better side by side.
@@ -135,7 +140,7 @@ def _pack(key: str, lattice: Lattice) -> bytes:
     return b"".join([json.dumps(head, ensure_ascii=False, separators=(",", ":")).encode(), b"\n", *planes])
 
 
-def _unpack(record: bytes) -> tuple[str, Lattice]:
+def _unpack(record: bytes, path: str | Path) -> tuple[str, Lattice]:
     line, _, data = record.partition(b"\n")
     head = json.loads(line)
     dtypes = [np.dtype(dtype) for dtype in (*_ARRAYS.values(), *[_COLUMN] * len(head["columns"]))]
@@ -159,6 +164,7 @@ def _unpack(record: bytes) -> tuple[str, Lattice]:
         scores=dict(zip(head["columns"], arrays[len(_ARRAYS) :], strict=True)),
         partial=bool(head["partial"]),
         alignment=alignment,
+        weights=_parse_weights(head.get("weights"), path),
         **dict(zip(_ARRAYS, arrays, strict=False)),
     )
 

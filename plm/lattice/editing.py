@@ -37,6 +37,10 @@ def acoustic_column(lattice: Lattice) -> str:
     return ACOUSTIC if ACOUSTIC in lattice.scores else OTHER
 
 
+def _stored_weights(source: LatticeSource, lattice: Lattice) -> Weights:
+    return lattice.weights or source.weights or Weights()
+
+
 def weighted(source: LatticeSource, changes: WeightChanges) -> Iterator[tuple[str, Lattice]]:
     if not (given := changes.given()):
         yield from source
@@ -44,8 +48,8 @@ def weighted(source: LatticeSource, changes: WeightChanges) -> Iterator[tuple[st
     if source.mixed_lm and "lm_weight" in given:
         raise InputError("these lattices hold no LM score of its own; use --acoustic-scale, not --lm-weight")
     scale = given.pop("acoustic_scale", 1.0)
-    weights = replace(source.weights or Weights(), **given)
     for key, lattice in source:
+        weights = replace(_stored_weights(source, lattice), **given)
         acoustic = acoustic_column(lattice)
         scores = {name: each * scale if name == acoustic else each for name, each in lattice.scores.items()}
         yield key, replace(lattice, total=total_scores(scores, lattice.label > 0, weights))
@@ -59,7 +63,7 @@ def pruned(
         raise InputError("--beam must be 0 or more, and --max-arcs 1 or more")
     for key, lattice in weighted(source, changes):
         kept = prune(lattice, beam, max_arcs)
-        yield key, reweigh(kept, source.weights or Weights()) if changes.given() else kept
+        yield key, reweigh(kept, _stored_weights(source, kept)) if changes.given() else kept
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """How a lattice's score columns add up to one score."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 
@@ -39,3 +39,12 @@ def total_scores(scores: Mapping[str, np.ndarray], is_word: np.ndarray, weights:
 
 def reweigh(lattice: Lattice, weights: Weights) -> Lattice:
     return replace(lattice, total=total_scores(lattice.scores, lattice.label > 0, weights), weights=weights)
+
+
+def mean_weights(lattices: Sequence[Lattice], otherwise: Weights) -> Weights:
+    """Return one set of weights that stands for the lattices' own. A longer utterance counts for more."""
+    used = [lattice.weights or otherwise for lattice in lattices]
+    if len(set(used)) <= 1:
+        return next(iter(used), otherwise)
+    seconds = [float(lattice.end.max(initial=0)) + 0.1 for lattice in lattices]
+    return Weights(*np.average([*map(astuple, used)], axis=0, weights=seconds).round(6).tolist())

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, field
 from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from plm.errors import InputError
 from plm.files.guard import is_standard_output
 from plm.lattice.archive import read_lattices, write_lattices
 from plm.lattice.lattice import Lattice
+from plm.lattice.weights import mean_weights
 from plm.pipeline.decoder import Decoder
 from plm.pipeline.outputs import Output
 from plm.pipeline.transcript import Transcript
@@ -28,6 +30,8 @@ from plm.tasks.task import task_cores
 from plm.text.transcripts import write_transcripts
 
 log = logging.getLogger(__name__)
+
+_WEIGHED = 32  # a lattice file's weights are the mean of this many first lattices' own
 
 _CHUNK_BYTES = 1 << 24  # of posteriors in memory at a time
 _REPORT_SECONDS = 10
@@ -136,7 +140,10 @@ def _write(
     if lattices is None:
         deque(decoded(), maxlen=0)
     else:
-        write_lattices(lattices, decoded(), decoder.settings.weights)
+        pairs = decoded()
+        first = list(islice(pairs, _WEIGHED))
+        weights = mean_weights([lattice for _, lattice in first], decoder.settings.weights)
+        write_lattices(lattices, chain(first, pairs), weights)
     write_transcripts(out, hypotheses)
     for output in outputs:
         output.write()

@@ -12,7 +12,7 @@ from plm.errors import InputError
 from plm.lattice.consensus import consensus
 from plm.lattice.lattice import Lattice
 from plm.lattice.paths import best_path, path_words
-from plm.lattice.weights import Weights
+from plm.lattice.weights import Weights, mean_weights
 from plm.pipeline.decoder import Decoder
 from plm.pipeline.expected_errors import CAUTION, Candidates
 from plm.pipeline.settings import Settings
@@ -105,13 +105,8 @@ class _Tuner:
 
     def fix(self, settings: Settings, lattices: Mapping[str, Lattice]) -> Settings:
         """Give the weights that followed each utterance their mean, from which tuning then starts."""
-        used = [lattice.weights or settings.weights for lattice in lattices.values()]
-        lengths = [len(self._references[key]) + 1 for key in lattices]
-        means = {
-            name: round(float(np.average([getattr(one, name) for one in used], weights=lengths)), 3)
-            for name in settings.following
-        }
-        settings = settings.with_values(**means)
+        mean = mean_weights([*lattices.values()], settings.weights)
+        settings = settings.with_values(**{name: getattr(mean, name) for name in settings.following})
         self._start = settings.weights
         return settings
 

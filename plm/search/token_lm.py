@@ -14,11 +14,12 @@ LEAST_LOGP = -20.0  # an ARPA file with no <unk> would rule out the tokens that 
 
 _NEMO_OFFSET = 100  # NeMo writes token i as the character of code 100 + i
 _MOST = 0.9  # of the LM's words must be tokens
+_STRAY = 1000  # characters of its text that an LM may hold beside them
 
 
 def token_words(tokens: Tokens, ids: Mapping[str, int]) -> np.ndarray | None:
     """Return each token's word in the LM that has these `ids`, or None if it is an LM of words."""
-    if len(ids) > 2 * len(tokens) + len(SPECIAL_WORDS):
+    if len(ids) > 2 * len(tokens) + _STRAY:
         return None
     words = ids.keys() - set(SPECIAL_WORDS)
     plain = list(tokens.symbols)
@@ -29,7 +30,8 @@ def token_words(tokens: Tokens, ids: Mapping[str, int]) -> np.ndarray | None:
         name in words and text and name != text.strip()
         for name, text in zip(plain, tokens.texts, strict=True)
     )
-    if is_marked and len(words.intersection(plain)) >= _MOST * len(words):
+    fitting = words.intersection(plain) | {word for word in words if len(word) == 1}
+    if is_marked and len(fitting) >= _MOST * len(words):
         return _numbered(tokens, plain, ids)
     offset = [unicodedata.normalize("NFC", chr(_NEMO_OFFSET + token)) for token in range(len(tokens))]
     is_nemo = tokens.are_pieces and words and len(words.intersection(offset)) >= _MOST * len(words)
@@ -41,7 +43,8 @@ def token_words(tokens: Tokens, ids: Mapping[str, int]) -> np.ndarray | None:
 
 def _numbered(tokens: Tokens, names: list[str], ids: Mapping[str, int]) -> np.ndarray:
     """Where the LM lacks a token, it sees the same in small letters, or nothing of punctuation."""
-    known = {text: ids[name] for name, text in zip(names, tokens.texts, strict=True) if name in ids}
+    known = {name.lower(): word for name, word in ids.items() if len(name) == 1 and not tokens.are_pieces}
+    known |= {text: ids[name] for name, text in zip(names, tokens.texts, strict=True) if name in ids}
 
     def nearest(text: str) -> int:
         bare = PUNCTUATION.sub("", text)

@@ -10,7 +10,10 @@ import numpy as np
 import pytest
 
 from plm import Decoder, Settings, tune
-from plm.lattice.weights import Weights
+from plm.cli.main import main
+from plm.lattice.archive import read_lattices
+from plm.lattice.weights import Weights, reweigh
+from plm.ngram.count import count_sentences
 from plm.ngram.model import step
 from plm.search import evidence
 from plm.search.trust import FOLLOWERS
@@ -108,3 +111,18 @@ def test_tuning_fixes_the_weights_near_the_untuned_ones(lm):
     assert not tuned.following
     assert math.isclose(tuned.weights.lm_weight, before.lm_weight, rel_tol=0.5)
     assert decoder(scores).text == "open your new wallet"
+
+
+def test_stored_lattices_keep_their_own_weights_and_the_file_has_their_mean(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    count_sentences(map(str.split, SAID * 20), "lm", order=3)
+    np.savez("x.npz", near=heard("the cat sat", LETTERS, 0.7), sure=heard("zib zob", LETTERS))
+    names = ["<blk>", "|", *LETTERS[2:]]
+    (tmp_path / "tokens.txt").write_text("".join(f"{name} {i}\n" for i, name in enumerate(names)))
+    options = ["--tokens", "tokens.txt", "--lm", "lm", "--out", "hyp", "--lattices", "lat"]
+    assert not main(["decode", "x.npz", *options])
+    stored = read_lattices("lat")
+    near, sure = dict(stored).values()
+    assert near.weights.lm_weight > stored.weights.lm_weight > sure.weights.lm_weight
+    for lattice in (near, sure):
+        assert reweigh(lattice, lattice.weights).total == pytest.approx(lattice.total, abs=1e-3)

@@ -269,3 +269,10 @@ def test_nemos_files_hold_characters_that_are_spaces_or_not_in_nfc(tmp_path, is_
     best = decoder(heard([{tokens[token]: 0.4, "▁w0": 0.6} for token in odd], tokens)).nbest(1)[0]
     assert best.text == " ".join(f"w{token}" for token in odd)
     assert best.parts["phone_lm"] == pytest.approx(-4.4 * math.log(10), abs=1e-3)
+
+
+def test_an_lm_over_letters_may_have_stray_ones_and_another_case():
+    tokens, lm = ["<blk>", "|", *"ABC"], word_model(["a b | c a |"] * 5 + [" ".join("éßxyz§0123456789")])
+    best = Decoder(tokens, lm=lm)(heard([*"AB|C", {"A": 0.45, "C": 0.55}], tokens)).nbest(1)[0]
+    assert best.text.lower() == "ab ca"
+    assert best.parts["phone_lm"] == pytest.approx(lm.score(["a b | c a |"])[0], abs=1e-3)
