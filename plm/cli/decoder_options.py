@@ -45,9 +45,7 @@ def add_jobs_option(parser: argparse.ArgumentParser) -> None:
 
 def add_word_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add(
-        "--hot-words", metavar="FILE", help="words to favour, one a line, each with an optional bonus in nats"
-    )
+    add("--hot-words", metavar="FILE", help="words and phrases to favour, one a line, with any bonus in nats")
     add("--new-words", metavar="LEXICON", help="more lexicon entries; nothing needs to be rebuilt")
 
 

@@ -12,13 +12,13 @@ import numpy as np
 from plm.search.phrase_tables import Spellings
 from plm.search.searcher import Searcher
 
-_LISTED_SHARE = 0.1  # of the running words
+_LISTED_SHARE = 0.2  # of the running words
+_LONG_LIST = 2500  # entries; a list so long is given half that share, since few of its entries will be said
 _UNIT_INFORMATION = 0.55  # what a unit tells of a word, as a share of what one drawn evenly would
-_NEW_WORD_NATS = 2.0
+_NEW_WORD_NATS = 2.0  # for being a word that the LM lacks
 _LATER_WORD_SHARE = 0.5  # a phrase's other words tell less than its rarest, since they go with it
-_MOST = 12.0  # nats
-_LEAST_ALONE = 8.0
-_MOST_FALL = 0.5
+_ALONE = 8.0, 12.0  # the least and the most for a list of one, in nats
+_FALL = 2.0, 0.5  # how far those two sink as the log of the list's length grows by 1
 
 
 def _surprisals(searcher: Searcher, spellings: Spellings, lm_ids: np.ndarray) -> np.ndarray:
@@ -42,5 +42,6 @@ def default_bonuses(
     each = _surprisals(searcher, spellings, lm_ids)[words]
     rarest, total = np.maximum.reduceat(each, offsets[:-1]), np.add.reduceat(each, offsets[:-1])
     surprisal, crowd = rarest + _LATER_WORD_SHARE * (total - rarest), math.log(max(count, 1))
-    bonuses = np.logaddexp(0, surprisal + math.log(_LISTED_SHARE) - crowd)
-    return np.minimum(np.maximum(bonuses, _LEAST_ALONE - 2 * crowd), _MOST - _MOST_FALL * crowd)
+    share = _LISTED_SHARE / (1 + count / _LONG_LIST)
+    least, most = (nats - fall * crowd for nats, fall in zip(_ALONE, _FALL, strict=True))
+    return np.logaddexp(0, surprisal + math.log(share) - crowd).clip(least, most)

@@ -110,6 +110,12 @@ def _pyctcdecode(task):
     return {"peer": "pyctcdecode", "labels": labels, "lm": lm, "unigrams": lm.with_suffix(".txt")}
 
 
+def in_letters(task, searcher, phrase):
+    """A phrase in `_pyctcdecode`'s characters. A word outside the lexicon is pronounced as plm does it."""
+    words = (task.lexicon.get(word, [searcher.pronounce(word) or ()])[0] for word in phrase.split())
+    return " ".join("".join(_letter(task.tokens.units[p]) for p in phones) for phones in words)
+
+
 def _read_letters(task, words):
     return _spell(task, [t for word in words for t in (*(x for c in word for x in (ord(c) - 0x4E00, 0)), 1)])
 

@@ -67,10 +67,12 @@ def pyctcdecode(labels, lm, unigrams):
 
     decoder = build_ctcdecoder(labels, lm, sorted({word for line in lines(unigrams) for word in line}))
 
-    def decode(arrays, beam, alpha, beta, unk_score_offset, wide):
+    def decode(arrays, beam, alpha, beta, unk_score_offset, wide, hotwords=()):
         decoder.reset_params(alpha=alpha, beta=beta, unk_score_offset=unk_score_offset)
         pruning = {"token_min_logp": -10, "beam_prune_logp": -20} if wide else {}
-        return [decoder.decode(array, beam_width=beam, **pruning).split() for array in arrays]
+        return [
+            decoder.decode(array, beam_width=beam, hotwords=hotwords, **pruning).split() for array in arrays
+        ]
 
     return decode
 

@@ -1,0 +1,104 @@
+"""Hot words with their default bonus: WER, speed and recall of rare words, beside pyctcdecode's.
+
+The spoken list holds every rare word of the references. The unspoken one holds words and runs of two or three
+words from the LM's text, so many of its phrases begin or end with something that was said.
+"""
+
+import argparse
+import random
+import re
+import time
+from collections import Counter
+from pathlib import Path
+
+from plm.scoring.rates import word_errors
+from tests.bench.decoders.english import MODELS, English
+from tests.bench.decoders.pairs import print_rows
+from tests.bench.decoders.peers import ENGLISH_PYCTCDECODE, PYCTCDECODE, in_letters, running, tuned
+from tests.bench.decoders.tasks import TASKS, Task, timed
+
+RARE = 3  # times in the LM's text, at most
+LEAST_LETTERS = 4  # of a rare word
+UNSPOKEN = 10_000
+
+
+def _runs(sentences, size):
+    return {" ".join(words[i : i + size]) for words in sentences for i in range(len(words) - size + 1)}
+
+
+def rare_words(text, references):
+    counts = Counter(word for sentence in text for word in sentence)
+    return sorted(x for x in _runs(references, 1) if counts[x] <= RARE and len(x) >= LEAST_LETTERS)
+
+
+def unspoken(text, references):
+    """Half are words, if the text has so many."""
+    rng, chosen = random.Random(0), []
+    for size, share in ((1, 0.5), (2, 0.75), (3, 1)):
+        runs = sorted(_runs(text, size) - _runs(references, size))
+        chosen += rng.sample(runs, min(len(runs), int(share * UNSPOKEN) - len(chosen)))
+    return rng.sample(chosen, len(chosen))
+
+
+def recall(references, found, words):
+    wanted = {key: Counter(filter(words.__contains__, each)) for key, each in references.items()}
+    hits = sum((each & Counter(found[key])).total() for key, each in wanted.items())
+    return 100 * hits / sum(each.total() for each in wanted.values())
+
+
+def measure(task, split, longest_for_peer):
+    references, is_english = task.references(split), isinstance(task, English)
+    path = task.word_arpa().with_suffix(".txt") if is_english else task.text
+    text = [line.split() for line in path.read_text(encoding="utf-8").splitlines()]
+    rare, others = rare_words(text, references.values()), unspoken(text, references.values())
+    lists = {
+        "No list": [],
+        "10 unspoken": others[:10],
+        "1,000 unspoken": others[:1000],
+        "10,000 unspoken": others,
+        "Spoken": rare,
+        "Spoken and 10,000": rare + others,
+    }
+
+    def cell(found, seconds):
+        wer, hits = word_errors(references, found).rate, recall(references, found, set(rare))
+        return f"{wer:.1f}, {hits:.0f}% ({task.seconds(split) / seconds:,.0f}×)"
+
+    def ours(words):
+        def decode():  # a call for each utterance, as a server would make
+            return {key: decoder(x, hot_words=words).text for key, x in task.posteriors(split).items()}
+
+        decoder(next(iter(task.posteriors(split).values())), hot_words=words)
+        texts, seconds = timed(decode, 0.3, time.process_time)
+        return cell({key: task.words(text) for key, text in texts.items()}, seconds)
+
+    def theirs(words):
+        words = words if is_english else [in_letters(task, decoder.backend.searcher, x) for x in words]
+        return cell(*decode(split, tuned(peer, task) | {"beam": peer.beams[0], "hotwords": words}))
+
+    decoder, peer = task.untuned(), ENGLISH_PYCTCDECODE if is_english else PYCTCDECODE
+    rows = {f"{task.name}: plm": {name: ours(words) for name, words in lists.items()}}
+    with running(peer, task) as decode:
+        short = {name: words for name, words in lists.items() if len(words) <= longest_for_peer}
+        return rows | {f"{task.name}: pyctcdecode": {name: theirs(words) for name, words in short.items()}}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="holds mboshi/ and swahili/; see docs/benchmarks.md")
+    parser.add_argument("--work", type=Path, default=Path("exp/bench"), help="kept between runs")
+    parser.add_argument("--split", choices=("dev", "test"), default="test", help="the one that is reported")
+    parser.add_argument("--only", type=re.compile, default="", help="a pattern in the names of the rows")
+    parser.add_argument("--longest", type=int, default=2 * UNSPOKEN, help="list that pyctcdecode is given")
+    args = parser.parse_args()
+    folders, rows = (args.data.resolve(), args.work.resolve()), {}
+    english = [English(f"{model}, general", *folders, model, "general") for model in MODELS]
+    for task in [*english, *(Task(name, *folders) for name in TASKS)]:
+        if args.only.search(task.name):
+            task.prepare(("dev", args.split))
+            rows |= measure(task, args.split, args.longest)
+    print_rows("% WER, recall (times real time)", rows)
+
+
+if __name__ == "__main__":
+    main()
