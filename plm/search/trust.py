@@ -30,22 +30,23 @@ class Signs(NamedTuple):
     width: float  # 0 for a few dozen tokens, and 1 for a thousand or more
     of_tokens: float  # 1 if the LM's words are the tokens
     known: float  # how much of the speech the lexicon has
+    small: float  # 1 for a lexicon of 300 words or fewer, and 0 from 3,000
     large: float  # 0 up to 15,000 words; what a large lexicon lacks is seldom a word
-    covered: float  # the product of those two
+    covered: float  # the product of `known` and `large`
     context: float
     foreign: float  # how unlike the lexicon's words the speech is spelled
 
 
 # The trust is the logistic function of the signs' sum, under these factors.
-TRUST = np.array(Signs(0.08, 2.52, -0.45, 1.59, 0.39, 1.42, 0.33, 5.2, -3.28))
+TRUST = np.array(Signs(0.19, 1.77, 1.24, 0.62, -0.85, -1.77, 1.43, 0.86, 4.88, -3.79))
 # Each row has the log of lm_weight, the logit of prior_share, and the two others in units of lm_weight.
-CAUTIOUS = np.array([-2.09, 1.24, -5.24, 0.47])
+CAUTIOUS = np.array([-2.13, 0.44, -6.37, 1.22])
 BOLD = np.array([0.34, -0.11, -0.71, 3.2])  # 1.4, 0.45, -1 and 4.5
 SHIFTS = np.array(
     [
-        [0.17, -0.07, 1.03, -1.02],  # doubt
-        [-1.16, 1.95, 2.32, -1.21],  # width
-        [-0.33, 0.47, 0.49, -0.49],  # of_tokens
+        [0.19, 0.01, 1.14, -1.13],  # doubt
+        [-1.27, 2.24, 2.67, -0.88],  # width
+        [-0.28, 0.37, 0.47, -0.47],  # of_tokens
     ]
 )
 
@@ -63,6 +64,7 @@ def signs_of(searcher: Searcher, sums: np.ndarray) -> Signs:
         width=min(max(math.log(len(searcher.tokens) / 50, 20), 0.0), 1.0),
         of_tokens=float(searcher.token_lm is not None),
         known=share,
+        small=min(max(math.log(3000 / size, 10), 0.0), 1.0) if size else 0.0,
         large=large,
         covered=share * large,
         context=context / (words + 5),

@@ -166,7 +166,7 @@ CASED = ["<blk>", " ", *"abcdefghijklmnopqrstuvwxyzCIMW,.?—'"]
 @pytest.mark.parametrize("change", [str.lower, str.upper])
 def test_a_plain_lm_judges_the_words_of_a_cased_model(change):
     lm = word_model([change("well i think cats sleep at nine"), change("bats fly")] * 5)
-    decoder = Decoder(CASED, lm=lm)
+    decoder = Decoder(CASED, lm=lm, settings={"lm_weight": 0.5})
     transcript = decoder(heard([*"Well, I think — ", {"C": 0.4, "b": 0.6}, *"ats sleep?"], CASED))
     best = transcript.nbest(1)[0]
     assert best.text == "Well, I think — Cats sleep?"
