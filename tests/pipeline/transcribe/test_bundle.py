@@ -65,8 +65,11 @@ def test_counts_are_left_behind_and_an_lm_folder_brings_its_lexicon(tmp_path):
     assert open_model(STORED, lm=LM_FOLDER).lexicon == LM_FOLDER / "lexicon.txt"
 
 
-def test_a_bare_model_is_greedy_unless_it_has_or_gets_an_lm(tmp_path, parts):
-    assert Transcriber(ACOUSTIC)(phrases(1)[0], RATE).text == "t͡ʃai ia it͡ʃ"
+def test_a_bare_model_is_searched_with_no_lm_unless_it_has_or_gets_one(tmp_path, parts):
+    speech = phrases(1)[0]
+    assert Transcriber(ACOUSTIC)(speech, RATE).text == "t͡ʃai ia it͡ʃ"
+    assert Transcriber(ACOUSTIC, hot_words=["ia"])(speech, RATE).text == "t͡ʃai ia it͡ʃ"
+    assert open_model(export_model(tmp_path / "bare", acoustic=ACOUSTIC)).method == "fused"
     assert open_model(ACOUSTIC, **parts).method == "fused"
     (own := shutil.copytree(ACOUSTIC, tmp_path / "model") / "language_model").mkdir()
     (own / "attrs.json").write_text("{}")
@@ -82,7 +85,7 @@ def test_a_hub_model_opens_when_the_hub_cannot_say_whether_it_has_an_lm(monkeypa
 
     monkeypatch.setattr("huggingface_hub.hf_hub_download", offline)
     monkeypatch.setattr("plm.pipeline.bundle.open_acoustic", lambda *_, **__: open_acoustic(ACOUSTIC))
-    assert open_model("someone/cached").method == "greedy"
+    assert open_model("someone/cached").lm is None
     assert "none is used" in caplog.text
 
 
