@@ -129,6 +129,8 @@ class SearchBackend(Backend):
             self.defaults = _TOKEN_LM
         elif not self.searcher.is_guided:
             self.defaults = _NO_LM
+        elif None in self.searcher.units.fold.values():  # the LM would put a space into "well-known"
+            self.defaults = {"split_cost": math.inf}
         has_boundary = self.searcher.models.boundary >= 0
         self.search_costs = ("blank_cost", "join_cost", "split_cost") if has_boundary else ("blank_cost",)
         self._lists: deque[tuple[object, CallWords]] = deque(maxlen=_KEPT_LISTS)

@@ -76,7 +76,8 @@ class Searcher:
     ) -> None:
         self.tokens, self.lstm = tokens, lstm
         self._token_words = token_words(tokens, ngrams.ids) if ngrams and not lstm else None
-        self.word_lm, self.token_lm = (ngrams, None) if self._token_words is None else (None, ngrams)
+        self.word_lm = ngrams if self._token_words is None else None
+        self.token_lm = None if self._token_words is None else ngrams
         lm_words = self.word_lm.words[len(SPECIAL_WORDS) :] if self.word_lm else []
         sample = lm_words[:: len(lm_words) // _SAMPLE + 1]
         self.units = choose_units(tokens, lexicon, sample, lstm)

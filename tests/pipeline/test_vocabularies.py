@@ -183,6 +183,11 @@ def test_stray_marks_in_an_lm_hide_no_word_and_apostrophes_are_spelling():
     assert (best.text, best.parts["new_word"]) == ("It's nine.", 0)
 
 
+def test_no_space_is_put_beside_a_mark_inside_a_word():
+    decoder = Decoder(CASED, lm=word_model(["well known in the u s"] * 9), settings={"new_word_cost": 12})
+    assert decoder(heard("Well—known in the u.s.", CASED)).text == "Well—known in the u.s."
+
+
 def test_a_word_given_by_name_keeps_its_capitals_and_the_models_marks():
     decoder = Decoder(CASED, lm=word_model(["well then"]))
     scores = heard("Well, mcrae.", CASED)
