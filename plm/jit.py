@@ -86,3 +86,20 @@ def kernel(function: Callable[..., Any]) -> Any:
 def inline(function: Callable[..., Any]) -> Any:
     """Compile as `kernel` does, for a small function that is always merged into its callers."""
     return _compile(function, _nrt=False, forceinline=True)
+
+
+def pinned(function: Any) -> Callable[..., Any]:
+    """Return a compiled function for a caller whose arguments never change their types.
+
+    Only the first call looks at the types, which for large tuples takes longer than a short search.
+    """
+    target = function
+
+    def call(*arguments: Any) -> Any:
+        nonlocal target
+        result = target(*arguments)
+        if target is function and len(versions := [*function.overloads.values()]) == 1:
+            target = versions[0].entry_point
+        return result
+
+    return call

@@ -32,7 +32,7 @@ def write_posteriors(
         for key, array in posteriors:
             # A ZipInfo's date is fixed, so equal posteriors give equal files.
             with archive.open(zipfile.ZipInfo(f"{key}.npy"), "w", force_zip64=True) as member:
-                np.lib.format.write_array(member, np.asarray(array, np.float16), allow_pickle=False)
+                np.lib.format.write_array(member, np.asarray(array, np.float16, "C"), allow_pickle=False)
 
 
 @contextmanager

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from plm.jit import pinned
 from plm.lattice import lattice as columns
-from plm.lattice.build import concatenate, make_lattice
+from plm.lattice.build import concatenate, copy_arcs
 from plm.lattice.lattice import EPSILON, Lattice
 from plm.lattice.prune import prune
 from plm.lattice.weights import Weights
@@ -22,6 +23,7 @@ from plm.search.garbage import collect_garbage
 from plm.search.judge import STRETCH_SECONDS, Judge, Judged, Weighing
 from plm.search.nodes import NODE, NONE, SearchState, most_active, new_space
 from plm.search.options import SearchOptions
+from plm.search.ordering import in_order
 from plm.search.pauses import Pauses
 from plm.search.relist import WordsMaker, relist, word_under_way
 from plm.search.scores import SearchParams
@@ -59,6 +61,7 @@ class SearchSetup:
         self.params = self.weighing(weights)[0]
         self._homophones = 0
         self._lock = threading.Lock()
+        self.start, self.search, self.harvest = map(pinned, (start, search, harvest))
         self._use(words or CallWords.none(searcher))
 
     def _use(self, words: CallWords) -> None:
@@ -130,7 +133,7 @@ class UtteranceSearch:
         self._taken: list[Arcs] = []  # the arcs that the tree has forgotten
         self._labels = [EPSILON]
         self._limit = _FIRST_COLLECTION
-        start(self._models, self._params, self._space)
+        self._plan.start(self._models, self._params, self._space)
 
     def _make_room(self, used: int) -> None:
         if len(self._space.nodes) < self._limit + self._plan.growth:
@@ -173,7 +176,7 @@ class UtteranceSearch:
             frames, self._changes = frames[ahead:], self._changes[1:]
         words = self._plan.words
         fixed = self._models, words.extra.words, words.widened(self._params)
-        while (done := search(*fixed, self._space, frames, closes, self._limit)) != DONE:
+        while (done := self._plan.search(*fixed, self._space, frames, closes, self._limit)) != DONE:
             frames = frames[done:]
             self._collect()
 
@@ -221,10 +224,11 @@ class UtteranceSearch:
 
     def _lattice(self, *, at_end: bool) -> Lattice:
         plan, beam, settled_labels = self._plan, self._beam, len(self._labels)
-        arcs, parts, words, partial = harvest(self._models, self._params, self._space, beam, at_end)
+        arcs, parts, words, partial = plan.harvest(self._models, self._params, self._space, beam, at_end)
         self._named(arcs, words)
         if self._taken:
             arcs, parts = joined([*self._taken, (arcs, parts)])
+        arcs, parts = in_order(arcs, parts)
         total = parts[rows.TOTAL]
         scores = {columns.ACOUSTIC: total - parts[rows.LM_SCORE], columns.PHONE_LM: parts[rows.PHONE_LM]}
         if plan.searcher.word_lm:
@@ -235,23 +239,16 @@ class UtteranceSearch:
             scores[columns.NEW_WORD] = arcs[rows.IS_NEW] != 0
         if plan.words.words or np.count_nonzero(parts[rows.BONUS]):
             scores[columns.OTHER] = parts[rows.BONUS]
-        begin, end = arcs[rows.BEGIN : rows.END + 1] * self._frame_seconds
+        scores = {name: column.astype(np.float32) for name, column in scores.items()}
+        times = (arcs[rows.BEGIN : rows.END + 1] * self._frame_seconds).astype(np.float32)
         source, target, label = arcs[rows.SOURCE], arcs[rows.TARGET], arcs[rows.LABEL]
-        lattice = make_lattice(
-            self._labels,
-            source,
-            target,
-            label,
-            begin,
-            end,
-            scores,
-            total,
-            start=0,
-            final=target[-1],
-            partial=partial,
+        lattice = Lattice(
+            self._labels.copy(), source, target, label, times[0], times[1], scores, total.copy(), partial
         )
+        if self._taken:  # some of those arcs have turned out to lead nowhere
+            lattice = prune(copy_arcs(lattice, np.arange(len(source)), source, target), beam)
         del self._labels[settled_labels:]
-        return replace(prune(lattice, beam) if self._taken else lattice, weights=self._weights)
+        return replace(lattice, weights=self._weights)
 
     def _fork(self) -> "UtteranceSearch":
         """Return a copy with no judge, which searches on by itself."""
