@@ -37,6 +37,9 @@ NODE = np.dtype(
         ("sibling", "i4"),
         ("root", "i4"),  # where the unfinished word began; a root names itself
         ("place", "i4"),  # in the lexicon's tree, or NONE
+        ("first_bigram", "i4"),  # the range of the last word's bigrams that lead below `place`
+        ("end_bigram", "i4"),
+        ("backoff", "f4"),  # the log weight of backing off from them
         ("extra_place", "i4"),  # in the tree of the words given at call time, or NONE
         ("opening_place", "i4"),  # among the first words of hot phrases, or NONE
         ("phrase_place", "i4"),  # among the words that go on with a phrase, or NONE

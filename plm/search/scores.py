@@ -1,7 +1,7 @@
 """The language models' scores of a longer prefix, a finished word and a finished sentence.
 
 A word scores as `plm.lattice.weights` says. While it is unfinished, the word LM's probability is replaced
-by the unigram mass of the words that it may become.
+by the bigram mass of the words that it may become.
 """
 
 import math
@@ -13,6 +13,7 @@ from plm.jit import float32, inline, int64
 from plm.lexicon.tree import PrefixTree
 from plm.lm.weights import BOUNDARY_ID, END_ID
 from plm.ngram.model import EOS, step
+from plm.search.bigrams import bigrams_after, bisect, look_ahead
 from plm.search.breaks import ALONE, ENDS, SPACE, is_loose
 from plm.search.callback import call_word_lm
 from plm.search.nodes import MARKS_ENTRY, NEW_ENTRY, NONE, SPACE_ENTRY, SearchState, add_node, at, root_code
@@ -62,9 +63,10 @@ def _gain(score: float, before: float) -> float:
 @inline
 def descend(tree: PrefixTree, place: int, unit: int) -> int:
     if place != NONE:
-        for child in range(at(tree.first_child, place), at(tree.first_child, place + 1)):
-            if at(tree.phone, child) == unit:
-                return child
+        end = at(tree.first_child, place + 1)
+        child = bisect(tree.phone, at(tree.first_child, place), end, unit)
+        if child < end and at(tree.phone, child) == unit:
+            return child
     return NONE
 
 
@@ -135,7 +137,14 @@ def extend(
     logp, token_prior, word_state = step_token_lm(models, above.word_state, token)
     phone_lm, prior = phone_lm + logp, prior + token_prior
 
-    ahead = -math.inf if place == NONE else np.float64(at(models.words.ahead, place))
+    low, high, backoff = int64(above.first_bigram), int64(above.end_bigram), np.float64(above.backoff)
+    ahead = -math.inf
+    if place != NONE:
+        if is_root:
+            low, high, backoff = bigrams_after(models.bigrams, models.word_lm, above.word_state)
+        low, high, ahead = look_ahead(
+            models.bigrams, low, high, place, backoff + at(models.words.ahead, place)
+        )
     score = params.word_bonus - params.prior_weight * prior
     if extra_place != NONE:
         ahead = max(ahead, at(extra.ahead, extra_place))
@@ -153,6 +162,7 @@ def extend(
     node = at(space.nodes, index)
     node.prior, node.prior_state, node.word_state = prior, prior_state, word_state
     node.opening_place, node.phrase_place, node.own = opening_place, phrase_place, own
+    node.first_bigram, node.end_bigram, node.backoff = low, high, backoff
     node.token, node.root, node.key, node.spelling_state = token, above.root, key, state
     node.place, node.extra_place, node.phone_lm, node.score, node.gain = (
         place,

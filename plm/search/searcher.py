@@ -17,6 +17,7 @@ from plm.lm.quantized import no_lstm, quantize
 from plm.lm.weights import LstmWeights
 from plm.ngram.kenlm_binary import KenlmBinary
 from plm.ngram.model import SPECIAL_WORDS, BackoffModel
+from plm.search.bigrams import index_bigrams, no_bigrams
 from plm.search.breaks import Breaks, is_unspaced
 from plm.search.callback import Callback
 from plm.search.token_lm import LEAST_LOGP, PASSES, token_words
@@ -119,6 +120,8 @@ class Searcher:
         else:
             words, priors = np.zeros(0, np.int32), np.zeros(0)
             prior = prior_model(entries, self.listed.words, self.unigrams, names)
+        tree, _, lm_id = self.listed.words
+        lm = None if self.token_lm else ngrams
         return Models(
             blank=self.tokens.blank,
             boundary=self.breaks.boundary,
@@ -130,6 +133,7 @@ class Searcher:
             has_word_lm=ngrams is not None,
             word_lm=(ngrams if isinstance(ngrams, BackoffModel) else spelling).tables,
             word_start=int(ngrams.start) if ngrams else 0,
+            bigrams=index_bigrams(lm, tree, lm_id) if isinstance(lm, BackoffModel) else no_bigrams(),
             token_words=words,
             token_priors=priors.astype(np.float32),
             needs_tokens=self.writer.needs_tokens,

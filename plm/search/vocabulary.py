@@ -13,6 +13,7 @@ from plm.lexicon.units import Entries
 from plm.lm.quantized import Lstm
 from plm.ngram.estimate import model_from_ids
 from plm.ngram.model import EOS, SPECIAL_WORDS, BackoffModel, Tables
+from plm.search.bigrams import Bigrams
 from plm.search.phrases import Phrases, no_phrases
 
 FIRST_UNIT = len(SPECIAL_WORDS)  # unit u is word FIRST_UNIT + u of the spelling model and the prior
@@ -42,6 +43,7 @@ class Models(NamedTuple):
     has_word_lm: bool
     word_lm: Tables
     word_start: int
+    bigrams: Bigrams
     callback: int  # if not 0, the address of a function that stands in for `word_lm`
     token_words: np.ndarray  # if `word_lm` is over tokens: each one's word in it; else empty
     token_priors: np.ndarray  # and its unigram log-probability there, which takes the place of `prior`
