@@ -18,6 +18,7 @@ _UNIT_INFORMATION = 0.55  # what a unit tells of a word, as a share of what one 
 _NEW_WORD_NATS = 2.0  # for being a word that the LM lacks
 _LATER_WORD_SHARE = 0.5  # a phrase's other words tell less than its rarest, since they go with it
 _ALONE = 8.0, 12.0  # the least and the most for a list of one, in nats
+_UNGUIDED_ALONE = 6.0, 8.0  # the same where no LM of words holds a rare word back
 _FALL = 2.0, 0.5  # how far those two sink as the log of the list's length grows by 1
 
 
@@ -43,5 +44,6 @@ def default_bonuses(
     rarest, total = np.maximum.reduceat(each, offsets[:-1]), np.add.reduceat(each, offsets[:-1])
     surprisal, crowd = rarest + _LATER_WORD_SHARE * (total - rarest), math.log(max(count, 1))
     share = _LISTED_SHARE / (1 + count / _LONG_LIST)
-    least, most = (nats - fall * crowd for nats, fall in zip(_ALONE, _FALL, strict=True))
+    alone = _ALONE if searcher.is_guided else _UNGUIDED_ALONE
+    least, most = (nats - fall * crowd for nats, fall in zip(alone, _FALL, strict=True))
     return np.logaddexp(0, surprisal + math.log(share) - crowd).clip(least, most)

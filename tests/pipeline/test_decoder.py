@@ -171,7 +171,8 @@ def test_an_unfinished_hot_word_keeps_no_bonus(decoder, bonus, doubt):
 
 @pytest.mark.parametrize("bonus", [1e3, 1e300])
 def test_a_huge_bonus_does_not_overflow(decoder, bonus):
-    transcript = decoder(frames("go|cart|home", doubt=1e-4), hot_words={"carp": bonus})
+    # A wrong letter costs 28 nats, so 80 pay for the one in "cart" and not for the four in "home".
+    transcript = decoder(frames("go|cart|home", doubt=1e-12), hot_words={"carp": bonus})
     assert "carp" in transcript.text.split()
     assert math.isfinite(transcript.score)
 
