@@ -300,7 +300,8 @@ def _prune(params: SearchParams, space: SearchState, time: int, best: float) -> 
             node.next_label * scale,
             node.entered * scale,
         )
-        if node.label > node.blank and node.root != index:
+        # A word that has ended goes on for as long as its last token is the frame's likeliest.
+        if node.label > node.blank and (node.root != index or node.token == at(space.tokens, 0)):
             node.end = time + 1
         space.active[kept] = index
         kept += 1

@@ -172,11 +172,11 @@ class Searcher:
 
 def _spell_out(units: Units, words: Sequence[str]) -> Lexicon:
     lexicon = {word: [letters] for word in words if (letters := units.of_letters(word))}
+    if words and not lexicon:
+        raise InputError(f"the tokens can spell none of the LM's {len(words)} words; give a lexicon")
     if words and 2 * len(lexicon) <= len(words):
-        raise InputError(
-            f"the tokens can spell only {len(lexicon)} of the LM's {len(words)} words letter by letter; "
-            "give a lexicon"
-        )
-    if len(lexicon) < len(words):
+        message = "the tokens can spell only %d of the LM's %d words; if they are phones, give a lexicon"
+        log.warning(message, len(lexicon), len(words))
+    elif len(lexicon) < len(words):
         log.info("left out %d of the LM's words, whose letters are not all tokens", len(words) - len(lexicon))
     return lexicon

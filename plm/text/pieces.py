@@ -31,6 +31,8 @@ class _Marks(NamedTuple):
 def _word_piece(symbol: str) -> str:
     if symbol.startswith("##"):
         return symbol[2:]
+    if symbol == WORD_START:  # NeMo's older vocabularies have it for a space
+        return " "
     return symbol if symbol.startswith(_ATTACHED) else f" {symbol}"
 
 

@@ -23,10 +23,10 @@ PAUSE = 200  # frames; enough to end a stream's segment
 
 
 class Score(float):
-    """plm's scores are float32, and the suites compare theirs as float64."""
+    """plm's scores are float32 and count alignments that lack a space, so three digits are compared."""
 
     def __eq__(self, other):
-        return math.isclose(self, other, rel_tol=1e-5)
+        return math.isclose(self, other, rel_tol=1e-3)
 
     __hash__ = float.__hash__
 

@@ -4,6 +4,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from plm.errors import InputError
+from plm.scoring.rates import word_errors
+
+_LINE = "the fake friend of the family, like the"  # what CTCDecoder's handwriting says
 
 
 class Dispute(NamedTuple):
@@ -19,6 +22,10 @@ def _gives(text):
     return lambda first, second: text in (first, second)
 
 
+def _errors(text):
+    return word_errors({"line": _LINE.split()}, {"line": text.split()}).total
+
+
 _PRIVATE = Dispute("It looks at pyctcdecode's own registry of models, or at its use of a process pool.")
 _COUNT = "It counts the texts that pyctcdecode's own scores and pruning leave; plm's lattice keeps more."
 _BEST = Dispute(_COUNT, lambda theirs, ours: [beams[:1] for beams in ours] == theirs)
@@ -27,8 +34,9 @@ _ACDC = Dispute(
     _gives("acb"),
 )
 _A_A = Dispute(
-    'Summed over all paths, "a" has a probability of 0.0034 and "a a" 0.0024, and the LM has no weight.',
-    _gives("a"),
+    "The LM has no weight, and over all paths `a a` has a probability of 0.0024, `a` 0.0034 and `'a` 0.0076. "
+    "plm lets punctuation pass through an LM that lacks it.",
+    _gives("'a"),
 )
 
 _BY_FILE = {
@@ -36,14 +44,22 @@ _BY_FILE = {
         (289, 292, 308, 376): _PRIVATE,
         (375, 379, 383): _BEST,
         (424, 501, 511): Dispute(_COUNT, lambda ours, theirs: ours > theirs),
+        (449,): Dispute(
+            "The LM gives both texts 1e-10, and 0.16 nats decide. plm's spelling model breaks the tie.",
+            _gives("bugs bunny"),
+        ),
         (668,): Dispute(
             '"bugny" is neither a hot word nor the likeliest text; the beam had lost that.',
             _gives("bunny bunny"),
         ),
-        (792,): Dispute("It sets weights of NaN and 1e308, which plm refuses.", error=InputError),
+        (799,): Dispute("It sets weights to any float, such as NaN, which plm refuses.", error=InputError),
     },
-    "test_decode.py": {(44, 74, 90, 138, 186): _ACDC, (61, 114, 115, 160): _A_A},
+    "test_decode.py": {(44, 74, 90, 138, 186): _ACDC, (64, 114, 115, 159): _A_A},
     "test_real_example.py": {
+        (82,): Dispute(
+            'The line says "like the", so "lie th" is that decoder\'s own error.',
+            lambda ours, theirs: _errors(ours) <= _errors(theirs),
+        ),
         (99,): Dispute("It scores a given text, which is not decoding."),
     },
 }

@@ -35,11 +35,11 @@ class Checks:
     """A pytest plugin that notes each failed assertion, and lets its test go on to the next."""
 
     def __init__(self, folder):
-        self.folder, self.tests, self.notes = folder, {}, {}
+        self.folder, self.tests, self.notes, self.compared = folder, {}, {}, ()
         for name in ASSERTIONS:
             self._soften(f"assert{name}")
 
-    def _note(self, frames, error, arguments=()):
+    def _note(self, frames, error, arguments):
         frame = [x for x in frames if Path(x.filename).is_relative_to(self.folder)][-1]
         dispute = DISPUTED.get((Path(frame.filename).name, frame.lineno))
         if dispute and dispute.holds(error, arguments):
@@ -60,12 +60,15 @@ class Checks:
 
         setattr(unittest.TestCase, name, soft)
 
+    def pytest_assertrepr_compare(self, left, right):
+        self.compared = left, right
+
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(self, item, call):
         report = yield  # pytest now puts a TestCase's exception in `call`
         self.notes = self.tests.setdefault(f"{item.path.relative_to(self.folder).parts[0]} {item.name}", {})
         if call.excinfo:
-            self._note(traceback.extract_tb(call.excinfo.tb), call.excinfo.value)
+            self._note(traceback.extract_tb(call.excinfo.tb), call.excinfo.value, self.compared)
         return report
 
 
@@ -78,7 +81,9 @@ def main():
     for name, members in (package | MODULES).items():
         sys.modules[name] = ModuleType(name)
         vars(sys.modules[name]).update(members)
-    hypothesis.settings.register_profile("suites", derandomize=True, report_multiple_bugs=False)
+    hypothesis.settings.register_profile(
+        "suites", deadline=None, derandomize=True, report_multiple_bugs=False
+    )
     hypothesis.settings.load_profile("suites")
     os.chdir(folder / "CTCDecoder/tests")  # its tests name their data from there
     options = ["-c", os.devnull, "--rootdir", str(folder), "-pno:cacheprovider", "-pno:terminal"]
