@@ -98,7 +98,7 @@ def pack(matrix: np.ndarray, zero: int, machine: Machine = MACHINE) -> np.ndarra
     fours = fours.reshape(-1, machine.columns, fours.shape[1] // groups, groups)
     packed = aligned_zeros((len(fours), fours.shape[2], 1 + groups, machine.columns), np.int32)
     packed[:, :, 1:] = fours.transpose(0, 2, 3, 1)
-    starts = packed.view(np.int16 if is_short else np.int32)[:, :, 0]
+    starts: np.ndarray = packed.view(np.int16 if is_short else np.int32)[:, :, 0]
     totals = packed.view(np.int8).sum(axis=2, dtype=starts.dtype)
     for first in range(starts.itemsize):
         starts -= zero * totals[:, :, first :: starts.itemsize]

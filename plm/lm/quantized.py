@@ -55,7 +55,8 @@ def quantize(weights: LstmWeights) -> Lstm:
     gates, gate_scale = _round(weights.hidden_weight)
     embedding = np.vstack([weights.embedding, weights.embedding[BOUNDARY_ID + 1 :].mean(axis=0)])
     gate_input = (embedding @ weights.input_weight.T + weights.bias).astype(np.float32)
-    gain = np.repeat(np.float32([0.5, 0.5, 1, 0.5]), len(gate_scale) // 4)  # 2 sigmoid(x) = 1 + tanh(x / 2)
+    # Three of the gates are sigmoids, and 2 sigmoid(x) = 1 + tanh(x / 2).
+    gain = np.array([0.5, 0.5, 1, 0.5], np.float32).repeat(len(gate_scale) // 4)
     output_bias = weights.output_bias.astype(np.float32)
     return Lstm(gates, gate_scale * gain, gate_input * gain, *_round(weights.output_weight), output_bias)
 

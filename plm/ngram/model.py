@@ -84,7 +84,7 @@ def _as_float(bits: int) -> np.float32:
 
 
 @inline
-def _is_passed(slot: Any, word: int) -> bool:
+def _is_passed(slot: Any, word: int) -> np.bool:
     """Whether a search for `word` goes on past this slot. Only a lower word can have taken its place."""
     return np.uint32(slot.word) < np.uint32(word)
 
@@ -152,6 +152,7 @@ def _score(
             after = _pick(word == EOS, start, _pick(is_lone, int64(context.first), slot.next))
             state = _pick(found, after, _pick(stays, state, context.backoff))
             prefetch(states, state)
+            prefetch(states, state + 1)  # a state may lie across two cache lines
             lane.state, lane.tried = state, tried * stays
             lane.token += found
             any_ended |= lane.token == lane.end
