@@ -23,7 +23,7 @@ from plm.search.searcher import Searcher, WordList
 log = logging.getLogger(__name__)
 
 MAX_BONUS = 80.0  # nats, either way; the search multiplies probabilities, and some are float32
-_MOST_REACH = math.exp(6)  # how far past the threshold tokens are tried, unless a bonus needs more
+_MOST_REACH = math.exp(2)  # how far past the threshold tokens are tried, unless a bonus needs more
 
 Phrase = tuple[str, ...]
 
