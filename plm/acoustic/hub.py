@@ -161,7 +161,7 @@ def _is_absent(name: str | Path, file: str, error: Exception) -> bool:
         return True
     is_bare = any(
         type(one) is errors.HfHubHTTPError and one.response.status_code in _NOT_THERE
-        for one in (cast(Any, error), error.__cause__)
+        for one in cast(Any, (error, error.__cause__))
     )
     return is_bare and file != CONFIG and bool(model_file(name, CONFIG))
 
