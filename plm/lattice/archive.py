@@ -128,6 +128,8 @@ def _note_id(key: str, seen: set[str], path: str | Path) -> None:
 def _pack(key: str, lattice: Lattice, usual: Weights | None) -> bytes:
     head = {"id": key, "partial": bool(lattice.partial), "arcs": lattice.num_arcs}
     head |= {"columns": list(lattice.scores), "labels": [label[:2] for label in lattice.labels]}
+    if attached := [number for number, label in enumerate(lattice.labels) if label.attached]:
+        head["attached"] = attached
     if lattice.weights not in (None, usual):
         head["weights"] = _weight_fields(lattice.weights)
     arrays = [np.ascontiguousarray(getattr(lattice, name), dtype) for name, dtype in _ARRAYS.items()]
@@ -156,7 +158,8 @@ def _unpack(record: bytes, path: str | Path) -> tuple[str, Lattice]:
     for dtype in dtypes:
         arrays.append(planes[: dtype.itemsize].T.flatten().view(dtype))
         planes = planes[dtype.itemsize :]
-    labels = [Label(word, tuple(phones)) for word, phones in head["labels"]]
+    attached = set(head.get("attached", ()))
+    labels = [Label(word, tuple(phones), i in attached) for i, (word, phones) in enumerate(head["labels"])]
     texts = [head["id"], *head["columns"], *(text for word, phones, _ in labels for text in (word, *phones))]
     "".join(texts).encode()  # fails unless all are valid strings
     return head["id"], Lattice(

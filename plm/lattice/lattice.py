@@ -22,7 +22,7 @@ NEW_WORD = "new_word"  # 1 on a word outside the lexicon
 class Label(NamedTuple):
     word: str
     pronunciation: tuple[str, ...] = ()
-    attached: bool = False  # no space comes before it, as in Chinese; stored lattices do not keep this
+    attached: bool = False  # no space comes before it, as in Chinese
 
 
 EPSILON = Label("")

@@ -10,7 +10,9 @@ import sentencepiece
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 
 from plm import Decoder
+from plm.lattice.archive import read_lattices, write_lattices
 from plm.lattice.weights import reweigh
+from plm.pipeline.transcript import Transcript
 from plm.search.searcher import Searcher
 from plm.text.tokens import Tokens
 from tests.lattice.examples import assert_well_formed
@@ -196,7 +198,7 @@ def test_a_word_given_by_name_keeps_its_capitals_and_the_models_marks():
 
 @pytest.mark.parametrize("extra", [[], ["|"], ["▁OK", "▁A", "I"]])
 @pytest.mark.parametrize("lm", [None, ["我们 去 北京", "背景 很 好"], ["我 们 去 北 京", "背 景 很 好"]])
-def test_characters_without_spaces(extra, lm):
+def test_characters_without_spaces(extra, lm, tmp_path):
     tokens = ["<blk>", *"我们去北京背景很好，", *extra]
     decoder = Decoder(tokens, lm=lm and word_model(lm * 5))
     scores = heard([*"好，我们去", {"北": 0.45, "背": 0.55}, {"京": 0.45, "景": 0.55}], tokens)
@@ -204,6 +206,8 @@ def test_characters_without_spaces(extra, lm):
     assert transcript.text == ("好，我们去北京" if lm else "好，我们去背景")
     if lm:
         assert [word.word for word in transcript.words] == ["好，", *lm[0].split()]
+    write_lattices(tmp_path / "lat", [("one", transcript.lattice)])
+    assert Transcript(dict(read_lattices(tmp_path / "lat"))["one"], decoder.settings).text == transcript.text
     texts = [hypothesis.text for hypothesis in transcript.nbest(3)]
     assert len(set(texts)) == len(texts) > 1
     assert decoder(scores, hot_words=["北京"]).text == "好，我们去北京"
