@@ -18,12 +18,30 @@ class PrefixTree(NamedTuple):
 
 
 @jit
+def _sort_by_digits(order: np.ndarray, key: np.ndarray) -> None:
+    """A radix sort of keys from -1 up. numba's `argsort` is slower, and takes seconds to compile."""
+    old_order, old_key = np.empty(len(key), np.int32), np.empty(len(key), np.int32)
+    shift, largest = 0, 1
+    while largest >> shift:
+        places = np.zeros(257, np.int32)
+        for i in range(len(key)):
+            old_order[i], old_key[i] = order[i], key[i]
+            largest |= key[i] + 1
+            places[((key[i] + 1) >> shift & 255) + 1] += 1
+        for digit in range(256):
+            places[digit + 1] += places[digit]
+        for i in range(len(key)):
+            digit = (old_key[i] + 1) >> shift & 255
+            order[places[digit]], key[places[digit]] = old_order[i], old_key[i]
+            places[digit] += 1
+        shift += 8
+
+
+@jit
 def _sort_by_key(order: np.ndarray, key: np.ndarray, low: int, high: int) -> None:
     """Sort both arrays from `low` to `high` by `key`, keeping equals in order."""
     if high - low > 48:
-        ranks = low + np.argsort(key[low:high], kind="mergesort")
-        order[low:high] = order[ranks]
-        key[low:high] = key[ranks]
+        _sort_by_digits(order[low:high], key[low:high])
         return
     for i in range(low + 1, high):
         entry, value, j = order[i], key[i], i
@@ -40,7 +58,9 @@ def _grow(phones: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, ...]:
     phone, parent = np.empty(most, np.int32), np.empty(most, np.int32)
     entries, key = np.empty(count, np.int32), np.empty(count, np.int32)
     # order[low[n] : high[n]] are the entries that pass through node n.
-    order = np.arange(count).astype(np.int32)
+    order = np.empty(count, np.int32)
+    for i in range(count):
+        order[i] = i
     low, high = np.empty(most, np.int32), np.empty(most, np.int32)
     phone[0], parent[0], low[0], high[0] = -1, -1, 0, count
     node, nodes, ended, depth, level_end = 0, 1, 0, 0, 1
