@@ -12,16 +12,16 @@ import numba
 import numba.extending
 import numpy as np
 from numba.core.extending import _Intrinsic
-from numba.core.registry import CPUDispatcher
 
 from plm.jit_cache import CodeCache
+from plm.jit_target import Compiled
 
 # For compiled code, where these give plain numbers and an intrinsic is called without its first argument.
 int64: Any = np.int64
 float32: Any = np.float32
 intrinsic: Any = numba.extending.intrinsic
 
-_OPTIONS = {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS = {"nogil": True, "error_model": "numpy"}
 
 
 @cache
@@ -29,10 +29,10 @@ def _file_digest(path: str) -> str:
     return hashlib.sha256(Path(path).read_bytes()).hexdigest()
 
 
-class _Compiled(CPUDispatcher):
+class _Compiled(Compiled):
     """A function for Python to call, with a twin for compiled callers.
 
-    The twin lacks the code that unpacks Python's arguments, which for large tuples is slow to compile.
+    The twin lacks the code that unpacks Python's arguments, and is compiled and stored as part of its callers.
     """
 
     sources: frozenset[str] = frozenset()  # digests of its file, and the compiled code and numbers it sees
@@ -46,19 +46,13 @@ class _Compiled(CPUDispatcher):
         own = self.py_func
         twin = FunctionType(own.__code__, own.__globals__, own.__name__, own.__defaults__, own.__closure__)
         twin.__qualname__ = f"{own.__qualname__}_inner"
-        return _cached(twin, self.targetoptions | {"no_cpython_wrapper": True})
-
-
-def _cached(function: Any, options: dict[str, Any]) -> Any:
-    compiled: Any = _Compiled(function, targetoptions=options)
-    compiled._cache = CodeCache(function)
-    return compiled
+        return _Compiled(twin, self.targetoptions | {"no_cpython_wrapper": True})
 
 
 def _compile(function: Callable[..., Any], **options: Any) -> Any:
-    # numba renews a cached function when its own file changes, but not when a function or a number that it
-    # imported does. The cache is filed by name, so the name carries a digest of those.
-    sources = {_file_digest(function.__code__.co_filename)}
+    # The cache is filed by name, so the name carries a digest of the function's file, of the compiler, and of
+    # the functions and numbers that the file imports.
+    sources = {_file_digest(function.__code__.co_filename), _file_digest(inspect.getfile(Compiled))}
     for name, value in list(function.__globals__.items()):
         if isinstance(value, _Compiled):
             sources |= value.sources
@@ -68,7 +62,8 @@ def _compile(function: Callable[..., Any], **options: Any) -> Any:
             sources.add(f"{name}={value}")
     digest = hashlib.sha256(" ".join(sorted(sources)).encode()).hexdigest()
     function.__qualname__ += f"_{digest[:8]}"
-    compiled = _cached(function, _OPTIONS | options)
+    compiled = _Compiled(function, _OPTIONS | options)
+    compiled._cache = CodeCache(function)
     compiled.sources = frozenset(sources)
     return compiled
 

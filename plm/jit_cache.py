@@ -1,14 +1,26 @@
 """Where compiled code is kept between runs, and loading it quickly."""
 
+import hashlib
 import logging
+import os
+import pickle
+import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import cache, cached_property
+from functools import cache
+from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
-from numba.core import caching
+import llvmlite
+import numba
+from numba.core import caching, config, serialize
+from numba.core.compiler import CompileResult
 from numba.core.runtime import rtsys
+from numba.misc.appdirs import user_cache_dir
+
+from plm.jit_types import describe
 
 log = logging.getLogger(__name__)
 
@@ -16,39 +28,75 @@ _QUIET_SECONDS = 1.0  # a shorter compilation is not worth a line
 
 
 class CodeCache(caching.NullCache):
-    """numba's cache of one function, except that a missing, full or damaged folder costs only time."""
+    """The stored code of one function. A missing, full or damaged folder costs only time.
+
+    Each version has a file, named after all that it depends on. Unlike numba's own cache, this one therefore
+    survives being moved, copied with other times or made read-only, and many processes may fill it at once.
+    """
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
 
-    @cached_property
-    def _disk(self) -> Any:
-        """numba's own cache, in NUMBA_CACHE_DIR, or beside the source, or in the user's cache folder."""
-        try:
-            return caching.FunctionCache(self._function)
-        except RuntimeError:  # numba can write in none of the three
-            return None
+    def find(self, sig: Any, context: Any) -> Path | None:
+        """Return the file that holds the code for these types of arguments, if there is one."""
+        name = self._name(sig, context)
+        return next((folder / name for folder in _folders() if os.path.isfile(folder / name)), None)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         # numba's own method first imports all that its compiler knows, and SciPy; loading needs just this.
         rtsys.initialize(target_context)
-        try:
-            found = self._disk and self._disk._load_overload(sig, target_context)
-        except Exception:  # the files are pickles, and a damaged or outdated one can raise any type
-            found = None
-            with suppress(OSError):
-                self._disk.flush()
-        # Two processes that compile for different types at once can leave one's code under the other's name.
-        if found and found.signature.args == tuple(getattr(sig, "args", sig)):
-            return found
+        if path := self.find(sig, target_context):
+            with suppress(Exception):  # a damaged pickle can raise any type
+                return CompileResult._rebuild(target_context, *pickle.loads(path.read_bytes()))
         if time.monotonic() - _first_compilation() > _QUIET_SECONDS:
-            _announce(kept=self._disk is not None)
+            announce()
         return None
 
     def save_overload(self, sig: Any, cres: Any) -> None:
-        if self._disk:
-            with suppress(Exception):  # saving reads the index too
-                self._disk.save_overload(sig, cres)
+        if (folder := writable_folder()) is None or cres.library.has_dynamic_globals:
+            return
+        aside = folder / f"{uuid4().hex}.partial"
+        with suppress(OSError):
+            try:
+                aside.write_bytes(serialize.dumps(cres._reduce()))
+                aside.replace(folder / self._name(sig, cres.target_context))
+            finally:
+                aside.unlink(missing_ok=True)
+
+    def _name(self, sig: Any, context: Any) -> str:
+        function: Any = self._function
+        key = (
+            (function.__module__, function.__qualname__, function.__code__.co_firstlineno),
+            [cell.cell_contents for cell in function.__closure__ or ()],
+            [describe(kind) for kind in getattr(sig, "args", sig)],
+            (sys.implementation.cache_tag, numba.__version__, llvmlite.__version__, config.BOUNDSCHECK),
+            context.codegen().magic_tuple(),
+        )
+        return f"{function.__name__.strip('<>')}-{hashlib.sha256(repr(key).encode()).hexdigest()[:24]}.nbc"
+
+
+def _is_writable(folder: Path) -> bool:
+    with suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    return os.path.isdir(folder) and os.access(folder, os.W_OK)
+
+
+def _folders() -> Iterator[Path]:
+    """Yield the folders that may hold code, as far as the first one that can be written to."""
+    chosen = [Path(config.CACHE_DIR, "plm")] if config.CACHE_DIR else []
+    for folder in (
+        *chosen,
+        Path(__file__).with_name("__pycache__"),
+        Path(user_cache_dir("numba", False), "plm"),
+    ):
+        yield folder
+        if _is_writable(folder):
+            return
+
+
+def writable_folder() -> Path | None:
+    """Return the folder in which new code is kept."""
+    return next(filter(_is_writable, _folders()), None)
 
 
 @cache
@@ -57,6 +105,8 @@ def _first_compilation() -> float:
 
 
 @cache
-def _announce(*, kept: bool) -> None:
+def announce() -> None:
+    """Say once why the run is slow to start."""
+    kept = writable_folder() is not None
     advice = "later runs skip this" if kept else "to keep the result, set NUMBA_CACHE_DIR to your own folder"
-    log.warning("compiling for this machine, which can take a minute; %s", advice)
+    log.warning("compiling for this machine, which takes some seconds; %s", advice)

@@ -1,8 +1,15 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
+from typing import NamedTuple
 
+import numba
+import numpy as np
 import pytest
+
+import plm
+from plm.jit import jit
 
 INTRINSIC = """
 from numba import float64
@@ -32,8 +39,11 @@ def test_a_cached_function_follows_a_change_in_a_file_that_it_imports(tmp_path, 
         assert float(result.stdout) == value + 10
 
 
-# Prints a result and the number of cache hits. numba's own folders are made unusable by being files.
+# Prints a result and the number of cache hits. It may write nothing under READ_ONLY.
 SCRIPT = """
+import os
+may = os.access
+os.access = lambda path, mode: may(path, mode) and not os.path.abspath(path).startswith(os.environ["READ_ONLY"])
 from plm.jit import jit
 @jit
 def double(x):
@@ -46,27 +56,60 @@ print(double(21), len(double.stats.cache_hits))
 def run(tmp_path):
     (tmp_path / "script.py").write_text(SCRIPT)
     environment = {k: v for k, v in os.environ.items() if k not in ("NUMBA_CACHE_DIR", "XDG_CACHE_HOME")}
-    environment |= {"HOME": str(tmp_path / "home")}
+    environment |= {"HOME": str(tmp_path / "home"), "READ_ONLY": str(Path(plm.__file__).parent)}
 
-    def run():
+    def run(**more):
         command = [sys.executable, tmp_path / "script.py"]
-        return subprocess.run(command, env=environment, stdout=subprocess.PIPE, check=True, text=True).stdout
+        return subprocess.check_output(command, env=environment | more, cwd=tmp_path, text=True)
 
     return run
 
 
 def test_an_install_that_cannot_be_written_to_caches_in_the_home_folder_and_survives_damage(run, tmp_path):
-    (tmp_path / "__pycache__").touch()
     assert run() == "42 0\n"
     (code,) = (tmp_path / "home").rglob("*.nbc")
     code.write_bytes(code.read_bytes()[:100])
     assert [run(), run()] == ["42 0\n", "42 1\n"]
-    (index,) = (tmp_path / "home").rglob("*.nbi")
-    index.write_bytes(index.read_bytes().replace(b"numba.core", b"numba.gone"))  # as if a module had moved
+    code.write_bytes(code.read_bytes().replace(b"numba.core", b"numba.gone"))  # as if a module had moved
     assert [run(), run()] == ["42 0\n", "42 1\n"]
 
 
-def test_with_no_home_either_every_run_compiles(run, tmp_path):
-    (tmp_path / "__pycache__").touch()
-    (tmp_path / "home").touch()
-    assert [run(), run()] == ["42 0\n", "42 0\n"]
+def test_stored_code_serves_a_copy_with_other_times_from_a_folder_that_cannot_be_written_to(run, tmp_path):
+    """So it is in an image."""
+    assert run(NUMBA_CACHE_DIR="built") == "42 0\n"
+    (tmp_path / "built").rename(tmp_path / "moved")
+    os.utime(tmp_path / "script.py", (0, 0))
+    assert run(NUMBA_CACHE_DIR="moved", READ_ONLY="/") == "42 1\n"
+
+
+def test_code_for_another_processor_is_not_used(run):
+    other = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""}
+    assert [run(), run(**other), run(**other), run()] == ["42 0\n", "42 0\n", "42 1\n", "42 1\n"]
+
+
+def test_with_no_home_either_every_run_compiles(run):
+    assert [run(READ_ONLY="/"), run(READ_ONLY="/")] == ["42 0\n", "42 0\n"]
+
+
+class Pair(NamedTuple):
+    first: np.ndarray
+    second: np.ndarray
+
+
+def test_a_borrowed_argument_is_neither_freed_nor_leaked():
+    @jit
+    def longer(pair, rows):
+        for _ in range(2):
+            rows = rows[1:]
+        return pair.first if len(pair.first) > len(rows) else rows
+
+    pair, rows = Pair(np.arange(3), np.arange(4)), np.arange(9)
+    before = sys.getrefcount(pair.first), sys.getrefcount(rows)
+    assert longer(pair, rows).tolist() == list(range(2, 9))
+    assert longer(pair, rows[:3]).tolist() == [0, 1, 2]
+    assert (sys.getrefcount(pair.first), sys.getrefcount(rows)) == before
+
+
+def test_other_users_of_numba_are_left_alone():
+    assert jit(lambda x: np.zeros(3).sum() + max(x, 2))(1) == 2
+    assert numba.njit(lambda x: np.zeros(3).sum() + max(x, 2))(5) == 5
