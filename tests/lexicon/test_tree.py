@@ -5,9 +5,10 @@ from plm.lexicon.tree import build_tree
 
 
 @pytest.mark.parametrize("count", [0, 1, 20, 2000])
-def test_tree_holds_every_prefix_once_and_every_entry(count):
+@pytest.mark.parametrize("phones", [[0, 1, 2, 3], [0, 255, 256, 70_000]])
+def test_tree_holds_every_prefix_once_and_every_entry(count, phones):
     rng = np.random.default_rng(count)
-    words = [tuple(rng.integers(0, 4, rng.integers(1, 7)).tolist()) for _ in range(count)]
+    words = [tuple(rng.choice(phones, rng.integers(1, 7)).tolist()) for _ in range(count)]
     tree = build_tree(np.array(sum(words, ()), np.int32), np.cumsum([0, *map(len, words)]))
 
     prefixes = {()} | {word[:end] for word in words for end in range(len(word) + 1)}
