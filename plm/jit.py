@@ -32,7 +32,7 @@ def _file_digest(path: str) -> str:
 class _Compiled(Compiled):
     """A function for Python to call, with a twin for compiled callers.
 
-    The twin lacks the code that unpacks Python's arguments, and is compiled and stored as part of its callers.
+    The twin lacks the code that unpacks Python's arguments, and is stored only within its callers.
     """
 
     sources: frozenset[str] = frozenset()  # digests of its file, and the compiled code and numbers it sees
@@ -40,6 +40,13 @@ class _Compiled(Compiled):
     @property
     def _numba_type_(self) -> Any:
         return numba.types.Dispatcher(self if self.targetoptions.get("no_cpython_wrapper") else self._twin)
+
+    def stored(self, types: tuple[Any, ...]) -> Path | None:
+        """Return the file that holds its code for these types of arguments, if there is one."""
+        return self._cache.find(types, self.targetctx)
+
+    def file_name(self, types: tuple[Any, ...]) -> str:
+        return self._cache.file_name(types, self.targetctx)
 
     @cached_property
     def _twin(self) -> "_Compiled":

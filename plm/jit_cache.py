@@ -39,8 +39,8 @@ class CodeCache(caching.NullCache):
 
     def find(self, sig: Any, context: Any) -> Path | None:
         """Return the file that holds the code for these types of arguments, if there is one."""
-        name = self._name(sig, context)
-        return next((folder / name for folder in _folders() if os.path.isfile(folder / name)), None)
+        name = self.file_name(sig, context)
+        return next((folder / name for folder in _folders() if os.access(folder / name, os.R_OK)), None)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         # numba's own method first imports all that its compiler knows, and SciPy; loading needs just this.
@@ -59,11 +59,11 @@ class CodeCache(caching.NullCache):
         with suppress(OSError):
             try:
                 aside.write_bytes(serialize.dumps(cres._reduce()))
-                aside.replace(folder / self._name(sig, cres.target_context))
+                aside.replace(folder / self.file_name(sig, cres.target_context))
             finally:
                 aside.unlink(missing_ok=True)
 
-    def _name(self, sig: Any, context: Any) -> str:
+    def file_name(self, sig: Any, context: Any) -> str:
         function: Any = self._function
         key = (
             (function.__module__, function.__qualname__, function.__code__.co_firstlineno),
@@ -78,7 +78,8 @@ class CodeCache(caching.NullCache):
 def _is_writable(folder: Path) -> bool:
     with suppress(OSError):
         folder.mkdir(parents=True, exist_ok=True)
-    return os.path.isdir(folder) and os.access(folder, os.W_OK)
+        return os.access(folder, os.W_OK)
+    return False
 
 
 def _folders() -> Iterator[Path]:

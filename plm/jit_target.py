@@ -5,7 +5,6 @@ both again inside each caller. Here only a function that Python calls gets eithe
 """
 
 from collections import Counter
-from copy import copy
 from functools import cached_property
 from typing import Any
 

@@ -43,7 +43,10 @@ def test_a_cached_function_follows_a_change_in_a_file_that_it_imports(tmp_path, 
 SCRIPT = """
 import os
 may = os.access
-os.access = lambda path, mode: may(path, mode) and not os.path.abspath(path).startswith(os.environ["READ_ONLY"])
+def access(path, mode):
+    is_read_only = os.path.abspath(path).startswith(os.environ["READ_ONLY"])
+    return may(path, mode) and not (mode == os.W_OK and is_read_only)
+os.access = access
 from plm.jit import jit
 @jit
 def double(x):

@@ -22,6 +22,7 @@ from plm.lattice.lattice import Lattice
 from plm.lexicon.entries import Lexicon
 from plm.pipeline.hot_words import HotList
 from plm.pipeline.language_models import LmSource, graph_model, search_models
+from plm.pipeline.precompile import compiling_meanwhile
 from plm.pipeline.settings import K2_METHODS, Settings
 from plm.search.call_words import CallWords, call_words
 from plm.search.greedy import Greedy
@@ -93,7 +94,7 @@ class Backend(ABC):
         """Index the request's words, and `more` lexicon entries, for a search that `start` began."""
         raise NotImplementedError
 
-    def warm_up(self) -> None:  # noqa: B027
+    def prepare(self) -> None:  # noqa: B027
         """Prepare what decoding a few frames does not."""
 
     def close(self) -> None:  # noqa: B027
@@ -120,7 +121,8 @@ class SearchBackend(Backend):
     """The compiled beam search serves `fused`, `targeted` and `open`."""
 
     def __init__(self, method: str, tokens: Tokens, lexicon: Lexicon | None, lm: LmSource | None) -> None:
-        self.searcher = Searcher(tokens, lexicon, *search_models(lm, method))
+        with compiling_meanwhile():
+            self.searcher = Searcher(tokens, lexicon, *search_models(lm, method))
         if method == "targeted" and not self.searcher.lexicon:
             raise InputError("the method targeted needs a lexicon or an n-gram of words; fused needs neither")
         super().__init__(method, tokens, self.searcher.lexicon)
@@ -146,7 +148,7 @@ class SearchBackend(Backend):
     def start(self, request: Request) -> UtteranceSearch:
         return UtteranceSearch(self._plan(request), request.frame_seconds)
 
-    def warm_up(self) -> None:
+    def prepare(self) -> None:
         self.searcher.writer.speller  # noqa: B018 (it is built when it is first read)
 
     def call_words(self, request: Request, more: Lexicon) -> CallWords:

@@ -72,7 +72,7 @@ def decode_file(
     posteriors = read_posteriors(posteriors_path)
     write = partial(_write, decoder, len(posteriors), out, lattices, outputs)
     if sources is None or not uses_slurm():  # threads share one copy of the models, so no pool is needed
-        decoder.warm_up(jobs)
+        decoder.prepare(jobs)
         return write(_decode(decoder, posteriors, jobs, words, list(posteriors)))
     frame_bytes = np.dtype(np.float16).itemsize * len(decoder.tokens)
     items = [Item(key, posteriors.size(key) / frame_bytes * decoder.frame_seconds) for key in posteriors]
@@ -165,7 +165,7 @@ class _Decoding(ShardWork[str, _Chunk]):
         return [*own, self.posteriors, *self.sources, self.words]
 
     def open(self, stack: ExitStack) -> Callable[[Sequence[str]], Iterable[_Chunk]]:
-        self.decoder.warm_up(task_cores())
+        self.decoder.prepare(task_cores())
         return partial(_decode, self.decoder, read_posteriors(self.posteriors), task_cores(), self.words)
 
     def write(self, results: Iterable[_Chunk], folder: Path) -> None:

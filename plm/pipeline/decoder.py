@@ -14,9 +14,10 @@ from plm.acoustic.posteriors import FRAME_SECONDS, MAX_FRAME_SECONDS
 from plm.errors import InputError
 from plm.lexicon.entries import as_lexicon
 from plm.memory import collector_paused
-from plm.pipeline.backends import Request, open_backend
+from plm.pipeline.backends import Request, SearchBackend, open_backend
 from plm.pipeline.hot_words import HotList, HotWords
 from plm.pipeline.language_models import LmSource, looks_like_lm
+from plm.pipeline.precompile import load_listed
 from plm.pipeline.settings import Settings, SettingsSource, check_method, read_values
 from plm.pipeline.stream import Stream
 from plm.pipeline.transcript import Transcript
@@ -194,12 +195,18 @@ class Decoder:
 
     @collector_paused()
     def warm_up(self, jobs: int = 1) -> None:
+        """Do now all that any later call would wait for. No call compiles afterwards."""
+        load_listed(for_search=isinstance(self.backend, SearchBackend))
+        self.prepare(jobs)
+
+    @collector_paused()
+    def prepare(self, jobs: int = 1) -> None:
         """Do now what the first utterance would wait for: loading compiled code, or starting k2."""
         frames = np.eye(len(self.tokens), dtype=np.float32)[
             [self.tokens.blank, *self.tokens.units.values()][:4]
         ]
         dict(self.decode_all({"": 8 * frames}, jobs=jobs))
-        self.backend.warm_up()
+        self.backend.prepare()
 
     def close(self) -> None:
         """Stop k2's processes, if there are any."""
