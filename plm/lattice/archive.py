@@ -15,10 +15,11 @@ from plm.errors import InputError, collect_faults
 from plm.files.atomic import atomic_write
 from plm.files.formats import Format
 from plm.files.lines import open_bytes
+from plm.lattice.doubts import COLUMNS, Doubts
 from plm.lattice.lattice import EPSILON, Label, Lattice
 from plm.lattice.weights import Weights
 
-FORMAT = Format("lattice file", 1)
+FORMAT = Format("lattice file", 2)  # version 1 has no joints or doubts
 MAGIC = b"plm lattices\n"
 MAX_RECORD_BYTES = 1 << 30  # one lattice, uncompressed: about 25 million arcs
 
@@ -136,6 +137,11 @@ def _pack(key: str, lattice: Lattice, usual: Weights | None) -> bytes:
     arrays += [np.ascontiguousarray(column, _COLUMN) for column in lattice.scores.values()]
     # All first bytes, then all second bytes, and so on: like bytes compress better side by side.
     planes = [array.view(np.uint8).reshape(-1, array.itemsize).T.tobytes() for array in arrays]
+    if lattice.joints:
+        head["joints"] = lattice.joints
+    if lattice.doubts:
+        head["doubts"] = [(len(one.values), one.first, float(one.frame_seconds)) for one in lattice.doubts]
+        planes[:0] = [one.values.astype(_COLUMN).tobytes("F") for one in lattice.doubts]
     if lattice.alignment is not None:
         head["alignment"] = [len(ids) // 4 for ids in lattice.alignment]
         planes += lattice.alignment.tolist()
@@ -145,6 +151,14 @@ def _pack(key: str, lattice: Lattice, usual: Weights | None) -> bytes:
 def _unpack(record: bytes, path: str | Path) -> tuple[str, Lattice]:
     line, _, data = record.partition(b"\n")
     head = json.loads(line)
+    doubts, used = [], 0
+    for frames, first, seconds in head.get("doubts", ()):
+        values = np.frombuffer(data, _COLUMN, max(frames, 0) * COLUMNS, used).reshape(COLUMNS, -1).T
+        if not (((values >= 0) & (values <= 1)).all() and 0 < seconds < math.inf):
+            raise ValueError("the doubts are out of range")
+        doubts.append(Doubts(values, int(np.int32(first)), float(seconds)))
+        used += values.nbytes
+    data = data[used:]
     dtypes = [np.dtype(dtype) for dtype in (*_ARRAYS.values(), *[_COLUMN] * len(head["columns"]))]
     width, alignment = sum(dtype.itemsize for dtype in dtypes), None
     if "alignment" in head:
@@ -168,6 +182,8 @@ def _unpack(record: bytes, path: str | Path) -> tuple[str, Lattice]:
         partial=bool(head["partial"]),
         alignment=alignment,
         weights=_parse_weights(head.get("weights"), path),
+        joints=tuple(map(int, head.get("joints", ()))),
+        doubts=tuple(doubts),
         **dict(zip(_ARRAYS, arrays, strict=False)),
     )
 
@@ -185,6 +201,12 @@ def _fault(lattice: Lattice) -> str | None:
         return "its arcs are not sorted by source"
     if len(np.unique(source)) != final or len(np.unique(target)) != final:
         return "a state lies on no path from start to end"
+    if lattice.joints or lattice.doubts:
+        passed = source[1:][source[1:] == np.maximum.accumulate(target)[:-1]].tolist()
+        if list(lattice.joints) != sorted(set(passed).intersection(lattice.joints)):
+            return "its segments do not meet at states that every path passes"
+        if len(lattice.doubts) not in (0, len(lattice.joints) + 1):
+            return "its doubts do not fit its segments"
     if not all((column < np.inf).all() for column in (lattice.total, *lattice.scores.values())):
         return "a score is NaN or infinitely high"
     return None

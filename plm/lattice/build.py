@@ -83,24 +83,29 @@ def concatenate(segments: Sequence[Lattice]) -> Lattice:
         partial=segments[-1].partial,
         weights=segments[-1].weights,
         joints=tuple(starts[1:]),
+        doubts=tuple(doubts for one in segments for doubts in one.doubts),
     )
 
 
 def split(lattice: Lattice) -> Iterator[Lattice]:
     """Yield the segments that `concatenate` joined."""
+    if not lattice.joints:
+        yield lattice
+        return
     starts = [0, *lattice.joints]
     firsts = np.searchsorted(lattice.source, starts).tolist()
-    for start, arcs in zip(starts, map(slice, firsts, [*firsts[1:], None]), strict=True):
+    for i, arcs in enumerate(map(slice, firsts, [*firsts[1:], None])):
         used, label = np.unique(np.append(0, lattice.label[arcs]), return_inverse=True)
         yield Lattice(
             labels=[lattice.labels[index] for index in used.tolist()],
-            source=lattice.source[arcs] - start,
-            target=lattice.target[arcs] - start,
+            source=lattice.source[arcs] - starts[i],
+            target=lattice.target[arcs] - starts[i],
             label=label[1:].astype(np.int32),
             begin=lattice.begin[arcs],
             end=lattice.end[arcs],
             scores={name: column[arcs] for name, column in lattice.scores.items()},
             total=lattice.total[arcs],
+            doubts=lattice.doubts[i : i + 1],
         )
 
 

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from plm.lattice.doubts import Doubts
+
 if TYPE_CHECKING:
     from plm.lattice.weights import Weights
 
@@ -47,9 +49,10 @@ class Lattice:
     total: np.ndarray  # float64: the columns as last weighted. Paths are ranked by its sum
     partial: bool = False  # no hypothesis reached a word's end by the last frame
     alignment: np.ndarray | None = None  # from Kaldi only: `bytes` of each arc's int32 transition ids
-    # These two come from the search, and are not stored.
+    # The rest come from a decoder, and a lattice that is rebuilt loses them.
     weights: "Weights | None" = None  # those of `total`; where they changed on the way, the last
     joints: tuple[int, ...] = ()  # the states between segments, which every path passes
+    doubts: tuple[Doubts, ...] = ()  # one for each segment
 
     @property
     def num_arcs(self) -> int:

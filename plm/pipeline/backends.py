@@ -25,6 +25,7 @@ from plm.pipeline.language_models import LmSource, graph_model, search_models
 from plm.pipeline.precompile import compiling_meanwhile
 from plm.pipeline.settings import K2_METHODS, Settings
 from plm.search.call_words import CallWords, call_words
+from plm.search.doubts import measure_doubts
 from plm.search.greedy import Greedy
 from plm.search.run import SearchSetup, UtteranceSearch
 from plm.search.searcher import Searcher
@@ -72,7 +73,7 @@ class Backend(ABC):
 
     def frames(self, scores: Any) -> np.ndarray:
         """Check a caller's scores, and return them in the form that this method reads."""
-        return as_log_scores(scores, len(self.tokens), self._spare)
+        return sparse_rows(scores, self.tokens, self._spare)
 
     @abstractmethod
     def lattice_maker(self, request: Request, jobs: int) -> LatticeMaker:
@@ -114,7 +115,7 @@ class GreedyBackend(Backend):
 
     def lattice_maker(self, request: Request, jobs: int) -> LatticeMaker:
         self._refuse_words(request)
-        return lambda arrays: [self._greedy(log_softmax(array), request.frame_seconds) for array in arrays]
+        return lambda arrays: [self._greedy(array, request.frame_seconds) for array in arrays]
 
 
 class SearchBackend(Backend):
@@ -137,9 +138,6 @@ class SearchBackend(Backend):
         self.search_costs = ("blank_cost", "join_cost", "split_cost") if has_boundary else ("blank_cost",)
         self._lists: deque[tuple[object, CallWords]] = deque(maxlen=_KEPT_LISTS)
         self._last: tuple[Request, SearchSetup] | None = None
-
-    def frames(self, scores: Any) -> np.ndarray:
-        return sparse_rows(scores, self.tokens, self._spare)
 
     def lattice_maker(self, request: Request, jobs: int) -> LatticeMaker:
         plan = self._plan(request)
@@ -189,16 +187,26 @@ class GraphBackend(Backend):
         self._decoder: GraphDecoder | None = None
         self._jobs = 0
 
+    def frames(self, scores: Any) -> np.ndarray:
+        return as_log_scores(scores, len(self.tokens), self._spare)
+
     def lattice_maker(self, request: Request, jobs: int) -> LatticeMaker:
         self._refuse_words(request)
         decoder, settings = self._started(jobs), request.settings
-        return lambda arrays: decoder.decode(
-            [self._for_graph(array) for array in arrays],
-            settings.weights,
-            beam=settings.graph_beam,
-            lattice_beam=min(settings.search.lattice_beam, _GRAPH_LATTICE_BEAM),
-            frame_seconds=request.frame_seconds,
-        )
+
+        def decode(arrays: list[np.ndarray]) -> list[Lattice]:
+            lattices = decoder.decode(
+                [self._for_graph(array) for array in arrays],
+                settings.weights,
+                beam=settings.graph_beam,
+                lattice_beam=min(settings.search.lattice_beam, _GRAPH_LATTICE_BEAM),
+                frame_seconds=request.frame_seconds,
+            )
+            rows = (sparse_rows(array, self.tokens) for array in arrays)
+            doubts = (measure_doubts(each, self.tokens, request.frame_seconds) for each in rows)
+            return [replace(lattice, doubts=(own,)) for lattice, own in zip(lattices, doubts, strict=True)]
+
+        return decode
 
     def batch_size(self, utterances: int, jobs: int) -> int:
         """k2 searches a whole batch at once, so its batches are larger."""

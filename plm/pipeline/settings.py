@@ -14,7 +14,7 @@ from plm.lattice.weights import Weights
 from plm.options import check_table, from_table, unknown_key
 from plm.search.options import SearchOptions
 
-FORMAT = Format("settings file", 1)
+FORMAT = Format("settings file", 2)  # version 1 lacks the three weights of confidences
 
 METHODS = ("fused", "targeted", "open", "wfst", "graph", "greedy")
 K2_METHODS = ("wfst", "graph")
@@ -25,6 +25,7 @@ _WHOLE: Any = int | np.integer
 _NUMBERS: Any = _WHOLE | float | np.floating
 _LARGEST = 1e30  # short of infinity; the search holds some costs as float32
 _PYCTCDECODE = {"alpha": "lm_weight", "beta": "word_bonus", "beam_width": "beam"}
+_POSTERIOR_ALONE = {"posterior_weight": 1.0, "frame_weight": 0.0, "confidence_shift": 0.0}
 _FLAGS = ("merge", "consensus")
 _LIMITS = {
     "lm_weight": (0, 20),
@@ -42,6 +43,9 @@ _LIMITS = {
     "graph_beam": (0.1, math.inf),
     "posterior_scale": (0.001, 1000),
     "top_confidence": (0.01, 1),
+    "posterior_weight": (0, 100),
+    "frame_weight": (0, 100),
+    "confidence_shift": (-100, 100),
 }
 _NAMES = (*_LIMITS, *_FLAGS)
 _GROUPS = {"weights": tuple(vars(_WEIGHTS)), "search": tuple(vars(SearchOptions()))}
@@ -62,6 +66,10 @@ class Settings:
     posterior_scale: float = 1.0  # multiplies path scores on the way to word posteriors
     top_confidence: float = 1.0  # multiplies those, since even a word with no rival can be wrong
     consensus: bool = False  # choose the words with the fewest expected errors, rather than the best path
+    # A confidence's log-odds are these times the posterior's log-odds, the frames' evidence, and 1.
+    posterior_weight: float = 0.55
+    frame_weight: float = 1.0
+    confidence_shift: float = 0.0
     # The weights that follow each utterance, with the values that stand for them. Another value is obeyed.
     _following: tuple[tuple[str, float], ...] = field(default=(), repr=False)
 
@@ -163,6 +171,8 @@ def _flat(table: Any, place: str = "", known: Collection[str] = (*_NAMES, *_GROU
 
 def _grouped(values: Mapping[str, Any]) -> dict[str, Any]:
     table = dict(values)
+    if table.keys() & {"posterior_scale", "top_confidence"} and not table.keys() & _POSTERIOR_ALONE.keys():
+        table |= _POSTERIOR_ALONE  # those two are a whole calibration when they are given alone
     groups = {
         group: {name: table.pop(name) for name in names if name in table} for group, names in _GROUPS.items()
     }

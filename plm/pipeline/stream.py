@@ -95,6 +95,10 @@ class Stream:
         make({})  # so that a fault in the lists is reported here
         run.set_words(make)
 
+    def end_segment(self) -> None:
+        """Settle all words as a pause would, for a caller who knows that the speaker has stopped."""
+        self._running().end_segment(np.empty(0, ROW))
+
     def so_far(self) -> Transcript:
         """Return all words so far, the tentative ones too. The transcript is marked `partial`."""
         return _SoFar([*self._ended(), self._open_segment()])

@@ -13,6 +13,7 @@ from plm.lattice.lattice import Lattice
 from plm.lattice.paths import best_path, nbest, path_stretches
 from plm.lattice.weights import Weights
 from plm.lattice.word import Word, stretches
+from plm.pipeline.confidence import confidences
 from plm.pipeline.settings import Settings
 
 _CUTS = 16  # paths that are tried for each text of an n-best list
@@ -32,11 +33,12 @@ class Transcript:
     @cached_property
     def words(self) -> list[Word]:
         """Each word has `word`, `pronunciation`, `begin` and `end` in seconds, and `confidence`."""
-        if self.lattice.joints:  # as a stream told them
-            return [word for part in split(self.lattice) for word in Transcript(part, self.settings).words]
-        words = consensus(self.lattice, self.settings.posterior_scale, decode=self.settings.consensus)
-        top = self.settings.top_confidence
-        return [word._replace(confidence=min(word.confidence or 0.0, 1.0) * top) for word in words]
+        found = []
+        for segment in split(self.lattice):
+            words = consensus(segment, self.settings.posterior_scale, decode=self.settings.consensus)
+            sure = confidences(words, segment, self.settings)
+            found += [word._replace(confidence=own) for word, own in zip(words, sure, strict=True)]
+        return found
 
     @cached_property
     def text(self) -> str:

@@ -9,14 +9,16 @@ from typing import Any
 import numpy as np
 
 from plm.errors import InputError
+from plm.lattice.build import split
 from plm.lattice.consensus import consensus
 from plm.lattice.lattice import Lattice
 from plm.lattice.paths import best_path, path_words
 from plm.lattice.weights import Weights, mean_weights
+from plm.pipeline.confidence import evidence
 from plm.pipeline.decoder import Decoder
 from plm.pipeline.expected_errors import CAUTION, Candidates
 from plm.pipeline.settings import Settings
-from plm.scoring.calibration import calibration, correct_words
+from plm.scoring.calibration import calibration, correct_words, fit_logistic
 from plm.scoring.rates import word_errors
 from plm.search.options import SearchOptions
 from plm.text.words import split_words
@@ -160,11 +162,27 @@ class _Tuner:
         correct = [x for key, words in paths.items() for x in correct_words(self._references[key], words)]
         if min(sum(correct), len(correct) - sum(correct)) < 10:
             return settings
+        segments = [segment for lattice in lattices.values() for segment in split(lattice)]
+        start = [0.0, 1.0, 0.0]
+        if self._decoder.backend.has_weights:
+            settings, start[0] = self._scale(settings, segments, correct), Settings.posterior_weight
+        words = (consensus(segment, settings.posterior_scale, decode=False) for segment in segments)
+        features = [evidence(own, segment) for own, segment in zip(words, segments, strict=True) if own]
+        posterior, frame, shift = (
+            fit_logistic(np.vstack(features), correct, np.array(start)).round(3).tolist()
+        )
+        return replace(
+            settings,
+            posterior_weight=max(posterior, 0.0),
+            frame_weight=max(frame, 0.0),
+            confidence_shift=shift,
+        )
+
+    def _scale(self, settings: Settings, lattices: list[Lattice], correct: list[bool]) -> Settings:
+        """Calibrate the posteriors by themselves, which is all that a rescored lattice has."""
         trials = []
         for scale in _SCALES:
-            words = (
-                word for lattice in lattices.values() for word in consensus(lattice, scale, decode=False)
-            )
+            words = (word for lattice in lattices for word in consensus(lattice, scale, decode=False))
             posteriors = np.array([word.confidence for word in words])
             trials += [(calibration(top * posteriors, correct).information, scale, top) for top in _TOPS]
         _, scale, top = max(trials)
@@ -190,6 +208,7 @@ def tune(
         lattices = tuner.decode(start)
         tuner.report(lattices, "before tuning")
         if not decoder.backend.has_weights:
+            start = tuner.calibrate(start, lattices)
             return start
         settings = tuner.reweigh(tuner.fix(start, lattices), _ROUNDS, lattices)[0]
         if decoder.backend.search_costs:

@@ -29,3 +29,20 @@ def calibration(confidences: Sequence[float] | np.ndarray, correct: Sequence[boo
     loss, baseline = (-np.log(np.where(right, p, 1 - p)).mean() for p in (sure, flat))
     gaps = np.bincount((sure * _BINS).astype(int), sure - right)
     return Calibration(float(1 - loss / baseline), float(abs(gaps).sum() / len(right)))
+
+
+def fit_logistic(
+    features: np.ndarray, correct: Sequence[bool], start: np.ndarray, counts: np.ndarray | float = 1.0
+) -> np.ndarray:
+    """Return the weights of a logistic regression, under a prior of variance 1 around `start`."""
+    from scipy.optimize import minimize
+    from scipy.special import expit
+
+    right = np.array(correct, float)
+
+    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        odds, moved = features @ weights, weights - start
+        value = np.sum(counts * (np.logaddexp(0, odds) - right * odds)) + moved @ moved / 2
+        return value, features.T @ (counts * (expit(odds) - right)) + moved
+
+    return minimize(loss, start, jac=True).x

@@ -67,6 +67,10 @@ class Pauses:
         """Read rows until a segment ends, and return how many that took. If it goes on, that is all."""
         return _find_end(self._states, rows, self._models.roles, self._models.boundary)
 
+    def restart(self) -> None:
+        """Begin a new segment here."""
+        self._states["age"] = self._states["quiet"] = 0
+
     @property
     def is_quiet(self) -> bool:
         """This is true after a short pause."""

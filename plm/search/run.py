@@ -19,6 +19,7 @@ from plm.search import backtrace as rows
 from plm.search.backtrace import harvest, take_settled
 from plm.search.beam import DONE, search, start
 from plm.search.call_words import CallWords
+from plm.search.doubts import measure_doubts
 from plm.search.garbage import collect_garbage
 from plm.search.judge import STRETCH_SECONDS, Judge, Judged, Weighing
 from plm.search.nodes import NODE, NONE, SearchState, most_active, new_space
@@ -131,6 +132,7 @@ class UtteranceSearch:
 
     def _start(self) -> None:
         self._taken: list[Arcs] = []  # the arcs that the tree has forgotten
+        self._searched: list[np.ndarray] = []  # the segment's rows
         self._labels = [EPSILON]
         self._limit = _FIRST_COLLECTION
         self._plan.start(self._models, self._params, self._space)
@@ -155,8 +157,7 @@ class UtteranceSearch:
         """Search more frames, as `sparse_rows` gives them."""
         self._frames_read += len(frames)
         while (end := self._pauses.find_end(frames)) < len(frames):
-            self._take(frames[:end], ends=True, last=False)
-            self._end_segment()
+            self.end_segment(frames[:end])
             frames = frames[end:]
         self._take(frames, ends=last, last=last)
 
@@ -176,6 +177,7 @@ class UtteranceSearch:
             frames, self._changes = frames[ahead:], self._changes[1:]
         words = self._plan.words
         fixed = self._models, words.extra.words, words.widened(self._params)
+        self._searched.append(frames)
         while (done := self._plan.search(*fixed, self._space, frames, closes, self._limit)) != DONE:
             frames = frames[done:]
             self._collect()
@@ -203,7 +205,10 @@ class UtteranceSearch:
         used = space.status["nodes"][0]
         _copy(*(x._replace(nodes=x.nodes[:used].view(np.uint8)) for x in (space, self._space)))
 
-    def _end_segment(self) -> None:
+    def end_segment(self, frames: np.ndarray) -> None:
+        """Search a segment's last frames, and go on from its best hypothesis."""
+        self._take(frames, ends=True, last=False)
+        self._pauses.restart()
         lattice = self._lattice(at_end=False)
         if lattice.partial:
             return  # every hypothesis is inside a word, so the segment goes on
@@ -248,13 +253,22 @@ class UtteranceSearch:
         if self._taken:  # some of those arcs have turned out to lead nowhere
             lattice = prune(copy_arcs(lattice, np.arange(len(source)), source, target), beam)
         del self._labels[settled_labels:]
-        return replace(lattice, weights=self._weights)
+        frames = self._segment_rows()
+        first = int(self._space.step["end"][0]) - len(frames)
+        doubts = measure_doubts(frames, plan.searcher.tokens, self._frame_seconds, first)
+        return replace(lattice, weights=self._weights, doubts=(doubts,))
+
+    def _segment_rows(self) -> np.ndarray:
+        if len(self._searched) != 1:
+            self._searched = [np.concatenate([np.empty(0, ROW), *self._searched])]
+        return self._searched[0]
 
     def _fork(self) -> "UtteranceSearch":
         """Return a copy with no judge, which searches on by itself."""
         fork = copy.copy(self)
         fork._judged = fork._preview = None
         fork._taken, fork._labels, fork.segments = self._taken.copy(), self._labels.copy(), []
+        fork._searched = [self._segment_rows()]
         fork._space = self._plan.borrow()
         fork._take_over(self._space)
         return fork

@@ -95,6 +95,15 @@ def test_a_pause_ends_the_last_word_of_pieces(model):
     assert stream.so_far().text == "go home"
 
 
+def test_a_segment_can_be_ended_by_hand(decoder):
+    stream = decoder.stream()
+    for piece in ("the|cart", "", "to_o"):
+        stream.feed(frames(piece))
+        stream.end_segment()
+    assert [segment.text for segment in stream.update().segments] == ["the cart", "too"]
+    assert stream.finish().words[-1].begin == pytest.approx(0.16)
+
+
 def test_the_lms_keep_their_context_across_pauses(model):
     lstm = random_lstm(LETTERS[2:], np.random.default_rng(0))
     searcher = Searcher(TOKENS, spelled(*WORDS), model, lstm)

@@ -8,15 +8,14 @@ from collections.abc import Callable
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import groupby
 from pathlib import Path
-
-import numpy as np
 
 from plm.graph.process import find_k2_python
 from plm.graph.wfst import build_wfst
 from plm.ngram.load import load_model
 from plm.scoring.rates import word_errors
-from plm.search.greedy import Greedy
+from plm.search.writer import PlainWriter
 from plm.text.tokens import WORD_START
 from tests.bench.decoders.respelled import Characters, Respelled, pieces_of
 from tests.bench.decoders.tasks import kept
@@ -86,14 +85,14 @@ def _pyctcdecode_by_letters(task):
 
 
 @cache
-def _greedy(task):
-    return Greedy(task.tokens, task.lexicon)
+def _writer(task):
+    return PlainWriter(task.tokens, task.lexicon)
 
 
 def _spell(task, path):
     """A path of tokens as words, spelled as well as ours are."""
-    lattice = _greedy(task)(np.eye(len(task.tokens))[[token for token in path if token >= 0]], 1)
-    return [label.word for label in lattice.labels[1:]]
+    tokens = [token for token, _ in groupby(token for token in path if token >= 0)]
+    return [label.word for label, _, _ in _writer(task).words(tokens)]
 
 
 def _letter(token):

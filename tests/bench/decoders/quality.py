@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from plm.lattice.oracle import density, oracle_errors
 from plm.lattice.paths import best_path, path_words
+from plm.pipeline.settings import Settings
 from plm.pipeline.transcript import Transcript
 from plm.pipeline.tune import tune_lattices
 from plm.rescore.rescorer import Rescorer
@@ -58,7 +59,7 @@ def new_words(task, transcripts):
 def measure(task):
     decoder = task.decoder()
     fused = task.decode(decoder)
-    raw = replace(decoder.settings, posterior_scale=1.0, top_confidence=1.0)
+    raw = replace(Settings(), weights=decoder.settings.weights)
     voting = replace(decoder.settings, consensus=True)
     votes = {key: Transcript(found.lattice, voting).text.split() for key, found in fused.items()}
     cells = {
