@@ -15,8 +15,8 @@ from plm.lattice.word import Word
 from plm.pipeline.settings import Settings
 
 # The weights of `frame_features`, beside a posterior and without one.
-BESIDE_POSTERIOR = np.array([2.0, -1.0, -4.0, 0.2, -0.5])
-ALONE = np.array([5.5, -3.6, -7.0, 0.24, 0.0])
+BESIDE_POSTERIOR = np.array([2.43, -0.95, -2.74, 0.19, -0.76, -1.83])
+ALONE = np.array([5.99, -3.58, -4.75, 0.25, -0.31, -1.03])
 
 _SUREST = 0.999  # a lattice cannot tell posteriors above this apart
 _EDGE_SECONDS = 0.06  # before the first word and after the last
@@ -27,7 +27,7 @@ def frame_features(words: Sequence[Word], doubts: Doubts) -> np.ndarray:
     """Return a row for each of a segment's words. Only the second column differs between them.
 
     The columns are 1; the doubt from the last word to the next; the doubt between tokens, per letter; how
-    sure the blanks are; and the tokens per letter, which are fewer for pieces.
+    sure the blanks are; the tokens per letter, which are fewer for pieces; and all doubt, per letter.
     """
     values = doubts.values.astype(float)
     times = [words[0].begin - _EDGE_SECONDS, *(t for word in words for t in word[1:3])]
@@ -41,6 +41,7 @@ def frame_features(words: Sequence[Word], doubts: Doubts) -> np.ndarray:
     features[:, 2] = np.sqrt(values[:, RIVAL].sum() / letters)
     features[:, 3] = np.log(np.maximum(stray, _LEAST_STRAY)).mean() if len(stray) else np.log(1 - _SUREST)
     features[:, 4] = np.log(np.clip(values[:, NEW_TOKEN].sum() / letters, 0.25, 1))
+    features[:, 5] = np.sqrt(change[-1] / letters)
     return features
 
 

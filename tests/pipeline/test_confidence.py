@@ -64,12 +64,12 @@ def test_a_file_with_false_joints_is_refused(tmp_path, joints):
 
 def test_tuning_calibrates_greedy():
     rng, decoder = np.random.default_rng(0), make("greedy")
-    references, scores = zip(*(noisy_speech(rng, WORDS, 10, noise=3) for _ in range(120)), strict=True)
-    tune(decoder, scores[:60], references[:60])
-    found = decoder.decode_batch(scores[60:])
+    references, scores = zip(*(noisy_speech(rng, WORDS, 10, noise=3) for _ in range(600)), strict=True)
+    tune(decoder, scores[:300], references[:300])
+    found = decoder.decode_batch(scores[300:])
     right = [
         x
-        for said, one in zip(references[60:], found, strict=True)
+        for said, one in zip(references[300:], found, strict=True)
         for x in correct_words(said, one.text.split())
     ]
     result = calibration([x for one in found for x in sure(one)], right)
