@@ -4,6 +4,8 @@ A step stands for one frame, or for a *run*: frames in a row that are almost sur
 listed in `space.heard`, and `space.chances` has their probabilities, with 0 for every other token.
 """
 
+from typing import Any
+
 import numpy as np
 
 from plm.jit import inline, int64
@@ -24,7 +26,7 @@ def clear_step(space: SearchState) -> None:
 
 
 @inline
-def _weigh(models: Models, row: np.void) -> tuple[float, float]:
+def _weigh(models: Models, row: Any) -> tuple[np.float64, np.float32]:
     """Return the probabilities of the blank and of the best other token.
 
     Marks that spell nothing, such as <unk>, count as the blank.
@@ -40,7 +42,7 @@ def _weigh(models: Models, row: np.void) -> tuple[float, float]:
 
 
 @inline
-def _add_frame(models: Models, params: SearchParams, space: SearchState, row: np.void, blank: float) -> None:
+def _add_frame(models: Models, params: SearchParams, space: SearchState, row: Any, blank: float) -> None:
     """Add a frame to the step, whose tokens' probabilities are kept as multiples of its blank's for now.
 
     A run is blank if all its frames are, and it holds a token if one frame does and the others are blank.

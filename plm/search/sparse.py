@@ -118,7 +118,7 @@ def _list_tokens(masses: np.ndarray, least: np.float32, scale: np.float32, row: 
     for first in range(0, len(masses), _BLOCK):
         found = _reaching(masses, first, least)
         while found and count < MAX_TOKENS:
-            token = first + trailing_zeros(found)
+            token = first + trailing_zeros(found)  # type: ignore[call-arg]
             mass = masses[np.uint64(token)]
             row["tokens"][np.uint64(count)], row["p"][np.uint64(count)] = token, mass * scale
             rank = (int64(float32(mass).view(np.int32)) << 32) | (0xFFFFFFFF - token)
@@ -143,7 +143,7 @@ def _fill(
             masses[np.uint64(i)] = -math.inf
         ends = _load(singles, halves, t, bits)
         low, top = np.int32(_ordered(ends[0])).view(np.float32), np.int32(_ordered(ends[1])).view(np.float32)
-        is_sound, is_flat = is_sound and low <= top and math.isfinite(top), low == top
+        is_sound, is_flat = is_sound and bool(low <= top) and math.isfinite(top), low == top
         lowest, highest = min(lowest, low), max(highest, top)
         total = float32(0)
         for i in range(len(masses)):
