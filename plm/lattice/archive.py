@@ -89,7 +89,7 @@ def _read_records(path: str | Path) -> Iterator[bytes]:
 
 
 def _weight_fields(weights: Weights | None) -> dict[str, float] | None:
-    return weights and {name: np.asarray(value).item() for name, value in asdict(weights).items()}
+    return {name: np.asarray(value).item() for name, value in asdict(weights).items()} if weights else None
 
 
 def _parse_weights(fields: Any, path: str | Path) -> Weights | None:
@@ -176,6 +176,7 @@ def _unpack(record: bytes, path: str | Path) -> tuple[str, Lattice]:
     labels = [Label(word, tuple(phones), i in attached) for i, (word, phones) in enumerate(head["labels"])]
     texts = [head["id"], *head["columns"], *(text for word, phones, _ in labels for text in (word, *phones))]
     "".join(texts).encode()  # fails unless all are valid strings
+    arcs: dict[str, Any] = dict(zip(_ARRAYS, arrays, strict=False))
     return head["id"], Lattice(
         labels=labels,
         scores=dict(zip(head["columns"], arrays[len(_ARRAYS) :], strict=True)),
@@ -184,7 +185,7 @@ def _unpack(record: bytes, path: str | Path) -> tuple[str, Lattice]:
         weights=_parse_weights(head.get("weights"), path),
         joints=tuple(map(int, head.get("joints", ()))),
         doubts=tuple(doubts),
-        **dict(zip(_ARRAYS, arrays, strict=False)),
+        **arcs,
     )
 
 

@@ -96,7 +96,7 @@ def build_phrases(
     ends = np.concatenate(([0], np.cumsum(lengths)))
     passed, whole = ends[1:] - ends[offsets[phrase]], np.diff(ends[offsets])[phrase]
     favoured = bonuses[phrase] > 0
-    crowd = math.log(max(np.count_nonzero(bonuses > 0), 1))
+    crowd = math.log(max(int(np.count_nonzero(bonuses > 0)), 1))
 
     def loans(units: np.ndarray, counted: np.ndarray) -> np.ndarray:
         factors = np.exp(units / whole * (bonuses[phrase] + crowd) - crowd)

@@ -5,7 +5,7 @@ phrase. A hypothesis that is on its way through a phrase is *lent* part of the b
 it. The loan changes no score that leaves the search.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -79,7 +79,7 @@ def name(phrases: Phrases, entry: int) -> int:
 
 
 @inline
-def enter(phrases: Phrases, root: np.void, state: int) -> None:
+def enter(phrases: Phrases, root: Any, state: int) -> None:
     """Put a root in `state`, from which a word may begin a phrase or go on with one."""
     root.phrase_state, root.own = state, at(phrases.states, state).own
     root.opening_place = at(phrases.states, 0).place

@@ -9,6 +9,8 @@ import pytest
 
 from plm.lattice.paths import nbest
 from plm.lattice.weights import Weights, reweigh
+from plm.lm.quantized import advance, new_states
+from plm.lm.weights import END_ID
 from plm.ngram.model import EOS, step
 from plm.search.options import SearchOptions
 from plm.search.run import SearchSetup, UtteranceSearch
@@ -16,7 +18,7 @@ from plm.search.searcher import Searcher
 from plm.search.sparse import sparse_rows
 from plm.text.tokens import Tokens
 from tests.lattice.examples import all_paths, assert_well_formed
-from tests.search.toys import lstm_logps, random_lstm, word_model
+from tests.search.toys import random_lstm, word_model
 
 INF = math.inf
 EXACT = SearchOptions(
@@ -66,12 +68,19 @@ def unit_score(searcher, model, phones):
     return total
 
 
+def stepped(searcher, symbols):
+    """Each symbol's log-probability, one step at a time. test_quantized.py holds these to the float model."""
+    lstm, ids = searcher.models.lstm, [*map(searcher.lstm.symbols.index, symbols)]
+    states = new_states(lstm, len(ids) + 1)
+    for slot, before in enumerate([END_ID, *ids[:-1]]):
+        advance(lstm, states, np.array([[slot, before, slot + 1]], np.int32))
+    return states.logp[np.arange(len(ids)) + 1, ids].tolist()
+
+
 def phone_scores(searcher, pronunciations):
     """Of each word, then of the sentence's end (None from the spelling model)."""
     if searcher.lstm:
-        logps = iter(
-            lstm_logps(searcher.lstm, [s for phones in pronunciations for s in (*phones, "|")] + ["</s>"])
-        )
+        logps = iter(stepped(searcher, [s for phones in pronunciations for s in (*phones, "|")] + ["</s>"]))
         return [sum(itertools.islice(logps, len(phones) + 1)) for phones in pronunciations] + [next(logps)]
     return [*(unit_score(searcher, "spelling", phones) for phones in pronunciations), None]
 
@@ -125,7 +134,7 @@ def test_every_sentence_has_its_enumerated_score(symbols, new_word_cost, models)
             assert key not in found
             found[key] = lattice.total[path].sum()
         # The LSTM's weights and hidden values are rounded to 8 bits.
-        assert found == pytest.approx(sentence_scores(searcher, weights, logp), abs=0.1 if lstm else 1e-3)
+        assert found == pytest.approx(sentence_scores(searcher, weights, logp), abs=1e-3)
         assert reweigh(lattice, weights).total == pytest.approx(lattice.total, abs=1e-4)
 
 
