@@ -75,6 +75,20 @@ class Point(NamedTuple):
         return f"{self.wer:.1f} ({self.speed:,.0f}×)"
 
 
+class Lead(NamedTuple):
+    errs_no_more: bool
+    ratio: float
+
+    def __str__(self):
+        return f"{self.ratio:.1f}×" + ("" if self.errs_no_more else ", with more errors")
+
+
+def _lead(points, peer):
+    """That of the fastest point that errs no more than the peer, or else of the one that errs least."""
+    bar = max(peer.wer, min(point.wer for point in points))
+    return Lead(bar == peer.wer, max(point.speed for point in points if point.wer <= bar) / peer.speed)
+
+
 def _point(task, split, words, seconds):
     return Point(word_errors(task.references(split), words).rate, task.seconds(split) / seconds)
 
@@ -150,15 +164,9 @@ def vocabulary_row(task, split):
     for beam in OUR_BEAMS:
         decoder.settings = settings.with_values(beam=beam)
         beams[beam] = ours(task, split, decoder)
-    leads = {
-        name: max((x.speed / peer.speed for x in beams.values() if x.wer <= peer.wer), default=0)
-        for name, peer in peers.items()
-    }
-    fastest, closest = max(peers, key=lambda name: peers[name].speed), min(leads, key=leads.get)
-    lead = {
-        "Lead over the fastest peer": f"{leads[fastest]:.1f}×" if leads[fastest] else "errs more",
-        "Least lead": f"{leads[closest]:.1f}×" if leads[closest] else "errs more",
-    }
+    leads = {name: _lead(beams.values(), peer) for name, peer in peers.items()}
+    fastest = max(peers, key=lambda name: peers[name].speed)
+    lead = {"Lead over the fastest peer": leads[fastest], "Least lead": min(leads.values())}
     shown = {f"plm, beam {beam}": beams[beam] for beam in (OUR_BEAMS[1], OUR_BEAMS[-1])}
     return {"Greedy": greedy(task, split), **shown, **peers, **lead}
 
