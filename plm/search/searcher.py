@@ -97,6 +97,7 @@ class Searcher:
         self.listed = self.index(entries)
         self.no_extra = self.index(self.units.encode({}))
         self._callback = Callback(ngrams.step) if isinstance(ngrams, KenlmBinary) else None
+        self._labels: dict[int, Label] = {}  # of the lexicon's entries that have been heard
         self.models = self._join(ngrams)
 
     def index(self, entries: Entries) -> WordList:
@@ -157,15 +158,20 @@ class Searcher:
     def labels(self, described: list[int], extra: WordList) -> list[Label]:
         """Turn the words that `harvest` described by numbers into lattice labels."""
         labels, place = [], 0
-        listed, write = self.listed.entries, self.writer.label
+        listed, write, made = self.listed.entries, self.writer.label, self._labels
         while place < len(described):
             entry, count = described[place], described[place + 1]
             place += 2 + count
+            if not count and (label := made.get(entry)):
+                labels.append(label)
+                continue
             is_given = entry >= len(listed.words)
             entries, entry = (extra.entries, entry - len(listed.words)) if is_given else (listed, entry)
             label = Label(entries.words[entry], entries.pronunciations[entry]) if entry >= 0 else None
             if count or label is None:
                 label = write(tuple(described[place - 1 : place - count - 1 : -1]), label, is_given)
+            elif not is_given:
+                made[entry] = label
             labels.append(label)
         return labels
 
