@@ -35,6 +35,7 @@ class _Compiled(Compiled):
     The twin lacks the code that unpacks Python's arguments, and is stored only within its callers.
     """
 
+    _cache: Any
     sources: frozenset[str] = frozenset()  # digests of its file, and the compiled code and numbers it sees
 
     @property

@@ -15,7 +15,7 @@ from uuid import uuid4
 
 import llvmlite
 import numba
-from numba.core import caching, config, serialize
+from numba.core import caching, serialize
 from numba.core.compiler import CompileResult
 from numba.core.runtime import rtsys
 from numba.misc.appdirs import user_cache_dir
@@ -23,6 +23,8 @@ from numba.misc.appdirs import user_cache_dir
 from plm.jit_types import describe
 
 log = logging.getLogger(__name__)
+
+config: Any = numba.config  # its attributes are made at run time
 
 _QUIET_SECONDS = 1.0  # a shorter compilation is not worth a line
 

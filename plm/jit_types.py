@@ -4,8 +4,10 @@ from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
-from numba.core import types
+from numba.core import types as numba_types
 from numba.np.numpy_support import from_dtype
+
+types: Any = numba_types  # its annotations lack most attributes
 
 
 def describe(kind: Any) -> Any:
@@ -31,8 +33,8 @@ def rebuild(description: Any) -> Any:
         case ["record", fields, size, aligned]:
             names, bases, shapes, offsets = zip(*fields, strict=True)
             formats = list(zip(bases, map(tuple, shapes), strict=True))
-            layout: Any = {"names": names, "formats": formats, "offsets": offsets, "itemsize": size}
-            return from_dtype(np.dtype(layout, align=aligned))
+            parts: Any = {"names": names, "formats": formats, "offsets": offsets, "itemsize": size}
+            return from_dtype(np.dtype(parts, align=aligned))
         case ["named", name, fields]:
             named = resolve_name(name)
             return types.BaseTuple.from_types([rebuild(fields[field]) for field in named._fields], named)

@@ -1,6 +1,7 @@
 """CTC prefix beam search, frame by frame. It adds probabilities rather than logs, rescaling every frame."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -59,7 +60,7 @@ def _rank_tokens(space: SearchState, least: float) -> int:
 
 
 @inline
-def _own_mass(node: np.void) -> float:
+def _own_mass(node: Any) -> float:
     """Return the next probability without a hot phrase's loan, so that no loan raises the bar for others."""
     return (node.next_blank + node.next_label) * node.own
 

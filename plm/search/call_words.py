@@ -168,7 +168,8 @@ def call_words(
     phrases = build_phrases(words, offsets, bonuses, spellings, len(lm_ids))
 
     # A hot word comes out as it was written, so its entries may have others to name them.
-    labels, first = [], 0
+    labels: list[Label] = []
+    first = 0
     for each in lists:
         for word, writing in written.items():
             for entry in range(*each.span(word)) if writing != word else ():

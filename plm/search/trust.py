@@ -78,12 +78,18 @@ def weights_for(signs: Signs, start: Weights, names: Collection[str], *, finds_b
     An LM that `finds_breaks` between words would run them together if a new word cost it nothing.
     """
     point = np.array(signs)
-    trust = (1 + math.tanh(TRUST @ point / 2)) / 2
+    if "lm_weight" in names:
+        trust = (1 + math.tanh(TRUST @ point / 2)) / 2
+    else:  # the user's weight says how far the LM is trusted, and the others must suit it
+        point[1] = 0.0
+        above = math.log(max(start.lm_weight, 1e-9)) - CAUTIOUS[0] - point[1:4] @ SHIFTS[:, 0]
+        trust = min(max(above / (BOLD[0] - CAUTIOUS[0]), 0.0), 1.0)
     scale, share, bonus, cost = (CAUTIOUS + trust * (BOLD - CAUTIOUS) + point[1:4] @ SHIFTS).tolist()
     if finds_breaks:
         bonus, cost = BOLD[2:].tolist()
     lm_weight = min(math.exp(scale), MOST_LM_WEIGHT) if "lm_weight" in names else start.lm_weight
-    values = lm_weight, MOST_PRIOR_SHARE / (1 + math.exp(-share)), lm_weight * bonus, lm_weight * cost
+    unit = min(lm_weight, MOST_LM_WEIGHT)
+    values = lm_weight, MOST_PRIOR_SHARE / (1 + math.exp(-share)), unit * bonus, unit * cost
     return replace(start, **{name: x for name, x in zip(FOLLOWERS, values, strict=True) if name in names})
 
 

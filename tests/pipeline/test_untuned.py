@@ -126,3 +126,9 @@ def test_stored_lattices_keep_their_own_weights_and_the_file_has_their_mean(tmp_
     assert near.weights.lm_weight > stored.weights.lm_weight > sure.weights.lm_weight
     for lattice in (near, sure):
         assert reweigh(lattice, lattice.weights).total == pytest.approx(lattice.total, abs=1e-3)
+
+
+def test_a_given_lm_weight_brings_the_weights_that_suit_it(lm):
+    decoder = Decoder(LETTERS, lm=lm, settings={"lm_weight": 1.4})
+    found = decoder(heard("zib qx zob", LETTERS)).weights
+    assert vars(found) == pytest.approx(vars(Settings().weights), abs=0.03)
