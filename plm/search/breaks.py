@@ -6,6 +6,7 @@ import numpy as np
 import regex
 
 from plm.jit import inline
+from plm.lattice.lattice import Label
 from plm.text.tokens import Tokens
 
 # A token's role is a sum of these.
@@ -22,6 +23,7 @@ ALONE = 128  # no LM can judge a loose break here, so it is always made, except 
 _HAN = r"[\p{Han}\p{Hiragana}\p{Katakana}]"
 _UNSPACED = rf"{_HAN}|\p{{Line_Break=Complex_Context}}"
 _WIDE_MARK = r"[\u3000-\u303f\uff00-\uffef]"
+_CLOSING_MARK = regex.compile(r"[\p{Terminal_Punctuation}…]+")
 _FIRST_BYTE = "[\udce3-\udce9]"  # of a Chinese or Japanese character
 
 
@@ -67,7 +69,7 @@ class Breaks:
                     role |= ALONE
             roles.append(role)
         self.roles = np.array(roles, np.uint8)
-        self._roles = roles
+        self._roles, self._marks_ends = roles, marks_ends
         self.are_unmarked = anywhere or (
             guided and self.attaches and 2 * sum(map(bool, map(first, words))) > len(words)
         )
@@ -75,6 +77,14 @@ class Breaks:
     def is_attached(self, token: int) -> bool:
         """Tell whether a word that begins with `token` is written with no space before it."""
         return self._starts_are_marked and not self._roles[token] & STARTS
+
+    def opening(self, label: Label, last: int) -> Label:
+        """Return a segment's first word as it is written after `last`, the token before the pause."""
+        if self._roles[last] & (SPACE | ENDS):
+            return label._replace(attached=False)
+        if self.boundary >= 0:  # a pause divides letters, but a model may write a full stop late
+            return label._replace(attached=_CLOSING_MARK.fullmatch(label.word) is not None)
+        return label._replace(attached=True) if self._marks_ends else label
 
     def cut(self, tokens: Sequence[int]) -> list[tuple[int, int, tuple[int, ...]]]:
         """Cut tokens into words with no LM's help. Return each one's first place, stop and tokens."""

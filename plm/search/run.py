@@ -18,6 +18,7 @@ from plm.lattice.weights import Weights
 from plm.search import backtrace as rows
 from plm.search.backtrace import harvest, take_settled
 from plm.search.beam import DONE, search, start
+from plm.search.breaks import UNUSED
 from plm.search.call_words import CallWords
 from plm.search.doubts import measure_doubts
 from plm.search.garbage import collect_garbage
@@ -123,6 +124,7 @@ class UtteranceSearch:
         self._judged = plan.new_judge and Judged(plan.new_judge, stretch, self._models.roles)
         self._preview: _Preview | None = None
         self._frames_read = 0
+        self._last_token = NONE  # of the segments that have ended
         self._changes: tuple[tuple[int, WordsMaker], ...] = ()  # each waits for the search to reach a frame
         self._beam = float(plan.options.lattice_beam)
         self.segments: list[Lattice] = []  # those that have ended
@@ -214,6 +216,10 @@ class UtteranceSearch:
             return  # every hypothesis is inside a word, so the segment goes on
         self.segments.append(lattice)
         best, time = self._space.nodes[self._space.chosen[0]].copy(), self._space.step["end"][0]
+        if self._is_boundary(-1):
+            self._last_token = self._models.boundary
+        elif best["token"] != NONE:
+            self._last_token = int(best["token"])
         self._start()
         self._space.step["end"] = time
         for name in _CONTEXT:
@@ -227,6 +233,20 @@ class UtteranceSearch:
             arcs[rows.LABEL, arcs[rows.LABEL] > 0] += len(self._labels) - 1
         self._labels += self._plan.searcher.labels(words.tolist(), self._plan.words.extra)
 
+    def _is_boundary(self, place: int) -> bool:
+        """Tell whether the boundary is at this place among the segment's likeliest tokens, blanks aside."""
+        best = self._segment_rows()["best"]
+        heard = best[self._models.roles[best] != UNUSED]
+        return len(heard) > 0 and bool(heard[place] == self._models.boundary)
+
+    def _name_openings(self, arcs: np.ndarray) -> None:
+        """Relabel the first words of a later segment, since a pause neither makes a space nor removes one."""
+        for arc in np.flatnonzero((arcs[rows.SOURCE] == 0) & (arcs[rows.LABEL] > 0)).tolist():
+            label = self._labels[arcs[rows.LABEL, arc]]
+            if (opening := self._plan.searcher.breaks.opening(label, self._last_token)) != label:
+                arcs[rows.LABEL, arc] = len(self._labels)
+                self._labels.append(opening)
+
     def _lattice(self, *, at_end: bool) -> Lattice:
         plan, beam, settled_labels = self._plan, self._beam, len(self._labels)
         arcs, parts, words, partial = plan.harvest(self._models, self._params, self._space, beam, at_end)
@@ -234,6 +254,8 @@ class UtteranceSearch:
         if self._taken:
             arcs, parts = joined([*self._taken, (arcs, parts)])
         arcs, parts = in_order(arcs, parts)
+        if self._last_token != NONE and not self._is_boundary(0):
+            self._name_openings(arcs)
         total = parts[rows.TOTAL]
         scores = {columns.ACOUSTIC: total - parts[rows.LM_SCORE], columns.PHONE_LM: parts[rows.PHONE_LM]}
         if plan.searcher.word_lm:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from plm.search.backtrace import SOURCE, TARGET
-from plm.search.nodes import NONE, SearchState
+from plm.search.backtrace import LABEL, SOURCE, TARGET
+from plm.search.nodes import NONE, SPACE_ENTRY, SearchState
 
 Arcs = tuple[np.ndarray, np.ndarray]  # whole numbers and scores, as `harvest` gives them
 
@@ -14,9 +14,13 @@ def count_settled(space: SearchState, taken: list[Arcs]) -> int:
     serial, root, parent = nodes["serial"], nodes["root"], nodes["parent"]
     ends = np.flatnonzero((root == np.arange(len(nodes))) & (parent != NONE))
     before: dict[int, int] = {}  # of each state, on its best path
+    is_word: dict[int, bool] = {}  # whether the arc from there is more than a lone space
     for arcs, _ in taken:  # a winner comes before its rivals
-        before.update(zip(arcs[TARGET, ::-1].tolist(), arcs[SOURCE, ::-1].tolist(), strict=True))
+        targets = arcs[TARGET, ::-1].tolist()
+        before.update(zip(targets, arcs[SOURCE, ::-1].tolist(), strict=True))
+        is_word.update(zip(targets, (arcs[LABEL, ::-1] > 0).tolist(), strict=True))
     before.update(zip(serial[ends].tolist(), serial[root[parent[ends]]].tolist(), strict=True))
+    is_word.update(zip(serial[ends].tolist(), (nodes["entry"][ends] != SPACE_ENTRY).tolist(), strict=True))
 
     states = set(serial[root[space.active[: space.status["active"][0]]]].tolist())
     while len(states) > 1:
@@ -24,7 +28,7 @@ def count_settled(space: SearchState, taken: list[Arcs]) -> int:
         states.add(before[latest])
     state, count = states.pop(), 0
     while state:
-        state, count = before[state], count + 1
+        state, count = before[state], count + is_word[state]
     return count
 
 

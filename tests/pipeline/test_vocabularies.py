@@ -13,6 +13,7 @@ from plm import Decoder
 from plm.lattice.archive import read_lattices, write_lattices
 from plm.lattice.weights import reweigh
 from plm.pipeline.transcript import Transcript
+from plm.search import run
 from plm.search.searcher import Searcher
 from plm.text.tokens import Tokens
 from tests.lattice.examples import assert_well_formed
@@ -152,6 +153,38 @@ def test_a_pause_adds_no_space(method):
     decoder = Decoder(tokens, lm=word_model(["go 我们"]), method=method, frame_seconds=0.08)
     pause = ["<blk>"] * 20
     assert decoder(frames(["▁go", *pause, ".", "▁go", "我", *pause, "们"], tokens)).text == "go. go我们"
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        ("▁go ▁ ~ g o", "go go"),
+        ("我 | ~ ~ ~ ~ 们 ~ 我", "我 们我"),
+        ("g o@@ ~ . o@@ ~ g ~ g", "g o. og g"),
+        ("g o ~ ▁ g ~ o▁ ~ g o▁", "go go go"),
+        ("g o ~ . | g o ~ | - | g o ~ g o", "go. go - go go"),
+        ("g o | ~ ~ ~ ~ ~ ~ ~ ? | g o ~ | ?", "go ? go ?"),
+    ],
+)
+def test_a_pause_leaves_the_spaces_to_the_tokens(path, text):
+    tokens = ["<blk>", *sorted(set(path.split()) - {"~"} | ({"g▁"} if "o▁" in path else set()))]
+    scores = heard(path.replace("~", "<blk> " * 50).split(), tokens)
+    decoder = Decoder(tokens)
+    stream = decoder.stream()
+    stream.feed(scores)
+    assert decoder(scores).text == stream.finish().text == text
+
+
+@pytest.mark.parametrize("first_collection", [4, 1 << 14])
+def test_a_lone_space_is_not_counted_among_settled_words(first_collection, monkeypatch):
+    monkeypatch.setattr(run, "_FIRST_COLLECTION", first_collection)
+    tokens = ["<blk>", "▁", "▁go", "▁to", "o", "n"]
+    stream, settled = Decoder(tokens).stream(), []
+    for frame in heard(["▁", "▁go", "▁", "▁", "▁to", "o", "▁go", "n", "▁to"], tokens):
+        stream.feed(frame[None])
+        settled += stream.update().settled
+    stream.finish()
+    assert [word.word for word in settled + stream.update().settled] == ["go", "too", "gon", "to"]
 
 
 @pytest.mark.parametrize("path", ["▁go ▁", "▁ ▁go", "▁ ▁ g o ▁ ▁"])
