@@ -21,8 +21,8 @@ from plm.pipeline.precompile import load_listed
 from plm.pipeline.settings import Settings, SettingsSource, check_method, read_values
 from plm.pipeline.stream import Stream
 from plm.pipeline.transcript import Transcript
+from plm.search.options import FOLLOWERS
 from plm.search.relist import WordsMaker
-from plm.search.trust import FOLLOWERS
 from plm.tasks.cores import check_jobs
 
 LexiconSource = str | Path | Mapping[str, Any]
@@ -105,7 +105,7 @@ class Decoder:
     @settings.setter
     def settings(self, settings: Settings) -> None:
         if not self.backend.has_new_word_terms:
-            settings = settings.with_values(new_word_cost=0.0, prior_share=0.0)
+            settings = settings.with_values(new_word_cost=0.0, prior_share=0.0).with_following([])
         self._settings = settings
 
     def _request(self, hot_words: HotWords | None, new_words: LexiconSource | None) -> Request:

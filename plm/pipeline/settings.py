@@ -12,7 +12,7 @@ from plm.errors import InputError
 from plm.files.formats import Format
 from plm.lattice.weights import Weights
 from plm.options import check_table, from_table, unknown_key
-from plm.search.options import SearchOptions
+from plm.search.options import FOLLOWERS, SearchOptions
 
 FORMAT = Format("settings file", 2)  # version 1 lacks the three weights of confidences
 
@@ -122,8 +122,8 @@ class Settings:
 
     @classmethod
     def read(cls, path: str | Path) -> "Settings":
-        """What the file leaves out takes the default for a large lexicon. A decoder also takes the path."""
-        return cls().with_values(**read_values(path))
+        """What the file leaves out follows the speech, or takes the default for a large lexicon."""
+        return cls().with_following(FOLLOWERS).with_values(**read_values(path))
 
 
 SettingsSource = Settings | Mapping[str, Any] | str | Path

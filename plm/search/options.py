@@ -5,6 +5,9 @@ from dataclasses import dataclass
 
 from plm.lattice.weights import Weights
 
+# These weights follow each utterance, unless they are given.
+FOLLOWERS = ("lm_weight", "prior_share", "word_bonus", "new_word_cost")
+
 
 @dataclass(frozen=True)
 class SearchOptions:

@@ -15,10 +15,10 @@ import numpy as np
 from plm.lattice.weights import Weights
 from plm.search.evidence import SUMS, gather
 from plm.search.judge import Weighing
+from plm.search.options import FOLLOWERS
 from plm.search.run import SearchSetup
 from plm.search.searcher import Searcher
 
-FOLLOWERS = ("lm_weight", "prior_share", "word_bonus", "new_word_cost")
 MOST_LM_WEIGHT, MOST_PRIOR_SHARE = 2.5, 0.95
 
 

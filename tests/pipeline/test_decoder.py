@@ -8,8 +8,8 @@ import pytest
 
 from plm import Decoder, InputError, Settings, tune
 from plm.search import run
+from plm.search.options import FOLLOWERS
 from plm.search.searcher import Searcher
-from plm.search.trust import FOLLOWERS
 from plm.text.tokens import Tokens
 from tests.lattice.examples import assert_well_formed
 from tests.search.toys import LETTERS, frames, noisy_speech, random_lstm, spelled, word_model

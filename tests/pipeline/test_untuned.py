@@ -16,7 +16,7 @@ from plm.lattice.weights import Weights, reweigh
 from plm.ngram.count import count_sentences
 from plm.ngram.model import step
 from plm.search import evidence
-from plm.search.trust import FOLLOWERS
+from plm.search.options import FOLLOWERS
 from tests.search.toys import word_model
 
 LETTERS = ["", " ", *ascii_lowercase]
@@ -132,3 +132,12 @@ def test_a_given_lm_weight_brings_the_weights_that_suit_it(lm):
     decoder = Decoder(LETTERS, lm=lm, settings={"lm_weight": 1.4})
     found = decoder(heard("zib qx zob", LETTERS)).weights
     assert vars(found) == pytest.approx(vars(Settings().weights), abs=0.03)
+
+
+def test_weights_still_follow_after_a_trip_through_a_file_but_only_under_fused(tmp_path):
+    lm = word_model(["go home"])
+    fused, targeted = Decoder(LETTERS, lm=lm), Decoder(LETTERS, lm=lm, method="targeted")
+    fused.settings.with_values(word_bonus=2).write(tmp_path / "settings.json")
+    fused.settings = targeted.settings = Settings.read(tmp_path / "settings.json")
+    assert fused.settings.following == ("lm_weight", "prior_share", "new_word_cost")
+    assert targeted.settings.following == ()
