@@ -10,6 +10,7 @@ Examples:
 
 import argparse
 import logging
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -49,6 +50,7 @@ def run(args: argparse.Namespace) -> None:
     from plm.scoring.rates import unseen_recall
     from plm.scoring.words import ScoredWords
     from plm.text.normalise import TRANSCRIPTS
+    from plm.text.unspaced import LONG_WORD, mean_length
     from plm.text.words import split_words
 
     if args.cer and args.details:
@@ -68,6 +70,9 @@ def run(args: argparse.Namespace) -> None:
     )
     if not any(references.values()):
         raise InputError(f"{args.reference}: holds no words; each line needs an id, then the words")
+    uncut = [mean_length(chain.from_iterable(side.values())) > LONG_WORD for side in (references, hypotheses)]
+    if uncut[0] != uncut[1]:
+        log.warning("only one of the two files has spaces between words; give --lang to cut both alike")
     errors = _score(references, hypotheses, args.hypothesis, args)
     total = sum(errors, Errors())
     lines = [total.line("CER" if args.cer else "WER")]

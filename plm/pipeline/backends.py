@@ -65,6 +65,7 @@ class Backend(ABC):
     has_new_word_terms = False  # it uses `new_word_cost` and `prior_share`
     search_costs: Sequence[str] = ()  # the settings that tuning has to try by decoding again
     defaults: Mapping[str, float] = {}  # the settings whose usual defaults do not suit its models
+    fold: Mapping[int, str | None] = {}  # for `str.translate`: the capitals and marks that pass its LM
 
     def __init__(self, method: str, tokens: Tokens, lexicon: Lexicon | None) -> None:
         self.method, self.tokens, self.lexicon = method, tokens, lexicon
@@ -127,12 +128,13 @@ class SearchBackend(Backend):
         if method == "targeted" and not self.searcher.lexicon:
             raise InputError("the method targeted needs a lexicon or an n-gram of words; fused needs neither")
         super().__init__(method, tokens, self.searcher.lexicon)
+        self.fold = self.searcher.units.fold
         self.has_new_word_terms = method == "fused" and bool(self.lexicon or self.searcher.token_lm)
         if self.searcher.token_lm:
             self.defaults = _TOKEN_LM
         elif not self.searcher.is_guided:
             self.defaults = _NO_LM
-        elif None in self.searcher.units.fold.values():  # the LM would put a space into "well-known"
+        elif None in self.fold.values():  # the LM would put a space into "well-known"
             self.defaults = {"split_cost": math.inf}
         has_boundary = self.searcher.models.boundary >= 0
         self.search_costs = ("blank_cost", "join_cost", "split_cost") if has_boundary else ("blank_cost",)

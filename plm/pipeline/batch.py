@@ -62,15 +62,16 @@ def decode_file(
     jobs: int = 1,
     outputs: Sequence[Output] = (),
     sources: Sequence[Path] | None = None,
+    plain: bool = False,
     **words: Any,
 ) -> DecodeReport:
-    """Write a Kaldi text file, and any further `outputs`.
+    """Write a Kaldi text file, of the running text or else of the `plain` words, and any further `outputs`.
 
     An utterance that cannot be decoded is left out and reported. If none can, nothing is written.
     With `sources`, the files that the decoder was made of, the work goes to Slurm if that is set up.
     """
     posteriors = read_posteriors(posteriors_path)
-    write = partial(_write, decoder, len(posteriors), out, lattices, outputs)
+    write = partial(_write, decoder, len(posteriors), out, lattices, outputs, plain)
     if sources is None or not uses_slurm():  # threads share one copy of the models, so no pool is needed
         decoder.prepare(jobs)
         return write(_decode(decoder, posteriors, jobs, words, list(posteriors)))
@@ -115,6 +116,7 @@ def _write(
     out: str | Path,
     lattices: str | Path | None,
     outputs: Sequence[Output],
+    plain: bool,
     chunks: Iterable[_Chunk],
 ) -> DecodeReport:
     report, hypotheses = DecodeReport(), {}
@@ -124,7 +126,7 @@ def _write(
         for transcripts, own_report in chunks:
             report.add(own_report)
             for key, transcript in transcripts:
-                hypotheses[key] = transcript.text.split()
+                hypotheses[key] = decoder.plain_words(transcript) if plain else transcript.text.split()
                 if transcript.partial:
                     unfinished.append(key)
                 for output in outputs:

@@ -183,6 +183,12 @@ class Decoder:
             transcripts.append(result)
         return transcripts
 
+    def plain_words(self, transcript: Transcript) -> list[str]:
+        """Return the words as the lexicon has them: apart, and without capitals or marks that it lacks."""
+        known, fold = self.lexicon or (), self.backend.fold
+        words = (word.word for word in transcript.words)
+        return [plain for word in words if (plain := word if word in known else word.translate(fold))]
+
     def stream(self, *, hot_words: HotWords | None = None, new_words: LexiconSource | None = None) -> Stream:
         """Start an utterance whose frames arrive in pieces."""
         request = self._request(hot_words, new_words)

@@ -133,5 +133,5 @@ def _errors(decoder: Decoder, dev: DevSet, jobs: int) -> list[Errors]:
     for key, result in decoder.decode_all(posteriors, keys=keys, jobs=jobs):
         if isinstance(result, InputError):
             raise InputError(f"{dev.posteriors}: {key}: {result}")
-        hypotheses[key] = result.text.split()
+        hypotheses[key] = decoder.plain_words(result)
     return utterance_errors(references, hypotheses)

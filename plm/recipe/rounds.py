@@ -197,7 +197,7 @@ def _tuned(system: System, posteriors: Mapping[str, np.ndarray]) -> tuple[Settin
     with system.decoder(system.exp.recipe.decoder) as decoder:
         settings = tune(decoder, posteriors, references, jobs=task_cores())
         results = decoder.decode_batch([*posteriors.values()], jobs=task_cores())
-    heard = {key: result.text.split() for key, result in zip(posteriors, results, strict=True)}
+    heard = {key: decoder.plain_words(result) for key, result in zip(posteriors, results, strict=True)}
     return settings, Outcome(
         word_errors(references, heard), utterance_errors(spelt(references), spelt(heard))
     )

@@ -41,7 +41,7 @@ def _decode(system: System) -> None:
             lattices = None if greedy else system.lattices(split)
             hypotheses = system.hypotheses(split)
             report = decode_file(
-                decoder, exp.posteriors(split), hypotheses, lattices=lattices, jobs=task_cores()
+                decoder, exp.posteriors(split), hypotheses, lattices=lattices, plain=True, jobs=task_cores()
             )
             if report.failed:
                 raise InputError(next(iter(report.failed.values())))
