@@ -254,6 +254,7 @@ class UtteranceSearch:
         if self._taken:
             arcs, parts = joined([*self._taken, (arcs, parts)])
         arcs, parts = in_order(arcs, parts)
+        named = len(self._labels)
         if self._last_token != NONE and not self._is_boundary(0):
             self._name_openings(arcs)
         total = parts[rows.TOTAL]
@@ -272,7 +273,7 @@ class UtteranceSearch:
         lattice = Lattice(
             self._labels.copy(), source, target, label, times[0], times[1], scores, total.copy(), partial
         )
-        if self._taken:  # some of those arcs have turned out to lead nowhere
+        if self._taken or len(self._labels) > named:  # some arcs may lead nowhere, or labels be unused
             lattice = prune(copy_arcs(lattice, np.arange(len(source)), source, target), beam)
         del self._labels[settled_labels:]
         frames = self._segment_rows()

@@ -173,6 +173,7 @@ def test_a_pause_leaves_the_spaces_to_the_tokens(path, text):
     stream = decoder.stream()
     stream.feed(scores)
     assert decoder(scores).text == stream.finish().text == text
+    assert_well_formed(decoder(scores).lattice)
 
 
 @pytest.mark.parametrize("first_collection", [4, 1 << 14])
