@@ -57,7 +57,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from plm.lattice.editing import WeightChanges, oracle, pruned, weighted
     from plm.lattice.formats.files import open_lattices, save_lattices
-    from plm.lattice.paths import best_path, nbest, path_words
+    from plm.lattice.paths import best_path, nbest, path_stretches
 
     claim(vars(args).get("out"), LATTICES)
     source = open_lattices(
@@ -73,10 +73,10 @@ def run(args: argparse.Namespace) -> None:
         print(*oracle(source, args.ref).describe(), sep="\n")
     elif args.action == "best":
         for key, lattice in weighted(source, changes):
-            print(key, *path_words(lattice, best_path(lattice)))
+            print(key, *path_stretches(lattice, best_path(lattice)))
     else:
         if args.n < 1:
             raise InputError("-n must be 1 or more")
         for key, lattice in weighted(source, changes):
             for rank, arcs in enumerate(nbest(lattice, args.n), 1):
-                print(f"{key}-{rank} {lattice.total[arcs].sum():.4f}", *path_words(lattice, arcs))
+                print(f"{key}-{rank} {lattice.total[arcs].sum():.4f}", *path_stretches(lattice, arcs))

@@ -4,7 +4,7 @@ import logging
 
 import pytest
 
-from plm import Decoder, tune
+from plm import Decoder, tune, write_lattices
 from plm.acoustic.posteriors import write_posteriors
 from plm.pipeline.batch import decode_file
 from plm.text.transcripts import read_transcripts
@@ -46,3 +46,9 @@ def test_scoring_says_when_only_one_side_is_cut(plm, tmp_path):
     assert "give --lang" in plm("score", *paths[::-1])[2]
     _, out, error = plm("score", *paths[::-1], "--lang", "cmn")
     assert "%WER 0.00" in out and "give --lang" not in error
+
+
+def test_a_stored_lattice_gives_the_text_that_decoding_gave(plm, tmp_path):
+    decoder, scores = decoder_and_scores(*CHINESE)
+    write_lattices(tmp_path / "a.lattices", [("a", decoder(scores).lattice)])
+    assert plm("lattice", "best", tmp_path / "a.lattices")[1] == f"a {CHINESE[0]}\n"
