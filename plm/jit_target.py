@@ -43,6 +43,9 @@ class _Library(codegen.JITCodeLibrary):
         for function in self._final_module.functions:
             if function.linkage == llvm.Linkage.linkonce_odr:
                 function.linkage = llvm.Linkage.internal
+        # A first run proves that loop counters are not negative; without it, loops would gather and scatter.
+        passes, builder = self._codegen._module_pass_manager(opt=1, loop_vectorize=False, slp_vectorize=False)
+        passes.run(self._final_module, builder)
         super()._optimize_final_module()
 
     def _finalize_final_module(self) -> None:

@@ -10,6 +10,7 @@ import pytest
 
 import plm
 from plm.jit import jit
+from plm.jit_target import Compiled
 
 INTRINSIC = """
 from numba import float64
@@ -116,3 +117,16 @@ def test_a_borrowed_argument_is_neither_freed_nor_leaked():
 def test_other_users_of_numba_are_left_alone():
     assert jit(lambda x: np.zeros(3).sum() + max(x, 2))(1) == 2
     assert numba.njit(lambda x: np.zeros(3).sum() + max(x, 2))(5) == 5
+
+
+def test_a_plain_loop_becomes_plain_vector_code():
+    def halved(source, target):
+        for i in range(len(source)):
+            target[i] = source[i] >> 1
+
+    compiled, values = Compiled(halved, {}), np.arange(99, dtype=np.int32)
+    compiled(values, out := np.empty_like(values))
+    code = compiled.inspect_llvm(compiled.signatures[0])
+    assert out.tolist() == [value // 2 for value in range(99)]
+    assert "x i32>" in code
+    assert "gather" not in code
