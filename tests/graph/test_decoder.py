@@ -58,7 +58,7 @@ def decoder(graph):
 def test_words_have_the_times_of_their_phones(decoder):
     (lattice,) = decode(decoder, spoken("__________gg_oo__||_home__"))
     arcs = best_path(lattice)
-    assert [lattice.labels[label] for label in lattice.label[arcs]] == [
+    assert [lattice.labels[label][:2] for label in lattice.label[arcs]] == [
         ("go", ("g", "o")),
         ("home", ("h", "o", "m", "e")),
         ("", ()),

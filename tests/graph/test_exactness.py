@@ -58,7 +58,7 @@ def best_path_of_each_sentence(lattice):
     paths = [{} for _ in range(lattice.num_states)]
     paths[0][()] = (0.0, [])
     for arc in range(lattice.num_arcs):
-        label = (lattice.labels[lattice.label[arc]],) if lattice.label[arc] else ()
+        label = (lattice.labels[lattice.label[arc]][:2],) if lattice.label[arc] else ()
         after = paths[lattice.target[arc]]
         for sentence, (score, arcs) in paths[lattice.source[arc]].items():
             if score + lattice.total[arc] > after.get(sentence + label, [-math.inf])[0]:
