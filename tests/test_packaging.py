@@ -23,6 +23,7 @@ PACKAGES = {
     "huggingface_hub": "huggingface-hub",
     "pympi": "pympi-ling",
     "sklearn": "scikit-learn",
+    "yaml": "pyyaml",
 }
 
 

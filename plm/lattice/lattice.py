@@ -2,14 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from plm.lattice.doubts import Doubts
-
-if TYPE_CHECKING:
-    from plm.lattice.weights import Weights
 
 # Names of score columns. All are unweighted; all but the last are natural logs, and larger is better.
 ACOUSTIC = "acoustic"
@@ -19,6 +16,15 @@ PHONE_PRIOR = "phone_prior"  # of the same, under a weak model that stands for w
 GRAPH = "graph"  # a decoding graph's pronunciation and transition scores; they take the LM's weight
 OTHER = "other"  # what is neither acoustic nor an LM's, such as a hot word's bonus; it has weight 1
 NEW_WORD = "new_word"  # 1 on a word outside the lexicon
+
+
+@dataclass(frozen=True)
+class Weights:
+    lm_weight: float = 1.0
+    word_bonus: float = 0.0
+    word_lm_share: float = 0.5  # the word LM's share of the probability, where there is a phone LM too
+    new_word_cost: float = 0.0  # for each word outside the lexicon
+    prior_share: float = 0.0  # how much of the phone prior is taken off the LM's score
 
 
 class Label(NamedTuple):
@@ -50,7 +56,7 @@ class Lattice:
     partial: bool = False  # no hypothesis reached a word's end by the last frame
     alignment: np.ndarray | None = None  # from Kaldi only: `bytes` of each arc's int32 transition ids
     # The rest come from a decoder, and a lattice that is rebuilt loses them.
-    weights: "Weights | None" = None  # those of `total`; where they changed on the way, the last
+    weights: Weights | None = None  # those of `total`; where they changed on the way, the last
     joints: tuple[int, ...] = ()  # the states between segments, which every path passes
     doubts: tuple[Doubts, ...] = ()  # one for each segment
 

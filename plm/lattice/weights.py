@@ -1,20 +1,12 @@
 """How a lattice's score columns add up to one score."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import astuple, dataclass, replace
+from dataclasses import astuple, replace
 
 import numpy as np
 
 from plm.lattice.lattice import ACOUSTIC, GRAPH, NEW_WORD, OTHER, PHONE_LM, PHONE_PRIOR, WORD_LM, Lattice
-
-
-@dataclass(frozen=True)
-class Weights:
-    lm_weight: float = 1.0
-    word_bonus: float = 0.0
-    word_lm_share: float = 0.5  # the word LM's share of the probability, where there is a phone LM too
-    new_word_cost: float = 0.0  # for each word outside the lexicon
-    prior_share: float = 0.0  # how much of the phone prior is taken off the LM's score
+from plm.lattice.lattice import Weights as Weights
 
 
 def total_scores(scores: Mapping[str, np.ndarray], is_word: np.ndarray, weights: Weights) -> np.ndarray:

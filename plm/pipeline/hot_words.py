@@ -10,7 +10,7 @@ import regex
 
 from plm.errors import InputError
 from plm.files.lines import read_lines
-from plm.search.call_words import MAX_BONUS, Phrase
+from plm.search.options import MAX_BONUS, Phrase
 from plm.text.words import split_words
 
 log = logging.getLogger(__name__)

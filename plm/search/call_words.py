@@ -15,6 +15,7 @@ from plm.lattice.lattice import Label
 from plm.lexicon.entries import Lexicon
 from plm.lexicon.spelling import join_letters
 from plm.search.bonuses import default_bonuses
+from plm.search.options import MAX_BONUS, Phrase
 from plm.search.phrase_tables import MOST_LENT, Spellings, build_phrases
 from plm.search.phrases import Phrases, no_phrases
 from plm.search.scores import SearchParams
@@ -22,10 +23,7 @@ from plm.search.searcher import Searcher, WordList
 
 log = logging.getLogger(__name__)
 
-MAX_BONUS = 80.0  # nats, either way; the search multiplies probabilities, and some are float32
 _MOST_REACH = math.exp(2)  # how far past the threshold tokens are tried, unless a bonus needs more
-
-Phrase = tuple[str, ...]
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,6 +8,9 @@ from plm.lattice.weights import Weights
 # These weights follow each utterance, unless they are given.
 FOLLOWERS = ("lm_weight", "prior_share", "word_bonus", "new_word_cost")
 
+Phrase = tuple[str, ...]
+MAX_BONUS = 80.0  # nats, either way; the search multiplies probabilities, and some are float32
+
 
 @dataclass(frozen=True)
 class SearchOptions:

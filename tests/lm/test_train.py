@@ -80,7 +80,7 @@ def test_text_as_people_save_it_gives_the_same_model(language, plm, tmp_path):
         ("\n", "a a", [], "holds no words"),
         ("a a\n" * 200, "a a", [], "too little text: 2 words"),
         ("A B", "a a", [], "none of its words"),
-        ("a", "a a |", [], "'|' is reserved"),
+        ("a", "a a | a", [], "'|' is reserved"),
         ("a", "a a", ["--units", 100], "multiple of 64"),
         ("a", "a a", ["--effort", "nan"], "effort must be"),
         ("a", "a a", ["--swap", 35], "share from 0 to 1"),

@@ -39,7 +39,8 @@ def test_a_doubtful_word_and_its_neighbours_are_less_sure(method):
 
 
 def test_settings_of_version_1_keep_their_confidences(tmp_path):
-    stored = {"weights": {"lm_weight": 0.0, "word_bonus": 0.0}, "posterior_scale": 0.5, "top_confidence": 0.9}
+    weights = {"lm_weight": 0.0, "word_bonus": 0.0, "new_word_cost": 4.5, "prior_share": 0.45}
+    stored = {"weights": weights, "posterior_scale": 0.5, "top_confidence": 0.9}
     (tmp_path / "old.json").write_text(json.dumps({"format": "plm settings file", "version": 1} | stored))
     Settings.read(tmp_path / "old.json").write(tmp_path / "new.json")
     for name in ("old.json", "new.json"):

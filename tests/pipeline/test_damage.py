@@ -143,7 +143,7 @@ def test_settings_that_are_taken_can_be_searched_with(decoder, tmp_path):
             decoder.settings = start.with_values(**changes)
             assert all(0 <= word.confidence <= 1 for word in decoder(frames("go|homt", doubt=0.01)).words)
             decoder.settings.write(path)
-            assert Settings.read(path) == decoder.settings
+            assert Settings.read(path).values() == decoder.settings.values()
     start.write(path)
     for _ in damaged(path, 200):
         with suppress(InputError):
