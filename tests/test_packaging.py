@@ -82,4 +82,5 @@ def test_the_light_commands_load_only_the_light_packages():
     code = f"import sys, {', '.join(modules)}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True).split()
     heavy = by_name(FOR_USERS).keys() - by_name(listed("requirements-light.txt")).keys()
+    heavy -= {"pyyaml"}  # numba imports it where it is installed
     assert not heavy & {PACKAGES.get(module, module) for module in loaded}
