@@ -57,7 +57,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from plm.lattice.editing import WeightChanges, oracle, pruned, weighted
     from plm.lattice.formats.files import open_lattices, save_lattices
-    from plm.lattice.paths import best_path, nbest, path_stretches
+    from plm.lattice.paths import best_path, best_texts, path_stretches
 
     claim(vars(args).get("out"), LATTICES)
     source = open_lattices(
@@ -78,5 +78,5 @@ def run(args: argparse.Namespace) -> None:
         if args.n < 1:
             raise InputError("-n must be 1 or more")
         for key, lattice in weighted(source, changes):
-            for rank, arcs in enumerate(nbest(lattice, args.n), 1):
-                print(f"{key}-{rank} {lattice.total[arcs].sum():.4f}", *path_stretches(lattice, arcs))
+            for rank, (text, arcs) in enumerate(best_texts(lattice, args.n).items(), 1):
+                print(f"{key}-{rank} {lattice.total[arcs].sum():.4f}", *text.split())

@@ -5,8 +5,10 @@ import heapq
 import numpy as np
 
 from plm.jit import jit
-from plm.lattice.lattice import Lattice
+from plm.lattice.lattice import Label, Lattice
 from plm.lattice.word import stretches
+
+_CUTS = 16  # paths that are tried for each text of an n-best list
 
 
 def best_path(lattice: Lattice) -> np.ndarray:
@@ -18,10 +20,25 @@ def path_words(lattice: Lattice, arcs: np.ndarray) -> list[str]:
     return [labels[label].word for label in lattice.label[arcs].tolist() if label]
 
 
+def path_labels(lattice: Lattice, arcs: np.ndarray) -> list[Label]:
+    labels = lattice.labels
+    return [labels[label] for label in lattice.label[arcs].tolist() if label]
+
+
 def path_stretches(lattice: Lattice, arcs: np.ndarray) -> list[str]:
     """Write a path's words as the stretches of text that spaces divide."""
-    labels = lattice.labels
-    return stretches(labels[label] for label in lattice.label[arcs].tolist() if label)
+    return stretches(path_labels(lattice, arcs))
+
+
+def best_texts(lattice: Lattice, n: int) -> dict[str, np.ndarray]:
+    """Return up to `n` different texts, best first, each with its best path."""
+    # One text without spaces may be cut into words in many ways.
+    tried = n * _CUTS if any(label.attached for label in lattice.labels) else n
+    paths: dict[str, np.ndarray] = {}
+    for arcs in nbest(lattice, tried):
+        if len(paths) < n:
+            paths.setdefault(" ".join(path_stretches(lattice, arcs)), arcs)
+    return paths
 
 
 def nbest(lattice: Lattice, n: int) -> list[np.ndarray]:

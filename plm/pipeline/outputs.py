@@ -7,11 +7,13 @@ from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 from typing import Any, Protocol
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from plm.annotations.nist import ctm_line
 from plm.files.atomic import atomic_write
 from plm.files.sheets import write_sheet
+from plm.lattice.paths import best_texts, path_words
 from plm.lattice.word import Word, stretches
 from plm.pipeline.stream import Stream
 from plm.pipeline.transcript import Transcript
@@ -57,12 +59,18 @@ def describe(transcript: Transcript, nbest: int = 0) -> dict[str, Any]:
     words = list(map(describe_word, transcript.words))
     result = {"text": transcript.text, "partial": transcript.partial, "words": words}
     if nbest:
-        result["nbest"] = [
-            {"text": text, "score": round(score, 3)}
-            | {name: round(part, 3) if math.isfinite(part) else None for name, part in parts.items()}
-            for text, score, parts in transcript.nbest(nbest)
-        ]
+        paths = best_texts(transcript.lattice, nbest)
+        result["nbest"] = [_describe_path(transcript, text, arcs) for text, arcs in paths.items()]
     return result
+
+
+def _describe_path(transcript: Transcript, text: str, arcs: np.ndarray) -> dict[str, Any]:
+    """The words are listed where the text's spaces do not show them, since rescoring needs them."""
+    _, score, parts = transcript.hypothesis(text, arcs)
+    result: dict[str, Any] = {"text": text, "score": round(score, 3)}
+    if (words := path_words(transcript.lattice, arcs)) != text.split():
+        result["words"] = words
+    return result | {name: round(part, 3) if math.isfinite(part) else None for name, part in parts.items()}
 
 
 def describe_stream(stream: Stream, pieces: Iterable[ArrayLike]) -> Iterator[dict[str, Any]]:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -10,13 +9,11 @@ import numpy as np
 from plm.lattice.build import split
 from plm.lattice.consensus import consensus
 from plm.lattice.lattice import Lattice
-from plm.lattice.paths import best_path, nbest, path_stretches
+from plm.lattice.paths import best_path, best_texts, path_stretches
 from plm.lattice.weights import Weights
 from plm.lattice.word import Word, stretches
 from plm.pipeline.confidence import confidences
 from plm.pipeline.settings import Settings
-
-_CUTS = 16  # paths that are tried for each text of an n-best list
 
 
 class Hypothesis(NamedTuple):
@@ -63,20 +60,12 @@ class Transcript:
 
     def nbest(self, n: int) -> list[Hypothesis]:
         """Return up to `n` different texts, best first."""
-        lattice = self.lattice
-        # One text without spaces may be cut into words in many ways.
-        tried = n * _CUTS if any(label.attached for label in lattice.labels) else n
-        paths: dict[str, np.ndarray] = {}
-        for arcs in nbest(lattice, tried):
-            paths.setdefault(" ".join(path_stretches(lattice, arcs)), arcs)
-        return [
-            Hypothesis(
-                text,
-                float(lattice.total[arcs].sum()),
-                {name: float(column[arcs].sum()) for name, column in lattice.scores.items()},
-            )
-            for text, arcs in islice(paths.items(), max(n, 0))
-        ]
+        return [self.hypothesis(text, arcs) for text, arcs in best_texts(self.lattice, n).items()]
+
+    def hypothesis(self, text: str, arcs: np.ndarray) -> Hypothesis:
+        """Sum the scores of the path that writes `text`."""
+        parts = {name: float(column[arcs].sum()) for name, column in self.lattice.scores.items()}
+        return Hypothesis(text, float(self.lattice.total[arcs].sum()), parts)
 
     def __str__(self) -> str:
         return self.text

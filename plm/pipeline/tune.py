@@ -2,9 +2,8 @@
 
 import logging
 import math
-from collections.abc import Callable, Collection, Container, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import replace
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -22,7 +21,7 @@ from plm.pipeline.settings import Settings
 from plm.scoring.calibration import calibration, correct_words, fit_logistic
 from plm.scoring.rates import word_errors
 from plm.search.options import SearchOptions
-from plm.text.unspaced import LONG_WORD, WordCutter, mean_length
+from plm.text.unspaced import in_words_of
 from plm.text.words import split_words
 
 log = logging.getLogger(__name__)
@@ -71,14 +70,6 @@ def _in_case_of(lexicon: Container[str], references: dict[str, list[str]]) -> di
     return {key: list(map(change, words)) for key, words in references.items()}
 
 
-def _in_words_of(lexicon: Collection[str], references: dict[str, list[str]]) -> dict[str, list[str]]:
-    """Cut references in a script without spaces into the lexicon's words, unless they are cut already."""
-    if not lexicon or mean_length(chain.from_iterable(references.values())) <= LONG_WORD:
-        return references
-    cut = WordCutter(lexicon)
-    return {key: [word for stretch in words for word in cut(stretch)] for key, words in references.items()}
-
-
 def _by_id(items: Any) -> Mapping[str, Any]:
     return items if hasattr(items, "keys") else {str(i): item for i, item in enumerate(items)}
 
@@ -93,7 +84,7 @@ class _Tuner:
     ) -> None:
         self._decoder, self._posteriors, self._jobs = decoder, posteriors, jobs
         lexicon = decoder.lexicon or {}
-        said = _in_words_of(lexicon, _in_case_of(lexicon, _development_set(posteriors, references)))
+        said = in_words_of(lexicon, _in_case_of(lexicon, _development_set(posteriors, references)))
         self._references = {key: [*filter(None, map(self._folded, words))] for key, words in said.items()}
         self._start = decoder.settings.weights
         self._fixed = () if decoder.backend.has_new_word_terms else ("new_word_cost",)

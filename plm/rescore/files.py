@@ -11,8 +11,9 @@ from plm.errors import InputError
 from plm.lattice.formats.files import save_lattices
 from plm.lattice.formats.names import WITH_WORD_IDS
 from plm.lattice.lattice import ACOUSTIC, WORD_LM, Lattice
-from plm.lattice.paths import best_path, path_words
+from plm.lattice.paths import best_path, path_labels
 from plm.lattice.weights import Weights, total_scores
+from plm.lattice.word import stretches
 from plm.progress import Progress
 from plm.rescore.inputs import Inputs
 from plm.rescore.options import NBEST
@@ -53,15 +54,16 @@ def rescore_all(
     format: str | None = None,
     visit: Callable[[str, Lattice], None] | None = None,
 ) -> dict[str, list[str]]:
-    """Return each utterance's best words after rescoring. Only one batch of lattices is in memory at once."""
+    """Return each utterance's best text, cut at spaces. Only one batch of lattices is in memory at once."""
     hypotheses: dict[str, list[str]] = {}
     known: list[bool] = []
 
     def rescored() -> Iterator[tuple[str, Lattice]]:
         progress = Progress(log)
         for key, lattice, model in rescorer.each(inputs, weights, inputs.faults):
-            hypotheses[key] = path_words(lattice, best_path(lattice))
-            known.extend(model is not None and word in model.ids for word in hypotheses[key])
+            best = path_labels(lattice, best_path(lattice))
+            hypotheses[key] = stretches(best)
+            known.extend(model is not None and label.word in model.ids for label in best)
             if len(hypotheses) == _ENOUGH_LATTICES:
                 _check_word_ids(inputs, known)
             if visit:

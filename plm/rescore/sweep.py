@@ -16,9 +16,10 @@ import numpy as np
 from plm.errors import InputError, collect_faults
 from plm.files.atomic import atomic_folder, atomic_write
 from plm.files.guard import claim_folder
-from plm.lattice.lattice import Lattice
-from plm.lattice.paths import best_path, path_words
+from plm.lattice.lattice import Label, Lattice
+from plm.lattice.paths import best_path, path_labels, path_words
 from plm.lattice.weights import Weights, total_scores
+from plm.lattice.word import stretches
 from plm.rescore.files import check_old_lm, rescore_all
 from plm.rescore.inputs import Inputs
 from plm.rescore.rescorer import Rescorer
@@ -27,6 +28,7 @@ from plm.scoring.rates import utterance_errors
 from plm.tasks.cores import check_jobs
 from plm.tasks.pool import end_with_parent
 from plm.text.transcripts import read_transcripts, write_transcripts
+from plm.text.unspaced import in_words_of
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +39,7 @@ _TOTALS_AT_ONCE = 1 << 20
 _LATTICE_NAME = re.compile(r"lat\.\d+(\.gz)?|[^.].*\.(lat|pt|slf|plf)(\.gz)?")
 
 Hypotheses = dict[str, list[str]]
+_Row = tuple[str, list[list[Label]]]  # an id, and its best words at each point
 
 
 class Point(NamedTuple):
@@ -72,16 +75,16 @@ def best_words(lattice: Lattice, weights: Weights) -> list[str]:
     return path_words(lattice, best_path(replace(lattice, total=total)))
 
 
-def _best_words_at(lattice: Lattice, stored: Weights, points: Sequence[Point]) -> Iterator[list[str]]:
-    """Yield `best_words` at each point. One sum gives the totals of many points, and few paths differ."""
-    words: dict[bytes, list[str]] = {}
+def _best_words_at(lattice: Lattice, stored: Weights, points: Sequence[Point]) -> Iterator[list[Label]]:
+    """Yield the best words at each point. One sum gives the totals of many points, and few paths differ."""
+    words: dict[bytes, list[Label]] = {}
     step = max(_TOTALS_AT_ONCE // max(lattice.num_arcs, 1), 1)
     for first in range(0, len(points), step):
         columns = Point(*np.array(points[first : first + step]).T[:, :, None])
         for total in total_scores(lattice.scores, lattice.label > 0, columns.weights(stored)):
             arcs = best_path(replace(lattice, total=total))
             if (path := arcs.tobytes()) not in words:
-                words[path] = path_words(lattice, arcs)
+                words[path] = path_labels(lattice, arcs)
             yield words[path]
 
 
@@ -107,11 +110,11 @@ def _job(
     points: list[Point],
     out: Path,
     among_others: bool,
-) -> tuple[list[tuple[str, list[list[str]]]], list[str]]:
+) -> tuple[list[_Row], list[str]]:
     """Return each id with its best words at each point, and the faults. A refused file gives no words."""
     rescorer = Rescorer(**models)
 
-    def rescored(inputs: Inputs) -> list[tuple[str, list[list[str]]]]:
+    def rescored(inputs: Inputs) -> list[_Row]:
         check_old_lm(inputs, models.get("old_lm"))
         weights, rows = inputs.scaled(inputs.weights or Weights()), []
 
@@ -177,19 +180,25 @@ def sweep(
         line = f"{errors[best].line()} {out / points[best].name}"
         with atomic_write(aside / BEST_WER) as file:
             print(line, file=file)
-        write_transcripts(aside / _MARKER, dict(sorted(found[best].items())))
+        write_transcripts(aside / _MARKER, {key: stretches(found[best][key]) for key in sorted(found[best])})
         (aside / "num_jobs").write_text(f"{len(paths)}\n")
     return line, faults
 
 
-def _errors(references: Hypotheses, found: Sequence[Hypotheses], source: Path) -> Iterator[list[Errors]]:
+def _errors(
+    references: Hypotheses, found: Sequence[Mapping[str, list[Label]]], source: Path
+) -> Iterator[list[Errors]]:
     """Yield each point's errors by utterance. Only words that differ from the last point's are aligned."""
-    errors = dict(zip(references, utterance_errors(references, found[0], source=str(source)), strict=True))
+    if any(label.attached for labels in found[0].values() for label in labels[1:]):
+        heard = {label.word for each in found for labels in each.values() for label in labels}
+        references = in_words_of(heard, references)
+    first = {key: [label.word for label in labels] for key, labels in found[0].items()}
+    errors = dict(zip(references, utterance_errors(references, first, source=str(source)), strict=True))
     yield list(errors.values())
     for last, hypotheses in pairwise(found):
-        for key, words in hypotheses.items():
-            if words != last[key]:
-                errors[key] = count_errors(references[key], words)
+        for key, labels in hypotheses.items():
+            if labels != last[key]:
+                errors[key] = count_errors(references[key], [label.word for label in labels])
         yield list(errors.values())
 
 

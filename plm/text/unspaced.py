@@ -1,8 +1,8 @@
 """Scripts that put no spaces between words: Thai, Lao, Khmer, Burmese, Tibetan, Chinese and Japanese."""
 
 import re
-from collections.abc import Iterable, Iterator
-from itertools import accumulate, pairwise
+from collections.abc import Collection, Iterable, Iterator
+from itertools import accumulate, chain, pairwise
 
 import regex
 
@@ -98,3 +98,11 @@ class WordCutter:
         yield (place := 0)
         while place < len(clusters):
             yield (place := -best[place][2])
+
+
+def in_words_of(lexicon: Collection[str], references: dict[str, list[str]]) -> dict[str, list[str]]:
+    """Cut references in a script without spaces into the lexicon's words, unless they are cut already."""
+    if not lexicon or mean_length(chain.from_iterable(references.values())) <= LONG_WORD:
+        return references
+    cut = WordCutter(lexicon)
+    return {key: [word for stretch in words for word in cut(stretch)] for key, words in references.items()}

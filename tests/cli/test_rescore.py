@@ -5,15 +5,18 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from plm import Decoder
 from plm.lattice.archive import read_lattices, write_lattices
 from plm.lattice.lattice import OTHER
 from plm.lattice.paths import best_path
 from plm.lattice.weights import Weights
 from plm.lm import folder
 from plm.ngram.load import load_model
+from plm.pipeline.outputs import describe
 from plm.text.symbols import read_symbols
 from plm.text.transcripts import read_transcripts
 from tests.lattice.examples import from_arcs
+from tests.search.toys import frames, word_model
 
 ARPA = """\\data\\
 ngram 1=5
@@ -231,3 +234,35 @@ def test_the_acoustic_scale_leaves_hot_words_alone_in_every_command(plm, rescore
     best = plm("lattice", "best", tmp_path / "in.lat", "--acoustic-scale", scale)[1]
     assert best == rescore("--acoustic-scale", scale, "--lattices", tmp_path / "out.lat") == f"u1 {word}\n"
     assert plm("lattice", "best", tmp_path / "out.lat")[1] == best
+
+
+@pytest.fixture
+def chinese(tmp_path):
+    """The first pass prefers 背景, and can cut 我们 in two ways. The new LM knows only 北京."""
+    tokens = ["<blk>", "▁ok", *"我们去北京背景"]
+    decoder = Decoder(tokens, lm=word_model(["我们 去 北京 ok", "我们 去 背景 ok", "我 们"]))
+    scores = frames([*"我们去", {"北": 0.48, "背": 0.52}, {"京": 0.48, "景": 0.52}, "▁ok"], tokens)
+    transcript = decoder(scores)
+    assert transcript.text == "我们去背景 ok"
+    (tmp_path / "decode").mkdir()
+    write_lattices(tmp_path / "decode/in.lat", [("u", transcript.lattice)], Weights())
+    (tmp_path / "in.json").write_text(json.dumps({"id": "u"} | describe(transcript, 4)))
+    lm = ARPA.replace("1=5", "1=7").replace("-1\tcat\n-2\tcap", "-1\t我们\n-1\t去\n-1\t北京\n-1\tok")
+    (tmp_path / "lm.arpa").write_text(lm, encoding="utf-8")
+
+
+@pytest.mark.parametrize("name", ["decode/in.lat", "in.json"])
+def test_rescoring_writes_only_the_models_spaces(chinese, plm, tmp_path, name):
+    models = "--lm", tmp_path / "lm.arpa", "--lattices", tmp_path / "out.lat"
+    assert plm("rescore", tmp_path / name, *models, "--out", "-")[:2] == (0, "u 我们去北京 ok\n")
+    assert plm("lattice", "best", tmp_path / "out.lat")[1] == "u 我们去北京 ok\n"
+    lines = plm("lattice", "nbest", tmp_path / "out.lat", "-n", "4")[1].splitlines()
+    assert len({line.split(maxsplit=2)[2] for line in lines}) == len(lines) > 1
+
+
+@pytest.mark.parametrize("said", ["我们去北京 ok", "我们 去 北京 ok"])
+def test_a_sweep_counts_words_however_the_reference_is_spaced(chinese, plm, tmp_path, said):
+    (tmp_path / "text").write_text(f"u {said}\n", encoding="utf-8")
+    files = "--lm", tmp_path / "lm.arpa", "--text", tmp_path / "text", "--out", tmp_path / "out"
+    assert plm("sweep", tmp_path / "decode", *files)[1].startswith("%WER 0.00 [ 0 / 4,")
+    assert read_transcripts(tmp_path / "out/scoring_kaldi/best_hypotheses.txt") == {"u": ["我们去北京", "ok"]}
