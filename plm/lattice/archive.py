@@ -141,6 +141,8 @@ def _pack(key: str, lattice: Lattice, usual: Weights | None) -> bytes:
         head["joints"] = lattice.joints
     if lattice.doubts:
         head["doubts"] = [(len(one.values), one.first, float(one.frame_seconds)) for one in lattice.doubts]
+        if lattice.doubts[0].is_greedy:
+            head["greedy"] = True
         planes[:0] = [one.values.astype(_COLUMN).tobytes("F") for one in lattice.doubts]
     if lattice.alignment is not None:
         head["alignment"] = [len(ids) // 4 for ids in lattice.alignment]
@@ -156,7 +158,7 @@ def _unpack(record: bytes, path: str | Path) -> tuple[str, Lattice]:
         values = np.frombuffer(data, _COLUMN, max(frames, 0) * COLUMNS, used).reshape(COLUMNS, -1).T
         if not (((values >= 0) & (values <= 1)).all() and 0 < seconds < math.inf):
             raise ValueError("the doubts are out of range")
-        doubts.append(Doubts(values, int(np.int32(first)), float(seconds)))
+        doubts.append(Doubts(values, int(np.int32(first)), float(seconds), bool(head.get("greedy"))))
         used += values.nbytes
     data = data[used:]
     dtypes = [np.dtype(dtype) for dtype in (*_ARRAYS.values(), *[_COLUMN] * len(head["columns"]))]
@@ -202,7 +204,7 @@ def _fault(lattice: Lattice) -> str | None:
         return "its arcs are not sorted by source"
     if len(np.unique(source)) != final or len(np.unique(target)) != final:
         return "a state lies on no path from start to end"
-    if lattice.joints or lattice.doubts:
+    if lattice.joints:
         passed = source[1:][source[1:] == np.maximum.accumulate(target)[:-1]].tolist()
         if list(lattice.joints) != sorted(set(passed).intersection(lattice.joints)):
             return "its segments do not meet at states that every path passes"

@@ -7,7 +7,8 @@ import numpy as np
 
 from plm.errors import InputError
 from plm.jit import jit
-from plm.lattice.lattice import EPSILON, Label, Lattice
+from plm.lattice.doubts import Doubts
+from plm.lattice.lattice import EPSILON, Label, Lattice, Weights
 
 
 def make_lattice(
@@ -24,6 +25,8 @@ def make_lattice(
     final: int,
     partial: bool = False,
     alignment: np.ndarray | None = None,
+    weights: Weights | None = None,
+    doubts: tuple[Doubts, ...] = (),
 ) -> Lattice:
     """Keep the arcs and labels on paths from `start` to `final`, and put the states in order.
 
@@ -49,6 +52,8 @@ def make_lattice(
         total=np.asarray(total, np.float64)[kept],
         partial=bool(partial or (len(kept) == 0 and start != final)),
         alignment=None if alignment is None else alignment[kept],
+        weights=weights,
+        doubts=doubts,
     )
 
 
@@ -129,6 +134,8 @@ def copy_arcs(
         final=int(target.max(initial=0)),
         partial=lattice.partial,
         alignment=None if lattice.alignment is None else lattice.alignment[arcs],
+        weights=lattice.weights,
+        doubts=lattice.doubts,
     )
 
 

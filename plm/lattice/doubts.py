@@ -15,3 +15,7 @@ class Doubts(NamedTuple):
     values: np.ndarray  # float32 (frames, COLUMNS), from 0 to 1
     first: int  # which of the utterance's frames is the first
     frame_seconds: float
+    is_greedy: bool = False  # no rival of the likeliest tokens was tried, so a posterior says nothing
+
+    def later(self, seconds: float) -> "Doubts":
+        return self._replace(first=self.first + round(seconds / self.frame_seconds))

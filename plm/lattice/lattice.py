@@ -55,10 +55,10 @@ class Lattice:
     total: np.ndarray  # float64: the columns as last weighted. Paths are ranked by its sum
     partial: bool = False  # no hypothesis reached a word's end by the last frame
     alignment: np.ndarray | None = None  # from Kaldi only: `bytes` of each arc's int32 transition ids
-    # The rest come from a decoder, and a lattice that is rebuilt loses them.
+    # The rest come from a decoder.
     weights: Weights | None = None  # those of `total`; where they changed on the way, the last
-    joints: tuple[int, ...] = ()  # the states between segments, which every path passes
-    doubts: tuple[Doubts, ...] = ()  # one for each segment
+    joints: tuple[int, ...] = ()  # the states between segments, which every path passes, until it is rebuilt
+    doubts: tuple[Doubts, ...] = ()  # one for each segment, in order of time
 
     @property
     def num_arcs(self) -> int:

@@ -39,6 +39,8 @@ def cut_at(lattice: Lattice, seconds: float) -> Lattice:
         np.where(is_exit, following[arcs], lattice.total[arcs]),
         start=0,
         final=final,
+        weights=lattice.weights,
+        doubts=tuple(one for one in lattice.doubts if one.first * one.frame_seconds < seconds),
     )
 
 
@@ -47,7 +49,8 @@ def within(lattice: Lattice, begin: float, end: float) -> Lattice:
     first, last = (
         np.clip(times - np.float32(begin), 0, end - begin) for times in (lattice.begin, lattice.end)
     )
-    return replace(lattice, begin=first.astype(np.float32), end=last.astype(np.float32))
+    doubts = tuple(one.later(-begin) for one in lattice.doubts)
+    return replace(lattice, begin=first.astype(np.float32), end=last.astype(np.float32), doubts=doubts)
 
 
 def concatenate(lattices: Sequence[Lattice], begins: Sequence[float]) -> Lattice:

@@ -67,7 +67,7 @@ class Settings:
     top_confidence: float = 1.0  # multiplies those, since even a word with no rival can be wrong
     consensus: bool = False  # choose the words with the fewest expected errors, rather than the best path
     # A confidence's log-odds are these times the posterior's log-odds, the frames' evidence, and 1.
-    posterior_weight: float = 0.52
+    posterior_weight: float = 0.53
     frame_weight: float = 1.0
     confidence_shift: float = 0.0
     # The weights that follow each utterance, with the values that stand for them. Another value is obeyed.

@@ -193,7 +193,7 @@ class _Tuner:
         )
 
     def _scale(self, settings: Settings, lattices: list[Lattice], correct: list[bool]) -> Settings:
-        """Calibrate the posteriors by themselves, which is all that a rescored lattice has."""
+        """Calibrate the posteriors by themselves, for intents and for lattices that hold no frames."""
         trials = []
         for scale in _SCALES:
             words = (word for lattice in lattices for word in consensus(lattice, scale, decode=False))

@@ -43,5 +43,5 @@ class Greedy:
         total[1:] -= total[:-1].copy()
         states = np.arange(len(words) + 2, dtype=np.int32)
         label, scores = states[1:] % states[-1], {ACOUSTIC: total.astype(np.float32)}
-        doubts = measure_doubts(rows, self._tokens, frame_seconds)
+        doubts = measure_doubts(rows, self._tokens, frame_seconds)._replace(is_greedy=True)
         return Lattice(labels, states[:-1], states[1:], label, begin, end, scores, total, doubts=(doubts,))

@@ -7,7 +7,10 @@ import pytest
 from plm import Decoder, InputError, Settings, tune
 from plm.lattice.archive import read_lattices, write_lattices
 from plm.lattice.doubts import CHANGE, RIVAL
+from plm.lattice.prune import prune
+from plm.lattice.splicing import within
 from plm.pipeline.transcript import Transcript
+from plm.rescore.ngram import rescore
 from plm.scoring.calibration import calibration, correct_words
 from tests.search.toys import LETTERS, frames, noisy_speech, spelled, word_model
 
@@ -54,6 +57,28 @@ def test_stored_lattices_give_the_same_words(tmp_path, method):
     transcript = decoder(frames([*CAT, *"_" * 70, *CAT], doubt=1e-4))
     write_lattices(tmp_path / "lat", [("u", transcript.lattice)])
     assert Transcript(dict(read_lattices(tmp_path / "lat"))["u"], decoder.settings).words == transcript.words
+
+
+@pytest.mark.parametrize("method", ["greedy", "fused"])
+def test_rebuilt_lattices_keep_their_confidences(tmp_path, method):
+    """The LM is the first pass's, so only the loss of the frames could change them."""
+    decoder = make(method, settings=Settings())
+    transcript = decoder(frames([*"_" * 50, *CAT, *"_" * 70, *"go|a|cat|"], doubt=1e-4))
+    old, expected = transcript.lattice, pytest.approx(sure(transcript), abs=1e-3)
+    rescored = rescore(old, word_model(["a cat", "a cap"]), transcript.weights)
+    write_lattices(tmp_path / "lat", [("u", rescored)])
+    stored = dict(read_lattices(tmp_path / "lat"))["u"]
+    for lattice in (rescored, stored, prune(old, 10), within(old, 0.5, 9)):
+        assert sure(Transcript(lattice, decoder.settings)) == expected
+
+
+def test_words_that_the_model_did_not_hear_make_none_surer():
+    noise = [{"_": 0.6, "a": 0.4}, "_", {"_": 0.6, "|": 0.4}] * 6
+    scores = frames([*CAT, *noise], doubt=1e-6)
+    plain, filled = (make("fused", settings={"word_bonus": x, "lm_weight": 0})(scores) for x in (-6, 6))
+    assert (plain.text, filled.text) == ("go a cat", "go a cat" + " a" * 6)
+    assert sure(filled)[0] == pytest.approx(sure(plain)[0], abs=0.01)
+    assert max(sure(filled)[3:]) < sure(filled)[1]
 
 
 @pytest.mark.parametrize("joints", [(0,), (10**6,), (1, 1)])
