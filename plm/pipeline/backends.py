@@ -88,14 +88,6 @@ class Backend(ABC):
         """Set whichever beam this method searches with."""
         return settings.with_values(beam=math.ceil(beam))
 
-    def start(self, request: Request) -> UtteranceSearch:
-        """Begin an utterance whose frames arrive in pieces."""
-        raise InputError(f"the method {self.method} cannot stream; use fused, targeted or open")
-
-    def call_words(self, request: Request, more: Lexicon) -> CallWords:
-        """Index the request's words, and `more` lexicon entries, for a search that `start` began."""
-        raise NotImplementedError
-
     def prepare(self) -> None:  # noqa: B027
         """Prepare what decoding a few frames does not."""
 
@@ -146,12 +138,14 @@ class SearchBackend(Backend):
         return lambda arrays: [UtteranceSearch(plan, request.frame_seconds).finish(array) for array in arrays]
 
     def start(self, request: Request) -> UtteranceSearch:
+        """Begin an utterance whose frames arrive in pieces."""
         return UtteranceSearch(self._plan(request), request.frame_seconds)
 
     def prepare(self) -> None:
         self.searcher.writer.speller  # noqa: B018 (it is built when it is first read)
 
     def call_words(self, request: Request, more: Lexicon) -> CallWords:
+        """Index the request's words, and `more` lexicon entries."""
         new_words = more | request.new_words
         if not (request.hot_words.texts or new_words):
             return CallWords.none(self.searcher)

@@ -191,13 +191,15 @@ class Decoder:
 
     def stream(self, *, hot_words: HotWords | None = None, new_words: LexiconSource | None = None) -> Stream:
         """Start an utterance whose frames arrive in pieces."""
+        if not isinstance(backend := self.backend, SearchBackend):
+            raise InputError(f"the method {self.method} cannot stream; use fused, targeted or open")
         request = self._request(hot_words, new_words)
 
         def words_maker(hot_words: HotWords | None, new_words: LexiconSource | None) -> WordsMaker:
             changed = self._request(hot_words, new_words)._replace(settings=request.settings)
-            return partial(self.backend.call_words, changed)
+            return partial(backend.call_words, changed)
 
-        return Stream(self.backend.start(request), request.settings, self.backend.frames, words_maker)
+        return Stream(backend.start(request), request.settings, backend.frames, words_maker)
 
     @collector_paused()
     def warm_up(self, jobs: int = 1) -> None:

@@ -78,10 +78,15 @@ class Breaks:
         """Tell whether a word that begins with `token` is written with no space before it."""
         return self._starts_are_marked and not self._roles[token] & STARTS
 
-    def opening(self, label: Label, last: int) -> Label:
-        """Return a segment's first word as it is written after `last`, the token before the pause."""
+    def opening(self, label: Label, last: int, completes: bool) -> Label:
+        """Return a segment's first word as it is written after `last`, the token before the pause.
+
+        It `completes` the word before the pause if the lexicon has the two only as one.
+        """
         if self._roles[last] & (SPACE | ENDS):
             return label._replace(attached=False)
+        if completes and not self._starts_are_marked:
+            return label._replace(attached=True)
         if self.boundary >= 0:  # a pause divides letters, but a model may write a full stop late
             return label._replace(attached=_CLOSING_MARK.fullmatch(label.word) is not None)
         return label._replace(attached=True) if self._marks_ends else label

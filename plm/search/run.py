@@ -13,6 +13,7 @@ from plm.jit import pinned
 from plm.lattice import lattice as columns
 from plm.lattice.build import concatenate, copy_arcs
 from plm.lattice.lattice import EPSILON, Lattice
+from plm.lattice.paths import best_path, path_words
 from plm.lattice.prune import prune
 from plm.lattice.weights import Weights
 from plm.search import backtrace as rows
@@ -125,6 +126,7 @@ class UtteranceSearch:
         self._preview: _Preview | None = None
         self._frames_read = 0
         self._last_token = NONE  # of the segments that have ended
+        self._last_word = ""
         self._changes: tuple[tuple[int, WordsMaker], ...] = ()  # each waits for the search to reach a frame
         self._beam = float(plan.options.lattice_beam)
         self.segments: list[Lattice] = []  # those that have ended
@@ -215,6 +217,7 @@ class UtteranceSearch:
         if lattice.partial:
             return  # every hypothesis is inside a word, so the segment goes on
         self.segments.append(lattice)
+        self._last_word = [self._last_word, *path_words(lattice, best_path(lattice))][-1]
         best, time = self._space.nodes[self._space.chosen[0]].copy(), self._space.step["end"][0]
         if self._is_boundary(-1):
             self._last_token = self._models.boundary
@@ -241,9 +244,11 @@ class UtteranceSearch:
 
     def _name_openings(self, arcs: np.ndarray) -> None:
         """Relabel the first words of a later segment, since a pause neither makes a space nor removes one."""
+        searcher = self._plan.searcher
         for arc in np.flatnonzero((arcs[rows.SOURCE] == 0) & (arcs[rows.LABEL] > 0)).tolist():
             label = self._labels[arcs[rows.LABEL, arc]]
-            if (opening := self._plan.searcher.breaks.opening(label, self._last_token)) != label:
+            completes = searcher.are_one_word(self._last_word, label.word)
+            if (opening := searcher.breaks.opening(label, self._last_token, completes)) != label:
                 arcs[rows.LABEL, arc] = len(self._labels)
                 self._labels.append(opening)
 

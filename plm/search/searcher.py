@@ -85,8 +85,8 @@ class Searcher:
         self.lexicon = _spell_out(self.units, lm_words) if lexicon is None else lexicon
         entries = self.units.encode(self.lexicon)
         self.is_guided = bool(entries.words or lstm)  # else the tokens alone say where words break
-        # A lexicon of phones or of a small alphabet was made for a model that marks every word.
-        is_text = lexicon is None or len(tokens) > _ALPHABET
+        # A model marks every word if it has a lexicon of phones or of a small alphabet, or was made from one.
+        is_text = lexicon is None or (len(tokens) > _ALPHABET and not tokens.are_a_lexicons)
         divides_phrases = is_text and (is_unspaced(sample) or not self.is_guided)
         self.breaks = Breaks(
             tokens, self.units.of_token, guided=self.is_guided, divides_phrases=divides_phrases
@@ -154,6 +154,14 @@ class Searcher:
         """Spell a word in the units, or else by analogy with the lexicon. Return None if that fails."""
         phones = self._pronouncer(word) if self.writer.speller else self.units.of_letters(word)
         return phones if phones and self.units.can_spell(phones) else None
+
+    def are_one_word(self, first: str, second: str) -> bool:
+        """Tell whether the lexicon has these only as one word: it holds them joined, and not both apart."""
+
+        def is_listed(text: str) -> bool:
+            return text in self.lexicon or text.translate(self.units.fold) in self.lexicon
+
+        return is_listed(first + second) and not (is_listed(first) and is_listed(second))
 
     def labels(self, described: list[int], extra: WordList) -> list[Label]:
         """Turn the words that `harvest` described by numbers into lattice labels."""

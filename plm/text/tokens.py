@@ -69,6 +69,11 @@ class Tokens:
             if index not in (self.blank, self.boundary) and symbol and not _SPECIAL.fullmatch(symbol)
         }
 
+    @property
+    def are_a_lexicons(self) -> bool:
+        """Tell whether they are laid out as a lang folder's. A tokenizer's have marks such as `<unk>`."""
+        return self.symbols[:2] == (BLANK, BOUNDARY) and len(self.units) == len(self) - 2
+
     @cached_property
     def marks_word_starts(self) -> bool:
         return self.are_pieces and any(symbol.startswith(WORD_START) for symbol in self.units)

@@ -5,10 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from plm import Decoder
+from plm import Decoder, InputError
 from plm.lattice.build import concatenate
 from plm.lattice.paths import best_path
 from plm.lattice.weights import Weights
+from plm.lattice.word import stretches
 from plm.pipeline.outputs import describe_stream
 from plm.pipeline.transcript import Transcript
 from plm.search import judge, run
@@ -124,6 +125,26 @@ def test_a_pause_inside_the_only_possible_word_ends_nothing(model):
     assert decoder(frames(f"ho{PAUSE}me", doubt=1e-30)).text == "home"
 
 
+@pytest.mark.parametrize(
+    ("said", "text"),
+    [
+        ("go|ho~me|to", "go home to"),
+        ("ho~~~~~~~me", "home"),
+        ("ho|~me", "ho me"),
+        ("ho~|me", "ho me"),
+        ("a~go", "a go"),
+        ("ho~go", "ho go"),
+    ],
+)
+def test_a_pause_puts_no_space_inside_a_word_of_the_lexicon(decoder, said, text):
+    scores, stream, settled = frames(said.replace("~", PAUSE), doubt=1e-30), decoder.stream(), []
+    for piece in np.array_split(scores, 9):
+        stream.feed(piece)
+        settled += stream.update().settled
+    assert decoder(scores).text == stream.finish().text == text
+    assert " ".join(stretches(settled + stream.update().settled)) == text
+
+
 @pytest.mark.parametrize("gap", ["|", PAUSE])
 def test_output_grows_linearly(decoder, gap):
     decoder.settings = decoder.settings.with_values(consensus=True)  # no word settles before its segment ends
@@ -185,3 +206,8 @@ def test_a_judged_stream_does_not_depend_on_its_cuts(judged, seed, monkeypatch):
         assert np.array_equal(*(lattice.total for lattice in previews))
     whole = run.UtteranceSearch(judged, 0.02).finish(scores)
     assert np.array_equal(often.finish(scores[:0]).total, whole.total)
+
+
+def test_a_method_without_a_search_cannot_stream():
+    with pytest.raises(InputError, match="greedy cannot stream"):
+        Decoder(LETTERS, method="greedy").stream()

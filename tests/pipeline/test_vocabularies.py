@@ -247,6 +247,23 @@ def test_characters_without_spaces(extra, lm, tmp_path):
     assert decoder(scores, hot_words=["北京"]).text == "好，我们去北京"
 
 
+@pytest.mark.parametrize("size", [10, 600])
+def test_a_model_made_from_a_lexicon_of_characters_obeys_its_costs(size):
+    a, b, c, *_ = characters = [chr(0x4E00 + code) for code in range(size)]
+    tokens, lexicon = ["<blk>", "|", *characters], {a + b: [(a, b)], c: [(c,)]}
+
+    def text(path, tokens=tokens, **costs):
+        settings = {"new_word_cost": 20, "split_cost": 40, "join_cost": 40} | costs
+        return Decoder(tokens, lexicon, word_model([f"{a}{b} {c}"]), settings=settings)(
+            heard(path, tokens)
+        ).text
+
+    assert (text([a, b, c]), text([a, b, c], split_cost=0)) == (a + b + c, f"{a}{b} {c}")
+    assert (text([a, "|", b]), text([a, "|", b], join_cost=0)) == (f"{a} {b}", a + b)
+    if size > 500:  # a tokenizer's boundary divides only phrases
+        assert text([a, b, c], [*tokens, "<unk>"], split_cost=0) == a + b + c
+
+
 PIECES = ["▁walk", "▁talk", "▁we", "▁they", "▁home", "▁slow", "ed", "ing", "ly", "▁We", ",", "<blk>"]
 
 
