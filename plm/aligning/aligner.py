@@ -123,7 +123,7 @@ class Aligner:
         return find_path(text, costs, self.acoustic.tokens.blank, self.options)
 
     def _costs(self, scores: np.ndarray, graph: TextGraph) -> np.ndarray:
-        return frame_costs(scores, self.acoustic.tokens, graph.labels, self.options)
+        return frame_costs(scores, self.acoustic.tokens, graph.labels, self.options, self._spell.separators)
 
     def _listen(self, blocks: Iterable[np.ndarray], graph: TextGraph) -> _Heard:
         """A frame's costs are a blank's where no speech is found."""

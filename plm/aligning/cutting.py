@@ -187,7 +187,7 @@ class Cutter:
     def _spikes(self, number: int) -> list[Spike]:
         return [
             Spike(
-                self._tokens.symbols[self._label[run[0]]],
+                self._tokens.texts[self._label[run[0]]],
                 (run[0] + run[-1] + 1) / 2 * self._step,
                 (self._spent[run[-1] + 1] - self._spent[run[0]]) / len(run),
             )

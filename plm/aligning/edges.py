@@ -35,7 +35,7 @@ _DISTRUST = 0.15  # how fast a spike's pull falls with its cost
 
 
 class Spike(NamedTuple):
-    symbol: str
+    symbol: str  # what the token writes
     time: float  # of its middle, in seconds
     cost: float
 

@@ -100,10 +100,19 @@ def build_graph(sentences: Sequence[Sequence[Spelling]], blank: int, options: Al
     return TextGraph(Graph(column, stage, final, first_arc, targets.astype(np.int32), costs), labels, word)
 
 
-def frame_costs(scores: np.ndarray, tokens: Tokens, labels: np.ndarray, options: AlignOptions) -> np.ndarray:
-    """Return (frames, labels): how far each is below its frame's best log-score. GARBAGE and SPACE lead."""
+def frame_costs(
+    scores: np.ndarray,
+    tokens: Tokens,
+    labels: np.ndarray,
+    options: AlignOptions,
+    separators: Sequence[int] = (),
+) -> np.ndarray:
+    """Return (frames, labels): how far each is below its frame's best log-score. GARBAGE and SPACE lead.
+
+    The `separators` are tokens that stand between words, as the boundary does.
+    """
     costs = np.empty((len(scores), len(labels)), np.float32)
-    silent = [tokens.blank] if tokens.boundary is None else [tokens.blank, tokens.boundary]
+    silent = [tokens.blank, *separators, *([] if tokens.boundary is None else [tokens.boundary])]
     for start in range(0, len(scores), _BLOCK_FRAMES):
         block, out = scores[start : start + _BLOCK_FRAMES], costs[start : start + _BLOCK_FRAMES]
         below = np.minimum(block.max(axis=1, keepdims=True) - block, _MOST_COST)

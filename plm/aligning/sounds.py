@@ -29,6 +29,6 @@ _MIDDLING = "l"  # stands for a token with no letter, such as an apostrophe
 
 @cache
 def sounds_of(symbol: str) -> str:
-    """Return a Latin letter for each sound in a token of any script: `t͡ʃʰ` has two, and `▁the` has two."""
+    """Return a Latin letter for each sound in a token of any script: `t͡ʃʰ` has two, and so has `the`."""
     letters = _UNSOUNDED.sub("", anyascii(_MODIFIERS.sub("", symbol)).lower())
     return "".join(next(run) for _, run in groupby(letters, KIND.get)) or _MIDDLING

@@ -65,6 +65,10 @@ class Units:
         parts = self._parts(phones)
         return bool(parts) and all(part in self.ids for part in parts)
 
+    def numbers(self, phones: Sequence[str]) -> tuple[int, ...]:
+        """Return a pronunciation's units, or none if the tokens cannot spell it."""
+        return tuple(self.ids[part] for part in self._parts(phones)) if self.can_spell(phones) else ()
+
     def of_letters(self, word: str) -> Pronunciation | None:
         """The word cut into the longest units that fit, or None if some letter has no unit."""
         word = word.translate(self.fold) if self.fold else word

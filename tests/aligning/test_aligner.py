@@ -14,8 +14,10 @@ from plm import Aligner, AlignOptions, InputError
 from plm.aligning import aligner as aligner_module
 from plm.aligning.batch import AlignWork, align_all, align_recording, plan_jobs, write_results
 from plm.aligning.cutting import DOUBTFUL, NOT_SAID, SCRAP, UNPRONOUNCEABLE
+from plm.aligning.graph import END
 from plm.aligning.inputs import read_material
 from plm.aligning.script import split_passages
+from plm.aligning.spellings import TokenSpeller
 from plm.annotations.files import read_document
 from plm.corpora.channels import OTHER_CHANNELS
 from plm.corpora.corpus import ReadOptions
@@ -24,6 +26,7 @@ from plm.corpora.speech import read_corpus
 from plm.pipeline.bundle import Model
 from plm.text.normalise import Normaliser
 from plm.text.tokens import Tokens
+from tests.pipeline.test_vocabularies import KINDS, TEXT
 
 LETTERS = "abdeghijklmnoprstuwz"
 PAUSE = "." * 10  # a second
@@ -157,6 +160,32 @@ def test_variants_capitals_and_pieces():
     pieces = Planted(Tokens.from_symbols(["<blk>", "▁", "▁ma", "▁m", "am", "a", "m", "ma"]))
     result = align(["▁m", "am", "a", "▁ma", "ma"], "mama mama", pieces)
     assert [phone.phone for phone in result.phones] == ["▁m", "am", "a", "▁ma", "ma"]
+
+
+@pytest.mark.parametrize("has_lexicon", [False, True])
+@pytest.mark.parametrize("kind", KINDS)
+def test_any_tokenizers_pieces_are_aligned(kind, has_lexicon):
+    symbols, encode, _ = KINDS[kind]()
+    model = Planted(Tokens.from_symbols([*symbols, "<blk>"]))
+    texts = [TEXT[0], "they don't know", TEXT[3], "我们用"]
+    for text in [*texts, *(["ünd 語"] if kind in ("byte fallback", "gpt2") else [])]:
+        if kind in ("byte fallback", "gpt2", "icefall"):
+            text = text.replace("П", "")  # no other token has the bytes of its small letter
+        ids, words = encode(text), Normaliser("und")(text)
+        scores = np.full((5 * len(ids), len(model.tokens)), -9, np.float32)
+        scores[:, -1], scores[range(0, len(scores), 5), ids] = -1e-9, 0
+        scores[::5, -1] = -9
+        lexicon = {word: [tuple(word)] for word in [*words, "well"]} if has_lexicon else None
+        result = Aligner(model, lexicon=lexicon).from_posteriors(scores, text)
+        assert [(word.word, word.confidence) for word in result.words] == [(word, 1) for word in words]
+        assert not any(one.fault for one in result.utterances)
+        assert all(phone.phone == symbols[ids[round(10 * phone.begin)]] for phone in result.phones)
+
+
+def test_pieces_that_cannot_finish_a_word_do_not_spell_it():
+    speller = TokenSpeller(Tokens.from_symbols(["<blk>", "▁ab", "▁a", "bc", "c"]), {}, Normaliser("und"))
+    assert speller(["abc", "abb"]) == {"abc": [(0, 1, 2), (0, 2, 1), (1, END, 3), (2, END, 4)], "abb": []}
+    assert speller(["cab"]) == {"cab": []}  # only a word can begin with ▁
 
 
 @pytest.mark.parametrize("samples", [0, 3, 16000])

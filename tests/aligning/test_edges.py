@@ -135,6 +135,7 @@ def test_tokens_of_any_script_have_sounds():
         "ማ": "ma",
         "ε": "e",
         "'": "l",
+        "\udcc3": "l",
     }
     assert {symbol: sounds_of(symbol) for symbol in expected} == expected
 
