@@ -3,7 +3,7 @@
 import hashlib
 import inspect
 from collections.abc import Callable
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 from types import FunctionType
 from typing import Any
@@ -23,6 +23,10 @@ intrinsic: Any = numba.extending.intrinsic
 
 _OPTIONS = {"nogil": True, "error_model": "numpy"}
 
+# By "module:name": what to call while a function has no stored code. It is given the function, the types of
+# the arguments, and then the arguments.
+stand_ins: dict[str, Callable[..., Any]] = {}
+
 
 @cache
 def _file_digest(path: str) -> str:
@@ -37,6 +41,21 @@ class _Compiled(Compiled):
 
     _cache: Any
     sources: frozenset[str] = frozenset()  # digests of its file, and the compiled code and numbers it sees
+    is_vectorised = False
+    stand_in_calls = 0
+
+    @property
+    def name(self) -> str:
+        return f"{self.py_func.__module__}:{self.py_func.__name__}"
+
+    def _compile_for_args(self, *arguments: Any) -> Any:
+        """numba calls what this returns, if it has loaded no code for such arguments."""
+        if stand_in := stand_ins.get(self.name):
+            types = tuple(map(numba.typeof, arguments))
+            if not self.stored(types):
+                self.stand_in_calls += 1
+                return partial(stand_in, self, types)
+        return super()._compile_for_args(*arguments)
 
     @property
     def _numba_type_(self) -> Any:
@@ -86,6 +105,13 @@ def kernel(function: Callable[..., Any]) -> Any:
     return _compile(function, _nrt=False)
 
 
+def vectorised(function: Callable[..., Any]) -> Any:
+    """Compile as `kernel` does, for code that relies on vector instructions and so is never interpreted."""
+    compiled = kernel(function)
+    compiled.is_vectorised = True
+    return compiled
+
+
 def inline(function: Callable[..., Any]) -> Any:
     """Compile as `kernel` does, for a small function that is always merged into its callers."""
     return _compile(function, _nrt=False, forceinline=True)
@@ -100,8 +126,11 @@ def pinned(function: Any) -> Callable[..., Any]:
 
     def call(*arguments: Any) -> Any:
         nonlocal target
-        result = target(*arguments)
-        if target is function and len(versions := [*function.overloads.values()]) == 1:
+        if target is not function:
+            return target(*arguments)
+        before = function.stand_in_calls
+        result = function(*arguments)
+        if function.stand_in_calls == before and len(versions := [*function.overloads.values()]) == 1:
             target = versions[0].entry_point
         return result
 

@@ -5,6 +5,7 @@ import logging
 import os
 import pickle
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -27,6 +28,8 @@ log = logging.getLogger(__name__)
 config: Any = numba.config  # its attributes are made at run time
 
 _QUIET_SECONDS = 1.0  # a shorter compilation is not worth a line
+
+saving = threading.Lock()  # held while a file is half-written
 
 
 class CodeCache(caching.NullCache):
@@ -58,7 +61,7 @@ class CodeCache(caching.NullCache):
         if (folder := writable_folder()) is None or cres.library.has_dynamic_globals:
             return
         aside = folder / f"{uuid4().hex}.partial"
-        with suppress(OSError):
+        with saving, suppress(OSError):
             try:
                 aside.write_bytes(serialize.dumps(cres._reduce()))
                 aside.replace(folder / self.file_name(sig, cres.target_context))
@@ -111,5 +114,5 @@ def _first_compilation() -> float:
 def announce() -> None:
     """Say once why the run is slow to start."""
     kept = writable_folder() is not None
-    advice = "later runs skip this" if kept else "to keep the result, set NUMBA_CACHE_DIR to your own folder"
-    log.warning("compiling for this machine, which takes some seconds; %s", advice)
+    advice = "the result is kept" if kept else "to keep the result, set NUMBA_CACHE_DIR to your own folder"
+    log.warning("compiling for this machine, so this run is slower; %s", advice)

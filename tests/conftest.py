@@ -21,6 +21,14 @@ def own_ledger(tmp_path_factory):
         yield
 
 
+@pytest.fixture(scope="session", autouse=True)
+def compiled_code():
+    """Tests run the compiled code, whatever the cache holds."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("plm.pipeline.precompile.stand_ins", {})
+        yield
+
+
 @pytest.fixture(scope="session")
 def shared():
     """The folder of real speech, text and format samples beside the checkout."""

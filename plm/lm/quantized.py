@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from plm.byte_products import BLOCK, MACHINE, ROWS, aligned_zeros, pack, tile_product
-from plm.jit import inline, kernel
+from plm.jit import inline, kernel, vectorised
 from plm.lm.simd import copy_row, quick_exp
 from plm.lm.weights import BOUNDARY_ID, LstmWeights
 
@@ -153,7 +153,7 @@ def _log_softmax(
     logp[size] = UNSEEN_LOGP
 
 
-@kernel
+@vectorised
 def advance(lstm: Lstm, states: States, steps: np.ndarray) -> None:
     """For each row (from slot, symbol, to slot) of `steps`, feed the symbol and fill the new slot."""
     for first in range(0, len(steps), _BATCH):

@@ -22,7 +22,6 @@ from plm.lattice.lattice import Lattice
 from plm.lexicon.entries import Lexicon
 from plm.pipeline.hot_words import HotList
 from plm.pipeline.language_models import LmSource, graph_model, search_models
-from plm.pipeline.precompile import compiling_meanwhile
 from plm.pipeline.settings import K2_METHODS, Settings
 from plm.search.call_words import CallWords, call_words
 from plm.search.doubts import measure_doubts
@@ -115,8 +114,7 @@ class SearchBackend(Backend):
     """The compiled beam search serves `fused`, `targeted` and `open`."""
 
     def __init__(self, method: str, tokens: Tokens, lexicon: Lexicon | None, lm: LmSource | None) -> None:
-        with compiling_meanwhile():
-            self.searcher = Searcher(tokens, lexicon, *search_models(lm, method))
+        self.searcher = Searcher(tokens, lexicon, *search_models(lm, method))
         if method == "targeted" and not self.searcher.lexicon:
             raise InputError("the method targeted needs a lexicon or an n-gram of words; fused needs neither")
         super().__init__(method, tokens, self.searcher.lexicon)

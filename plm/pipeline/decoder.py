@@ -17,8 +17,8 @@ from plm.memory import collector_paused
 from plm.pipeline.backends import Request, SearchBackend, open_backend
 from plm.pipeline.hot_words import HotList, HotWords
 from plm.pipeline.language_models import LmSource, looks_like_lm
-from plm.pipeline.precompile import load_listed
-from plm.pipeline.settings import Settings, SettingsSource, check_method, read_values
+from plm.pipeline.precompile import expect_decoding, load_listed
+from plm.pipeline.settings import K2_METHODS, Settings, SettingsSource, check_method, read_values
 from plm.pipeline.stream import Stream
 from plm.pipeline.transcript import Transcript
 from plm.search.options import FOLLOWERS
@@ -80,6 +80,7 @@ class Decoder:
             raise InputError(f"a frame must last over 0 and up to {MAX_FRAME_SECONDS} s, not {frame_seconds}")
         if lm is None and isinstance(lexicon, str | Path) and looks_like_lm(lexicon):
             raise InputError(f"{lexicon}: is given as the lexicon; name an LM with lm= or --lm")
+        expect_decoding(for_search=method != "greedy" and method not in K2_METHODS)
         given = read_values(settings)
         self.tokens, stated = open_outputs(tokens, blank=blank)
         self.method, self.frame_seconds = method, frame_seconds or stated or FRAME_SECONDS

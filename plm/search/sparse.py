@@ -13,7 +13,7 @@ from numba import types
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from plm.acoustic.posteriors import as_log_scores, as_matrix, may_be_probabilities
-from plm.jit import float32, inline, int64, intrinsic, kernel
+from plm.jit import float32, inline, int64, intrinsic, vectorised
 from plm.lm.simd import quick_exp
 from plm.text.tokens import Tokens
 
@@ -128,7 +128,7 @@ def _list_tokens(masses: np.ndarray, least: np.float32, scale: np.float32, row: 
     row["p_best"], row["p_second"] = scale, np.int32(second >> 32).view(np.float32) * scale
 
 
-@kernel
+@vectorised
 def _fill(
     singles: np.ndarray, halves: np.ndarray, blank: int, boundary: int, masses: np.ndarray, rows: np.ndarray
 ) -> tuple[bool, float, float]:

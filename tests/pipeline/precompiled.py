@@ -2,8 +2,9 @@
 
 import json
 import tempfile
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from pathlib import Path
+from pkgutil import resolve_name
 from unittest import mock
 
 import numpy as np
@@ -29,9 +30,8 @@ def watching():
     def watched(self, types):
         entry_point = real(self, types)
         if not self.targetoptions.get("no_cpython_wrapper"):
-            name = f"{self.py_func.__module__}:{self.py_func.__name__}"
             stored = self.stored(types)
-            seen[name, json.dumps([describe(kind) for kind in types])] = (
+            seen[self.name, json.dumps([describe(kind) for kind in types])] = (
                 stored.stat().st_size if stored else 0
             )
         return entry_point
@@ -80,17 +80,24 @@ def use_fully(decoder):
 
 
 def observe(folder):
-    """Return the list's entries. This process may have run no compiled code yet."""
+    """Return the list's entries. This process may have run no compiled code yet.
+
+    First come those that a first result may have to wait for. They are in the reverse order of their use,
+    so that workers and the decoder's own process meet in the middle. Then come the slowest to compile.
+    """
     (folder / "lm.arpa").write_text(ARPA, encoding="utf-8")
-    with watching() as common:
-        use_fully(plm.Decoder(TOKENS, method="greedy"))
-    with watching() as search, mock.patch("plm.pipeline.backends.compiling_meanwhile", nullcontext):
-        use_fully(plm.Decoder(TOKENS, lm=folder / "lm.arpa"))
-        use_fully(plm.Decoder(TOKENS))
-    sizes = common | search
-    return [
-        [key[0], key not in common, json.loads(key[1])] for key in sorted(sizes, key=sizes.get, reverse=True)
-    ]
+    with mock.patch.object(precompile, "stand_ins", {}):
+        with watching() as common:
+            use_fully(plm.Decoder(TOKENS, method="greedy"))
+        with watching() as loading:
+            decoder = plm.Decoder(TOKENS, lm=folder / "lm.arpa")
+        with watching() as search:
+            use_fully(decoder)
+            use_fully(plm.Decoder(TOKENS))
+    sizes = common | loading | search
+    first = [*(key for key in sizes if resolve_name(key[0]).is_vectorised), *reversed(loading)]
+    keys = dict.fromkeys([*first, *sorted(sizes, key=sizes.get, reverse=True)])
+    return [[key[0], key not in common, json.loads(key[1])] for key in keys]
 
 
 if __name__ == "__main__":

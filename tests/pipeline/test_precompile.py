@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 
 import psutil
@@ -54,29 +55,30 @@ def test_the_list_is_what_a_decoder_compiles(tmp_path):
         set(map(json.dumps, x)) for x in (result_of(OBSERVED, tmp_path), precompile.listed())
     )
     assert observed == written, "run python -m tests.pipeline.precompiled"
-    assert precompile.listed()[0].is_for_search
 
 
-WORKERS = """
+FIRST_RESULT = """
 import sys
+import numpy as np
+from plm import Decoder
 from plm.pipeline import precompile
+from tests.pipeline.precompiled import TOKENS
 precompile.usable_cores = lambda: 2
-with precompile.compiling_meanwhile():
-    print(flush=True)
-    if sys.stdin.readline().strip() == "fail":
-        raise SystemExit
+assert Decoder(TOKENS)(20 * np.eye(5)[[2, 3, 0, 1, 3]]).text == "go do"
+print(flush=True)
+sys.stdin.readline()
 """
 
 
 @pytest.fixture
 def working(tmp_path):
-    """A process within `compiling_meanwhile`, with nothing compiled, and its workers."""
+    """A process that began with nothing compiled and has its first result, and its workers."""
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen([sys.executable, "-c", WORKERS], env=environment, cwd=ROOT, **pipes) as parent:
-        parent.stdout.readline()
+    with subprocess.Popen([sys.executable, "-c", FIRST_RESULT], env=environment, cwd=ROOT, **pipes) as parent:
+        assert parent.stdout.readline()
         workers = psutil.Process(parent.pid).children()
-        assert len(workers) == 2
+        assert len(workers) in (1, 2) and not list(tmp_path.rglob("search-*.nbc"))
         yield parent, workers
         parent.kill()
 
@@ -88,10 +90,10 @@ def has_ended(process):
         return True
 
 
-def test_workers_end_with_a_block_that_fails(working, tmp_path):
+def test_workers_end_before_their_parent_does(working, tmp_path):
     parent, workers = working
-    parent.communicate(b"fail\n")
-    assert all(map(has_ended, workers)) and not list(tmp_path.rglob("search-*"))
+    parent.communicate()
+    assert all(map(has_ended, workers)) and not list(tmp_path.rglob("*.partial"))
 
 
 def test_workers_end_with_a_parent_that_is_killed(working, tmp_path):
@@ -99,16 +101,38 @@ def test_workers_end_with_a_parent_that_is_killed(working, tmp_path):
     parent.kill()
     while not all(map(has_ended, workers)):
         psutil.wait_procs(workers, timeout=0.1)
-    assert not list(tmp_path.rglob("search-*"))
+    assert not list(tmp_path.rglob("search-*.nbc"))
 
 
-def test_a_worker_stores_the_entries_that_no_other_has_claimed(tmp_path):
-    *others, smallest = precompile.listed()
-    for number in range(len(others)):
-        (tmp_path / str(number)).touch()
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "cache"))
-        with precompile._start_worker(tmp_path) as worker:
+def test_a_worker_stores_the_entries_that_no_other_has_claimed(tmp_path, monkeypatch):
+    *others, (function, types) = (entry.resolved() for entry in precompile.listed())
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path))
+    with ExitStack() as claims:
+        for other in others:
+            claims.enter_context(precompile._claimed(*other, wait=False))
+        with precompile._start_worker() as worker:
             assert worker.wait() == 0
-    function, types = smallest._resolved()
-    assert [path.name for path in (tmp_path / "cache/plm").iterdir()] == [function.file_name(types)]
+    assert [path.name for path in (tmp_path / "plm").iterdir()] == [function.file_name(types)]
+
+
+# Prints whether a call compiled its function.
+ONE_CALL = """
+import sys
+import numpy as np
+from plm.ngram import hashing
+from plm.pipeline import precompile
+precompile._MOST_RUNS = 2
+precompile.expect_decoding(for_search=False)
+keys = np.arange(int(sys.argv[1]))
+slots = hashing.KeyTable(keys).slots
+assert sorted(slots["key"][slots["place"] >= 0]) == keys.tolist()
+print(len(hashing._insert.overloads))
+"""
+
+
+@pytest.mark.parametrize(("sizes", "compiled"), [([9, 9, 9], [0, 0, 1]), ([300_000, 9], [1, 1])])
+def test_a_function_is_compiled_for_much_work_or_after_some_runs(sizes, compiled, tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    assert [result_of(ONE_CALL, str(size)) for size in sizes] == compiled
+    assert [path.suffix for path in (tmp_path / "plm").iterdir()] == [".nbc"]
