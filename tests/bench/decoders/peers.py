@@ -212,10 +212,11 @@ def running(peer, task):
         def send(message):
             print(json.dumps(message, default=str), file=worker.stdin, flush=True)
 
-        def decode(split, parameters, least_seconds=0):
+        def decode(split, parameters, least_seconds=0, keys=None):
             send(
                 {
                     "posteriors": task.folder / f"{split}.npz",
+                    "keys": keys,
                     "parameters": parameters,
                     "least_seconds": least_seconds,
                 }

@@ -1,12 +1,14 @@
 """Hot words with their default bonus: WER, speed and recall of rare words, beside pyctcdecode's.
 
 The spoken list holds every rare word of the references. The unspoken one holds words and runs of two or three
-words from the LM's text, so many of its phrases begin or end with something that was said.
+words from the LM's text, so many of its phrases begin or end with something that was said. The hidden list
+is the two together. Neither decoder is tuned.
 """
 
 import argparse
 import random
 import re
+import sys
 import time
 from collections import Counter
 from pathlib import Path
@@ -14,7 +16,13 @@ from pathlib import Path
 from plm.scoring.rates import word_errors
 from tests.bench.decoders.english import MODELS, English
 from tests.bench.decoders.pairs import print_rows
-from tests.bench.decoders.peers import ENGLISH_PYCTCDECODE, PYCTCDECODE, in_letters, running, tuned
+from tests.bench.decoders.peers import (
+    ENGLISH_PYCTCDECODE,
+    PYCTCDECODE,
+    PYCTCDECODE_DEFAULTS,
+    in_letters,
+    running,
+)
 from tests.bench.decoders.tasks import TASKS, Task, timed
 
 RARE = 3  # times in the LM's text, at most
@@ -46,41 +54,51 @@ def recall(references, found, words):
     return 100 * hits / sum(each.total() for each in wanted.values())
 
 
-def measure(task, split, longest_for_peer):
+def sample(references, rare, size):
+    """Utterances from all over the set, until they hold `size` rare words."""
+    chosen = {}
+    for key in random.Random(0).sample(sorted(references), len(references)):
+        if size > 0 and (count := sum(word in rare for word in references[key])):
+            chosen[key], size = references[key], size - count
+    return chosen
+
+
+def measure(task, split, sample_size):
+    """Return the task's row in each of two tables: of the whole set, and of a sample beside pyctcdecode."""
     references, is_english = task.references(split), isinstance(task, English)
     path = task.word_arpa().with_suffix(".txt") if is_english else task.text
     text = [line.split() for line in path.read_text(encoding="utf-8").splitlines()]
     rare, others = rare_words(text, references.values()), unspoken(text, references.values())
-    lists = {
-        "No list": [],
-        "10 unspoken": others[:10],
-        "1,000 unspoken": others[:1000],
-        "10,000 unspoken": others,
-        "Spoken": rare,
-        "Spoken and 10,000": rare + others,
-    }
+    few = sample(references, set(rare), sample_size)
+    decoder, peer = task.untuned(), ENGLISH_PYCTCDECODE if is_english else PYCTCDECODE
 
-    def cell(found, seconds):
-        wer, hits = word_errors(references, found).rate, recall(references, found, set(rare))
-        return f"{wer:.1f}, {hits:.0f}% ({task.seconds(split) / seconds:,.0f}×)"
+    def cell(found, said=references):
+        wer = word_errors(said, {key: found[key] for key in said}).rate
+        return f"{wer:.2f}, {recall(said, found, set(rare)):.0f}%"
 
     def ours(words):
         def decode():  # a call for each utterance, as a server would make
             return {key: decoder(x, hot_words=words).text for key, x in task.posteriors(split).items()}
 
         decoder(next(iter(task.posteriors(split).values())), hot_words=words)
-        texts, seconds = timed(decode, 0.3, time.process_time)
-        return cell({key: task.words(text) for key, text in texts.items()}, seconds)
+        texts, seconds = timed(decode, 1.0, time.process_time)
+        return {key: task.words(text) for key, text in texts.items()}, seconds
 
     def theirs(words):
         words = words if is_english else [in_letters(task, decoder.backend.searcher, x) for x in words]
-        return cell(*decode(split, tuned(peer, task) | {"beam": peer.beams[0], "hotwords": words}))
+        return decode(split, PYCTCDECODE_DEFAULTS | {"hotwords": words}, keys=list(few))[0]
 
-    decoder, peer = task.untuned(), ENGLISH_PYCTCDECODE if is_english else PYCTCDECODE
-    rows = {f"{task.name}: plm": {name: ours(words) for name, words in lists.items()}}
+    (plain, seconds), (crowded, slower) = ours([]), ours(others)
+    whole = {"No list": cell(plain), "10,000 unspoken": cell(crowded), "Speed": f"{seconds / slower:.2f}"}
+    sampled = {"Rare words": sum(word in rare for words in few.values() for word in words)}
+    sampled["No list"] = cell(plain, few)
     with running(peer, task) as decode:
-        short = {name: words for name, words in lists.items() if len(words) <= longest_for_peer}
-        return rows | {f"{task.name}: pyctcdecode": {name: theirs(words) for name, words in short.items()}}
+        for name, words in (("Spoken", rare), ("Hidden", rare + others)):
+            found = {
+                key: task.words(decoder(task.posteriors(split)[key], hot_words=words).text) for key in few
+            }
+            sampled |= {name: cell(found, few), f"{name}, pyctcdecode": cell(theirs(words), few)}
+    return whole, sampled
 
 
 def main():
@@ -89,15 +107,17 @@ def main():
     parser.add_argument("--work", type=Path, default=Path("exp/bench"), help="kept between runs")
     parser.add_argument("--split", choices=("dev", "test"), default="test", help="the one that is reported")
     parser.add_argument("--only", type=re.compile, default="", help="a pattern in the names of the rows")
-    parser.add_argument("--longest", type=int, default=2 * UNSPOKEN, help="list that pyctcdecode is given")
+    parser.add_argument("--sample", type=int, default=500, help="rare words on which recall is compared")
     args = parser.parse_args()
-    folders, rows = (args.data.resolve(), args.work.resolve()), {}
+    folders, whole, sampled = (args.data.resolve(), args.work.resolve()), {}, {}
     english = [English(f"{model}, general", *folders, model, "general") for model in MODELS]
     for task in [*english, *(Task(name, *folders) for name in TASKS)]:
         if args.only.search(task.name):
             task.prepare(("dev", args.split))
-            rows |= measure(task, args.split, args.longest)
-    print_rows("% WER, recall (times real time)", rows)
+            whole[task.name], sampled[task.name] = measure(task, args.split, args.sample)
+            print(task.name, whole[task.name], sampled[task.name], file=sys.stderr)
+    print_rows("% WER, recall", whole)
+    print_rows("The same on a sample", sampled)
 
 
 if __name__ == "__main__":

@@ -62,9 +62,31 @@ def flashlight(symbols, blank, silence, lm, entries=(), token_lm=False, ends_wor
     return decode
 
 
+def _quicken_hot_words():
+    """pyctcdecode builds a pattern of all its hot words for each call, and tries each at every letter.
+
+    That takes minutes for an utterance in noise. A set gives the same scores.
+    """
+    from pyctcdecode.language_model import HotwordScorer
+
+    build = HotwordScorer.build_scorer
+
+    @cache
+    def quick(hotwords, weight):
+        scorer, words = build(hotwords, weight), set(" ".join(hotwords).split())
+        scorer.score = lambda text: weight * sum(word in words for word in text.split())
+        scorer.score_partial_token = cache(scorer.score_partial_token)
+        return scorer
+
+    HotwordScorer.build_scorer = lambda hotwords, weight: (quick if hotwords else build)(
+        tuple(hotwords), weight
+    )
+
+
 def pyctcdecode(labels, lm, unigrams):
     from pyctcdecode import build_ctcdecoder
 
+    _quicken_hot_words()
     decoder = build_ctcdecoder(labels, lm, sorted({word for line in lines(unigrams) for word in line}))
 
     def decode(arrays, beam, alpha, beta, unk_score_offset, wide, hotwords=()):
@@ -122,6 +144,7 @@ def main():
     decode = {f.__name__: f for f in (flashlight, pyctcdecode, hlg)}[description.pop("peer")](**description)
     for request in map(json.loads, sys.stdin):
         posteriors, times = load(request["posteriors"]), []
+        posteriors = {key: posteriors[key] for key in request["keys"] or posteriors}
         while not times or sum(times) < request["least_seconds"]:
             start = time.process_time()
             words = decode(list(posteriors.values()), **request["parameters"])
