@@ -60,6 +60,7 @@ class Request(NamedTuple):
 class Backend(ABC):
     """What a `Decoder` and its tuning ask of a method."""
 
+    batch_frames: float = 2048  # no more of a batch is read until this many frames have been decoded
     has_weights = True  # it weighs an LM against the acoustic scores, so tuning can help
     has_new_word_terms = False  # it uses `new_word_cost` and `prior_share`
     search_costs: Sequence[str] = ()  # the settings that tuning has to try by decoding again
@@ -80,8 +81,8 @@ class Backend(ABC):
         """Return a function from a batch of `frames` to its lattices, for `jobs` threads to share."""
 
     def batch_size(self, utterances: int, jobs: int) -> int:
-        """Batches are small, so that no job is left to finish alone."""
-        return min(utterances // (32 * jobs), 8)
+        """Among several jobs, batches are small, so that none is left to finish alone."""
+        return utterances if jobs == 1 else min(utterances // (32 * jobs), 32)
 
     def with_beam(self, settings: Settings, beam: float) -> Settings:
         """Set whichever beam this method searches with."""
@@ -171,6 +172,8 @@ class SearchBackend(Backend):
 
 class GraphBackend(Backend):
     """k2 serves `wfst` and `graph`, on a stored graph or on one that is built for this decoder."""
+
+    batch_frames = math.inf
 
     def __init__(
         self, method: str, tokens: Tokens, lexicon: Lexicon | None, lm: LmSource | None, graph: Path | None

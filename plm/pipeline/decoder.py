@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from plm.acoustic.loading import TokenSource, open_outputs
 from plm.acoustic.posteriors import FRAME_SECONDS, MAX_FRAME_SECONDS
 from plm.errors import InputError
+from plm.lattice.lattice import Lattice
 from plm.lexicon.entries import as_lexicon
 from plm.memory import collector_paused
 from plm.pipeline.backends import Request, SearchBackend, open_backend
@@ -139,18 +140,31 @@ class Decoder:
         make, settings = self.backend.lattice_maker(request, jobs), request.settings
         keys = list(posteriors if keys is None else keys)
 
-        def decode(batch: Sequence[str]) -> list[tuple[str, Transcript | InputError]]:
-            results: dict[str, Transcript | InputError] = {}
-            arrays = {}
-            for key in batch:
+        def read(waiting: Iterator[str]) -> Iterator[tuple[str, np.ndarray | InputError]]:
+            room = self.backend.batch_frames
+            for key in waiting:
                 try:
-                    arrays[key] = self.backend.frames(posteriors[key])
+                    frames = self.backend.frames(posteriors[key])
                 except InputError as error:
-                    results[key] = error
-            for key, lattice in zip(arrays, make(list(arrays.values())), strict=True):
-                results[key] = transcript = Transcript(lattice, settings)
-                transcript.text  # noqa: B018 (it is kept, so the work is done in this thread)
-            return [(key, results[key]) for key in batch]
+                    yield key, error
+                    continue
+                yield key, frames
+                if (room := room - len(frames)) <= 0:
+                    return
+
+        def finish(lattice: Lattice) -> Transcript:
+            transcript = Transcript(lattice, settings)
+            transcript.text  # noqa: B018 (it is kept, so the work is done in this thread)
+            return transcript
+
+        def decode(batch: Sequence[str]) -> Iterator[tuple[str, Transcript | InputError]]:
+            """Take several short utterances through each stage, so that its code stays in the cache."""
+            waiting = iter(batch)
+            while group := list(read(waiting)):
+                done = map(finish, make([each for _, each in group if isinstance(each, np.ndarray)]))
+                yield from [
+                    (key, each if isinstance(each, InputError) else next(done)) for key, each in group
+                ]
 
         size = max(self.backend.batch_size(len(keys), jobs), 1)
         batches = (keys[first : first + size] for first in range(0, len(keys), size))
@@ -159,7 +173,7 @@ class Decoder:
                 yield from decode(batch)
             return
         with ThreadPoolExecutor(jobs) as threads:
-            for results in threads.map(decode, batches):
+            for results in threads.map(list, map(decode, batches)):
                 yield from results
 
     def decode_batch(
@@ -187,7 +201,7 @@ class Decoder:
     def plain_words(self, transcript: Transcript) -> list[str]:
         """Return the words as the lexicon has them: apart, and without capitals or marks that it lacks."""
         known, fold = self.lexicon or (), self.backend.fold
-        words = (word.word for word in transcript.words)
+        words = (label.word for label in transcript.labels())
         return [plain for word in words if (plain := word if word in known else word.translate(fold))]
 
     def stream(self, *, hot_words: HotWords | None = None, new_words: LexiconSource | None = None) -> Stream:

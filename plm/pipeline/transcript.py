@@ -8,8 +8,8 @@ import numpy as np
 
 from plm.lattice.build import split
 from plm.lattice.consensus import consensus
-from plm.lattice.lattice import Lattice
-from plm.lattice.paths import best_path, best_texts, path_stretches
+from plm.lattice.lattice import Label, Lattice
+from plm.lattice.paths import best_path, best_texts, path_labels
 from plm.lattice.weights import Weights
 from plm.lattice.word import Word, stretches
 from plm.pipeline.confidence import confidences
@@ -39,9 +39,16 @@ class Transcript:
 
     @cached_property
     def text(self) -> str:
-        if self.settings.consensus:
-            return " ".join(stretches(self.words))
-        return " ".join(path_stretches(self.lattice, best_path(self.lattice)))
+        return " ".join(stretches(self.labels()))
+
+    def labels(self) -> list[Label]:
+        """Return the words with neither times nor confidences, which take longer to find."""
+        if not self.settings.consensus:
+            return path_labels(self.lattice, best_path(self.lattice))
+        words = (
+            word for one in split(self.lattice) for word in consensus(one, self.settings.posterior_scale)
+        )
+        return [Label(word.word, word.pronunciation, word.attached) for word in words]
 
     @property
     def score(self) -> float:

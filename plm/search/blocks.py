@@ -39,7 +39,7 @@ _BLOCK = Block()
 
 
 def _instructions(result: Any, *kinds: Any) -> Callable[[Callable[..., Any]], Any]:
-    """Make an intrinsic of a function that writes LLVM code. A kind of None is an array, given as its data."""
+    """Make an intrinsic of a function that writes LLVM code. A kind of None is an array of float32."""
 
     def decorate(write: Callable[..., Any]) -> Any:
         def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:

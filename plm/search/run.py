@@ -4,7 +4,6 @@ import copy
 import math
 import threading
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -118,7 +117,7 @@ class UtteranceSearch:
     """
 
     def __init__(self, plan: SearchSetup, frame_seconds: float) -> None:
-        self._plan, self._frame_seconds, self._models = plan, frame_seconds, plan.models
+        self._plan, self._frame_seconds, self._models = plan, float(frame_seconds), plan.models
         self._pauses = Pauses(self._models, frame_seconds)
         self._params, self._weights = plan.params, plan.weights
         stretch = math.ceil(STRETCH_SECONDS / frame_seconds)
@@ -258,33 +257,41 @@ class UtteranceSearch:
         self._named(arcs, words)
         if self._taken:
             arcs, parts = joined([*self._taken, (arcs, parts)])
-        arcs, parts = in_order(arcs, parts)
+        arcs, reals, total = in_order(arcs, parts, self._frame_seconds)
         named = len(self._labels)
         if self._last_token != NONE and not self._is_boundary(0):
             self._name_openings(arcs)
-        total = parts[rows.TOTAL]
-        scores = {columns.ACOUSTIC: total - parts[rows.LM_SCORE], columns.PHONE_LM: parts[rows.PHONE_LM]}
+        source, target, label = arcs
+        begin, end, acoustic, word_lm, phone_lm, prior, bonus, is_new = reals
+        scores = {columns.ACOUSTIC: acoustic, columns.PHONE_LM: phone_lm}
         if plan.searcher.word_lm:
-            scores[columns.WORD_LM] = parts[rows.WORD_LM]
+            scores[columns.WORD_LM] = word_lm
         if plan.weights.prior_share:
-            scores[columns.PHONE_PRIOR] = parts[rows.PRIOR]
+            scores[columns.PHONE_PRIOR] = prior
         if plan.weights.new_word_cost < math.inf:
-            scores[columns.NEW_WORD] = arcs[rows.IS_NEW] != 0
-        if plan.words.words or np.count_nonzero(parts[rows.BONUS]):
-            scores[columns.OTHER] = parts[rows.BONUS]
-        scores = {name: column.astype(np.float32) for name, column in scores.items()}
-        times = (arcs[rows.BEGIN : rows.END + 1] * self._frame_seconds).astype(np.float32)
-        source, target, label = arcs[rows.SOURCE], arcs[rows.TARGET], arcs[rows.LABEL]
-        lattice = Lattice(
-            self._labels.copy(), source, target, label, times[0], times[1], scores, total.copy(), partial
-        )
-        if self._taken or len(self._labels) > named:  # some arcs may lead nowhere, or labels be unused
-            lattice = prune(copy_arcs(lattice, np.arange(len(source)), source, target), beam)
-        del self._labels[settled_labels:]
+            scores[columns.NEW_WORD] = is_new
+        if plan.words.words or np.count_nonzero(bonus):
+            scores[columns.OTHER] = bonus
         frames = self._segment_rows()
         first = int(self._space.step["end"][0]) - len(frames)
         doubts = measure_doubts(frames, plan.searcher.tokens, self._frame_seconds, first)
-        return replace(lattice, weights=self._weights, doubts=(doubts,))
+        labels, self._labels = self._labels, self._labels[:settled_labels]
+        lattice = Lattice(
+            labels,
+            source,
+            target,
+            label,
+            begin,
+            end,
+            scores,
+            total,
+            partial,
+            weights=self._weights,
+            doubts=(doubts,),
+        )
+        if self._taken or len(labels) > named:  # some arcs may lead nowhere, or labels be unused
+            return prune(copy_arcs(lattice, np.arange(len(source)), source, target), beam)
+        return lattice
 
     def _segment_rows(self) -> np.ndarray:
         if len(self._searched) != 1:

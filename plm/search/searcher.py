@@ -165,21 +165,18 @@ class Searcher:
 
     def labels(self, described: list[int], extra: WordList) -> list[Label]:
         """Turn the words that `harvest` described by numbers into lattice labels."""
-        labels, place = [], 0
+        labels, place, size = [], 0, len(self.listed.entries.words)
         listed, write, made = self.listed.entries, self.writer.label, self._labels
         while place < len(described):
             entry, count = described[place], described[place + 1]
             place += 2 + count
-            if not count and (label := made.get(entry)):
-                labels.append(label)
-                continue
-            is_given = entry >= len(listed.words)
-            entries, entry = (extra.entries, entry - len(listed.words)) if is_given else (listed, entry)
-            label = Label(entries.words[entry], entries.pronunciations[entry]) if entry >= 0 else None
+            label, is_given = made.get(entry), entry >= size
+            if is_given:
+                label = Label(extra.entries.words[entry - size], extra.entries.pronunciations[entry - size])
+            elif label is None and entry >= 0:
+                label = made[entry] = Label(listed.words[entry], listed.pronunciations[entry])
             if count or label is None:
                 label = write(tuple(described[place - 1 : place - count - 1 : -1]), label, is_given)
-            elif not is_given:
-                made[entry] = label
             labels.append(label)
         return labels
 

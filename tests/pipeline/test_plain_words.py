@@ -52,3 +52,11 @@ def test_a_stored_lattice_gives_the_text_that_decoding_gave(plm, tmp_path):
     decoder, scores = decoder_and_scores(*CHINESE)
     write_lattices(tmp_path / "a.lattices", [("a", decoder(scores).lattice)])
     assert plm("lattice", "best", tmp_path / "a.lattices")[1] == f"a {CHINESE[0]}\n"
+
+
+@pytest.mark.parametrize("consensus", [False, True])
+def test_plain_words_need_no_confidences(consensus, monkeypatch):
+    decoder, scores = decoder_and_scores(*CASED)
+    decoder.settings = decoder.settings.with_values(consensus=consensus)
+    monkeypatch.delattr("plm.pipeline.transcript.confidences")
+    assert decoder.plain_words(decoder(scores)) == CASED[1].split()

@@ -57,6 +57,17 @@ def test_a_bad_number_is_found_anywhere(dtype, value, token):
         sparse_rows(logits, vocabulary(131))
 
 
+@pytest.mark.parametrize("stride", [1, 16, 64, 128])
+@pytest.mark.parametrize("floor", [-30, -np.inf])
+def test_the_likeliest_tokens_are_found_however_they_lie(stride, floor):
+    logits = np.full((1, 10_000), floor, np.float32)
+    logits[0, 7::stride][:70] = np.random.default_rng(stride).permutation(70) / -10
+    [row], dense = sparse_rows(logits, vocabulary(10_000)), softmax(logits[0].astype(float))
+    listed = row["tokens"][: row["count"]]
+    assert len(listed) >= MAX_TOKENS // 2 and listed.tolist() == sorted(np.argsort(-dense)[: len(listed)])
+    assert row["p"][: len(listed)] == pytest.approx(dense[listed], rel=1e-4)
+
+
 def test_probabilities_padding_and_strides_make_no_difference():
     logits = np.random.default_rng(0).normal(0, 3, (6, 200)).astype(np.float32)
     expected = sparse_rows(logits, vocabulary(200))
