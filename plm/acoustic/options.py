@@ -79,6 +79,7 @@ class AcousticOptions(NetworkOptions):
     encoder_rate: float = 0.0  # its learning rate; 0 keeps it frozen
     encoders: tuple[PathOrName, ...] = ()  # in place of `encoder`: those among whose layers a probe chooses
     patience: int = 0  # training winds down after this many evaluations with no gain on dev; 0 for never
+    plenty: float = 0.0  # hours of speech from which training is `eased`; 0 for never
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -98,7 +99,7 @@ class AcousticOptions(NetworkOptions):
         _require(self, 0, 1000, "patience", whole=True)
         _require(self, 1, 10**6, "max_epochs", whole=True)
         _require(self, 0, 2**32, "seed", whole=True)
-        _require(self, 0, 10**6, "hours")
+        _require(self, 0, 10**6, "hours", "plenty")
         _require(self, 1, 10**4, "batch_seconds")
         _require(self, 0, 1, "learning_rate", "weight_decay", "consistency")
         _require(self, 0, 0.9, "dropout", "time_masking", "frequency_masking")
@@ -108,6 +109,19 @@ class AcousticOptions(NetworkOptions):
     @property
     def network(self) -> NetworkOptions:
         return NetworkOptions(**{field.name: getattr(self, field.name) for field in fields(NetworkOptions)})
+
+    def eased(self, corpus_seconds: float) -> "AcousticOptions":
+        """Suit the training to a corpus that is too large to be learnt by heart, if this one is."""
+        if not 0 < self.plenty * 3600 <= corpus_seconds:
+            return self
+        return replace(
+            self,
+            dropout=self.dropout * 0.6,
+            consistency=0.0,
+            batch_seconds=self.batch_seconds * 2,
+            weight_decay=self.weight_decay * 0.6,
+            plenty=0.0,
+        )
 
     def epochs(self, corpus_seconds: float) -> int:
         return max(1, min(self.max_epochs, math.ceil(self.hours * 3600 / corpus_seconds)))
@@ -139,6 +153,7 @@ PRESETS = {
         encoder_layers=12,
         silence_cost=4.0,
         patience=4,
+        plenty=1.0,
     ),
     "demo": AcousticOptions(
         width=128,

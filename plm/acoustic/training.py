@@ -86,6 +86,7 @@ def train_acoustic_model(
         heard = with_inputs(heard, encoders) if tuned else with_stored_frames(heard, encoders, frames)
         dev, examples = heard[: len(dev)], heard[len(dev) :]
     size, coarse = (encoders.size, encoders.coarse) if encoders else (0, False)
+    options = options.eased(sum(example.cut.duration for example in examples))
     network = new_network(examples, len(shared), options, size, coarse, tuned)
     if base and not afresh:
         _take_weights(network, base.network)
