@@ -39,7 +39,9 @@ _PERIODIC, _VOICED_FRAMES, _TRIED_FRAMES = 0.35, 3, 60
 class SpeechOptions:
     pause: float = 0.7  # seconds; a pause this long ends a piece
     margin: float = 0.3  # of the pause that is kept on each side
-    longest: float = 25.0  # a longer stretch is cut at its longest pause
+    # A longer stretch is cut at its longest pause. Models normalise over all that they hear at once, so one
+    # that learnt from short utterances misses words in a long piece, above all where the voice changes.
+    longest: float = 8.0
 
     def __post_init__(self) -> None:
         for name, low, high in (("pause", 0.1, 10), ("margin", 0, 1), ("longest", 4, 60)):
@@ -100,6 +102,7 @@ class _Finder:
         self._dropped = 0  # how many frames came before this part
         self._done = 0  # everything before this place has been handed out or passed over
         self._in_speech = False  # the cut at that place fell in speech
+        self._promised = False  # the last piece said that it continues
 
     def add(self, block: np.ndarray) -> None:
         self._blocks.append(block)
@@ -136,7 +139,9 @@ class _Finder:
     def _take(self, cut: _Cut, samples: np.ndarray, frames: _Frames) -> Iterator[Piece]:
         """Move past the cut, and yield its piece if it holds speech."""
         self._done, self._in_speech = cut.end, cut.continues
-        if cut.resumes or cut.continues or _is_speech(samples, self._rate, frames.rise, cut.begin, cut.end):
+        is_speech = _is_speech(samples, self._rate, frames.rise, cut.begin, cut.end)
+        was_promised, self._promised = self._promised, is_speech and cut.continues
+        if is_speech or was_promised:
             first = max(cut.begin - _CONTEXT, 0) if cut.resumes else cut.begin
             last = cut.end + _CONTEXT if cut.continues else cut.end
             hop, offset = self._hop, self._dropped * self._hop  # a piece's places are in samples
@@ -145,7 +150,7 @@ class _Finder:
                 end=offset + min(cut.end * hop, len(samples)),
                 samples=samples[first * hop : last * hop].copy(),
                 origin=offset + first * hop,
-                continues=cut.continues,
+                continues=self._promised,
             )
 
     def _cuts(self, frames: _Frames) -> list[_Cut]:

@@ -41,7 +41,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--tier", default="plm", metavar="NAME", help="the new tier's name (default: %(default)s)")
     add("--channel", type=int, metavar="N", help="one channel, from 0 (default: all)")
     add("--pause", type=float, metavar="S", help="a pause of this many seconds ends a segment (default: 0.7)")
-    add("--longest", type=float, metavar="S", help="the seconds of speech in a segment (default: 25)")
+    add("--longest", type=float, metavar="S", help="the seconds of speech in a segment (default: 8)")
     add_shard_jobs(parser)
 
 

@@ -119,6 +119,7 @@ class _Estimator:
         self._fit(part, lesson_options(self._options, lesson), seconds)
 
     def _fit(self, part: str, options: AcousticOptions, seconds: float) -> None:
+        options = options.eased(seconds)
         joined = self._joined if options.encoder or options.encoders else 0
         with torch.device("meta"):
             network = Network(self._exp.recipe.features.mel_bins, _TOKENS, options.network, 0, joined)

@@ -158,3 +158,14 @@ def test_every_process_draws_every_batch(tones, tmp_path, monkeypatch):
     monkeypatch.setenv("RANK", "1")
     monkeypatch.setenv("WORLD_SIZE", "4")
     assert run("ranked") == alone
+
+
+def test_training_is_eased_from_the_stated_amount_of_speech(tones, tmp_path):
+    seconds = sum(one.duration for one in tones.train.supervisions)
+    for name, plenty, consistency in (("little", 1.1 * seconds, 0.5), ("much", 0.9 * seconds, 0)):
+        options = replace(SMALL, max_epochs=1, consistency=0.5, plenty=plenty / 3600)
+        train_acoustic_model(
+            tones.train.cuts, tones.dev.cuts, tones.lexicon, tones.tokens, tmp_path / name, options
+        )
+        recorded = json.loads((tmp_path / name / "model.json").read_bytes())["training"]["options"]
+        assert recorded["consistency"] == consistency
