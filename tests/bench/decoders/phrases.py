@@ -71,6 +71,7 @@ def measure(task, split, sample_size):
     rare, others = rare_words(text, references.values()), unspoken(text, references.values())
     few = sample(references, set(rare), sample_size)
     decoder, peer = task.untuned(), ENGLISH_PYCTCDECODE if is_english else PYCTCDECODE
+    decoder.warm_up()
 
     def cell(found, said=references):
         wer = word_errors(said, {key: found[key] for key in said}).rate
