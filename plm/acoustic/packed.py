@@ -7,7 +7,7 @@ as much as the arithmetic, so here it is done once.
 import torch
 from torch import Tensor, nn
 
-from plm.memory import release_memory
+from plm.memory import release_file_pages, release_memory
 
 _USUAL_ROWS = 64
 
@@ -20,6 +20,7 @@ class _PackedLinear(nn.Linear):
     def forward(self, input: Tensor) -> Tensor:
         if self._packed is None:
             self._packed = torch.ops.mkldnn._reorder_linear_weight(self.weight.detach(), _USUAL_ROWS)
+            release_file_pages(self.weight.data_ptr(), self.weight.nbytes)  # the biases keep it mapped
             # The stand-in keeps the shape and the type, and frees the memory.
             self.weight = nn.Parameter(torch.tensor(torch.nan).expand_as(self.weight), requires_grad=False)
             release_memory()
