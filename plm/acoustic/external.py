@@ -1,6 +1,5 @@
 """Someone else's network as an acoustic model, for audio of any length."""
 
-import unicodedata
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -41,11 +40,10 @@ def plain_tokens(symbols: Sequence[str | None], blank: int, boundary: str | None
     """Name the tokens so that a `tokens.txt` of them shows which is the blank and which divides words."""
     if any(symbol and " " in symbol and symbol.strip() for symbol in symbols):  # pieces that are text already
         symbols = [symbol and symbol.replace(" ", WORD_START) for symbol in symbols]
+    delimiter = boundary if boundary and boundary in symbols else " "
     names: dict[str, None] = {}
     for index, symbol in enumerate(symbols):
-        name = (
-            BOUNDARY if symbol in (boundary, " ") and symbol else unicodedata.normalize("NFC", symbol or "")
-        )
+        name = BOUNDARY if symbol == delimiter else symbol or ""
         is_taken = (
             name in names or name == BLANK or (name == symbol == BOUNDARY and boundary not in (name, None))
         )

@@ -21,6 +21,7 @@ Lexicon = dict[str, list[Pronunciation]]
 
 _PROBABILITY = re.compile(r"[01]?\.\d+(e-\d+)?|\d(\.\d+)?e-\d+")
 _DECIMAL = re.compile(r"\d+\.\d+")
+_CELLS = re.compile(r"[^\W\d][,;]\S")  # where a spreadsheet's first two meet
 _VARIANT_NUMBER = re.compile(r"(?<=.)\(\d+\)$")
 
 
@@ -69,6 +70,8 @@ def _read_lines(path: str | Path, tally: Tally) -> Lexicon:
             variants.append(pronunciation)
     if not lexicon:
         raise InputError(f"{path}: the lexicon is empty")
+    if all(map(_CELLS.search, lexicon)):
+        raise InputError(f"{path}: {next(iter(lexicon))[:60]!r} is no word; put a tab or a space after each")
     if all_weighted:
         for variants in lexicon.values():
             variants[:] = dict.fromkeys(p[1:] if p[0] == "1" and len(p) > 1 else p for p in variants)
@@ -87,6 +90,8 @@ def as_lexicon(lexicon: str | Path | Mapping[str, Any]) -> Lexicon:
     """
     if isinstance(lexicon, str | Path):
         return read_lexicon(lexicon)
+    if not hasattr(lexicon, "items"):
+        raise InputError(f"a lexicon must be a file or a dict of words, not a {type(lexicon).__name__}")
     result: Lexicon = {}
     for word, variants in lexicon.items():
         lines = [

@@ -17,7 +17,8 @@ log = logging.getLogger(__name__)
 
 HotWords = Mapping[str, float | None] | Iterable[str]
 
-_NUMBER = regex.compile(r"[-+]?[0-9]*[.,]?[0-9]+")
+_NUMBER = regex.compile(r":?([-+−]?\d*[.,]?\d+([eE][-+]?\d+)?)")  # sherpa-onnx puts a colon first
+_STRAY_NUMBER = regex.compile(r"[^\t]*+\t.*\d|.*[\pL\pM][,;:][-+−]?\d[\d.]*\s*$")
 _USUAL_BONUS = 20  # a whole number above it, after a space, may well be meant as part of the phrase
 
 
@@ -67,14 +68,18 @@ def read_hot_words(path: str | Path) -> dict[str, float | None]:
     for number, line in read_lines(path):
         text, tab, rest = line.lstrip().partition("\t")
         words, bonus = split_words(line), None
-        if len(words) > 1 and _NUMBER.fullmatch(last := words[-1]) and (rest.strip() or not tab):
-            value = float(last.replace(",", "."))
+        if len(words) > 1 and (match := _NUMBER.fullmatch(last := words[-1])) and (rest.strip() or not tab):
+            value = float(match[1].replace(",", ".").replace("−", "-"))
             is_bare = last.isdecimal() and not tab
             if not is_bare or value <= MAX_BONUS:
                 words, bonus = words[:-1], value
             if is_bare and value > _USUAL_BONUS:
                 role = "part of the phrase" if bonus is None else "a bonus"
                 doubts.append(f"{path}:{number}: read the {last} of {text.strip()!r} as {role}")
+        elif (rest.strip() or not tab) and _STRAY_NUMBER.match(line.lstrip()):
+            raise InputError(
+                f"{path}:{number}: expected a phrase, a tab and a bonus such as -2.5, found {line[:60]!r}"
+            )
         if words:
             found[" ".join(words)] = bonus
     if doubts:

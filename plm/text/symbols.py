@@ -1,6 +1,6 @@
 """Symbol tables: the `symbol id` files of Kaldi and icefall."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from plm.errors import InputError
@@ -15,13 +15,15 @@ _MAX_DIGITS = 18  # an id fits in 64 bits
 
 def read_symbols(path: str | Path) -> dict[int, str]:
     """Read a symbol table, as a mapping from id to symbol."""
-    return parse_symbols(read_lines(path), path)
+    return parse_symbols(read_lines(path), path, split_words)
 
 
-def parse_symbols(lines: Iterable[tuple[int, str]], path: str | Path) -> dict[int, str]:
+def parse_symbols(
+    lines: Iterable[tuple[int, str]], path: str | Path, split: Callable[[str], list[str]]
+) -> dict[int, str]:
     symbols: dict[int, str] = {}
     for number, line in lines:
-        if not (fields := split_words(line)):
+        if not (fields := split(line)):
             continue
         if len(fields) == 1 and line[:2].isspace() and line[0] != "\t":  # the symbol is some space
             fields.insert(0, line[0])

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -18,8 +18,12 @@ from plm.text.tokens import BLANK, BLANK_NAMES, Tokens
 MAX_TOKENS = 1 << 20
 
 _DISAMBIGUATION = re.compile(r"#\d+")
-_NUMBERED = re.compile(r".+\s\d+\s*")
+_fields = re.compile(r"[^ \t]+").findall  # any other space may be a token, or a part of one
+_NUMBERED = re.compile(r".+[ \t]\d+\s*")
 _SCORED = re.compile(r"(.+)\t(-?\d[\d.e+-]*)\s*")  # a line of sentencepiece's .vocab
+_FIRST_ID = re.compile(
+    r"(?!madeupword).+[ \t]0\s*"
+)  # fairseq pads a dictionary with words that have no count
 _FAIRSEQ_MARKS = ["<s>", "<pad>", "</s>", "<unk>"]  # the first is its blank
 _TORCHAUDIO_BLANK, _FLASHLIGHT_BLANK = "-", "#"
 
@@ -57,6 +61,8 @@ def as_tokens(
         return tokens if blank is None else _with_blank(tokens.symbols, blank, source)
     if isinstance(tokens, str | Path):
         return read_tokens(tokens, blank=blank)
+    if isinstance(tokens, Set) or not all(isinstance(symbol, str) for symbol in tokens):
+        raise InputError(f"{source}: expected the labels as texts in order, or a dict from label to column")
     table = (
         {i: symbol for symbol, i in tokens.items()}
         if isinstance(tokens, Mapping)
@@ -87,7 +93,7 @@ def _in_order(table: dict[int, str], source: str | Path) -> list[str]:
 
 def _text_layout(path: Path) -> _Layout:
     """Tell by its lines which toolkit wrote a file. A line of one space is a token."""
-    filled = ((number, line) for number, line in read_lines(path) if line.strip() or line == " ")
+    filled = ((number, line) for number, line in read_lines(path) if _fields(line) or line == " ")
     if len(lines := list(islice(filled, MAX_TOKENS + 1))) > MAX_TOKENS:
         raise InputError(f"{path}: there may be up to {MAX_TOKENS:,} tokens")
     scored = [match for _, line in lines if (match := _SCORED.fullmatch(line))]
@@ -95,10 +101,10 @@ def _text_layout(path: Path) -> _Layout:
         return _pieces_layout([match[1] for match in scored])
     if not any(_NUMBERED.fullmatch(line) for _, line in lines):
         return _list_layout(lines, path)
-    if path.match("dict.*") and not any(line.split()[-1:] == ["0"] for _, line in lines):
+    if path.match("dict.*") and not any(_FIRST_ID.fullmatch(line) for _, line in lines):
         # fairseq's dictionary has counts in place of ids, and leaves its marks out.
-        return [*_FAIRSEQ_MARKS, *(line.split()[0] for _, line in lines if line != " ")], 0
-    symbols = _in_order(parse_symbols(lines, path), path)
+        return [*_FAIRSEQ_MARKS, *(_fields(line)[0] for _, line in lines if line != " ")], 0
+    symbols = _in_order(parse_symbols(lines, path, _fields), path)
     return symbols, _fairseq_blank(symbols)
 
 
@@ -106,13 +112,13 @@ def _list_layout(lines: _Lines, path: Path) -> _Layout:
     """Read a token from each line. As in Flashlight, any others on the line are more names for it."""
     seen: set[str] = set()
     for number, line in lines:
-        for name in line.split():
+        for name in _fields(line):
             if name in seen:
                 raise InputError(
                     f"{path}:{number}: token {name[:60]!r} appears twice; is it a list of tokens?"
                 )
             seen.add(name)
-    symbols = _in_order(dict(enumerate((line.split() or [line])[0] for _, line in lines)), path)
+    symbols = _in_order(dict(enumerate((_fields(line) or [line])[0] for _, line in lines)), path)
     if any(name in symbols for name in BLANK_NAMES):
         return symbols, _fairseq_blank(symbols)
     if symbols[:1] == [_TORCHAUDIO_BLANK]:

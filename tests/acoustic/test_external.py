@@ -71,7 +71,8 @@ def test_the_blank_and_the_delimiter_reach_tokens_txt(posteriors, tmp_path):
     network = wav2vec2(tmp_path / "model", vocabulary, tokenizer, vocab_size=7, pad_token_id=5)
     assert posteriors(tmp_path / "model")[0] == 0
     tokens = read_tokens(tmp_path / "out/tokens.txt")
-    assert (len(tokens), tokens.blank, tokens.boundary, tokens.units) == (7, 5, 2, {"A": 1, "é": 3})
+    assert (len(tokens), tokens.blank, tokens.boundary) == (7, 5, 2)
+    assert tokens.units == {"A": 1, "é": 3, "e\u0301": 4}
     stored = read_posteriors(tmp_path / "out/posteriors.npz")
     np.testing.assert_allclose(stored["a"], expected(network), atol=0.01)
     assert stored.frame_seconds == 0.02
@@ -131,6 +132,11 @@ def test_bfloat16_serves_only_where_it_is_fast(posteriors, tmp_path):
 
 def test_a_letter_that_looks_like_the_boundary_is_not_taken_for_it():
     assert plain_tokens(["|", "<pad>", "/", "a"], 1, "/", "test").boundary == 2
+
+
+def test_a_spare_space_and_a_twin_in_nfc_displace_no_token():
+    tokens = plain_tokens(["<pad>", " ", "|", "\u037e", ";"], 0, "|", "test")
+    assert tokens.boundary == 2 and tokens.texts[3:] == ("\u037e", ";")
 
 
 def test_lang_chooses_an_mms_adapter(posteriors, tmp_path):

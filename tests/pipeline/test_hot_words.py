@@ -132,6 +132,19 @@ def test_numbers_in_a_file(tmp_path, caplog):
     assert "hot:1: read the 2020 of 'mwaka 2020' as part of the phrase (and 1 more" in caplog.text
 
 
+@pytest.mark.parametrize("bonus", ["\t−10", "\t-1.0E+01", "\t-１０", " :-10"])
+def test_a_bonus_as_other_programs_write_it(tmp_path, bonus):
+    (tmp_path / "hot").write_text(f"a rush{bonus}\nR2D2\njohn 3:16\nf,1\t", "utf-8")
+    assert read_hot_words(tmp_path / "hot") == {"a rush": -10, "R2D2": None, "john 3:16": None, "f,1": None}
+
+
+@pytest.mark.parametrize("bonus", ["\t(10)", "\t10-", '\t"-10"', "\t-10\tsee notes", ",-10", ";2.5", ":3"])
+def test_an_unread_bonus_does_not_join_its_phrase(tmp_path, bonus):
+    (tmp_path / "hot").write_text(f"go\na rush{bonus}")
+    with pytest.raises(InputError, match="hot:2: expected a phrase, a tab"):
+        read_hot_words(tmp_path / "hot")
+
+
 def streamed(decoder, *pieces):
     stream = decoder.stream()
     for words, steps in pieces:

@@ -30,6 +30,12 @@ LAYOUTS = {
     "icefall's pieces": ("x.vocab", "<blk>\t0\n<unk>\t0\n▁a\t-2.5\n", ["<blk>", "<unk>", "▁a"], 0),
     "ESPnet": ("tokens.txt", "<blank>\n<unk>\na\n", ["<blank>", "<unk>", "a"], 0),
     "fairseq": ("dict.ltr.txt", "| 90\nE 7\nT 7\n", ["<s>", "<pad>", "</s>", "<unk>", "|", "E", "T"], 0),
+    "fairseq's padding": (
+        "dict.ltr.txt",
+        "| 9\nmadeupword0000 0\n",
+        ["<s>", "<pad>", "</s>", "<unk>", "|", "madeupword0000"],
+        0,
+    ),
     "sherpa-onnx's Omnilingual": (
         "tokens.txt",
         "<s> 0\n<pad> 1\n</s> 2\n<unk> 3\n  4\n\u3000 5\n7 6\n",
@@ -152,3 +158,24 @@ def test_a_spelling_may_end_or_begin_with_the_boundary(tmp_path):
     expected = {"go": [("g", "o")], "do": [("d", "o")]}
     assert read_lexicon(tmp_path / "lexicon.txt") == expected
     assert as_lexicon({"go": [["g", "o", "|"]], "do": "| d o |"}) == expected
+
+
+@pytest.mark.parametrize("line", ["{symbol}", "{symbol} {index}"])
+def test_every_token_keeps_its_column(tmp_path, line):
+    symbols = ("<blank>", ";", "\u3000", "\u037e", "\u2028", "▁", "▁\x85", "a\xa01")
+    lines = (line.format(symbol=symbol, index=index) for index, symbol in enumerate(symbols))
+    (tmp_path / "tokens.txt").write_text("\n".join(lines), "utf-8")
+    assert read_tokens(tmp_path / "tokens.txt").symbols == symbols
+
+
+@pytest.mark.parametrize("labels", [{"<blk>", "a"}, {0: "<blk>", 1: "a"}, ["<blk>", None]])
+def test_labels_must_be_texts_in_order(labels):
+    with pytest.raises(InputError, match="as texts in order"):
+        as_tokens(labels)
+
+
+def test_a_lexicon_is_no_list_and_no_csv_file(tmp_path):
+    (tmp_path / "lexicon.csv").write_text("go,g o\ndo,d o\n")
+    for lexicon, message in [(tmp_path / "lexicon.csv", "'go,g' is no word"), (["go"], "not a list")]:
+        with pytest.raises(InputError, match=message):
+            as_lexicon(lexicon)
