@@ -28,7 +28,7 @@ from plm.search.doubts import measure_doubts
 from plm.search.greedy import Greedy
 from plm.search.run import SearchSetup, UtteranceSearch
 from plm.search.searcher import Searcher
-from plm.search.sparse import sparse_rows
+from plm.search.sparse import MAX_TOKENS, sparse_rows
 from plm.search.trust import Trust
 from plm.text.symbols import BOUNDARY
 from plm.text.tokens import Tokens
@@ -74,7 +74,12 @@ class Backend(ABC):
 
     def frames(self, scores: Any) -> np.ndarray:
         """Check a caller's scores, and return them in the form that this method reads."""
-        return sparse_rows(scores, self.tokens, self._spare)
+        rows = sparse_rows(scores, self.tokens, self._spare)
+        for space in self.tokens.other_spaces:  # the search ends words only at the boundary
+            found = (rows["tokens"] == space) & (np.arange(MAX_TOKENS) < rows["count"][:, None])
+            rows["p_boundary"] += rows["p"].sum(axis=1, where=found)
+            rows["tokens"][found] = rows["best"][rows["best"] == space] = self.tokens.boundary
+        return rows
 
     @abstractmethod
     def lattice_maker(self, request: Request, jobs: int) -> LatticeMaker:

@@ -82,7 +82,10 @@ class Searcher:
         lm_words = self.word_lm.words[len(SPECIAL_WORDS) :] if self.word_lm else []
         sample = lm_words[:: len(lm_words) // _SAMPLE + 1]
         self.units = choose_units(tokens, lexicon, sample, lstm)
-        self.lexicon = _spell_out(self.units, lm_words) if lexicon is None else lexicon
+        self.unigrams = self.word_lm.unigrams if self.word_lm else np.zeros(0)
+        self.lexicon, self._recased = (
+            _spell_out(self.units, lm_words, self.word_lm) if lexicon is None else (lexicon, {})
+        )
         entries = self.units.encode(self.lexicon)
         self.is_guided = bool(entries.words or lstm)  # else the tokens alone say where words break
         # A model marks every word if it has a lexicon of phones or of a small alphabet, or was made from one.
@@ -92,8 +95,7 @@ class Searcher:
             tokens, self.units.of_token, guided=self.is_guided, divides_phrases=divides_phrases
         )
         self.writer = Writer(tokens, self.units, self.breaks, entries)
-        self.unigrams = self.word_lm.unigrams if self.word_lm else np.zeros(0)
-        self._lm_case = lm_case(entries.words, self.word_lm.ids) if self.word_lm else str
+        self._lm_case = lm_case(entries.words, self.word_lm.ids) if self.word_lm and lexicon else str
         self.listed = self.index(entries)
         self.no_extra = self.index(self.units.encode({}))
         self._callback = Callback(ngrams.step) if isinstance(ngrams, KenlmBinary) else None
@@ -102,7 +104,8 @@ class Searcher:
 
     def index(self, entries: Entries) -> WordList:
         ids = self.word_lm.ids if self.word_lm else {}
-        lm_id = np.fromiter(map(ids.get, map(self._lm_case, entries.words), repeat(-1)), np.int32)
+        words = map(self._recased.get, entries.words, map(self._lm_case, entries.words))
+        lm_id = np.fromiter(map(ids.get, words, repeat(-1)), np.int32)
         lm_id[lm_id < len(SPECIAL_WORDS)] = -1
         return WordList(entries, index_words(entries.units, entries.offsets, lm_id, self.unigrams))
 
@@ -181,13 +184,30 @@ class Searcher:
         return labels
 
 
-def _spell_out(units: Units, words: Sequence[str]) -> Lexicon:
+def _spell_out(units: Units, words: Sequence[str], lm: WordLm | None) -> tuple[Lexicon, dict[str, str]]:
+    """Spell the LM's words. Where the tokens lack a word's capitals or small letters, it takes their case.
+
+    The second result gives such a word's likeliest form in the LM.
+    """
     lexicon = {word: [letters] for word in words if (letters := units.of_letters(word))}
+    recased: dict[str, str] = {}
+    lost = 0
+    if lm and len(lexicon) < len(words):
+        for word in [word for word in words if word not in lexicon]:
+            for form in (word.lower(), word.upper()):
+                if form != word and (letters := units.of_letters(form)):
+                    lexicon[form] = [letters]
+                    rival = lm.ids.get(recased.get(form, form))
+                    if rival is None or lm.unigrams[lm.ids[word]] > lm.unigrams[rival]:
+                        recased[form] = word
+                    break
+            else:
+                lost += 1
     if words and not lexicon:
         raise InputError(f"the tokens can spell none of the LM's {len(words)} words; give a lexicon")
-    if words and 2 * len(lexicon) <= len(words):
+    if words and 2 * lost >= len(words):
         message = "the tokens can spell only %d of the LM's %d words; if they are phones, give a lexicon"
-        log.warning(message, len(lexicon), len(words))
-    elif len(lexicon) < len(words):
-        log.info("left out %d of the LM's words, whose letters are not all tokens", len(words) - len(lexicon))
-    return lexicon
+        log.warning(message, len(words) - lost, len(words))
+    elif lost:
+        log.info("left out %d of the LM's words, whose letters are not all tokens", lost)
+    return lexicon, recased

@@ -5,7 +5,7 @@ from itertools import islice
 
 from plm.errors import InputError
 from plm.lexicon.entries import Lexicon
-from plm.lexicon.folding import fold_for
+from plm.lexicon.folding import fold_for, is_cased
 from plm.lexicon.spelling import join_letters
 from plm.lexicon.units import Units, sample_phones
 from plm.lm.weights import BOUNDARY_ID, LstmWeights
@@ -29,7 +29,10 @@ def choose_units(
         is_literal = literal >= _MOST * len(words)
     # Among phones, capitals and marks are sounds.
     folds = not is_over_pieces and (is_literal or tokens.are_pieces)
-    sample = symbols or (sample_phones(lexicon) if lexicon else set("".join(words)))
+    # An LM that has both letter cases leaves the choice to the tokens.
+    sample = symbols or (
+        sample_phones(lexicon) if lexicon else () if is_cased(words) else set("".join(words))
+    )
     fold = fold_for(tokens.texts, words) if folds else None
     units = Units(tokens, sample, split_pieces=not is_over_pieces, fold=fold)
     if lstm and units.split_pieces:

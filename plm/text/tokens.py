@@ -52,7 +52,8 @@ class Tokens:
             blank = symbols.index(blank)
         if not -len(symbols) <= blank < len(symbols):
             raise InputError(f"{source}: the blank's index {blank} is outside the {len(symbols)} tokens")
-        boundary = next((symbols.index(name) for name in BOUNDARY_NAMES if name in symbols), None)
+        names = (name for name in BOUNDARY_NAMES if name in symbols and name != symbols[blank])
+        boundary = next(map(symbols.index, names), None)
         # Among pieces, a bar is only text. Among letters, one symbol may look like a piece by chance.
         pieces = cls(symbols, blank % len(symbols), None)
         return pieces if boundary is None or pieces._pieces.marked > 1 else replace(pieces, boundary=boundary)
@@ -102,3 +103,9 @@ class Tokens:
         if self.boundary is not None:
             texts[self.boundary] = " "
         return tuple(texts)
+
+    @cached_property
+    def other_spaces(self) -> list[int]:
+        """The tokens that write only a space, as the boundary does, if there is a boundary."""
+        tokens = () if self.boundary is None else self.units.values()
+        return [token for token in tokens if self.texts[token].isspace()]

@@ -336,3 +336,25 @@ def test_an_lm_over_letters_may_have_stray_ones_and_another_case():
     best = Decoder(tokens, lm=lm)(heard([*"AB|C", {"A": 0.45, "C": 0.55}], tokens)).nbest(1)[0]
     assert best.text.lower() == "ab ca"
     assert best.parts["phone_lm"] == pytest.approx(lm.score(["a b | c a |"])[0], abs=1e-3)
+
+
+@pytest.mark.parametrize("case", [str.lower, str.upper])
+def test_a_model_of_one_case_uses_a_cased_lm(case):
+    tokens = ["<blk>", "|", *case("adeinprstw")]
+    text = ["We saw Paris", "WE saw Paris", "we saw paris", "We DIN NAT"]
+    lm = word_model(text, order=1)
+    decoder = Decoder(tokens, lm=lm, settings={"lm_weight": 1})
+    steps = [*case("we|p"), {case("a"): 0.45, case("e"): 0.55}, *case("ris")]
+    best = decoder(heard(steps, tokens)).nbest(1)[0]
+    assert best.text == case("we paris")
+    expected = sum(lm.unigrams[lm.ids[word]] for word in ("We", "Paris", "</s>"))
+    assert best.parts["word_lm"] == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("space", [" ", "\u3000"])
+def test_a_second_space_divides_words_too(space):
+    tokens = ["<blk>", space, "|", "a", "b"]
+    scores = heard(["a", space, "b", "|", space, "a"], tokens)
+    for options in ({"method": "greedy"}, {}, {"lm": word_model(["ab a b"])}):
+        transcript = Decoder(tokens, **options)(scores)
+        assert transcript.text == "a b a" and transcript.nbest(1)[0].parts["acoustic"] > -1
