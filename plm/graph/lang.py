@@ -6,10 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from plm.files.atomic import add_to_record, atomic_path
+from plm.files.lines import read_lines
 from plm.graph.network import pack_arcs
 from plm.graph.process import K2Process
 from plm.lexicon.entries import Lexicon, read_lexicon
-from plm.text.symbols import BOUNDARY, read_symbols
+from plm.text.symbols import BOUNDARY, parse_symbols
 
 FILES = {"L.pt": "lexicon.txt", "L_disambig.pt": "lexicon_disambig.txt"}
 
@@ -22,7 +23,9 @@ def write_lexicon_fsts(lang: str | Path) -> None:
     A boundary token acts as icefall's silence: it follows each word with probability one half.
     """
     lang = Path(lang)
-    tokens, words = ({s: i for i, s in read_symbols(lang / f).items()} for f in ("tokens.txt", "words.txt"))
+    # Not read_symbols: two of a given model's tokens may be alike in NFC.
+    tables = (parse_symbols(read_lines(lang / f), lang / f, str.split) for f in ("tokens.txt", "words.txt"))
+    tokens, words = ({symbol: index for index, symbol in table.items()} for table in tables)
     with K2Process() as process:
         for name, source in FILES.items():
             arcs, aux_labels = _arcs(read_lexicon(lang / source), tokens, words, back_off="disambig" in name)

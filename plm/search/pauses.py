@@ -11,6 +11,8 @@ import numpy as np
 from plm.jit import kernel
 from plm.search.breaks import UNUSED, may_follow
 from plm.search.vocabulary import Models
+from plm.text.pieces import ends_inside_character
+from plm.text.tokens import Tokens
 
 # All are in seconds here, and in frames in a _STATE record.
 _LIMITS = {
@@ -21,6 +23,8 @@ _LIMITS = {
     "longest": 80.0,  # and one of this age ends at once
     "silence": 5.0,  # the longest segment without speech
 }
+
+_CUT = 3  # bytes of an unfinished character, at most
 
 _STATE = np.dtype(
     [
@@ -60,12 +64,31 @@ def _find_end(states: np.ndarray, rows: np.ndarray, roles: np.ndarray, boundary:
 class Pauses:
     """Follows one utterance's rows."""
 
-    def __init__(self, models: Models, frame_seconds: float) -> None:
-        self._models, self._states = models, _first_state(frame_seconds).copy()
+    def __init__(self, models: Models, tokens: Tokens, frame_seconds: float) -> None:
+        self._models, self._tokens, self._states = models, tokens, _first_state(frame_seconds).copy()
+        self._last, self._written = tokens.blank, ""  # the likeliest token, and the end of what those write
+        self._is_overdue = False  # an end has been passed over, and no byte has come since
 
     def find_end(self, rows: np.ndarray) -> int:
-        """Read rows until a segment ends, and return how many that took. If it goes on, that is all."""
-        return _find_end(self._states, rows, self._models.roles, self._models.boundary)
+        """Read rows until a segment ends, and return how many that took. If it goes on, that is all.
+
+        An end that would fall between the bytes of a character is passed over, once for each token.
+        """
+        done = 0
+        while True:
+            end = done + _find_end(self._states, rows[done:], self._models.roles, self._models.boundary)
+            is_cut = self._tokens.cut_characters and self._cuts_character(rows["best"][done:end])
+            if end == len(rows) or not is_cut:
+                return end
+            done, self._is_overdue = end, True
+
+    def _cuts_character(self, best: np.ndarray) -> bool:
+        """Read more frames' likeliest tokens, and tell whether their text now ends inside a character."""
+        best = np.append(self._last, best)
+        new = best[1:][(best[1:] != best[:-1]) & (self._models.roles[best[1:]] != UNUSED)]
+        self._last, self._is_overdue = best[-1], self._is_overdue and not len(new)
+        self._written = self._written[-_CUT:] + "".join(self._tokens.texts[token] for token in new[-_CUT:])
+        return ends_inside_character(self._written) and not self._is_overdue
 
     def restart(self) -> None:
         """Begin a new segment here."""

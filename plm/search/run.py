@@ -4,6 +4,7 @@ import copy
 import math
 import threading
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -59,6 +60,8 @@ class SearchSetup:
     def __init__(
         self, searcher: Searcher, weights: Weights, options: SearchOptions, words: CallWords | None = None
     ) -> None:
+        # With no boundary token, a word must be held both open and ended until the next token decides.
+        options = replace(options, beam=max(options.beam, 2)) if searcher.models.boundary < 0 else options
         self.searcher, self.weights, self.options = searcher, weights, options
         self.params = self.weighing(weights)[0]
         self._homophones = 0
@@ -118,7 +121,7 @@ class UtteranceSearch:
 
     def __init__(self, plan: SearchSetup, frame_seconds: float) -> None:
         self._plan, self._frame_seconds, self._models = plan, float(frame_seconds), plan.models
-        self._pauses = Pauses(self._models, frame_seconds)
+        self._pauses = Pauses(self._models, plan.searcher.tokens, frame_seconds)
         self._params, self._weights = plan.params, plan.weights
         stretch = math.ceil(STRETCH_SECONDS / frame_seconds)
         self._judged = plan.new_judge and Judged(plan.new_judge, stretch, self._models.roles)

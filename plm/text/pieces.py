@@ -4,6 +4,7 @@ Every kind of word mark becomes a space, so any run of tokens is written by join
 is no whole character is held as Python's `surrogateescape` holds it.
 """
 
+import codecs
 import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterable
@@ -109,6 +110,11 @@ def as_bytes(text: str) -> str:
 def as_characters(text: str) -> str:
     """Put bytes together. Those that make no character become U+FFFD, as tokenizers write them."""
     return unicodedata.normalize("NFC", text.encode(errors="surrogateescape").decode(errors="replace"))
+
+
+def ends_inside_character(text: str) -> bool:
+    data = text.encode(errors="surrogateescape")
+    return codecs.utf_8_decode(data, "ignore", False)[1] < len(data)
 
 
 def byte_name(letter: str) -> str:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from plm.errors import InputError
-from plm.text.pieces import BYTE, WORD_END, WORD_START, Pieces, read_pieces
+from plm.text.pieces import BYTE, BYTE_NAMES, WORD_END, WORD_START, Pieces, read_pieces
 from plm.text.symbols import BOUNDARY
 
 BLANK = "<blk>"
@@ -109,3 +109,8 @@ class Tokens:
         """The tokens that write only a space, as the boundary does, if there is a boundary."""
         tokens = () if self.boundary is None else self.units.values()
         return [token for token in tokens if self.texts[token].isspace()]
+
+    @cached_property
+    def cut_characters(self) -> bool:
+        """Tell whether some token holds only a part of a character's bytes."""
+        return not set(BYTE_NAMES.values()).isdisjoint("".join(self.texts))

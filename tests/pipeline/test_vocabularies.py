@@ -15,6 +15,7 @@ from plm.lattice.weights import reweigh
 from plm.pipeline.transcript import Transcript
 from plm.search import run
 from plm.search.searcher import Searcher
+from plm.text.pieces import ends_inside_character
 from plm.text.tokens import Tokens
 from tests.lattice.examples import assert_well_formed
 from tests.ngram.test_kenlm_binary import build_binary
@@ -358,3 +359,27 @@ def test_a_second_space_divides_words_too(space):
     for options in ({"method": "greedy"}, {}, {"lm": word_model(["ab a b"])}):
         transcript = Decoder(tokens, **options)(scores)
         assert transcript.text == "a b a" and transcript.nbest(1)[0].parts["acoustic"] > -1
+
+
+@pytest.mark.parametrize("kind", ["byte fallback", "gpt2", "icefall"])
+def test_no_pause_cuts_a_character(kind):
+    symbols, encode, _ = KINDS[kind]()
+    tokens, text = [*symbols, "<blk>"], "Привет 你好 naïve"
+    scores = heard([symbols[i] for i in encode(text)], tokens).repeat(2, axis=0)
+    decoder = Decoder(tokens, frame_seconds=0.5)
+    stream = decoder.stream()
+    for frame in scores:
+        stream.feed(frame[None])
+    assert len(stream.update().segments) > 2
+    assert decoder(scores).text == stream.finish().text == text
+    lead = next(s for s, t in zip(tokens, decoder.tokens.texts, strict=True) if ends_inside_character(t))
+    stream = decoder.stream()
+    stream.feed(frames([lead, *"_" * 20], tokens))
+    assert stream.update().segments  # though the character is never finished
+
+
+@pytest.mark.parametrize("lm", [None, PLAIN])
+def test_a_beam_of_one_loses_no_piece(lm):
+    symbols, encode, _ = sentence_pieces()
+    decoder = Decoder(tokens := [*symbols, "<blk>"], lm=lm and word_model(lm), settings={"beam": 1})
+    assert decoder(heard([symbols[i] for i in encode(TEXT[0])], tokens, 1e-7)).text == TEXT[0]
