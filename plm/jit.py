@@ -55,7 +55,7 @@ class _Compiled(Compiled):
             if not self.stored(types):
                 self.stand_in_calls += 1
                 return partial(stand_in, self, types)
-        return super()._compile_for_args(*arguments)
+        return super()._compile_for_args(*arguments)  # type: ignore[misc]
 
     @property
     def _numba_type_(self) -> Any:

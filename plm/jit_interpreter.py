@@ -122,7 +122,7 @@ def _for_types(operation: Any, *given: type) -> Callable[[Any, Any], Any]:
 
 
 def _binary(operation: Any) -> Callable[[Any, Any], Any]:
-    choose = cache(partial(_for_types, operation))
+    choose: Any = cache(partial(_for_types, operation))
     return lambda left, right: choose(type(left), type(right))(left, right)
 
 
@@ -138,13 +138,14 @@ def _attribute(owner: Any, name: str) -> Any:
 def _as_type(kind: Any, value: Any) -> Any:
     """Undo numba's conversion of a result to Python's numbers."""
     if isinstance(kind, numba.types.BaseTuple):
-        return tuple(map(_as_type, kind, value))
+        parts: Any = kind
+        return tuple(map(_as_type, parts, value))
     return as_dtype(kind).type(value) if isinstance(kind, numba.types.Number) else value
 
 
 def _compiled_alone(function: Any) -> Callable[..., Any]:
     """Compile an intrinsic or a library's function. It may not write to its arguments."""
-    compiled = Compiled(lambda arguments: function(*arguments), {})
+    compiled: Any = Compiled(lambda arguments: function(*arguments), {})
     results: dict[tuple[Any, ...], Any] = {}
 
     def call(*arguments: Any) -> Any:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tests.pipeline.precompiled import ARPA
 
-# Prints the seconds from the start to each point, and then the process's own CPU seconds.
+# Prints the seconds from the start to each point, and the process's own CPU seconds.
 _PROCESS = """
 import json, os, sys, time
 start = time.perf_counter()
@@ -18,9 +18,9 @@ os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: int(sys.argv[2])])
 import numpy, plm
 decoder = plm.Decoder([" ", "d", "g", "o", ""], lm=sys.argv[1])
 assert decoder(20 * numpy.eye(5)[[2, 3, 0, 1, 3]]).text == "go do"
-first = time.perf_counter() - start
+first = time.perf_counter() - start, time.process_time()
 decoder.warm_up()
-print(json.dumps([first, time.perf_counter() - start, time.process_time()]))
+print(json.dumps([*first, time.perf_counter() - start, time.process_time()]))
 """
 
 
@@ -31,8 +31,8 @@ def _children_seconds():
 
 def main():
     """The arguments are the numbers of cores to try."""
-    print("| Cores | Compiled | First result, s | Warm, s | Own CPU, s | With workers, s |")
-    print("| ---: | --- | ---: | ---: | ---: | ---: |")
+    print("| Cores | Compiled | First result, s | Own CPU, s | Warm, s | Own CPU, s | With workers, s |")
+    print("| ---: | --- | ---: | ---: | ---: | ---: | ---: |")
     for cores in sys.argv[1:] or ["1", str(len(os.sched_getaffinity(0)))]:
         with tempfile.TemporaryDirectory() as folder:
             (lm := Path(folder, "lm.arpa")).write_text(ARPA, encoding="utf-8")
