@@ -2,6 +2,9 @@
 
 Hidden values lie in (-1, 1) and are rounded on one fixed scale, and the products are whole numbers, so a
 state's result does not depend on the others in its batch.
+
+Nearly all of a step's work is the product of the recurrent matrix with the state before, in which the symbol
+plays no part. So the latest products are kept, and all the symbols that follow one state share its product.
 """
 
 import math
@@ -10,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from plm.byte_products import BLOCK, MACHINE, ROWS, aligned_zeros, pack, tile_product
-from plm.jit import inline, kernel, vectorised
+from plm.jit import inline, int64, kernel, vectorised
 from plm.lm.simd import copy_row, quick_exp
 from plm.lm.weights import BOUNDARY_ID, LstmWeights
 
@@ -18,6 +21,7 @@ UNSEEN_LOGP = -8.0  # of the last symbol, which stands for every phone that the 
 
 _ZERO, _LEVELS = 64, 63  # a hidden value h is stored as the byte _ZERO + _LEVELS * h
 _BATCH = 2 * ROWS
+_KEPT = 64  # products; more would hardly be shared more often
 _times_six, _times_three, _times_two, _times_one = map(tile_product, (ROWS, 3, 2, 1))
 
 
@@ -36,6 +40,9 @@ class States(NamedTuple):
     hidden: np.ndarray  # uint8 [slots, H]
     cell: np.ndarray  # float32 [slots, H]
     logp: np.ndarray  # float32 [slots, symbols + 1]: of the next symbol
+    product: np.ndarray  # per slot: the serial number of its product, or 0 if that has not been made
+    products: np.ndarray  # a ring, indexed by serial number
+    serial: np.ndarray  # of the next product
     inputs: np.ndarray  # scratch space for one batch
     sums: np.ndarray
     spare: np.ndarray
@@ -73,8 +80,11 @@ def new_states(lstm: Lstm, slots: int) -> States:
         aligned_zeros((slots, units), np.uint8),
         aligned_zeros((slots, units), np.float32),
         np.zeros((slots, len(lstm.output_bias) + 1), np.float32),
-        aligned_zeros((_BATCH // ROWS, units // BLOCK, ROWS, BLOCK), np.uint8),
-        aligned_zeros((_BATCH, MACHINE.columns * max(len(lstm.gates), len(lstm.output))), np.float32),
+        np.zeros(slots, np.int64),
+        aligned_zeros((_KEPT, MACHINE.columns * len(lstm.gates)), np.float32),
+        np.array([_KEPT], np.int64),
+        aligned_zeros((_BATCH // ROWS, units // BLOCK, ROWS, BLOCK // 8), np.int64),
+        aligned_zeros((_BATCH, MACHINE.columns * len(lstm.output)), np.float32),
         aligned_zeros((max(4 * units, len(lstm.output_bias)),), np.float32),
     )
     states.hidden[0] = _ZERO
@@ -100,9 +110,10 @@ def _multiply(packed: np.ndarray, inputs: np.ndarray, count: int, sums: np.ndarr
 
 @inline
 def _set_input(hidden: np.ndarray, inputs: np.ndarray, row: int) -> None:
+    source = hidden.view(np.int64)  # the compiler would copy bytes one by one
     for block in range(inputs.shape[1]):
-        for i in range(BLOCK):
-            inputs[row // ROWS, block, row % ROWS, i] = hidden[block * BLOCK + i]
+        for i in range(BLOCK // 8):
+            inputs[row // ROWS, block, row % ROWS, i] = source[np.uint64(block * BLOCK // 8 + i)]
 
 
 @inline
@@ -153,23 +164,48 @@ def _log_softmax(
     logp[size] = UNSEEN_LOGP
 
 
+@inline
+def _make_products(lstm: Lstm, states: States, steps: np.ndarray, first: int) -> int:
+    """Make a batch of the products that the steps from `first` on lack. Returns how far that serves."""
+    serial = states.serial[0]
+    if serial % _KEPT + _BATCH > _KEPT:
+        serial += -serial % _KEPT
+    count, stop = int64(0), first
+    while stop < len(steps):
+        slot = steps[stop, 0]
+        if states.product[slot] < serial + _BATCH - _KEPT:  # it has none, or this batch may take its row
+            if count == _BATCH:
+                break
+            states.product[slot] = serial + count
+            _set_input(states.hidden[slot], states.inputs, count)
+            count += 1
+        stop += 1
+    if count:
+        _multiply(lstm.gates, states.inputs, count, states.products[serial % _KEPT :])
+    states.serial[0] = serial + count
+    return stop
+
+
 @vectorised
 def advance(lstm: Lstm, states: States, steps: np.ndarray) -> None:
     """For each row (from slot, symbol, to slot) of `steps`, feed the symbol and fill the new slot."""
-    for first in range(0, len(steps), _BATCH):
-        count = min(_BATCH, len(steps) - first)
-        for row in range(count):
-            _set_input(states.hidden[steps[first + row, 0]], states.inputs, row)
-        _multiply(lstm.gates, states.inputs, count, states.sums)
+    first = ready = int64(0)
+    while first < len(steps):
+        if first == ready:
+            ready = _make_products(lstm, states, steps, first)
+        count = min(_BATCH, ready - first)
         for row in range(count):
             old, symbol, new = steps[first + row, 0], steps[first + row, 1], steps[first + row, 2]
-            _activate(states.sums[row], lstm.gate_scale, lstm.gate_input[symbol], states.spare)
+            product = states.products[states.product[old] % _KEPT]
+            _activate(product, lstm.gate_scale, lstm.gate_input[symbol], states.spare)
             _update(states.spare, states.cell[old], states.cell[new], states.hidden[new])
             _set_input(states.hidden[new], states.inputs, row)
+            states.product[new] = 0
         _multiply(lstm.output, states.inputs, count, states.sums)
         for row in range(count):
             logp = states.logp[steps[first + row, 2]]
             _log_softmax(states.sums[row], lstm.output_scale, lstm.output_bias, states.spare, logp)
+        first += count
 
 
 @kernel
@@ -177,3 +213,4 @@ def copy_state(states: States, source: int, target: int) -> None:
     copy_row(states.hidden[source], states.hidden[target])
     copy_row(states.cell[source], states.cell[target])
     copy_row(states.logp[source], states.logp[target])
+    states.product[target] = states.product[source]

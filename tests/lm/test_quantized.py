@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from plm.lm import quantized
-from plm.lm.quantized import advance, new_states, quantize
+from plm.lm.quantized import advance, copy_state, new_states, quantize
 from plm.lm.simd import quick_exp
 from tests.search.toys import lstm_logps, random_lstm
 
@@ -48,3 +48,25 @@ def test_follows_the_float_model_whatever_the_batch():
     assert np.array_equal(together.logp, alone.logp)
     expected = [lstm_logps(weights, [weights.symbols[i] for i in sentence]) for sentence in sentences]
     assert together.logp[slots[:, 1:], sentences] == pytest.approx(np.array(expected), abs=0.06)
+
+
+def test_shared_products_change_no_result():
+    """Slots are read many times, overwritten, stepped in place and copied. Each step is then made afresh."""
+    rng = np.random.default_rng(0)
+    lstm, slots = quantize(random_lstm("abcde", rng, units=64)), 120
+    states = new_states(lstm, slots)
+    states.hidden[1:] = rng.integers(1, 128, states.hidden[1:].shape)
+    for _ in range(60):
+        order, count = rng.permutation(slots), rng.integers(1, 50)
+        targets, sources = order[:count], rng.choice(order[count:][: rng.integers(1, 60)], count)
+        steps = np.stack([sources, rng.integers(0, 7, count), targets], axis=1).astype(np.int32)
+        steps[::5, 0] = steps[::5, 2]
+        hidden, cell = states.hidden.copy(), states.cell.copy()
+        advance(lstm, states, steps)
+        for old, symbol, new in steps:
+            fresh = new_states(lstm, 2)
+            fresh.hidden[0], fresh.cell[0] = hidden[old], cell[old]
+            advance(lstm, fresh, np.array([[0, symbol, 1]], np.int32))
+            assert np.array_equal(states.cell[new], fresh.cell[1])
+            assert np.array_equal(states.logp[new], fresh.logp[1])
+        copy_state(states, order[-1], sources[0])
