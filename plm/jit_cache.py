@@ -27,6 +27,7 @@ log = logging.getLogger(__name__)
 
 config: Any = numba.config  # its attributes are made at run time
 
+_RUNTIME_PREFIX = b"NRT_"  # of the names of its functions, which stored code lists if it calls them
 _QUIET_SECONDS = 1.0  # a shorter compilation is not worth a line
 
 saving = threading.Lock()  # held while a file is half-written
@@ -48,11 +49,14 @@ class CodeCache(caching.NullCache):
         return next((folder / name for folder in _folders() if os.access(folder / name, os.R_OK)), None)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        # numba's own method first imports all that its compiler knows, and SciPy; loading needs just this.
-        rtsys.initialize(target_context)
+        # numba's own method first imports all that its compiler knows, and SciPy. Even its runtime is
+        # compiled anew in each process, which pages in much of LLVM, and most kernels never call it.
         if path := self.find(sig, target_context):
             with suppress(Exception):  # a damaged pickle can raise any type
-                return CompileResult._rebuild(target_context, *pickle.loads(path.read_bytes()))
+                if _RUNTIME_PREFIX in (stored := path.read_bytes()):
+                    rtsys.initialize(target_context)
+                return CompileResult._rebuild(target_context, *pickle.loads(stored))
+        rtsys.initialize(target_context)
         if time.monotonic() - _first_compilation() > _QUIET_SECONDS:
             announce()
         return None
