@@ -26,7 +26,7 @@ from plm.ngram.smoothing import (
 from plm.ngram.store import CountStore
 from plm.ngram.tally import RAW, SUCCESSORS, WORD, Tally
 from plm.ngram.trie import Trie, compile_trie, linked_trie
-from plm.ngram.windows import empty_windows, fill_windows, sort_windows
+from plm.ngram.windows import sorted_windows
 
 _BYTES_PER_NGRAM = 100  # at the peak of estimating and compiling
 _MEMORY_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
@@ -222,10 +222,8 @@ def trie_from_ids(
     rank = np.full(len(words), len(ids) + EOS + 1)
     np.minimum.at(rank, ids, np.arange(EOS + 1, len(ids) + EOS + 1))
     rank[: EOS + 1] = range(EOS + 1)
-    windows = empty_windows(len(ids) + int(np.count_nonzero(ids == EOS)) + 1, order)
-    _, rows = fill_windows(ids, 0, windows)
     tally = Tally(order, rank)
-    batches = tally.entries([sort_windows(windows[:rows], np.empty_like(windows))])
+    batches = tally.entries(sorted_windows(ids, order))
     orders = list(zip(*([entries.copy() for entries in batch] for batch in batches), strict=True))
     options = ModelOptions(smoothing, order, cutoffs)
     return _estimate(orders, words, tally.last_suffixes(), options, None)

@@ -4,13 +4,18 @@ A window is a row of int32: the `order` words from some position on, padded with
 their left, or 0; and how often the window occurs.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from plm.jit import inline, kernel
 from plm.ngram.model import BOS, EOS
+from plm.ngram.pages import CHUNK
 
 LEFT, COUNT = -2, -1  # columns
 USUAL_WIDTH = 6  # at order 4
+
+_PARTS = 5  # each takes a pass over the text
 
 
 def empty_windows(rows: int, order: int) -> np.ndarray:
@@ -99,3 +104,20 @@ def sort_windows(windows: np.ndarray, spare: np.ndarray) -> np.ndarray:
         _sort_by(column, windows, spare, counts[column])
         windows, spare = spare, windows
     return windows
+
+
+def sorted_windows(ids: np.ndarray, order: int) -> Iterator[np.ndarray]:
+    """Yield the sorted windows of whole sentences, in a few parts by first word, which saves memory."""
+    counts = np.bincount(ids)
+    counts[BOS] = counts[EOS]
+    part_of = (np.cumsum(counts) - counts) // max(counts.sum() // _PARTS + 1, CHUNK)
+    batch = empty_windows(CHUNK, order)
+    for part in sorted(set(part_of[counts > 0].tolist())):
+        is_own = part_of == part
+        windows, position, filled = empty_windows(counts[is_own].sum(), order), 0, 0
+        while position < len(ids):
+            position, rows = fill_windows(ids, position, batch)
+            own = np.flatnonzero(is_own.take(batch[:rows, 0]))
+            windows[filled : filled + len(own)] = batch.take(own, axis=0)
+            filled += len(own)
+        yield sort_windows(windows, np.empty_like(windows))

@@ -13,6 +13,7 @@ from plm.arrays import ranges
 from plm.jit import inline, int64, kernel
 from plm.lexicon.tree import PrefixTree
 from plm.ngram.model import BackoffModel, Tables
+from plm.ngram.nodes import stretches
 from plm.search.nodes import at
 
 _MOST_SLOTS = 1_000_000  # of the LM are indexed, so that a huge one still loads quickly
@@ -44,12 +45,12 @@ def _fill_spans(tree: PrefixTree, spans: np.ndarray) -> None:
             spans[child, 1] = rank = rank + spans[child, 1]
 
 
-def _one_word_states(lm: BackoffModel) -> BackoffModel:
-    """Cut the model after the states that back off to the unigrams, or sooner if those are too large."""
+def _one_word_states(lm: BackoffModel) -> np.ndarray:
+    """Return the bounds of the slots of the states that back off to the unigrams, or of fewer if too many."""
     states = lm.tables.states[: len(lm.unigrams) + 1]
     ends = np.cumsum(states["size"].clip(0), dtype=np.int64)
     count = np.argmin(np.append((states["backoff"] == 0) & (ends - ends[0] <= _MOST_SLOTS), False))
-    return BackoffModel(Tables(states[:count], lm.tables.slots[: ends[count - 1]]), (), order=2, start=0)
+    return np.append(0, ends[:count])
 
 
 def index_bigrams(lm: BackoffModel, tree: PrefixTree, lm_id: np.ndarray) -> Bigrams:
@@ -59,15 +60,21 @@ def index_bigrams(lm: BackoffModel, tree: PrefixTree, lm_id: np.ndarray) -> Bigr
     words = lm_id[tree.entries] + 1
     by_word = np.repeat(spans[:, 0], np.diff(tree.first_entry))[np.argsort(words)]
     counts = np.bincount(words, minlength=len(lm.unigrams) + 1)
+    first_copy, bounds = np.cumsum(counts), _one_word_states(lm)
 
-    arcs = _one_word_states(lm).arcs()
-    copies = counts[arcs.word + 1] * (arcs.source > 0)  # a bigram counts for each of its word's entries
-    ranks = by_word[ranges(np.cumsum(counts)[arcs.word], copies)]
-    backed_off = np.exp(arcs.backoff_weight[arcs.source] + lm.unigrams[arcs.word])
-    gains, source = ((np.exp(arcs.logp) - backed_off).clip(0).repeat(copies), arcs.source.repeat(copies))
-    order = np.argsort(source.astype(np.int64) << 32 | ranks)
-    first = np.searchsorted(source, np.arange(len(arcs.backoff_state) + 1, dtype=np.int32)).astype(np.int32)
-    return Bigrams(first, ranks[order], np.append(0, np.cumsum(gains[order], dtype=np.float64)), spans)
+    sizes, ranks, gains = [np.zeros(2, np.int64)], [by_word[:0]], [np.zeros(1, np.float32)]
+    for start, stop in stretches(bounds, 1, len(bounds) - 1):  # all at once would take five times the memory
+        part = Tables(lm.tables.states[start:stop], lm.tables.slots[bounds[start] : bounds[stop]])
+        arcs = BackoffModel(part, (), order=2, start=0).arcs()
+        copies = counts[arcs.word + 1]  # a bigram counts for each of its word's entries
+        source, rank = arcs.source.repeat(copies), by_word[ranges(first_copy[arcs.word], copies)]
+        backed_off = np.exp(arcs.backoff_weight[arcs.source] + lm.unigrams[arcs.word])
+        order = np.argsort(source.astype(np.int64) << 32 | rank)
+        sizes.append(np.bincount(source, minlength=stop - start))
+        ranks.append(rank[order])
+        gains.append((np.exp(arcs.logp) - backed_off).clip(0).repeat(copies)[order])
+    first, sums = np.cumsum(np.concatenate(sizes), dtype=np.int32), np.concatenate(gains, dtype=np.float64)
+    return Bigrams(first, np.concatenate(ranks), np.cumsum(sums, out=sums), spans)
 
 
 @inline

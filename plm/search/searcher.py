@@ -15,6 +15,7 @@ from plm.lexicon.spelling import Analogy
 from plm.lexicon.units import Entries, Units, lm_case
 from plm.lm.quantized import no_lstm, quantize
 from plm.lm.weights import LstmWeights
+from plm.memory import release_memory
 from plm.ngram.kenlm_binary import KenlmBinary
 from plm.ngram.model import SPECIAL_WORDS, BackoffModel
 from plm.search.bigrams import index_bigrams, no_bigrams
@@ -101,6 +102,7 @@ class Searcher:
         self._callback = Callback(ngrams.step) if isinstance(ngrams, KenlmBinary) else None
         self._labels: dict[int, Label] = {}  # of the lexicon's entries that have been heard
         self.models = self._join(ngrams)
+        release_memory()
 
     def index(self, entries: Entries) -> WordList:
         ids = self.word_lm.ids if self.word_lm else {}
