@@ -206,6 +206,7 @@ class _Ngrams(_Section):
         self._promised = promised
         self._batch: list[tuple[np.ndarray, np.ndarray]] = []  # ids and scores that the tree has yet to get
         self._flushed = 0  # the count when it last got some
+        self._top = 1  # the highest order that it has got
 
     def add(self, line: str) -> None:
         words, *scores = _fields(line, self.order)
@@ -234,6 +235,7 @@ class _Ngrams(_Section):
             return
         while len(self.tree.sizes) < self.order - 1:
             self.tree.close_order()
+        self._top = self.order
         is_top = not any(self._promised[self.order :])  # then it is nobody's history
         left_out = self.tree.add(ids, scores[: 1 if is_top else 2], self._promised[self.order - 1])
         if left_out.any():
@@ -243,8 +245,14 @@ class _Ngrams(_Section):
         if self._batch:
             self._flush()
         self._flushed = 0
-        if self.count and len(self.tree.sizes) < self.order:
+
+    def finish(self) -> Nodes:
+        """Return the tree. Its top order takes the most memory, so the table of words is freed first."""
+        del self._table
+        release_memory()
+        if len(self.tree.sizes) < self._top:
             self.tree.close_order()
+        return self.tree.finish()
 
 
 class _Lines:
@@ -376,7 +384,7 @@ def _mended(old: Trie, strays: list[tuple[np.ndarray, np.ndarray]]) -> tuple[Tri
 
 def _read(path: str | Path) -> tuple[Nodes, bytes]:
     ngrams = _parse(path)
-    nodes, repeats = ngrams.tree.finish(), 0
+    nodes, repeats = ngrams.finish(), 0
     if ngrams.strays or ngrams.tree.has_repeats:
         nodes, repeats = _mended(trie_of_nodes(nodes, split_joined(ngrams.words)), ngrams.strays)
     if repeats := repeats + ngrams.repeats:

@@ -20,7 +20,7 @@ def _room(node: int, arcs: int, nodes: int) -> int:
         return 0
     if arcs <= 4 or not node:
         return arcs
-    return arcs + arcs // 4 if nodes > _MANY_NODES else 2 * arcs
+    return arcs + arcs // 8 if nodes > _MANY_NODES else 2 * arcs
 
 
 @kernel

@@ -11,6 +11,7 @@ from plm.jit import kernel
 from plm.lexicon.tree import PrefixTree, build_tree
 from plm.lexicon.units import Entries
 from plm.lm.quantized import Lstm
+from plm.memory import release_memory
 from plm.ngram.estimate import model_from_ids
 from plm.ngram.model import EOS, SPECIAL_WORDS, BackoffModel, Tables
 from plm.search.bigrams import Bigrams
@@ -83,8 +84,9 @@ def _unit_model(entries: Entries, chosen: np.ndarray, names: Sequence[str], orde
     """An n-gram model of the chosen entries' units, each entry a sentence."""
     lengths = np.diff(entries.offsets)[chosen]
     ends = np.cumsum(lengths)
-    places = ranges(entries.offsets[chosen], lengths)
-    ids = np.insert(entries.units[places] + FIRST_UNIT, ends if len(ends) else 0, EOS)
+    ids = entries.units[ranges(entries.offsets[chosen], lengths)] + FIRST_UNIT
+    ids = np.insert(ids, ends if len(ends) else 0, EOS)
+    release_memory()  # the estimate is the peak of a decoder's memory
     return model_from_ids(ids, [*SPECIAL_WORDS, *names], order if len(ends) else 1)
 
 

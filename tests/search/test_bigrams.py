@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from plm.ngram import nodes
 from plm.ngram.model import step
 from plm.search import bigrams
 from plm.search.searcher import Searcher
@@ -16,6 +17,7 @@ LEXICON = spelled(*WORDS[:-1], "unseen") | {"cab": [tuple("cab"), tuple("ab")], 
 @pytest.mark.parametrize(("order", "most_slots"), [(1, 1000), (2, 1000), (3, 1000), (3, 30)])
 def test_look_ahead_sums_the_entries_below_each_node(order, most_slots, monkeypatch):
     monkeypatch.setattr(bigrams, "_MOST_SLOTS", most_slots)
+    monkeypatch.setattr(nodes, "CHUNK", 16)  # so that the index is made in several parts
     rng = np.random.default_rng(order)
     lm = word_model([" ".join(rng.choice(WORDS, 4)) for _ in range(12)], order)
     searcher = Searcher(Tokens.from_symbols(LETTERS), LEXICON, lm, None)

@@ -36,7 +36,7 @@ PEER = "import sys, kenlm; kenlm.Model(sys.argv[1])"
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("arpa", type=Path)
-    parser.add_argument("--words", type=int, default=3_500_000, help="of synthetic text")
+    parser.add_argument("--words", type=int, default=3_750_000, help="of synthetic text")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         if not args.arpa.exists():
