@@ -73,7 +73,9 @@ def encode(sentences, words):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_model_from_ids_equals_the_reference_however_words_are_numbered(seed):
+def test_model_from_ids_equals_the_reference_however_words_are_numbered(seed, monkeypatch):
+    if seed % 2:  # the text is sorted in several parts
+        monkeypatch.setattr("plm.ngram.windows.CHUNK", 16)
     sentences, held_out = reference.random_text(seed, vocabulary=50), reference.random_text(99)
     words = [*SPECIAL_WORDS, *sorted({word for line in sentences for word in line})]
     model = model_from_ids(encode(sentences, words), words, 4, (0, 0, 1))
