@@ -26,6 +26,7 @@ def run(args: argparse.Namespace) -> None:
     from plm.pipeline.outputs import describe_stream
 
     with open_decoder(args) as decoder:
+        decoder.warm_up()  # or a fresh install would stall in the middle of the speech
         stream = decoder.stream(**call_time_words(args))
         for line in describe_stream(stream, read_piped_arrays(sys.stdin.buffer)):
             print(json.dumps(line, ensure_ascii=False), flush=True)

@@ -37,6 +37,10 @@ class Extractor:
         self._vocabulary = 2 + int(kept.sum())
 
     @cached_property
+    def stored_words(self) -> frozenset[str]:
+        return frozenset(self._store.words)
+
+    @cached_property
     def _word_keys(self) -> np.ndarray:
         path, keys = self._store.words_file, np.empty(self._store.num_words, np.int64)
         size = path.stat().st_size

@@ -56,6 +56,11 @@ class Source:
             self._held = load_model(lm, **vars(options))
         self.order: int = self._held.order if self._held else max(part.order for part in self.parts)
 
+    def knows(self, word: str) -> bool:
+        if isinstance(self._held, Extractor):
+            return word in self._held.stored_words
+        return word in self._held.ids if self._held else any(part.knows(word) for part in self.parts)
+
     def trie(self, words: Sequence[str], ngrams: np.ndarray) -> Trie:
         """Return the mini-LM in the form that `write_arpa` takes."""
         if isinstance(self._held, Extractor | KenlmBinary):

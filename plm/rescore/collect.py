@@ -1,11 +1,13 @@
 """Listing the n-grams that lattices need."""
 
+from collections.abc import Callable
 from functools import partial
+from operator import attrgetter
 
 import numpy as np
 
 from plm.jit import int64, jit
-from plm.lattice.lattice import Lattice
+from plm.lattice.lattice import Label, Lattice
 from plm.ngram.mini import PAD
 from plm.ngram.model import BOS, EOS, SPECIAL_WORDS
 from plm.rescore.expand import fitted
@@ -14,8 +16,8 @@ from plm.rescore.expand import fitted
 class Ngrams:
     """Rows of `order` places in `words`. Those of one lattice are distinct."""
 
-    def __init__(self, order: int) -> None:
-        self._order = order
+    def __init__(self, order: int, word_of: Callable[[Label], str] = attrgetter("word")) -> None:
+        self._order, self._word_of = order, word_of
         self._numbers = {word: number for number, word in enumerate(SPECIAL_WORDS)}
         self._rows = [np.empty((0, order), np.int32)]
         self.size = 0
@@ -33,7 +35,7 @@ class Ngrams:
         numbers = self._numbers
         lattice, (rows,) = fitted(
             lattice,
-            lambda label: numbers.setdefault(label.word, len(numbers)),
+            lambda label: numbers.setdefault(word, len(numbers)) if (word := self._word_of(label)) else -1,
             partial(_collect, self._order),
             max_arcs,
         )

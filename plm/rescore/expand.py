@@ -12,8 +12,9 @@ from plm.lattice.build import copy_arcs
 from plm.lattice.ends import with_sentence_end
 from plm.lattice.lattice import WORD_LM, Label, Lattice
 from plm.lattice.prune import prune
-from plm.ngram.model import EOS, SLOT, STATE, UNK, BackoffModel, Tables, step
+from plm.ngram.model import EOS, SLOT, STATE, BackoffModel, Tables, step
 from plm.rescore.grammar import best_step, new_contexts
+from plm.rescore.lm_words import word_id
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +30,7 @@ def by_model(lattice: Lattice, model: BackoffModel, max_arcs: int, *, exact: boo
     """
     lattice, (arcs, source, target, logp) = fitted(
         lattice,
-        lambda label: model.ids.get(label.word, UNK),
+        partial(word_id, model),
         partial(_expand, model.tables, model.start, 0, 0 if exact else model.order),
         max_arcs,
     )

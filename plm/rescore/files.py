@@ -14,8 +14,10 @@ from plm.lattice.lattice import ACOUSTIC, WORD_LM, Lattice
 from plm.lattice.paths import best_path, path_labels
 from plm.lattice.weights import Weights, total_scores
 from plm.lattice.word import stretches
+from plm.ngram.model import UNK
 from plm.progress import Progress
 from plm.rescore.inputs import Inputs
+from plm.rescore.lm_words import word_id
 from plm.rescore.options import NBEST
 from plm.rescore.rescorer import Rescorer
 
@@ -63,7 +65,7 @@ def rescore_all(
         for key, lattice, model in rescorer.each(inputs, weights, inputs.faults):
             best = path_labels(lattice, best_path(lattice))
             hypotheses[key] = stretches(best)
-            known.extend(model is not None and label.word in model.ids for label in best)
+            known.extend(model is not None and word_id(model, label) not in (UNK, -1) for label in best)
             if len(hypotheses) == _ENOUGH_LATTICES:
                 _check_word_ids(inputs, known)
             if visit:

@@ -1,6 +1,7 @@
 """A word model for each lattice: a finished model itself, or mini-LMs drawn from counts."""
 
 from collections.abc import Iterable, Iterator
+from functools import cache, partial
 from pathlib import Path
 
 from plm.lattice.lattice import Lattice
@@ -10,6 +11,7 @@ from plm.ngram.mini import Source
 from plm.ngram.model import BackoffModel
 from plm.ngram.options import ModelOptions
 from plm.rescore.collect import Ngrams
+from plm.rescore.lm_words import lm_word
 
 BATCH = 2_000_000  # n-grams and arcs; when a batch of lattices has this many, its mini-LM is drawn
 
@@ -25,7 +27,8 @@ class WordModel:
         self._whole = load_model(lm) if is_finished and is_plain else None
         if not self._whole:
             self._source = Source(lm, options)
-        self._kept = Ngrams(self._source.order) if keep else None
+            self._word_of = cache(partial(lm_word, knows=self._source.knows))
+        self._kept = Ngrams(self._source.order, self._word_of) if keep else None
 
     def paired(
         self, lattices: Iterable[tuple[str, Lattice]], max_arcs: int
@@ -36,7 +39,7 @@ class WordModel:
             return
         pending = iter(lattices)
         while True:
-            ngrams, batch, arcs = Ngrams(self._source.order), [], 0
+            ngrams, batch, arcs = Ngrams(self._source.order, self._word_of), [], 0
             for key, lattice in pending:
                 batch.append((key, ngrams.add(lattice, max_arcs)))
                 if self._kept:

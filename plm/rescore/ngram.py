@@ -9,6 +9,7 @@ from plm.lattice.lattice import GRAPH, PHONE_LM, WORD_LM, Lattice
 from plm.lattice.weights import Weights, reweigh
 from plm.ngram.model import UNK, BackoffModel
 from plm.rescore.expand import by_model
+from plm.rescore.lm_words import word_id
 from plm.rescore.options import MAX_ARCS
 
 
@@ -21,7 +22,7 @@ def rescore(lattice: Lattice, model: BackoffModel, weights: Weights, *, max_arcs
     """
     lattice = by_model(lattice, model, max_arcs)
     if PHONE_LM in lattice.scores:
-        is_unknown = [bool(label.word) and model.ids.get(label.word, UNK) == UNK for label in lattice.labels]
+        is_unknown = [bool(label.word) and word_id(model, label) == UNK for label in lattice.labels]
         lattice.scores[WORD_LM][np.array(is_unknown)[lattice.label]] = -np.inf
     return reweigh(lattice, weights)
 

@@ -11,8 +11,13 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 
 from plm import Decoder
 from plm.lattice.archive import read_lattices, write_lattices
+from plm.lattice.paths import best_path
 from plm.lattice.weights import reweigh
+from plm.ngram.count import count_sentences
+from plm.ngram.load import load_model
 from plm.pipeline.transcript import Transcript
+from plm.rescore.ngram import rescore
+from plm.rescore.rescorer import Rescorer
 from plm.search import run
 from plm.search.searcher import Searcher
 from plm.text.pieces import ends_inside_character
@@ -211,6 +216,19 @@ def test_a_plain_lm_judges_the_words_of_a_cased_model(change):
     assert reweigh(transcript.lattice, transcript.weights).total == pytest.approx(
         transcript.lattice.total, abs=1e-3
     )
+
+
+@pytest.mark.parametrize("change", [str.lower, str.upper])
+def test_rescoring_judges_the_same_plain_words(tmp_path, change):
+    sentences = [change("well i think cats sleep at nine").split(), change("bats fly").split()] * 5
+    count_sentences(sentences, tmp_path / "counts", order=3)
+    lm = load_model(tmp_path / "counts")
+    decoder = Decoder(CASED, lm=lm, settings={"lm_weight": 0.5})
+    first = decoder(heard([*"Well, I think — ", {"C": 0.4, "b": 0.6}, *"ats sleep?"], CASED))
+    expected = lm.score([change("well i think cats sleep")])[0]
+    from_counts = Rescorer(tmp_path / "counts")(first.lattice, first.weights)
+    for lattice in (rescore(first.lattice, lm, first.weights), from_counts):
+        assert lattice.scores["word_lm"][best_path(lattice)].sum() == pytest.approx(expected, abs=1e-3)
 
 
 def test_stray_marks_in_an_lm_hide_no_word_and_apostrophes_are_spelling():
