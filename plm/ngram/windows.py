@@ -110,7 +110,7 @@ def sorted_windows(ids: np.ndarray, order: int) -> Iterator[np.ndarray]:
     """Yield the sorted windows of whole sentences, in a few parts by first word, which saves memory."""
     counts = np.bincount(ids)
     counts[BOS] = counts[EOS]
-    part_of = (np.cumsum(counts) - counts) // max(counts.sum() // _PARTS + 1, CHUNK)
+    part_of = (np.cumsum(counts) - counts) // max(int(counts.sum()) // _PARTS + 1, CHUNK)
     batch = empty_windows(CHUNK, order)
     for part in sorted(set(part_of[counts > 0].tolist())):
         is_own = part_of == part
