@@ -173,7 +173,7 @@ class Decoder:
                 yield from decode(batch)
             return
         with ThreadPoolExecutor(jobs) as threads:
-            for results in threads.map(list, map(decode, batches)):
+            for results in threads.map(lambda batch: list(decode(batch)), batches):
                 yield from results
 
     def decode_batch(
