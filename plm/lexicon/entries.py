@@ -71,7 +71,7 @@ def _read_lines(path: str | Path, tally: Tally) -> Lexicon:
     if not lexicon:
         raise InputError(f"{path}: the lexicon is empty")
     if all(map(_CELLS.search, lexicon)):
-        raise InputError(f"{path}: {next(iter(lexicon))[:60]!r} is no word; put a tab or a space after each")
+        raise InputError(f"{path}: {next(iter(lexicon))[:60]!r} is no word; put a tab after each word")
     if all_weighted:
         for variants in lexicon.values():
             variants[:] = dict.fromkeys(p[1:] if p[0] == "1" and len(p) > 1 else p for p in variants)
