@@ -20,27 +20,53 @@ def cut_at(lattice: Lattice, seconds: float) -> Lattice:
     if not late.any():
         return lattice
     completion = best_completions(lattice.source, lattice.target, lattice.total)[0]
-    following = lattice.total + completion[lattice.target]
-    exits = np.flatnonzero(late)
-    exits = exits[np.argsort(-following[exits], kind="stable")]
-    exits = exits[np.unique(lattice.source[exits], return_index=True)[1]]  # the best from each state
-    arcs = np.concatenate((np.flatnonzero(~late), exits))
-    is_exit, final = late[arcs], lattice.num_states - 1
-    scores = {name: np.where(is_exit, 0, column[arcs]) for name, column in lattice.scores.items()}
-    scores[OTHER] = np.where(is_exit, following[arcs], scores.get(OTHER, 0))
+    exits = replace(
+        lattice,
+        target=np.where(late, lattice.num_states - 1, lattice.target),
+        begin=np.minimum(lattice.begin, seconds),
+        end=np.minimum(lattice.end, seconds),
+        doubts=tuple(one for one in lattice.doubts if one.first * one.frame_seconds < seconds),
+    )
+    return _bridged(exits, late, lattice.total + completion[lattice.target], lattice.source, partial=False)
+
+
+def start_at(lattice: Lattice, seconds: float) -> Lattice:
+    """Start each path with the words that `cut_at` leaves out, after the best score that could lead there."""
+    early = (lattice.label > 0) & (lattice.begin + lattice.end < 2 * seconds)
+    if not early.any():
+        return lattice
+    final, order = lattice.num_states - 1, np.argsort(-lattice.target, kind="stable")
+    backwards = final - lattice.target[order], final - lattice.source[order], lattice.total[order]
+    approach = best_completions(*backwards)[0][::-1]
+    entries = replace(lattice, source=np.where(early, 0, lattice.source))
+    return _bridged(entries, early, approach[lattice.source] + lattice.total, lattice.target, lattice.partial)
+
+
+def _bridged(
+    lattice: Lattice, is_bridge: np.ndarray, spanned: np.ndarray, inner_state: np.ndarray, partial: bool
+) -> Lattice:
+    """Make epsilons of the arcs that bridge a part that is cut off, and keep the best at each inner state."""
+    bridges = np.flatnonzero(is_bridge)
+    bridges = bridges[np.argsort(-spanned[bridges], kind="stable")]
+    bridges = bridges[np.unique(inner_state[bridges], return_index=True)[1]]
+    arcs = np.concatenate((np.flatnonzero(~is_bridge), bridges))
+    is_bridge, spanned = is_bridge[arcs], spanned[arcs]
+    scores = {name: np.where(is_bridge, 0, column[arcs]) for name, column in lattice.scores.items()}
+    scores[OTHER] = np.where(is_bridge, spanned, scores.get(OTHER, 0))
     return make_lattice(
         lattice.labels,
         lattice.source[arcs],
-        np.where(is_exit, final, lattice.target[arcs]),
-        np.where(is_exit, 0, lattice.label[arcs]),
-        np.minimum(lattice.begin[arcs], seconds),
-        np.minimum(lattice.end[arcs], seconds),
+        lattice.target[arcs],
+        np.where(is_bridge, 0, lattice.label[arcs]),
+        lattice.begin[arcs],
+        lattice.end[arcs],
         scores,
-        np.where(is_exit, following[arcs], lattice.total[arcs]),
+        np.where(is_bridge, spanned, lattice.total[arcs]),
         start=0,
-        final=final,
+        final=lattice.num_states - 1,
+        partial=partial,
         weights=lattice.weights,
-        doubts=tuple(one for one in lattice.doubts if one.first * one.frame_seconds < seconds),
+        doubts=lattice.doubts,
     )
 
 

@@ -1,7 +1,6 @@
 """From a recording of any length to timed words."""
 
 import logging
-import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache, partial
@@ -12,13 +11,13 @@ from typing import Any, Self
 import numpy as np
 
 from plm.acoustic.long_audio import speech_posteriors, voice_blocks
-from plm.annotations.document import Alternative, Document, Segment, fit_spans
+from plm.annotations.document import Document, Segment, fit_spans
+from plm.annotations.splitting import Joiner, alternatives
 from plm.audio.files import probe
 from plm.audio.speech_detection import SpeechOptions
 from plm.errors import InputError
 from plm.files.ids import file_id
 from plm.lattice.lattice import Lattice
-from plm.lattice.paths import nbest, path_stretches
 from plm.lattice.splicing import cut_at, within
 from plm.lattice.word import Word, stretches
 from plm.pipeline.bundle import Model, open_model
@@ -32,9 +31,6 @@ log = logging.getLogger(__name__)
 
 _UNSURE_SECONDS = 1.5  # words that end this near a cut in speech are decoded again, with what follows
 _CARRIED_SECONDS = 6.0
-_ALTERNATIVES = 4  # for each segment
-
-_Joiner = Callable[[Iterable[str]], str]  # writes words as running text
 
 
 class Transcriber:
@@ -181,7 +177,7 @@ def _segment(
     origin: float,
     span: tuple[float, float],
     channel: int | None,
-    join: _Joiner,
+    join: Joiner,
 ) -> Segment:
     """The times of the words and the lattice count from `origin`. A segment's are whole milliseconds."""
     begin, end = (int(1000 * edge + 1e-6) / 1000 for edge in span)
@@ -197,21 +193,10 @@ def _segment(
         text,
         timed,
         channel=channel,
-        alternatives=_alternatives(lattice, text, join),
+        alternatives=alternatives(lattice, text, join),
         checked=False,
         lattice=within(lattice, begin - origin, end - origin),
     )
-
-
-def _alternatives(lattice: Lattice, chosen: str, join: _Joiner) -> tuple[Alternative, ...]:
-    paths = nbest(lattice, _ALTERNATIVES + 1)
-    scores = [float(lattice.total[arcs].sum()) for arcs in paths]
-    texts = (join(path_stretches(lattice, arcs)) for arcs in paths)
-    found: dict[str, Alternative] = {}  # without spaces, two paths may be written alike
-    for text, score in zip(texts, scores, strict=True):
-        if text != chosen and math.isfinite(score):
-            found.setdefault(text, Alternative(text, round(score - scores[0], 3)))
-    return tuple(found.values())[:_ALTERNATIVES]
 
 
 def _seconds(audio: str | Path | np.ndarray, rate: int | None) -> float:

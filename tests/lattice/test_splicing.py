@@ -3,7 +3,7 @@ import pytest
 
 from plm.lattice.build import make_lattice
 from plm.lattice.lattice import ACOUSTIC, EPSILON, Label
-from plm.lattice.splicing import concatenate, cut_at
+from plm.lattice.splicing import concatenate, cut_at, start_at
 
 
 def random_lattice(rng):
@@ -22,10 +22,10 @@ def paths(lattice, state=0):
     return [[arc, *rest] for arc in leaving for rest in paths(lattice, lattice.target[arc])]
 
 
-def best_of_each_text(lattice, before=np.inf):
+def best_of_each_text(lattice, before=np.inf, after=-np.inf):
     best = {}
     for arcs in paths(lattice):
-        early = [arc for arc in arcs if (lattice.begin[arc] + lattice.end[arc]) / 2 < before]
+        early = [arc for arc in arcs if after <= (lattice.begin[arc] + lattice.end[arc]) / 2 < before]
         text = "".join(lattice.labels[lattice.label[arc]].word for arc in early)
         best[text] = max(best.get(text, -np.inf), lattice.total[arcs].sum())
     return best
@@ -43,3 +43,13 @@ def test_cutting_and_joining_agree_with_enumeration(seed):
             expected[left + right] = max(expected.get(left + right, -np.inf), first + second)
     joined = concatenate([cut, lattice], [0, 10])
     assert best_of_each_text(joined) == pytest.approx(expected) and joined.end.max() == 15
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_stretch_from_the_middle_agrees_with_enumeration(seed):
+    lattice = random_lattice(rng := np.random.default_rng(seed))
+    begin, end = np.sort(rng.integers(0, 21, 2)) / 4  # some fall on a word's very middle
+    rest = start_at(lattice, begin)
+    assert best_of_each_text(rest) == pytest.approx(best_of_each_text(lattice, after=begin))
+    assert sum(rest.scores.values()) == pytest.approx(rest.total, abs=1e-5)
+    assert best_of_each_text(cut_at(rest, end)) == pytest.approx(best_of_each_text(lattice, end, begin))
