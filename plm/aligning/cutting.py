@@ -95,7 +95,7 @@ class Cutter:
     ) -> Segment:
         said, doubt = [n for n in part if n in found], self._doubt(part, found) + torn
         if not said:
-            return Segment(0.0, 0.0, checked=False, timed=False, doubt=doubt, fault=NOT_SAID)
+            return Segment(0.0, 0.0, timed=False, doubt=doubt, fault=NOT_SAID)
         words, (begin, end) = tuple(found[n] for n in said), self._span(said)
         faults = {
             UNPRONOUNCEABLE: not all(word.phones for word in words),
@@ -104,7 +104,7 @@ class Cutter:
             TOO_LONG: end - begin > self._options.max_seconds,
         }
         fault = next((fault for fault, holds in faults.items() if holds), "")
-        return Segment(begin, end, words=words, checked=False, doubt=doubt, fault=fault)
+        return Segment(begin, end, words=words, doubt=doubt, fault=fault)
 
     def _place_unspelt(self, is_spelt: Sequence[bool], sentence_of: Sequence[int]) -> set[int]:
         """Give the words with no pronunciation their frames, and return those that had speech but got none.

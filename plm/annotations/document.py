@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
 from plm.lattice.lattice import Lattice
 from plm.lattice.word import Phone, Word
@@ -34,7 +34,7 @@ class Segment:
     channel: int | None = None  # counted from 0; None if the channels were mixed, or it is not known
     tier: str = ""
     alternatives: tuple[Alternative, ...] = ()  # the best first
-    checked: bool | None = None  # whether a person has checked it; None if its file does not say
+    checked: bool | None = None  # False for a guess, True once edited or marked; None if plm had no part
     timed: bool = True  # if not, its place in the recording is unknown, and `begin` and `end` are 0
     # The aligner sets these three.
     doubt: float | None = None
@@ -65,11 +65,16 @@ class Segment:
         return replace(self, begin=begin, end=end, words=words)
 
 
+# What plm made a tier for: its transcript, that one's words and the like, or marks. A person's tier has none.
+Role = Literal["", "drafts", "details", "marks"]
+
+
 class Tier(NamedTuple):
     name: str
     speaker: str = ""  # ELAN's participant
     root: str = ""  # in ELAN, the independent tier that it hangs from, or is
     repeats: str = ""  # in Praat, its name in the file if an earlier tier has that too
+    role: Role = ""  # the readers of ELAN and Praat give it
 
 
 class Media(NamedTuple):
@@ -100,6 +105,12 @@ class Document:
     @property
     def text(self) -> str:
         return " ".join(segment.text for segment in self.segments if segment.text)
+
+    @property
+    def transcripts(self) -> list[Segment]:
+        """The segments, but for those on plm's tiers of details and marks."""
+        helpers = {tier.name for tier in self.tiers if tier.role in ("details", "marks")}
+        return [segment for segment in self.segments if segment.tier not in helpers]
 
     def in_time_order(self) -> list[Segment]:
         """Return the segments that have times, by their beginnings."""

@@ -13,7 +13,9 @@ from urllib.parse import unquote
 from lxml import etree
 from pympi.Elan import Eaf
 
+from plm.annotations.authorship import with_authorship
 from plm.annotations.document import Document, Media, Segment, Tier
+from plm.annotations.elan_marks import read_clues
 from plm.annotations.tiers import speaker_in
 from plm.errors import InputError
 from plm.files.xml import read_xml
@@ -21,6 +23,9 @@ from plm.files.xml import read_xml
 SCHEMA = "{http://www.w3.org/2001/XMLSchema-instance}noNamespaceSchemaLocation"
 MAX_TIER_DEPTH = 50
 SHORT_NAMES = {"phones": "phones"}
+_IDS_WITHOUT_DIGITS = (
+    "(*/TIME_SLOT/@TIME_SLOT_ID | TIER/ANNOTATION/*/@*)[. != '' and translate(., '0123456789', '') = .]"
+)
 _UNUSED = ("LICENSE", "PROPERTY", "CONSTRAINT", "CONTROLLED_VOCABULARY", "LOCALE", "EXTERNAL_REF")
 
 
@@ -28,6 +33,7 @@ def read_tiers(path: Path) -> Document:
     """Read each annotation of every tier as a segment, with the times that ELAN shows."""
     root = _parse(path)
     try:
+        clues = read_clues(root)
         eaf = _load(root)
         if eaf.header.get("TIME_UNITS", "milliseconds") != "milliseconds":
             raise ValueError("its times are not in milliseconds")
@@ -37,11 +43,12 @@ def read_tiers(path: Path) -> Document:
             media.append(linked_media({"MEDIA_URL": older}))
         read = [_tier(eaf, name) for name in eaf.tiers]
         segments = [segment for _, on_tier in read for segment in on_tier]
-        return Document(segments, tiers=tuple(tier for tier, _ in read), media=tuple(media))
+        document = Document(segments, tiers=tuple(tier for tier, _ in read), media=tuple(media))
     except (KeyError, ValueError, IndexError, OverflowError) as error:
         raise InputError(
             f"{path}: a damaged ELAN file ({_cause(error)}); open it in ELAN and save it"
         ) from error
+    return with_authorship(document, SHORT_NAMES, clues)
 
 
 def on_recording(document: Document, path: Path) -> Document:
@@ -65,12 +72,14 @@ def _parse(path: Path) -> etree._Element:
     root = read_xml(path)
     if root.tag != "ANNOTATION_DOCUMENT":
         raise InputError(f"{path}: not an ELAN file, since it has no <ANNOTATION_DOCUMENT>")
-    etree.strip_elements(root, *_UNUSED)  # pympi demands attributes of these that other programs leave out
-    root.set(SCHEMA, "")
     return root
 
 
 def _load(root: etree._Element) -> Eaf:
+    etree.strip_elements(root, *_UNUSED)  # pympi demands attributes of these that other programs leave out
+    root.set(SCHEMA, "")
+    for key in root.xpath(_IDS_WITHOUT_DIGITS):  # pympi takes a number from each
+        key.getparent().set(key.attrname, f"{key} 0")
     with tempfile.TemporaryDirectory() as folder:  # pympi reads only from a path, with no guard
         (checked := Path(folder, "checked.eaf")).write_bytes(etree.tostring(root, encoding="utf-8"))
         try:

@@ -13,8 +13,10 @@ from unicodedata import normalize
 
 from lxml import etree
 
+from plm.annotations.authorship import SEGMENT_TYPE, WORD_TYPE
 from plm.annotations.document import Document, Segment
-from plm.annotations.elan import SCHEMA, SHORT_NAMES, linked_media
+from plm.annotations.elan import SCHEMA, SHORT_NAMES, linked_media, read_tiers
+from plm.annotations.elan_marks import LAST_ID, write_marks
 from plm.annotations.tiers import DETAILS, SEGMENT_DETAILS, Annotation, Layer, detail_name, lay_out
 from plm.errors import InputError
 from plm.files.xml import read_xml
@@ -24,7 +26,6 @@ log = logging.getLogger(__name__)
 
 _ORDER = ("HEADER", "TIME_ORDER", "TIER", "LINGUISTIC_TYPE", "LOCALE", "LANGUAGE", "CONSTRAINT")
 _NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")  # it has no escape for them
-_LAST_ID = "lastUsedAnnotationId"  # ELAN numbers its next annotation from this property
 _SYMBOLIC = "Symbolic_Association"
 _TAKEN = "has a tier {!r} already; choose another name with --tier"
 
@@ -41,8 +42,9 @@ def eaf_text_with(document: Document, base: Path) -> str:
     root = _open_file(base)
     origin = _time_origin(root, base, Path(document.audio))
     segments = [_from_zero(one.shifted(-origin)) for one in document.in_time_order()]
+    present = read_tiers(base).transcripts
     try:
-        _add_tiers(root, replace(document, segments=[one for one in segments if one]))
+        _add_tiers(root, replace(document, segments=[one for one in segments if one]), present)
     except InputError as error:
         raise InputError(f"{base}: {error}") from error
     return _serialise(root)
@@ -76,7 +78,7 @@ def _new_file(audio: str, folder: Path) -> etree._Element:
     header = _insert(root, "HEADER", MEDIA_FILE="", TIME_UNITS="milliseconds")
     if audio:
         _link(header, Path(audio), folder)
-    etree.SubElement(header, "PROPERTY", NAME=_LAST_ID).text = "0"
+    etree.SubElement(header, "PROPERTY", NAME=LAST_ID).text = "0"
     return root
 
 
@@ -129,7 +131,7 @@ class _Pen:
     def __init__(self, root: etree._Element) -> None:
         slots = root.find("TIME_ORDER")
         slots = _insert(root, "TIME_ORDER") if slots is None else slots
-        counter = root.find(f"HEADER/PROPERTY[@NAME='{_LAST_ID}']")
+        counter = root.find(f"HEADER/PROPERTY[@NAME='{LAST_ID}']")
         self._slot_ids = _fresh("ts", root.xpath("//@TIME_SLOT_ID"))
         last = "" if counter is None else f"a{(counter.text or '').strip()}"
         self._ids = _fresh("a", [last, *root.xpath("//@ANNOTATION_ID")])
@@ -173,7 +175,7 @@ class _Pen:
                 _append(self._slots, slot)
 
 
-def _add_tiers(root: etree._Element, document: Document) -> None:
+def _add_tiers(root: etree._Element, document: Document, present: Iterable[Segment] = ()) -> None:
     pen, taken = _Pen(root), _tier_names(root)
 
     def new_tier(name: str, layer: Layer, kind: tuple[str, str | None], parent: str = "") -> etree._Element:
@@ -189,8 +191,11 @@ def _add_tiers(root: etree._Element, document: Document) -> None:
         return tiers[-1]
 
     tiers: list[etree._Element] = []
-    for layer in lay_out(document, SHORT_NAMES, has_participants=True):
-        tier = new_tier(layer.name, layer, ("plm segment", None))
+    layers = lay_out(document, SHORT_NAMES, has_participants=True)
+    added = (one for layer in layers for one in layer.segments)
+    write_marks(root, [*present, *added], (layer.name for layer in layers if layer.segments))
+    for layer in layers:
+        tier = new_tier(layer.name, layer, (SEGMENT_TYPE, None))
         ids = {interval.begin: pen.annotate(tier, interval) for interval in layer.intervals}
         for detail, intervals in layer.details.items():
             name = detail_name(layer.name, detail, SHORT_NAMES)
@@ -201,7 +206,7 @@ def _add_tiers(root: etree._Element, document: Document) -> None:
                 continue
             # Confidences have their own times, since pympi reads no symbolic tier under a dependent one.
             parent = layer.name if detail == "words" else detail_name(layer.name, "words", SHORT_NAMES)
-            tier = new_tier(name, layer, ("plm word", "Included_In"), parent)
+            tier = new_tier(name, layer, (WORD_TYPE, "Included_In"), parent)
             for interval in intervals:
                 pen.annotate(tier, interval)
     pen.finish()

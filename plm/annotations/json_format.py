@@ -6,11 +6,12 @@ A transcript takes one line, so a file may hold many. An alignment calls its seg
 import json
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from plm.annotations.document import Alignment, Alternative, Document, Passage, Segment, Tier
+from plm.annotations.drafts import digest_of, letters_of
 from plm.errors import InputError
 from plm.files.formats import Format
 from plm.files.lines import read_text
@@ -19,6 +20,7 @@ from plm.lattice.word import Phone, Word
 
 TRANSCRIPT, ALIGNMENT = Format("transcript", 1), Format("alignment", 1)
 
+_TIER_FIELDS = ("name", "speaker", "root", "repeats")
 _VALUE_START = re.compile(r"\S")
 
 
@@ -26,7 +28,7 @@ def to_data(document: Document) -> dict[str, Any]:
     """Return what JSON can hold, and `from_data` turns into an equal document."""
     data: dict[str, Any] = {"id": document.id, "audio": document.audio, "duration": document.duration}
     if document.tiers:
-        data["tiers"] = [tier._asdict() for tier in document.tiers]
+        data["tiers"] = [{name: getattr(tier, name) for name in _TIER_FIELDS} for tier in document.tiers]
     segments = list(map(_segment_data, document.segments))
     if isinstance(document, Alignment):
         return data | {"utterances": segments}
@@ -52,6 +54,8 @@ def _segment_data(segment: Segment) -> dict[str, Any]:
         ],
         "alternatives": [one._asdict() for one in segment.alternatives],
     }
+    if segment.checked is False:
+        data["draft"] = digest_of(letters_of(segment.text))
     if segment.passage or segment.fault or segment.doubt is not None:
         passage = segment.passage._asdict() if segment.passage else None
         data |= {"doubt": segment.doubt, "fault": segment.fault, "passage": passage}
@@ -68,34 +72,50 @@ def json_text(document: Document) -> str:
 def from_data(data: dict[str, Any]) -> Document:
     kind, key = (Alignment, "utterances") if "utterances" in data else (Document, "segments")
     return kind(
-        list(map(_segment, data[key])),
+        [_segment(one, kind is Alignment) for one in data[key]],
         _optional_number(data, "duration") or 0.0,
         _text(data, "id"),
         _text(data, "audio"),
-        tuple(Tier(*(_text(tier, name) for name in Tier._fields)) for tier in data.get("tiers", ())),
+        tuple(map(_tier, data.get("tiers", ()))),
     )
 
 
-def _segment(data: dict[str, Any]) -> Segment:
+def _tier(data: dict[str, Any]) -> Tier:
+    name, speaker, root, repeats = (_text(data, key) for key in _TIER_FIELDS)
+    return Tier(name, speaker, root, repeats)
+
+
+def _segment(data: dict[str, Any], is_aligned: bool) -> Segment:
+    words = tuple(map(_word, data.get("words", ())))
     timed, passage = data["begin"] is not None, data.get("passage")
     begin, end = _span(data) if timed else (0.0, 0.0)
     return Segment(
         begin,
         end,
         _text(data, "text"),
-        tuple(map(_word, data.get("words", ()))),
+        words,
         speaker=_text(data, "speaker"),
         channel=_optional(data, "channel", int),
         tier=_text(data, "tier"),
         alternatives=tuple(
             Alternative(_text(one, "text"), _number(one, "score")) for one in data.get("alternatives", ())
         ),
-        checked=_optional(data, "checked", bool),
+        checked=_checked(data, words, is_aligned),
         timed=timed,
         doubt=_optional_number(data, "doubt"),
         fault=_text(data, "fault"),
         passage=Passage(_text(passage, "text"), _text(passage, "name")) if passage else None,
     )
+
+
+def _checked(data: dict[str, Any], words: Sequence[Word], is_aligned: bool) -> bool | None:
+    """A draft whose text has been edited is checked. In the first transcripts, the words show that."""
+    checked, letters = _optional(data, "checked", bool), letters_of(_text(data, "text"))
+    if checked is False and "draft" in data:
+        return digest_of(letters) != _text(data, "draft")
+    if "checked" not in data and words and not is_aligned:
+        return letters != letters_of("".join(word.word for word in words))
+    return checked
 
 
 def _word(data: dict[str, Any]) -> Word:

@@ -2,6 +2,8 @@
 
 import codecs
 import re
+from collections import defaultdict
+from collections.abc import Container, Iterable
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
@@ -10,8 +12,19 @@ from unicodedata import normalize
 from praatio.utilities.errors import PraatioException
 from praatio.utilities.textgrid_io import getTextgridAsStr, parseTextgridStr
 
+from plm.annotations.authorship import with_authorship
 from plm.annotations.document import Document, Segment, Tier
-from plm.annotations.tiers import DEFAULT_TIER, detail_name, lay_out, speaker_in
+from plm.annotations.marks import marks_for
+from plm.annotations.tiers import (
+    CHECKED,
+    DEFAULT_TIER,
+    Annotation,
+    detail_name,
+    is_aligned_tier,
+    is_default_tier,
+    lay_out,
+    speaker_in,
+)
 from plm.annotations.trigraphs import from_trigraphs, with_plain_backslashes
 from plm.errors import InputError
 from plm.files.lines import read_bytes, read_text
@@ -43,9 +56,10 @@ def read_tiers(path: Path) -> Document:
             raise ValueError("a tier is missing")
         document = _document([tier for tier in tiers if tier["class"] == "IntervalTier"], float(values[3]))
         points = (_shown(tier["name"]) for tier in tiers if tier["class"] != "IntervalTier")
-        return replace(document, point_tiers=tuple(points))
+        document = replace(document, point_tiers=tuple(points))
     except (PraatioException, ValueError, IndexError, OverflowError) as error:
         raise InputError(f"{path}: a damaged TextGrid ({error}); open it in Praat and save it") from error
+    return with_authorship(document, SHORT_NAMES)
 
 
 def _read(path: Path) -> str:
@@ -85,14 +99,35 @@ def _document(tiers: list[dict], duration: float) -> Document:
     return Document(segments, duration, tiers=tuple(found.values()))
 
 
+def mark_tiers(segments: Iterable[Segment], taken: Container[str] = ()) -> dict[str, list[Annotation]]:
+    """Return the tiers that record which annotations are checked. `segments` are all that the file has.
+
+    They take the place of the file's tiers of marks. `taken` are the names of its other tiers.
+    """
+    tiers = defaultdict(list)
+    for mark in sorted(marks_for(segments), key=lambda mark: mark.begin):
+        names = (f"{mark.tier} {CHECKED}{f' {number}' if number > 1 else ''}" for number in count(1))
+        name = next(name for name in names if name not in taken)
+        tiers[name].append(Annotation(mark.begin, mark.end, mark.label))
+    return dict(tiers)
+
+
 def textgrid_text(document: Document) -> str:
-    tiers = {}
-    for layer in lay_out(document, SHORT_NAMES, has_participants=False):
+    tiers, layers = {}, lay_out(document, SHORT_NAMES, has_participants=False)
+    marks = mark_tiers((one for layer in layers for one in layer.segments), {one.name for one in layers})
+    for layer in layers:
         tiers[layer.name] = [
             one if one.text.strip() else one._replace(text=_NO_TEXT) for one in layer.intervals
         ]
         tiers |= {detail_name(layer.name, kind, SHORT_NAMES): rows for kind, rows in layer.details.items()}
-    tiers = tiers or {DEFAULT_TIER: []}  # Praat opens no TextGrid without a tier
+        is_aligned = is_aligned_tier(layer.name) and "phones" in layer.details
+        if (
+            layer.segments
+            and (is_default_tier(layer.name) or "confidence" in layer.details)
+            and not is_aligned
+        ):
+            tiers.setdefault(f"{layer.name} {CHECKED}", [])  # without it, all would pass for drafts
+    tiers = tiers | marks or {DEFAULT_TIER: []}  # Praat opens no TextGrid without a tier
     span = {
         "xmin": 0,
         "xmax": max(document.duration, 0.001, *(rows[-1].end for rows in tiers.values() if rows)),

@@ -19,11 +19,14 @@ DEFAULT_TIER = "plm"
 UTTERANCES = "utterances"  # the aligner's tier, some of whose details have short names
 
 WORD_DETAILS = ("words", "confidence", "phones")
-SEGMENT_DETAILS = ("checked", "alternatives", "fault")  # each has the times of its segment
+CHECKED = "checked"
+SEGMENT_DETAILS = (CHECKED, "alternatives", "fault")  # each has the times of its segment
 DETAILS = (*WORD_DETAILS, *SEGMENT_DETAILS)
 
 _ALTERNATIVE = re.compile(r"(?:^| )\((-?\d+(?:\.\d+)?)\)(?: \|(?= )|\Z)")  # the score that ends each
 _NUMBERED_UTTERANCES = re.compile(rf"{UTTERANCES}(?=( \d+)?(@|\Z))")
+_ALIGNED = re.compile(rf"(?:{UTTERANCES}|dropped)(?: \d+)?(?:@.*)?")
+_DEFAULT = re.compile(rf"{DEFAULT_TIER}(?: \d+)?(?:@.*)?")
 
 ShortNames = Mapping[str, str]  # what a detail of UTTERANCES is called in a format
 
@@ -39,14 +42,28 @@ class Layer(NamedTuple):
 
     name: str
     speaker: str
-    intervals: list[Annotation]
+    segments: list[Segment]  # as they are written: on this tier, in whole milliseconds
     details: dict[str, list[Annotation]]  # by their kind, in the order of DETAILS
+
+    @property
+    def intervals(self) -> list[Annotation]:
+        return [Annotation(one.begin, one.end, one.text) for one in self.segments]
 
 
 def detail_name(tier: str, detail: str, short: ShortNames) -> str:
     if detail in short and _NUMBERED_UTTERANCES.match(tier):
         return short[detail] + tier.removeprefix(UTTERANCES)
     return f"{tier} {detail}"
+
+
+def is_default_tier(name: str) -> bool:
+    """Whether the transcriber gives a tier that name by default, as it does `plm`, `plm 2` and `plm@Ana`."""
+    return bool(_DEFAULT.fullmatch(name))
+
+
+def is_aligned_tier(name: str) -> bool:
+    """Whether the aligner gives a tier that name."""
+    return bool(_ALIGNED.fullmatch(name))
 
 
 def speaker_in(tier: str) -> str:
@@ -70,13 +87,13 @@ def lay_out(document: Document, short: ShortNames, *, has_participants: bool) ->
                 at, named = ("@", speaker) if speaker else (at, named)
             names = (f"{stem}{'' if n == 1 else f' {n}'}{at}{named}" for n in count(1))
             for apart in _without_overlap(segments):
-                intervals, details = _intervals(apart)
+                details = _all_details(apart)
                 for name in names:
                     needed = {name, *(detail_name(name, detail, short) for detail in details)}
                     if taken.isdisjoint(needed):
                         break
                 taken |= needed
-                layers.append(Layer(name, speaker, intervals, details))
+                layers.append(Layer(name, speaker, [replace(one, tier=name) for one in apart], details))
     empty = [tier for tier in document.tiers if not by_tier[tier.name] and tier.name not in taken]
     return layers + [Layer(tier.name, tier.speaker, [], {}) for tier in empty]
 
@@ -94,13 +111,12 @@ def _without_overlap(segments: Sequence[Segment]) -> list[list[Segment]]:
     return layers
 
 
-def _intervals(segments: Sequence[Segment]) -> tuple[list[Annotation], dict[str, list[Annotation]]]:
+def _all_details(segments: Sequence[Segment]) -> dict[str, list[Annotation]]:
     details = defaultdict(list)
     for segment in segments:
         for detail, interval in _details(segment):
             details[detail].append(interval)
-    intervals = [Annotation(one.begin, one.end, one.text) for one in segments]
-    return intervals, {detail: details[detail] for detail in DETAILS if detail in details}
+    return {detail: details[detail] for detail in DETAILS if detail in details}
 
 
 def _details(segment: Segment) -> Iterator[tuple[str, Annotation]]:
@@ -113,7 +129,7 @@ def _details(segment: Segment) -> Iterator[tuple[str, Annotation]]:
             for phone, times in zip(word.phones, fit_spans([p[1:] for p in word.phones], *span), strict=True):
                 yield "phones", Annotation(*times, phone.phone)
     if segment.checked is not None:
-        yield "checked", Annotation(*whole, "yes" if segment.checked else "no")
+        yield CHECKED, Annotation(*whole, "yes" if segment.checked else "no")
     if segment.alternatives:
         listed = " | ".join(f"{text} ({score:.3f})".lstrip() for text, score in segment.alternatives)
         yield "alternatives", Annotation(*whole, listed)
@@ -126,11 +142,11 @@ def fold_details(document: Document, short: ShortNames) -> Document:
 
     A tier that only has the name of one, and does not fit those segments, stays a tier of its own.
     """
-    on_tier: dict[str, list[Segment]] = {tier.name: [] for tier in document.tiers}
+    on_tier: dict[str, list[Segment]] = {tier.name: [] for tier in document.tiers if tier.role != "marks"}
     for segment in document.segments:
-        on_tier[segment.tier].append(segment)
+        on_tier.get(segment.tier, []).append(segment)
     for name in list(on_tier):
-        for detail in DETAILS:
+        for detail in (one for one in DETAILS if one != CHECKED):
             other = detail_name(name, detail, short)
             if name in on_tier and other in on_tier:
                 try:
@@ -165,8 +181,6 @@ def _with_detail(segment: Segment, detail: str, inner: Sequence[Segment]) -> Seg
     match detail:
         case "words":
             return replace(segment, words=tuple(Word(one.text, one.begin, one.end) for one in inner))
-        case "checked":
-            return replace(segment, checked=text.casefold() == "yes")
         case "fault":
             return replace(segment, fault=text)
         case "alternatives":

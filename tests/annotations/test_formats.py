@@ -125,7 +125,7 @@ def test_files_of_the_first_version_open():
     assert alignment.words[1][:4] == ("ana", 1.4, 1.7, 1.0) and alignment.phones[0] == ("m", 1.0, 1.1)
     assert [one.passage.text for one in alignment.kept] == ["Mtu, ana!"]
     (one,) = read_document(SAMPLES / "transcript.json").segments
-    assert (one.words, one.checked) == ((Word("chai", 1.0, 1.5, 0.75, (), ("t͡ʃ", "a", "i")),), None)
+    assert (one.words, one.checked) == ((Word("chai", 1.0, 1.5, 0.75, (), ("t͡ʃ", "a", "i")),), False)
 
 
 def test_pympi_and_praatio_see_the_speakers_and_the_mark(tmp_path):
@@ -136,7 +136,8 @@ def test_pympi_and_praatio_see_the_speakers_and_the_mark(tmp_path):
     assert eaf.get_annotation_data_for_tier("plm@Ana words") == [(500, 1000, "one"), (1250, 2000, "two")]
     assert eaf.get_annotation_data_for_tier("plm@Ben checked") == [(1500, 3000, "yes", "three")]
     grid = openTextgrid(tmp_path / "a.TextGrid", False)
-    assert list(map(tuple, grid.getTier("plm@Ben checked").entries)) == [(1.5, 3.0, "yes")]
+    ((begin, end, label),) = grid.getTier("plm@Ben checked").entries
+    assert (begin, end, label.split()[0]) == (1.5, 3.0, "yes")
 
 
 @pytest.mark.parametrize(
