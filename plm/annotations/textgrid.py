@@ -34,12 +34,12 @@ SHORT_NAMES = {"words": "words", "phones": "phones", "fault": "dropped"}
 _NO_TEXT = "[no-text]"  # labels a speaker's turn that has none, since an empty interval is a gap
 
 # A TextGrid is a run of strings and numbers; all else, such as `xmin =`, `[1]` and `! notes`, is comment.
-_VALUE = re.compile(r'("(?:[^"]|"")*+")|![^\n]*|(?<![^\s=])(-?\.?\d[\d.eE+-]*+)(?!\S)')
+VALUE = re.compile(r'("(?:[^"]|"")*+")|![^\r\n]*|(?<![^\s=])(-?\.?\d[\d.eE+-]*+)(?!\S)')
 
 
 def read_tiers(path: Path) -> Document:
     """Read each interval that has text as a segment."""
-    values = [string or number for string, number in _VALUE.findall(_read(path)) if string or number]
+    values = [string or number for string, number in VALUE.findall(_read(path)) if string or number]
     if values[1:2] != ['"TextGrid"']:
         raise InputError(f"{path}: not a TextGrid in text form; in Praat, use Save as text file")
     # The short form, since praatio's reader of the long one loses signs, exponents and some point tiers.

@@ -11,7 +11,11 @@ from plm.files.lines import read_bytes
 
 def read_xml(path: Path, *, comments: bool = False) -> etree._Element:
     """Return the file's root element. Entities are refused, and so are elements nested over 256 deep."""
-    data = read_bytes(path)
+    return parse_xml(read_bytes(path), path, comments=comments)
+
+
+def parse_xml(data: bytes, path: Path, *, comments: bool = False) -> etree._Element:
+    """Do the same for the bytes of the file at `path`."""
     parser = etree.XMLParser(
         resolve_entities=False, no_network=True, remove_comments=not comments, remove_pis=not comments
     )

@@ -108,6 +108,15 @@ class Transcriber:
             voice_blocks(audio, rate, self.model.acoustic.sample_rate, channel), audio, rate
         )
 
+    def decode(self, frames: np.ndarray, begin: float, end: float) -> Segment:
+        """Decode the log-posteriors of one utterance, which was said between these times."""
+        transcript = self.decoder(frames, **self._words)
+        return _segment(transcript.words, transcript.lattice, begin, (begin, end), None, self._join)
+
+    def join(self, words: Iterable[str]) -> str:
+        """Write words as running text."""
+        return self._join(words)
+
     def _in_order(
         self,
         voices: Mapping[int | None, Iterable[np.ndarray]],
