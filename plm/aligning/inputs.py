@@ -9,15 +9,17 @@ from pathlib import Path
 
 from plm.aligning.script import split_passages
 from plm.annotations.document import Passage
+from plm.annotations.names import format_of
 from plm.audio.files import is_audio
 from plm.corpora import audio_folder
 from plm.corpora.bibles.chapters import Chapters
 from plm.corpora.bibles.sources import is_bible, read_verses
 from plm.corpora.columns import ANY, Wanted
-from plm.corpora.corpus import Corpus, ReadOptions, Record
+from plm.corpora.corpus import UNCHECKED, Corpus, ReadOptions, Record
 from plm.corpora.speech import is_respelt, read_corpus
 from plm.errors import InputError
 from plm.files.cells import read_rows
+from plm.files.draft_texts import is_draft
 from plm.files.ids import name_in
 from plm.files.lines import read_text
 from plm.text.conventions import first_lines, work_out
@@ -75,6 +77,8 @@ def read_material(
     corpus.require_utterances()
     if text:
         passages = _read_passages(text, wanted)
+        if format_of(text) and is_draft(read_text(text), text, audio):
+            raise InputError(f"{text}: {UNCHECKED}")
         return Material(corpus, lambda _: passages, BIBLE if is_bible(text) else TRANSCRIPTS)
     assert bible
     book, table = Chapters(bible, wanted), _read_table(chapters) if chapters else {}

@@ -54,8 +54,8 @@ def with_authorship(document: Document, short: ShortNames, clues: ElanClues | No
     for name in on_tier.keys() - roles.keys():
         if name in details or clues.types.get(name) == WORD_TYPE:
             roles[name] = "details"
-        elif name in written - aligned or (name in marks and clues.types.get(name) == SEGMENT_TYPE):
-            roles[name] = "" if name in aligned else "drafts"
+        elif name in written - aligned:
+            roles[name] = "drafts"
     texts = [one for one in document.segments if roles.get(one.tier) not in ("marks", "details")]
     verdicts = dict(
         zip(map(id, texts), judge(texts, (m for own in marks.values() for m in own)), strict=True)

@@ -61,6 +61,10 @@ class Fingerprint(NamedTuple):
         begin, end = int(code[1]) / 1000, int(code[2]) / 1000
         return cls(begin, end, length, code[4], sketch[: max(length - _WINDOW + 1, 0)])
 
+    def settled(self) -> Self:
+        """Return it for a text that is right, whose pieces need never be looked for."""
+        return self._replace(length=0, sketch="")
+
     @property
     def code(self) -> str:
         pairs = (self.sketch[start : start + 2].ljust(2, "0") for start in range(0, len(self.sketch), 2))

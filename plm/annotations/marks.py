@@ -45,7 +45,8 @@ def marks_in(label: str, tier: str, begin: float = 0.0, end: float = 0.0) -> lis
         typed = [] if codes else [Mark(tier, begin, end, False)]
     prints = map(Fingerprint.from_code, codes)
     return typed + [
-        Mark(tier, one.begin, one.end, answer, one) for one, answer in zip(prints, answers, strict=True)
+        Mark(tier, one.begin, one.end, answer, one.settled() if answer else one)
+        for one, answer in zip(prints, answers, strict=True)
     ]
 
 
@@ -72,9 +73,9 @@ def marks_for(segments: Iterable[Segment]) -> list[Mark]:
 
 def _mark(segment: Segment, checked: bool) -> Mark:
     fingerprint = Fingerprint.of(segment)
-    if checked:  # only a draft is looked for in pieces
-        fingerprint = fingerprint._replace(length=0, sketch="")
-    return Mark(segment.tier, segment.begin, segment.end, checked, fingerprint)
+    return Mark(
+        segment.tier, segment.begin, segment.end, checked, fingerprint.settled() if checked else fingerprint
+    )
 
 
 class _TierMarks:
@@ -133,8 +134,9 @@ class _TierMarks:
             return True
         if segment.tier not in self.holders:
             return False
-        if any(mark.of for mark in self.all.at(segment)):
-            return is_recut(segment, self._drafts.at(segment))
+        near = self.all.at(segment)
+        if any(mark.of for mark in near):
+            return is_recut(segment, [mark.of for mark in near if mark.of])
         # The fingerprints were lost, as when ELAN exports a TextGrid, so no edit can be seen.
         refused = (mark for mark in self._typed.at(segment) if not mark.checked)
         return any(mostly_inside(mark, segment) or mostly_inside(segment, mark) for mark in refused)

@@ -3,7 +3,9 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 from itertools import accumulate
-from typing import Protocol
+from typing import NamedTuple, Protocol
+
+_MARGIN_SECONDS = 0.5
 
 
 class Span(Protocol):
@@ -14,12 +16,24 @@ class Span(Protocol):
     def end(self) -> float: ...
 
 
+class Stretch(NamedTuple):
+    begin: float
+    end: float
+
+
 def shared_seconds(one: Span, other: Span) -> float:
     return max(min(one.end, other.end) - max(one.begin, other.begin), 0.0)
 
 
 def mostly_inside(inner: Span, outer: Span) -> bool:
     return shared_seconds(inner, outer) > (inner.end - inner.begin) / 2
+
+
+def are_one_stretch(one: Span, other: Span) -> bool:
+    """Whether they share more than their margins."""
+    return (
+        shared_seconds(one, other) > _MARGIN_SECONDS or mostly_inside(one, other) or mostly_inside(other, one)
+    )
 
 
 def milliseconds(span: Span) -> tuple[int, int]:

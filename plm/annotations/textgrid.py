@@ -84,7 +84,7 @@ def _document(tiers: list[dict], duration: float) -> Document:
     for written, tier in zip(names, tiers, strict=True):
         numbered = (f"{number} {written}" for number in count(len(found) + 1))
         name = next(one for one in numbered if one not in (*found, *names)) if written in found else written
-        found[name] = Tier(name, repeats="" if name == written else written)
+        found[name] = Tier(name, speaker_in(name), repeats="" if name == written else written)
         segments += [
             Segment(
                 float(begin),

@@ -1,20 +1,28 @@
 """ELAN and Praat files, one or a folder of them, each with the recording that it annotates."""
 
-from collections import Counter
-from collections.abc import Sequence
+import logging
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from unicodedata import normalize
 
 from plm.annotations import elan, textgrid
 from plm.annotations.document import Document
 from plm.annotations.names import format_of, uncompressed
+from plm.annotations.spans import Stretch, Timeline, are_one_stretch
 from plm.audio.files import is_audio
-from plm.corpora.corpus import Corpus, ReadOptions
+from plm.corpora.corpus import CORRECTED, UNCHECKED, Corpus, ReadOptions, span_of
 from plm.corpora.listing import corpus_files
 from plm.corpora.pairing import NAMESAKE, Pair, find_recordings, stem_of
-from plm.corpora.tiers import FilledTier, choose_tiers
+from plm.corpora.tiers import FilledTier, choose_tiers, likely_tiers, was_drafted
+from plm.errors import InputError
 from plm.files.ids import file_ids, name_in
 
+log = logging.getLogger(__name__)
+
+_COVERED = "another transcript covers that stretch, and comes first"
 _READERS = {"eaf": elan.read_tiers, "textgrid": textgrid.read_tiers}
 
 
@@ -30,31 +38,11 @@ def read(source: Path, options: ReadOptions) -> Corpus:
     corpus = Corpus(source, options.needs_text)
     folder = source if source.is_dir() else source.parent
     files = corpus_files(source) if source.is_dir() else [source]
-    paths: dict[str, Path] = {}
-    for path in sorted(filter(recognises, files), key=_format):
-        if paths.setdefault(name_in(folder, uncompressed(path)), path) != path:
-            corpus.drop_file(path, "another annotation file has the same name")
-    documents = {path: _READERS[_format(path)](corpus.see(path)) for path in paths.values()}
-    chosen = choose_tiers(source, documents, options.tiers)
-    ids, recordings = file_ids(paths, only_namesakes=True), find_recordings(folder, documents)
-    annotated = set()  # recordings, each by its folder and its stem
-    for (name, path), tiers in zip(paths.items(), chosen, strict=True):
-        document, found = documents[path], recordings[path]
-        _pass_over_the_rest(corpus, corpus.name_of(path), document, tiers)
-        if isinstance(found, Pair):
-            corpus.add_recording(ids[name], found.audio, found.info)
-            linked = (path.parent / place for media in document.media for place in media.places)
-            annotated |= {(found.audio.parent.resolve(), stem_of(one)) for one in (found.audio, *linked)}
-        if not tiers:
-            corpus.drop_file(path, "the file has no text on the chosen tiers")
-        elif isinstance(found, Pair):
-            _add_tiers(corpus, ids[name], tiers, found.offset, options.speaker_in(name))
-        else:
-            audio = corpus.name_of(found.audio if found.reason == NAMESAKE else corpus.see(found.audio))
-            count = sum(len(tier.segments) for tier in tiers)
-            corpus.dropped.leave_out(found.reason, audio, corpus.name_of(path), count)
-            corpus.has_unreadable_audio = True
-            corpus.sought_audio.update(path.parent / one for media in document.media for one in media.places)
+    documents = {path: _read_file(corpus.see(path)) for path in filter(recognises, files)}
+    paths = _by_name(corpus, folder, documents)
+    documents = {path: documents[path] for path in paths.values()}
+    chosen = dict(zip(documents, choose_tiers(source, documents, options.tiers), strict=True))
+    annotated = _add_files(corpus, folder, paths, documents, chosen, options)
     for audio_file in (path for path in files if is_audio(path) and not corpus.has_seen(path)):
         if _is_oral_annotation(audio_file):
             corpus.pass_over_file(audio_file, "SayMore's recordings of careful speech and translations")
@@ -65,6 +53,102 @@ def read(source: Path, options: ReadOptions) -> Corpus:
     return corpus
 
 
+def read_among(folder: Path, files: Sequence[Path], options: ReadOptions, *, only_drafted: bool) -> Corpus:
+    """Read annotation files in a corpus of another kind. One that cannot be used is only named."""
+    corpus, documents, chosen = Corpus(folder), {}, {}
+    for path in files:
+        try:
+            document = _read_file(corpus.see(path))
+            tiers = likely_tiers(path, document, options.tiers)
+        except InputError as error:
+            log.warning("left out %s", error)
+            corpus.drop_file(path, "the annotation file cannot be used")
+            continue
+        if only_drafted and not was_drafted(document):
+            corpus.pass_over_file(path, "ELAN or Praat files outside the sets, in which plm wrote nothing")
+        elif tiers:
+            documents[path], chosen[path] = document, tiers
+        else:
+            corpus.pass_over_file(
+                path, "ELAN or Praat files with no chosen tier; name it with --tier or `tiers`"
+            )
+    paths = _by_name(corpus, folder, documents)
+    _add_files(corpus, folder, paths, {path: documents[path] for path in paths.values()}, chosen, options)
+    return corpus
+
+
+def has_own_transcripts(path: Path) -> bool:
+    """Whether the file has text on a tier that a person made."""
+    try:
+        document = _read_file(path)
+    except InputError:
+        return False
+    own = {tier.name for tier in document.tiers if not tier.role}
+    return any(one.text and one.tier in own for one in document.segments)
+
+
+def drop_covered(corpus: Corpus, keys: Iterable[str], taken: Mapping[str, Timeline[Stretch]]) -> None:
+    """Drop those of these utterances that are in `taken`, which is as `Corpus.timelines` gives it."""
+    real_path = cache(lambda recording: os.path.realpath(corpus.audio_of(recording)))
+    for key in keys:
+        record = corpus.supervisions[key]
+        span, timeline = span_of(record), taken.get(real_path(record["recording_id"]))
+        if timeline and any(are_one_stretch(span, other) for other in timeline.at(span)):
+            corpus.drop(key, _COVERED)
+
+
+def _read_file(path: Path) -> Document:
+    return _READERS[_format(path)](path)
+
+
+def _by_name(corpus: Corpus, folder: Path, documents: Mapping[Path, Document]) -> dict[str, Path]:
+    """A person's files come first. One of plm's that has the same name keeps its suffix."""
+    paths: dict[str, Path] = {}
+    drafted = {path: was_drafted(document) for path, document in documents.items()}
+    for path in sorted(documents, key=lambda path: (drafted[path], _format(path))):
+        name = name_in(folder, uncompressed(path))
+        if name in paths and drafted[path]:
+            name += path.suffix
+        if paths.setdefault(name, path) != path:
+            corpus.drop_file(path, "another annotation file has the same name")
+    return paths
+
+
+def _add_files(
+    corpus: Corpus,
+    folder: Path,
+    paths: Mapping[str, Path],
+    documents: Mapping[Path, Document],
+    chosen: Mapping[Path, Sequence[FilledTier]],
+    options: ReadOptions,
+) -> set[tuple[Path, str]]:
+    """Return the recordings that the files annotate, each by its folder and its stem."""
+    ids, recordings = file_ids(paths, only_namesakes=True), find_recordings(folder, documents)
+    annotated, taken = set(), defaultdict[str, list[Stretch]](list)
+    for name, path in paths.items():
+        document, found, tiers = documents[path], recordings[path], chosen[path]
+        _pass_over_the_rest(corpus, corpus.name_of(path), document, tiers)
+        if isinstance(found, Pair):
+            corpus.add_recording(ids[name], found.audio, found.info)
+            linked = (path.parent / place for media in document.media for place in media.places)
+            annotated |= {(found.audio.parent.resolve(), stem_of(one)) for one in (found.audio, *linked)}
+        if not tiers:
+            corpus.drop_file(path, "the file has no text on the chosen tiers")
+        elif isinstance(found, Pair):
+            keys = _add_tiers(corpus, ids[name], tiers, found.offset, options.speaker_in(name))
+            spans = taken[file := os.path.realpath(found.audio)]
+            if spans and was_drafted(document):
+                drop_covered(corpus, keys, {file: Timeline(spans)})
+            spans += (span_of(corpus.supervisions[key]) for key in keys if key in corpus.supervisions)
+        else:
+            audio = corpus.name_of(found.audio if found.reason == NAMESAKE else corpus.see(found.audio))
+            count = sum(len(tier.annotations) for tier in tiers)
+            corpus.dropped.leave_out(found.reason, audio, corpus.name_of(path), count)
+            corpus.has_unreadable_audio = True
+            corpus.sought_audio.update(path.parent / one for media in document.media for one in media.places)
+    return annotated
+
+
 def _is_oral_annotation(audio: Path) -> bool:
     return audio.stem.endswith(".oralAnnotations") or (
         audio.parent.name.endswith("_Annotations") and audio.stem.endswith(("_Careful", "_Translation"))
@@ -73,10 +157,10 @@ def _is_oral_annotation(audio: Path) -> bool:
 
 def _pass_over_the_rest(corpus: Corpus, file: str, document: Document, tiers: Sequence[FilledTier]) -> None:
     """Count the annotations and tiers that are not transcripts."""
-    chosen, leave_out = {tier.segments[0].tier for tier in tiers}, corpus.passed_over.leave_out
+    chosen, leave_out = {tier.annotations[0].tier for tier in tiers}, corpus.passed_over.leave_out
     filled = Counter(one.tier for one in document.segments if one.text)
     empty = Counter(one.tier for one in document.segments if not one.text)
-    for name in (tier.name for tier in document.tiers):
+    for name in (tier.name for tier in document.tiers if tier.role in ("", "drafts") or tier.name in chosen):
         if name not in chosen and filled[name]:
             leave_out("annotations on other tiers", name, file, filled[name])
         if empty[name]:
@@ -89,22 +173,30 @@ def _pass_over_the_rest(corpus: Corpus, file: str, document: Document, tiers: Se
 
 def _add_tiers(
     corpus: Corpus, recording: str, tiers: Sequence[FilledTier], offset: float, named: str | None
-) -> None:
-    several, number = len(tiers) > 1, 0
+) -> list[str]:
+    """Drafts are numbered too, so that an id stays as more are checked. Return the ids of those added."""
+    several, number, keys = sum(not tier.is_plms for tier in tiers) > 1, 0, []
     for tier in tiers:
-        speaker = "_".join(normalize("NFC", tier.speaker or (tier.name if several else named or "")).split())
-        for segment in tier.segments:
+        speaker = tier.speaker or (tier.name if several and not tier.is_plms else named or "")
+        for segment in tier.annotations:
             number += 1
             key = f"{recording}-{number:05}"
-            if not segment.timed:
-                corpus.drop(key, "the annotation is not aligned with the recording")
+            faults = {
+                UNCHECKED: segment.checked is False and corpus.needs_text,
+                _COVERED: bool(tier.covered) and segment in tier.covered,
+                "the annotation is not aligned with the recording": not segment.timed,
+            }
+            if fault := next((fault for fault, holds in faults.items() if holds), ""):
+                corpus.drop(key, fault)
                 continue
+            keys.append(key)
             corpus.add_utterance(
                 key,
                 recording,
-                " ".join(normalize("NFC", segment.text).split()),
+                "" if segment.checked is False else " ".join(normalize("NFC", segment.text).split()),
                 start=round(segment.begin + offset, 8),
                 end=segment.end + offset,
-                speaker=speaker or None,
-                custom={"tier": tier.name},
+                speaker="_".join(normalize("NFC", speaker).split()) or None,
+                custom={"tier": tier.name} | ({CORRECTED: True} if segment.checked or tier.is_plms else {}),
             )
+    return [key for key in keys if key in corpus.supervisions]

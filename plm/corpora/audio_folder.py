@@ -4,10 +4,12 @@ import unicodedata
 from collections import Counter, defaultdict
 from pathlib import Path
 
+from plm.annotations.names import format_of
 from plm.audio.files import is_audio
-from plm.corpora.corpus import LISTED_TWICE, REPEATED, Corpus, ReadOptions
+from plm.corpora.corpus import LISTED_TWICE, REPEATED, UNCHECKED, Corpus, ReadOptions
 from plm.corpora.listing import corpus_files
 from plm.errors import InputError
+from plm.files.draft_texts import is_draft
 from plm.files.ids import file_ids, name_in
 from plm.files.lines import read_lines, read_text
 
@@ -17,7 +19,7 @@ def read(source: Path, options: ReadOptions) -> Corpus:
     corpus = Corpus(source, options.needs_text)
     folder, files = (source, corpus_files(source)) if source.is_dir() else (source.parent, [source])
     audio = _find_audio(folder, files, corpus)
-    ids = file_ids(audio)
+    ids, drafts = file_ids(audio), set[str]()
     if options.transcripts and not options.transcripts.is_dir():
         texts = _read_list(corpus.see(options.transcripts), audio, corpus)
     else:
@@ -26,6 +28,9 @@ def read(source: Path, options: ReadOptions) -> Corpus:
             files = corpus_files(options.transcripts)
             places = {name: options.transcripts / path.relative_to(folder) for name, path in audio.items()}
         texts = _read_beside(files, options.suffix, places, corpus)
+        if options.needs_text and format_of(Path(f"x{options.suffix}")):
+            sidecars = {name: places[name].with_name(places[name].stem + options.suffix) for name in texts}
+            drafts = {name for name, text in texts.items() if is_draft(text, sidecars[name], audio[name])}
         if options.needs_text and not texts:
             where = f"in {options.transcripts}" if options.transcripts else "beside it"
             raise InputError(
@@ -36,7 +41,10 @@ def read(source: Path, options: ReadOptions) -> Corpus:
         key = ids[name]
         corpus.add_recording(key, path)
         text = " ".join(unicodedata.normalize("NFC", texts.get(name, "")).split())
-        corpus.add_utterance(key, key, text, speaker=options.speaker_in(name))
+        if name in drafts:
+            corpus.drop(key, UNCHECKED)
+        else:
+            corpus.add_utterance(key, key, text, speaker=options.speaker_in(name))
     return corpus
 
 

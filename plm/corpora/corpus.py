@@ -4,6 +4,7 @@ The records are plain dictionaries, since importing Lhotse imports torch.
 """
 
 import os
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import Any
 
 import regex
 
+from plm.annotations.spans import Stretch, Timeline
 from plm.audio.files import AudioInfo, probe
 from plm.errors import InputError
 from plm.files.accounting import Tally
@@ -20,7 +22,10 @@ from plm.text.normalise import Normaliser
 Record = dict[str, Any]
 
 FOUND_CHANNEL = "found_channel"  # in a supervision's `custom`: plm chose its channel, and not the user
+CORRECTED = "corrected"  # likewise: it is a draft that a person checked, or came in a file of such
 
+NO_TEXT = "the transcript is missing or empty"
+UNCHECKED = "it is an unchecked draft of plm's; correct it, or if it is right, mark it with `plm mark`"
 LISTED_TWICE = "it is listed with two different transcripts"
 REPEATED = "repeats of an utterance that is listed already"
 UNUSED_RECORDING = "recordings that no transcript names"
@@ -38,6 +43,8 @@ class ReadOptions:
     tiers: tuple[str, ...] = ()  # names or glob patterns of the ELAN or Praat tiers that are transcripts
     command_audio: Path | None = None  # if given, commands in `wav.scp` are run and their output kept here
     keeps_holes: bool = False  # a transcript with unwritten speech is kept, for the aligner to cut round it
+    around: Path | None = None  # a recipe's corpus folder; corrected files anywhere in it are for training
+    apart: tuple[Path, ...] = ()  # but for those in these sources, such as dev and test, which have their own
 
     def __post_init__(self) -> None:
         try:
@@ -101,7 +108,7 @@ class Corpus:
         if not (0 <= start < min(end, length) and end <= length + END_TOLERANCE):
             return self.drop(key, "the times are empty or outside the recording")
         if self.needs_text and not text.strip():
-            return self.drop(key, "the transcript is missing or empty")
+            return self.drop(key, NO_TEXT)
         channels = self.recordings[recording].get("channel_ids", [0])
         self.supervisions[key] = {
             "id": key,
@@ -135,6 +142,18 @@ class Corpus:
     def pass_over_file(self, path: Path, reason: str) -> None:
         self.passed_over.leave_out(reason, self.name_of(self.see(path)))
 
+    def audio_of(self, recording: str) -> Path:
+        return Path(self.recordings[recording]["sources"][0]["source"])
+
+    def timelines(self) -> dict[str, Timeline[Stretch]]:
+        """Return the transcribed stretches of each sound file, by its real path."""
+        spans, by_file = defaultdict(list), defaultdict(list)
+        for record in self.supervisions.values():
+            spans[record["recording_id"]].append(span_of(record))
+        for key, own in spans.items():
+            by_file[os.path.realpath(self.audio_of(key))] += own
+        return {file: Timeline(own) for file, own in by_file.items()}
+
     def recordings_of(self, supervisions: Iterable[Record]) -> list[Record]:
         return [self.recordings[key] for key in sorted({record["recording_id"] for record in supervisions})]
 
@@ -150,6 +169,10 @@ class Corpus:
             raise InputError(
                 "; ".join([f"{self.source}: holds no usable utterance", *self.describe_unused()])
             )
+
+
+def span_of(supervision: Record) -> Stretch:
+    return Stretch(supervision["start"], supervision["start"] + supervision["duration"])
 
 
 def recording_record(key: str, files: Sequence[tuple[Path, list[int]]], info: AudioInfo) -> Record:

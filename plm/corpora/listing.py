@@ -8,6 +8,7 @@ from plm.audio.files import is_audio
 from plm.corpora.corpus import UNUSED_RECORDING, Corpus
 
 DROPPED, TIMES = "dropped.tsv", "times"  # in a folder that `plm align` wrote
+_TIMED = (".json", ".srt", ".vtt")
 
 
 def is_alignment(folder: str | Path) -> bool:
@@ -30,8 +31,13 @@ def account_for_files(corpus: Corpus) -> None:
     if any(is_audio(Path(path)) for path, _ in rest):  # a listing may name it by way of a link
         real = set(map(os.path.realpath, corpus.seen_files))
         rest = [found for found in rest if os.path.realpath(found[0]) not in real]
+    has_timed = any(path.lower().endswith(_TIMED) for path, _ in rest)
+    files = map(Path, (*corpus.seen_files, *(path for path, _ in rest)) if has_timed else ())
+    stems = {file.with_suffix("") for file in files if is_audio(file)}
     for path, why_closed in rest:
         reason = UNUSED_RECORDING if is_audio(Path(path)) else "other files"
+        if path.lower().endswith(_TIMED) and Path(path).with_suffix("") in stems:
+            reason = "subtitles and JSON transcripts, which are not trained on; correct an ELAN or Praat file"
         corpus.pass_over_file(Path(path), why_closed or reason)
 
 

@@ -1,18 +1,16 @@
 """A recipe's corpus, from settings alone, as Lhotse manifests for train, dev and test."""
 
-import hashlib
 import logging
-from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
-from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from plm.audio.files import is_audio
 from plm.corpora import common_voice, kaldi, manifests
-from plm.corpora.corpus import TOUCHING_SECONDS, Corpus, ReadOptions, Record, describe
+from plm.corpora.corpus import Corpus, ReadOptions, Record, describe
+from plm.corpora.leaks import Utterance, in_same_files, leaked_by_corrections
 from plm.corpora.listing import is_alignment
 from plm.corpora.speech import Cutting, read_corpus
 from plm.corpora.splits import SplitOptions, draw_splits
@@ -28,6 +26,7 @@ log = logging.getLogger(__name__)
 
 SPLITS = ("train", "dev", "test")
 TO_LEARN = "to_learn"  # in a held-out supervision's `custom`: the final model may learn from it
+_SAME_SPEECH = "dev or test has some of the same speech"
 
 
 @dataclass(frozen=True)
@@ -77,6 +76,7 @@ def split_corpus(
     `recall` gives the splits that utterances had before, by id. `cut` is for the training speech alone.
     """
     sources, reading = find_sources(corpus_dir, options)
+    reading = replace(reading, apart=(*reading.apart, *more))
     corpora = {"train": _read_included(sources.pop("train"), reading, options, normaliser, fit, cut)}
     normaliser = corpora["train"].normaliser or normaliser
     corpora |= {name: _read_included(path, reading, options, normaliser) for name, path in sources.items()}
@@ -97,9 +97,9 @@ def split_corpus(
         if not splits[name]:
             raise InputError(f"{corpus_dir}: too few {options.groups} for a {name} set; add recordings")
     held_out = [
-        (_file(corpora.get(name, corpora["train"]), one), one)
+        one
         for name in ("dev", "test")
-        for one in splits[name]
+        for one in _utterances(corpora.get(name, corpora["train"]), splits[name])
     ]
     for number, source in enumerate(more, 1):
         corpus = _read_included(source, ReadOptions(tiers=options.tiers), options, normaliser, cut=cut)
@@ -113,6 +113,7 @@ def split_corpus(
             corpora["train"].recordings[prefix + key] = recording | {"id": prefix + key}
         for record in corpus.supervisions.values():
             splits["train"].append(record | {key: prefix + record[key] for key in ("id", "recording_id")})
+    splits["train"] = _without_leaks(corpora["train"], splits["train"], held_out)
     trained = {record["text"] for record in splits["train"]}
     result = {}
     for name in SPLITS:
@@ -159,7 +160,8 @@ def find_sources(corpus_dir: Path, options: CorpusOptions) -> tuple[dict[str, Pa
             f"{corpus_dir}: no such folder; download the corpus, or name the folder that holds it"
         )
     if kaldi.recognises(corpus_dir / "train") or manifests.recognises(corpus_dir / "train"):
-        return {name: corpus_dir / name for name in SPLITS if (corpus_dir / name).is_dir()}, ReadOptions()
+        sources = {name: corpus_dir / name for name in SPLITS if (corpus_dir / name).is_dir()}
+        return sources, _reading(corpus_dir, sources, options)
     patterns = {"train": options.train or ".", "dev": options.dev, "test": options.test}
     found = {name: find_one(corpus_dir, pattern) for name, pattern in patterns.items() if pattern}
     sources = {name: path.parent if is_audio(path) else path for name, path in found.items()}
@@ -167,9 +169,14 @@ def find_sources(corpus_dir: Path, options: CorpusOptions) -> tuple[dict[str, Pa
         if sources[name].is_relative_to(sources["train"]):
             raise InputError(f"{sources[name]}: the {name} set lies inside train; give train its own folder")
     transcripts = find_one(corpus_dir, options.transcripts) if options.transcripts else None
-    return sources, ReadOptions(
-        transcripts=transcripts, suffix=options.suffix, speaker=options.speaker, tiers=options.tiers
+    return sources, replace(
+        _reading(corpus_dir, sources, options), transcripts=transcripts, suffix=options.suffix
     )
+
+
+def _reading(corpus_dir: Path, sources: Mapping[str, Path], options: CorpusOptions) -> ReadOptions:
+    held_out = tuple(path for name, path in sources.items() if name != "train")
+    return ReadOptions(speaker=options.speaker, tiers=options.tiers, around=corpus_dir, apart=held_out)
 
 
 def _read_included(
@@ -217,29 +224,27 @@ def _spell_numbers(corpus: Corpus, normaliser: Normaliser) -> set[str]:
     return set(guessed)
 
 
-def _file(corpus: Corpus, record: Record) -> Path:
-    return Path(corpus.recordings[record["recording_id"]]["sources"][0]["source"])
+def _utterances(corpus: Corpus, records: Iterable[Record]) -> list[Utterance]:
+    return [Utterance(corpus.recordings[record["recording_id"]], record) for record in records]
 
 
-def _content(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").digest()
-
-
-def _drop_held_out(corpus: Corpus, held_out: Sequence[tuple[Path, Record]]) -> None:
-    """`held_out` has each utterance with its sound file, which `corpus` may have too and cut otherwise."""
-    sentences, sizes = {one["text"] for _, one in held_out}, {file.stat().st_size for file, _ in held_out}
-    digest, spans = cache(_content), defaultdict[bytes, list[tuple[float, float]]](list)
-    for file, record in held_out:
-        spans[digest(file)].append((record["start"], record["start"] + record["duration"]))
+def _drop_held_out(corpus: Corpus, held_out: Sequence[Utterance]) -> None:
+    """`corpus` may have their sound files too, and cut them otherwise."""
+    sentences = {one.record["text"] for one in held_out}
+    same = in_same_files(_utterances(corpus, corpus.supervisions.values()), held_out)
     for key, record in list(corpus.supervisions.items()):
-        file, begin, stop = _file(corpus, record), record["start"], record["start"] + record["duration"]
         if record["text"] in sentences:
             corpus.drop(key, "dev or test has the same sentence")
-        elif file.stat().st_size in sizes and any(
-            min(end, stop) - max(start, begin) > TOUCHING_SECONDS for start, end in spans[digest(file)]
-        ):
-            corpus.drop(key, "dev or test has some of the same speech")
+        elif key in same:
+            corpus.drop(key, _SAME_SPEECH)
+
+
+def _without_leaks(corpus: Corpus, train: list[Record], held_out: Sequence[Utterance]) -> list[Record]:
+    if leaked := leaked_by_corrections(_utterances(corpus, train), held_out):
+        log.info("train: dropped %d: %s, such as %s", len(leaked), _SAME_SPEECH, min(leaked))
+    if len(leaked) == len(train):
+        raise InputError(f"{corpus.source}: {_SAME_SPEECH} as every training utterance; add recordings")
+    return [record for record in train if record["id"] not in leaked]
 
 
 def _drop_digits(corpus: Corpus, normaliser: Normaliser) -> None:

@@ -1,12 +1,14 @@
 """Reading a speech corpus of any kind, and normalising its transcripts."""
 
 from collections.abc import Callable
+from itertools import islice
 from pathlib import Path
 
 from plm.audio.files import is_audio
 from plm.corpora import annotated, audio_folder, babel, common_voice, fillets, kaldi, manifests
 from plm.corpora.channels import assign_channels
 from plm.corpora.corpus import Corpus, ReadOptions, Record
+from plm.corpora.corrections import add_corrections
 from plm.corpora.listing import account_for_files, corpus_files
 from plm.errors import InputError
 from plm.text.conventions import Fitter, fit_to_transcripts
@@ -39,7 +41,7 @@ READERS: tuple[tuple[Callable[[Path], bool], Callable[[Path, ReadOptions], Corpu
 
 
 def _read_recordings(source: Path, options: ReadOptions) -> Corpus:
-    """ELAN or Praat files among them are their transcripts, unless others are named or none are wanted."""
+    """ELAN or Praat files among them are their transcripts, unless others are named or are more."""
     if not source.is_dir() and not is_audio(source):
         raise InputError(
             f"{source}: not a recording, an ELAN or Praat file, a Common Voice table or a Lhotse manifest; "
@@ -47,9 +49,19 @@ def _read_recordings(source: Path, options: ReadOptions) -> Corpus:
         )
     wanted = source.is_dir() and options.needs_text and not options.transcripts
     wanted = wanted and options.suffix == ReadOptions.suffix
-    if wanted and any(map(annotated.recognises, corpus_files(source))):
+    if wanted and _is_annotated(corpus_files(source), options.suffix):
         return _read_annotated(source, options)
     return audio_folder.read(source, options)
+
+
+def _is_annotated(files: list[Path], suffix: str) -> bool:
+    """A few texts among a person's annotation files are notes. plm's own files are not counted."""
+    if not (annotations := list(filter(annotated.recognises, files))):
+        return False
+    names = set(files)
+    texts = sum(path.with_suffix(suffix) in names for path in files if is_audio(path))
+    own = islice(filter(annotated.has_own_transcripts, annotations), texts)
+    return texts <= len(annotations) and len(list(own)) == texts
 
 
 def is_respelt(supervision: Record) -> bool:
@@ -72,6 +84,8 @@ def read_corpus(
         raise InputError(f"{source}: no such file or folder")
     read = next((read for recognises, read in READERS if recognises(source)), _read_recordings)
     corpus = read(source, options)
+    if options.needs_text and not (annotated.recognises(source) or is_audio(source)):
+        add_corrections(corpus, options)
     if source.is_dir():
         account_for_files(corpus)
     cut(corpus)

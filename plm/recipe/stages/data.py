@@ -11,6 +11,7 @@ from pathlib import Path
 
 from plm.acoustic.options import FeatureOptions
 from plm.corpora.corpus import Corpus, Record
+from plm.corpora.corrections import files_beside
 from plm.corpora.manifests import write_manifests
 from plm.corpora.prepare import SPLITS, split_corpus
 from plm.corpora.split_ledger import SplitLedger
@@ -114,6 +115,7 @@ def audio_files(exp: Experiment, split: str) -> list[Path]:
 def _found_inputs(exp: Experiment) -> list[Path]:
     """List what the last reading of the corpus showed it to depend on."""
     paths = [path for split in SPLITS for path in audio_files(exp, split)]
+    paths += [path for path in files_beside(paths) if not path.is_relative_to(exp.corpus_dir)]
     paths += map(Path, filter(os.path.isfile, _missing_audio(exp).get("places")))
     if exp.orthography_inputs and exp.orthography.is_unspaced():
         paths += [*exp.recipe.lexicon.word_lists, *exp.recipe.lexicon.dictionaries]
