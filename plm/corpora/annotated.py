@@ -13,7 +13,7 @@ from plm.annotations.document import Document
 from plm.annotations.names import format_of, uncompressed
 from plm.annotations.spans import Stretch, Timeline, are_one_stretch
 from plm.audio.files import is_audio
-from plm.corpora.corpus import CORRECTED, UNCHECKED, Corpus, ReadOptions, span_of
+from plm.corpora.corpus import CORRECTED, PLACE, UNCHECKED, Corpus, ReadOptions, span_of
 from plm.corpora.listing import corpus_files
 from plm.corpora.pairing import NAMESAKE, Pair, find_recordings, stem_of
 from plm.corpora.tiers import FilledTier, choose_tiers, likely_tiers, was_drafted
@@ -136,6 +136,8 @@ def _add_files(
             corpus.drop_file(path, "the file has no text on the chosen tiers")
         elif isinstance(found, Pair):
             keys = _add_tiers(corpus, ids[name], tiers, found.offset, options.speaker_in(name))
+            for record in map(corpus.supervisions.__getitem__, keys if options.keeps_places else ()):
+                record["custom"][PLACE] = (str(path), *(edge - found.offset for edge in span_of(record)))
             spans = taken[file := os.path.realpath(found.audio)]
             if spans and was_drafted(document):
                 drop_covered(corpus, keys, {file: Timeline(spans)})

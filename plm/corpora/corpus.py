@@ -23,6 +23,7 @@ Record = dict[str, Any]
 
 FOUND_CHANNEL = "found_channel"  # in a supervision's `custom`: plm chose its channel, and not the user
 CORRECTED = "corrected"  # likewise: it is a draft that a person checked, or came in a file of such
+PLACE = "place"  # likewise, if it is asked for: its annotation file, and its times in that
 
 NO_TEXT = "the transcript is missing or empty"
 UNCHECKED = "it is an unchecked draft of plm's; correct it, or if it is right, mark it with `plm mark`"
@@ -43,6 +44,7 @@ class ReadOptions:
     tiers: tuple[str, ...] = ()  # names or glob patterns of the ELAN or Praat tiers that are transcripts
     command_audio: Path | None = None  # if given, commands in `wav.scp` are run and their output kept here
     keeps_holes: bool = False  # a transcript with unwritten speech is kept, for the aligner to cut round it
+    keeps_places: bool = False  # each annotation's PLACE is noted
     around: Path | None = None  # a recipe's corpus folder; corrected files anywhere in it are for training
     apart: tuple[Path, ...] = ()  # but for those in these sources, such as dev and test, which have their own
 
