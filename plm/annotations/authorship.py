@@ -6,10 +6,9 @@ guessed. Where that is gone too, no edit can be seen, and all of the tier is unc
 
 import re
 from bisect import bisect_left
-from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import accumulate
+from itertools import accumulate, islice
 
 from plm.annotations.document import Document, Role, Segment, Tier
 from plm.annotations.drafts import letters_of
@@ -22,98 +21,117 @@ SEGMENT_TYPE, WORD_TYPE = "plm segment", "plm word"  # ELAN's linguistic types
 _CONFIDENCE = re.compile(r"[01]\.\d\d")
 _PAUSE_SECONDS = 0.5  # words that are further apart may have been two segments'
 
+_Tiers = Mapping[str, list[Segment]]  # the annotations that have text, by their tiers' names
+
 
 @dataclass(frozen=True)
-class ElanClues:
-    """What an ELAN file tells beyond its tiers."""
+class Clues:
+    """What a file tells beyond its tiers. All but the first are ELAN's."""
 
+    is_recent: bool = False  # it is not of release 0.3, so a draft need not be spelt as its words are
     marks: Mapping[str, Sequence[Mark]] | None = None  # in its header, by tier
     types: Mapping[str, str] = field(default_factory=dict)  # of each tier
     cut_words: Collection[tuple[int, int]] = ()  # the milliseconds of those whose neighbours are gone
 
 
-def with_authorship(document: Document, short: ShortNames, clues: ElanClues | None = None) -> Document:
+def with_authorship(document: Document, short: ShortNames, clues: Clues) -> Document:
     """Give each tier its `role`, and each annotation its `checked`."""
-    clues = clues or ElanClues()
     on_tier: dict[str, list[Segment]] = {tier.name: [] for tier in document.tiers}
-    for segment in document.segments:
+    for segment in (one for one in document.segments if one.text):
         on_tier[segment.tier].append(segment)
-    marks = defaultdict(list, {name: list(own) for name, own in (clues.marks or {}).items()})
-    roles: dict[str, Role] = {}
-    for tier in document.tiers:
-        labels = [one for one in on_tier[tier.name] if one.text]
-        if marked := marked_tier(tier.repeats or tier.name, [one.text for one in labels]):
-            roles[tier.name] = "marks"
-            marks[marked] += (
-                mark for one in labels for mark in marks_in(one.text, marked, one.begin, one.end)
-            )
-    written, words = _written_tiers(document.tiers, on_tier, clues)
-    aligned = {name for name in (*on_tier, *written) if is_aligned_tier(name) and "phones" in on_tier}
-    details = {detail_name(name, detail, short) for name in {*written, *aligned} for detail in DETAILS}
-    details |= {f"{name} {detail}" for name in written for detail in DETAILS}
+    marks, roles = _marks(document.tiers, on_tier, clues)
+    recorded = {*(clues.marks or ()), *(mark.tier for mark in marks if mark.of)}
+    words = _written_tiers(document.tiers, on_tier, clues, recorded)
+    aligned = {name for name in (*on_tier, *words) if is_aligned_tier(name) and "phones" in on_tier}
+    details = {detail_name(name, detail, short) for name in aligned for detail in DETAILS}
+    details |= {f"{name} {detail}" for name in words for detail in DETAILS}
     for name in on_tier.keys() - roles.keys():
         if name in details or clues.types.get(name) == WORD_TYPE:
             roles[name] = "details"
-        elif name in written - aligned:
+        elif name in words and name not in aligned:
             roles[name] = "drafts"
-    texts = [one for one in document.segments if roles.get(one.tier) not in ("marks", "details")]
-    verdicts = dict(
-        zip(map(id, texts), judge(texts, (m for own in marks.values() for m in own)), strict=True)
-    )
-    for name in written - aligned - marks.keys():
-        for segment, checked in _by_words(name, words.get(name, []), texts, clues.cut_words):
-            if verdicts[id(segment)] is None:
-                verdicts[id(segment)] = checked
+    transcripts = {name: on_tier[name] for name in on_tier if roles.get(name) not in ("marks", "details")}
+    verdicts: dict[int, bool | None] = {}
+    for name in words.keys() - aligned - recorded:
+        is_recent = clues.is_recent or f"{name} alternatives" in on_tier
+        for segment, checked in _by_words(name, words[name], transcripts, clues.cut_words, is_recent):
+            verdicts[id(segment)] = checked and verdicts.get(id(segment), True)
+    segments = [one for one in document.segments if one.tier in transcripts]
+    for segment, verdict in zip(segments, judge(segments, marks), strict=True):
+        if verdict is not None:
+            verdicts[id(segment)] = verdict
     return replace(
         document,
         segments=[
-            one if (checked := verdicts.get(id(one))) is None else replace(one, checked=checked)
+            replace(one, checked=verdicts[id(one)]) if id(one) in verdicts else one
             for one in document.segments
         ],
         tiers=tuple(tier._replace(role=roles.get(tier.name, "")) for tier in document.tiers),
     )
 
 
+def _marks(tiers: Sequence[Tier], on_tier: _Tiers, clues: Clues) -> tuple[list[Mark], dict[str, Role]]:
+    """Return all of the file's marks, and the role of the tiers that hold some."""
+    marks = [mark for own in (clues.marks or {}).values() for mark in own]
+    roles: dict[str, Role] = {}
+    for tier in tiers:
+        labels = on_tier[tier.name]
+        if marked := marked_tier(tier.repeats or tier.name, [one.text for one in labels]):
+            roles[tier.name] = "marks"
+            marks += (mark for one in labels for mark in marks_in(one.text, marked, one.begin, one.end))
+    return marks, roles
+
+
 def _written_tiers(
-    tiers: Sequence[Tier], on_tier: Mapping[str, list[Segment]], clues: ElanClues
-) -> tuple[set[str], dict[str, list[Segment]]]:
-    """Return the names that plm's tiers have or once had, and the words of each."""
+    tiers: Sequence[Tier], on_tier: _Tiers, clues: Clues, recorded: Collection[str]
+) -> dict[str, list[Segment]]:
+    """Return the names that plm's tiers have or once had, each with its words."""
     written, words = set(), {}
     for tier in tiers:
-        texts = [one.text for one in on_tier[tier.name] if one.text]
-        are_numbers = bool(texts) and all(map(_CONFIDENCE.fullmatch, texts))
+        own = on_tier[tier.name]
+        are_numbers = bool(own) and all(_CONFIDENCE.fullmatch(one.text) for one in own)
         stem, _, detail = tier.name.rpartition(" ")
         if clues.types.get(tier.name) == WORD_TYPE and tier.root != tier.name:
             written.add(tier.root)
             if not are_numbers:
-                words.setdefault(tier.root, on_tier[tier.name])
+                words.setdefault(tier.root, own)
         elif detail in DETAILS and (is_default_tier(stem) or (detail == "confidence" and are_numbers)):
             written.add(stem)
         elif is_default_tier(tier.name):
             written.add(tier.name)
-    if clues.marks is None and not written:
-        # A person's later tiers may have that type too, since ELAN offers no other.
-        written.update([name for name, kind in clues.types.items() if kind == SEGMENT_TYPE][:1])
-    return written, {name: words.get(name) or on_tier.get(f"{name} words", []) for name in written}
+        elif detail == "words" and stem in on_tier and not clues.types and _are_rounded(own, all):
+            written.update([stem] if clues.is_recent or stem not in recorded else [])
+    if not (written or recorded) and clues.marks is None:
+        # A person's later tiers may look the same, as ELAN offers no other type.
+        alike = (
+            name
+            for name, own in on_tier.items()
+            if clues.types.get(name) == SEGMENT_TYPE or (clues.is_recent and _are_rounded(own, any))
+        )
+        written.update(islice(alike, 1))
+    return {name: words.get(name) or on_tier.get(f"{name} words", []) for name in written}
+
+
+def _are_rounded(segments: Sequence[Segment], how_many: Callable[[Iterable[bool]], bool]) -> bool:
+    """plm's times are whole milliseconds, and those that a person sets in Praat are not."""
+    return bool(segments) and how_many(0 < one.end == round(one.end, 3) for one in segments)
 
 
 def _by_words(
-    name: str, words: Sequence[Segment], texts: Sequence[Segment], cut: Collection[tuple[int, int]]
+    name: str, words: Sequence[Segment], tiers: _Tiers, cut: Collection[tuple[int, int]], is_recent: bool
 ) -> Iterator[tuple[Segment, bool]]:
     """Judge the annotations of the tier `name`, and of any tier that may be a copy of it."""
-    tiers = defaultdict(list)
-    for segment in texts:
-        if segment.text:
-            tiers[segment.tier].append(segment)
-    if not any(word.text for word in words):
-        yield from ((segment, False) for segment in tiers.get(name, ()))
-        return
     spans, guessed = set(map(milliseconds, tiers.get(name, ()))), _Words(words, cut)
     for tier, segments in tiers.items():
-        if not spans or not spans.isdisjoint(map(milliseconds, segments)):
+        if tier == name and not words:
+            yield from ((segment, False) for segment in segments)
+        elif not spans or not spans.isdisjoint(map(milliseconds, segments)):
             for segment, is_guess in guessed.find(segments):
-                if is_guess or (tier == name and guessed.timeline.at(segment)):
-                    yield segment, not is_guess
+                is_drafted = (tier == name or not spans) and bool(guessed.timeline.at(segment))
+                if is_guess or (is_drafted and is_recent):
+                    yield segment, False
+                elif is_drafted:
+                    yield segment, True
 
 
 class _Words:

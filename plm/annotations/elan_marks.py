@@ -4,14 +4,15 @@ ELAN keeps a property that it does not know, whatever is done to the tiers.
 """
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from unicodedata import normalize
 
 from lxml import etree
 
-from plm.annotations.authorship import WORD_TYPE, ElanClues
-from plm.annotations.document import Segment
+from plm.annotations.authorship import WORD_TYPE, Clues
+from plm.annotations.document import Document, Segment
 from plm.annotations.marks import Mark, marks_for, marks_in
+from plm.annotations.spans import milliseconds
 
 LAST_ID = "lastUsedAnnotationId"  # ELAN numbers its next annotation from this property
 
@@ -28,20 +29,38 @@ def write_marks(root: etree._Element, segments: Iterable[Segment], own_tiers: It
     for mark in marks_for(segments):
         labels.setdefault(normalize("NFC", mark.tier), []).append(mark.label)
     if (element := root.find(_PROPERTY)) is None:
-        (header,) = root.findall("HEADER")[:1]
+        header = root.findall("HEADER")[0]
         element = etree.SubElement(header, "PROPERTY", NAME=_NAME)
         if (previous := element.getprevious()) is not None:
             element.tail, previous.tail = previous.tail, header.text
     element.text = json.dumps({"version": _VERSION, "tiers": {k: " ".join(v) for k, v in labels.items()}})
 
 
-def read_clues(root: etree._Element) -> ElanClues:
-    """Raise ValueError if the marks cannot be read, since all drafts would then pass for checked."""
-    types = {
-        normalize("NFC", tier.get("TIER_ID", "")): tier.get("LINGUISTIC_TYPE_REF", "").rstrip("+")
+def show_marks(root: etree._Element, document: Document) -> None:
+    """Change `no` to `yes` under each annotation that is checked."""
+    checked = {(one.tier, *milliseconds(one)) for one in document.segments if one.checked}
+    names = {tier.name for tier in document.tiers if tier.role == "marks"}
+    times = _times(root)
+    parents = {
+        one.get("ANNOTATION_ID")
         for tier in root.iterfind("TIER")
+        for one in tier.iterfind("ANNOTATION/ALIGNABLE_ANNOTATION")
+        if (_name(tier), *_span(one, times)) in checked
     }
-    return ElanClues(_read(root), types, _cut_words(root) if WORD_TYPE in types.values() else ())
+    for tier in (tier for tier in root.iterfind("TIER") if _name(tier) in names):
+        for one in tier.iterfind("ANNOTATION/REF_ANNOTATION"):
+            for label in one.iterfind("ANNOTATION_VALUE"):
+                if label.text == "no" and one.get("ANNOTATION_REF") in parents:
+                    label.text = "yes"
+
+
+def read_clues(root: etree._Element) -> Clues:
+    """Raise ValueError if the marks cannot be read, since all drafts would then pass for checked."""
+    types = {_name(tier): tier.get("LINGUISTIC_TYPE_REF", "").rstrip("+") for tier in root.iterfind("TIER")}
+    words = _words(root)
+    numbers = {_number(word.get("ANNOTATION_ID")) for word in words}
+    is_recent = 2 * sum(number + 1 in numbers for number in numbers) > len(numbers)
+    return Clues(is_recent, _read(root), types, _cut_words(root, words) if words and not is_recent else ())
 
 
 def _read(root: etree._Element) -> dict[str, list[Mark]] | None:
@@ -60,23 +79,38 @@ def _read(root: etree._Element) -> dict[str, list[Mark]] | None:
     return marks
 
 
-def _cut_words(root: etree._Element) -> set[tuple[int, int]]:
-    """Release 0.3 numbered a segment, and then each word and its confidence, so a lost word leaves a gap."""
-
-    def number(text: str | None) -> int:
-        digits = (text or "").strip().removeprefix("a")
-        return int(digits) if digits.isdecimal() and len(digits) < 18 else -1
-
-    present = set(map(number, root.xpath("//@ANNOTATION_ID")))
-    last = number(root.findtext(f"HEADER/PROPERTY[@NAME='{LAST_ID}']"))
-    times = {one.get("TIME_SLOT_ID"): number(one.get("TIME_VALUE")) for one in root.iterfind("*/TIME_SLOT")}
+def _words(root: etree._Element) -> list[etree._Element]:
+    """Return the annotations on plm's tiers of words, without their confidences."""
     tiers = [one for one in root.iterfind("TIER") if one.get("LINGUISTIC_TYPE_REF", "").startswith(WORD_TYPE)]
-    names, cut = {tier.get("TIER_ID") for tier in tiers}, set()
-    for tier in (tier for tier in tiers if tier.get("PARENT_REF") not in names):
-        for word in tier.iterfind("ANNOTATION/ALIGNABLE_ANNOTATION"):
-            own = number(word.get("ANNOTATION_ID"))
-            if present.isdisjoint((own - 1, own - 2)) or (own + 2 <= last and own + 2 not in present):
-                cut.add(
-                    (times.get(word.get("TIME_SLOT_REF1"), -1), times.get(word.get("TIME_SLOT_REF2"), -1))
-                )
+    names = {tier.get("TIER_ID") for tier in tiers}
+    upper = (tier for tier in tiers if tier.get("PARENT_REF") not in names)
+    return [word for tier in upper for word in tier.iterfind("ANNOTATION/ALIGNABLE_ANNOTATION")]
+
+
+def _cut_words(root: etree._Element, words: Iterable[etree._Element]) -> set[tuple[int, int]]:
+    """Release 0.3 numbered a segment, and then each word and its confidence, so a lost word leaves a gap."""
+    present, cut = set(map(_number, root.xpath("//@ANNOTATION_ID"))), set()
+    last, times = _number(root.findtext(f"HEADER/PROPERTY[@NAME='{LAST_ID}']")), _times(root)
+    for word in words:
+        own = _number(word.get("ANNOTATION_ID"))
+        if present.isdisjoint((own - 1, own - 2)) or (own + 2 <= last and own + 2 not in present):
+            cut.add(_span(word, times))
     return cut
+
+
+def _name(tier: etree._Element) -> str:
+    return normalize("NFC", tier.get("TIER_ID", ""))
+
+
+def _number(text: str | None) -> int:
+    """Read a time, or an annotation's id."""
+    digits = (text or "").strip().removeprefix("a")
+    return int(digits) if digits.isdecimal() and len(digits) < 18 else -1
+
+
+def _times(root: etree._Element) -> dict[str | None, int]:
+    return {one.get("TIME_SLOT_ID"): _number(one.get("TIME_VALUE")) for one in root.iterfind("*/TIME_SLOT")}
+
+
+def _span(annotation: etree._Element, times: Mapping[str | None, int]) -> tuple[int, int]:
+    return times.get(annotation.get("TIME_SLOT_REF1"), -1), times.get(annotation.get("TIME_SLOT_REF2"), -1)

@@ -12,13 +12,14 @@ from unicodedata import normalize
 from praatio.utilities.errors import PraatioException
 from praatio.utilities.textgrid_io import getTextgridAsStr, parseTextgridStr
 
-from plm.annotations.authorship import with_authorship
+from plm.annotations.authorship import Clues, with_authorship
 from plm.annotations.document import Document, Segment, Tier
 from plm.annotations.marks import marks_for
 from plm.annotations.tiers import (
     CHECKED,
     DEFAULT_TIER,
     Annotation,
+    Layer,
     detail_name,
     is_aligned_tier,
     is_default_tier,
@@ -32,6 +33,8 @@ from plm.files.lines import read_bytes, read_text
 SHORT_NAMES = {"words": "words", "phones": "phones", "fault": "dropped"}
 
 _NO_TEXT = "[no-text]"  # labels a speaker's turn that has none, since an empty interval is a gap
+# Seconds that are added to the length of a file of drafts, which is then known though its marks are deleted.
+_SIGNATURE = 3.7e-9
 
 # A TextGrid is a run of strings and numbers; all else, such as `xmin =`, `[1]` and `! notes`, is comment.
 VALUE = re.compile(r'("(?:[^"]|"")*+")|![^\r\n]*|(?<![^\s=])(-?\.?\d[\d.eE+-]*+)(?!\S)')
@@ -59,7 +62,13 @@ def read_tiers(path: Path) -> Document:
         document = replace(document, point_tiers=tuple(points))
     except (PraatioException, ValueError, IndexError, OverflowError) as error:
         raise InputError(f"{path}: a damaged TextGrid ({error}); open it in Praat and save it") from error
-    return with_authorship(document, SHORT_NAMES)
+    if has_drafts := _is_signed(document.duration):
+        document = replace(document, duration=round(document.duration, 6))
+    return with_authorship(document, SHORT_NAMES, Clues(is_recent=has_drafts))
+
+
+def _is_signed(duration: float) -> bool:
+    return abs(duration % 1e-6 - _SIGNATURE) < 5e-11
 
 
 def _read(path: Path) -> str:
@@ -88,7 +97,7 @@ def _document(tiers: list[dict], duration: float) -> Document:
         segments += [
             Segment(
                 float(begin),
-                float(end),
+                round(float(end), 6) if float(end) == duration and _is_signed(duration) else float(end),
                 "" if text == _NO_TEXT else from_trigraphs(text),
                 speaker=speaker_in(name),
                 tier=name,
@@ -112,26 +121,26 @@ def mark_tiers(segments: Iterable[Segment], taken: Container[str] = ()) -> dict[
     return dict(tiers)
 
 
+def _to_mark(layer: Layer) -> list[Segment]:
+    """On a tier that looks like the transcriber's, a text with no mark would pass for a draft."""
+    is_aligned = is_aligned_tier(layer.name) and "phones" in layer.details
+    if is_aligned or not (is_default_tier(layer.name) or "words" in layer.details):
+        return layer.segments
+    return [replace(one, checked=one.checked is not False) for one in layer.segments]
+
+
 def textgrid_text(document: Document) -> str:
     tiers, layers = {}, lay_out(document, SHORT_NAMES, has_participants=False)
-    marks = mark_tiers((one for layer in layers for one in layer.segments), {one.name for one in layers})
+    marks = mark_tiers((one for layer in layers for one in _to_mark(layer)), {one.name for one in layers})
     for layer in layers:
         tiers[layer.name] = [
             one if one.text.strip() else one._replace(text=_NO_TEXT) for one in layer.intervals
         ]
         tiers |= {detail_name(layer.name, kind, SHORT_NAMES): rows for kind, rows in layer.details.items()}
-        is_aligned = is_aligned_tier(layer.name) and "phones" in layer.details
-        if (
-            layer.segments
-            and (is_default_tier(layer.name) or "confidence" in layer.details)
-            and not is_aligned
-        ):
-            tiers.setdefault(f"{layer.name} {CHECKED}", [])  # without it, all would pass for drafts
     tiers = tiers | marks or {DEFAULT_TIER: []}  # Praat opens no TextGrid without a tier
-    span = {
-        "xmin": 0,
-        "xmax": max(document.duration, 0.001, *(rows[-1].end for rows in tiers.values() if rows)),
-    }
+    end = max(document.duration, 0.001, *(rows[-1].end for rows in tiers.values() if rows))
+    has_drafts = any(one.checked is False for one in document.segments)
+    span = {"xmin": 0, "xmax": round(end, 6) + _SIGNATURE if has_drafts else end}
     grid = [
         {
             "class": "IntervalTier",

@@ -21,6 +21,7 @@ COMMANDS = {
     "lm": "train or score the language models of the default decoder",
     "ngram": "count every n-gram, write ARPA files, score text",
     "transcribe": "turn recordings into text, subtitles, ELAN or Praat files",
+    "mark": "mark drafts as right, so that they are trained on",
     "share": "write a model as one file for a colleague, without its training sentences",
     "align": "time a known text in audio, and cut it into training utterances",
     "posteriors": "run an acoustic model over audio",

@@ -23,6 +23,7 @@ from plm.audio.files import is_audio
 from plm.audio.speech_detection import SpeechOptions
 from plm.errors import InputError, collect_faults
 from plm.files.atomic import atomic_path
+from plm.files.draft_texts import note_draft
 from plm.files.folders import find_files
 from plm.files.guard import claim
 from plm.files.ids import as_id, file_ids, path_id
@@ -223,7 +224,10 @@ class TranscriptionRun:
             document = document.on_tier(tier, [f"{tier} words", f"{tier} confidence"])
         if job.base:
             return eaf_text_with(document, job.base)
-        return render(document, self._format, job.target.parent if job.target else Path())
+        text = render(document, self._format, job.target.parent if job.target else Path())
+        if self._format not in WITH_TIERS:
+            note_draft(text, job.audio, SUFFIXES[self._format], job.target or self._shared)
+        return text
 
     def _save(self, target: Path, text: Callable[[], str], base: Path | None = None) -> None:
         """`text` is called once no other run writes `target`, so that a tier added meanwhile stays."""

@@ -71,6 +71,8 @@ def documents(draw):
 
 def held(segment, format):
     """What the format can hold of a segment."""
+    if format == "textgrid":
+        segment = replace(segment, checked=segment.checked is not False)
     if format in ("eaf", "textgrid"):
         return replace(segment, channel=None, tier="")
     bare = Segment(segment.begin, segment.end, segment.text, speaker=segment.speaker)

@@ -3,6 +3,7 @@
 import json
 import shutil
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 from unicodedata import normalize
 
@@ -17,6 +18,7 @@ from plm.annotations.document import Alternative, Document, Segment
 from plm.annotations.elan_edit import eaf_text_with
 from plm.annotations.files import read_document, write_document
 from plm.annotations.marks import judge, marks_for, marks_in
+from plm.cli.main import main
 from plm.errors import InputError
 from plm.lattice.word import Word
 
@@ -58,7 +60,8 @@ class Praat:
         self.grid.removeTier(tier)
 
     def rename(self, old, new):
-        self.grid.renameTier(old, new)
+        if old != new:
+            self.grid.renameTier(old, new)
 
     def mark(self, number, label, tier="auto checked"):
         rows = self.rows(tier)
@@ -230,16 +233,45 @@ def test_drafts_are_known_without_their_words(new, old):
         assert truth(one.save()) == expected
 
 
-def test_a_tier_called_plm_with_no_marks_left_is_unchecked(tmp_path):
-    write_document(drafts(tier="plm", speaker="Ana"), path := tmp_path / "a.TextGrid")
-    grid = Praat(path)
-    for name in grid.names()[1:]:
-        grid.remove(name)
-    assert [one.checked for one in grid.save().segments] == [False] * 3
+@pytest.mark.parametrize("kept", [1, 2, 3])
+@pytest.mark.parametrize("suffix", [".eaf", ".TextGrid"])
+def test_drafts_that_have_lost_their_marks_are_unchecked(tmp_path, suffix, kept):
+    """They are spelt otherwise than their words, as if they had been edited."""
+    document = drafts()
+    spelt = [replace(one, text=f"{one.text.capitalize()}.") for one in document.segments]
+    write_document(replace(document, segments=spelt), path := tmp_path / f"a{suffix}")
+    path.write_text(path.read_text().replace("plm marks", "other"))
+    file = editor(path)
+    for name in file.names():
+        if name not in ("auto", "auto words", "auto confidence")[:kept]:
+            file.remove(name)
+    file.rename("auto", "tx" if kept != 2 else "auto")
+    assert [one.checked for one in file.save().transcripts] == [False] * 3
+
+
+def test_an_old_file_is_marked_on_a_tier_that_a_person_adds(old):
+    old.remove("auto confidence")
+    old.put("auto checked", [(3.9, 6.6, "x")])
+    assert truth(old.save()) == [B]
+
+
+def test_the_command_marks_what_is_chosen_and_changes_no_text(new, old, capsys):
+    for one in (new, old):
+        one.put("auto", [(0.5, 1.7, "mtu ana"), (1.7, 3, "kitabu kizuri"), ROWS[1], (7.5, 10, "sawa")])
+        before = [(s.begin, s.end, s.text) for s in one.save().transcripts]
+        data = one.path.read_bytes()
+        assert main(["mark", str(one.path), "--tier", "tx"]) == 0 and one.path.read_bytes() == data
+        assert main(["mark", str(one.path), "--tier", "au*", "--between", "0", "0:01.9"]) == 0
+        assert "marked 1 as right; 2 still unchecked" in capsys.readouterr().out
+        assert truth(read_document(one.path)) == ["mtu ana", "sawa"]
+        assert main(["mark", "missing.eaf", str(one.path)]) == 1
+        document = editor(one.path).save()
+        assert [(s.begin, s.end, s.text) for s in document.transcripts if s.checked] == before
+        assert "no" not in {s.text.split()[0] for s in document.segments}
 
 
 def test_typing_yes_marks_a_draft_and_its_copy(new):
-    for number, label in enumerate(("Yes", "not sure", "yes no")):
+    for number, label in enumerate(("Yes", "not sure")):
         new.mark(number, label)
     new.put("tx", ROWS[:1])
     document = new.save()
@@ -287,6 +319,8 @@ def test_an_edit_in_json_is_seen(tmp_path, has_digest):
             del segment["checked"], segment["draft"]
     path.write_text(json.dumps(data))
     assert [one.checked for one in read_document(path).segments] == [False, True, False]
+    assert main(["mark", str(path), "--between", "7", "11"]) == 0
+    assert [one.checked for one in read_document(path).segments] == [False, True, True]
 
 
 @settings(max_examples=60)
@@ -299,5 +333,5 @@ def test_no_way_of_cutting_drafts_checks_them(texts, data):
         written.append(Segment(begin, begin + len(text), text, tier="t", checked=False))
     marks = [read for mark in marks_for(written) for read in marks_in(mark.label, "t")]
     cuts = sorted({0, len(whole), *data.draw(st.lists(st.integers(0, len(whole))))})
-    pieces = [Segment(a, b, whole[a:b], tier="t") for a, b in zip(cuts, cuts[1:], strict=False)]
+    pieces = [Segment(a, b, whole[a:b], tier="t") for a, b in pairwise(cuts)]
     assert set(judge([one for one in pieces if one.text.strip()], marks)) <= {False}

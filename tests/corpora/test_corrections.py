@@ -12,6 +12,7 @@ from plm.aligning.inputs import read_material
 from plm.annotations.document import Document, Segment
 from plm.annotations.elan_edit import eaf_text_with
 from plm.annotations.files import write_document
+from plm.cli.main import main
 from plm.corpora.corpus import UNCHECKED, ReadOptions
 from plm.corpora.manifests import write_manifests
 from plm.corpora.prepare import CorpusOptions, split_corpus
@@ -174,5 +175,6 @@ def test_a_text_that_plm_wrote_is_a_draft_while_a_line_of_it_is_left(tmp_path):
         assert texts(text.parent) == ["moja"]
         with pytest.raises(InputError, match="plm mark"):
             read_material(text.with_suffix(".wav"), text=text)
+    assert main(["mark", str(text)]) == 0 and texts(text.parent) == ["moja", f"{A} {FIXED}"]
     text.write_text(f"{A}!\n{FIXED}\n")
     assert texts(text.parent) == ["moja", f"{A}! {FIXED}"]

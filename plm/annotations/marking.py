@@ -1,0 +1,112 @@
+"""Marking drafts as right, in a document or in its file."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import NamedTuple
+from unicodedata import normalize
+
+from plm.annotations import elan
+from plm.annotations.document import Document, Segment
+from plm.annotations.elan_marks import show_marks, write_marks
+from plm.annotations.json_format import json_text, read_json_documents
+from plm.annotations.names import SUFFIXES, format_of
+from plm.annotations.spans import Stretch, mostly_inside
+from plm.annotations.textgrid_edit import TextGridFile
+from plm.annotations.xml_patch import XmlPatch
+from plm.errors import InputError
+from plm.files.atomic import atomic_path
+from plm.files.draft_texts import note_checked
+from plm.files.guard import claim
+from plm.files.lines import read_bytes, read_text
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The annotations to mark. By default that is all of them."""
+
+    tiers: tuple[str, ...] = ()  # names or glob patterns
+    stretches: tuple[Stretch, ...] = ()  # most of an annotation must lie in one
+
+    def __call__(self, segment: Segment) -> bool:
+        patterns = (normalize("NFC", pattern) for pattern in self.tiers)
+        is_on_tier = any(segment.tier == one or fnmatchcase(segment.tier, one) for one in patterns)
+        is_in_time = any(mostly_inside(segment, stretch) for stretch in self.stretches)
+        return (is_on_tier or not self.tiers) and (is_in_time or not self.stretches)
+
+
+class Marked(NamedTuple):
+    marked: int
+    unchecked: int  # those that are left
+
+
+def marked(document: Document, chosen: Callable[[Segment], bool]) -> Document:
+    """Return the document with the chosen drafts checked."""
+    segments = [
+        replace(one, checked=True) if one.checked is False and chosen(one) else one
+        for one in document.segments
+    ]
+    return replace(document, segments=segments)
+
+
+def mark_file(path: Path, chosen: Callable[[Segment], bool] = Choice()) -> Marked:
+    """Mark the chosen drafts in place. Only the marks change, and a file with none to mark is not written."""
+    if not (format := format_of(path)):
+        raise InputError(f"{path}: the name must end in one of {', '.join(SUFFIXES.values())}")
+    if not path.is_file():
+        raise InputError(f"{path}: no such file")
+    original = read_bytes(path)
+    if format in _EDITORS:
+        before, write = _EDITORS[format](path)
+        after = [marked(document, chosen) for document in before]
+        counts = Marked(_unchecked(before) - _unchecked(after), _unchecked(after))
+        data = write(after) if counts.marked else original
+    elif chosen == Choice():
+        note_checked(read_text(path), path)
+        counts, data = Marked(1, 0), original + b"\n"  # so that an experiment reads it again
+    else:
+        raise InputError(f"{path}: such a file can only be marked whole")
+    if data != original:
+        _save(path, original, data)
+    return counts
+
+
+def _unchecked(documents: Sequence[Document]) -> int:
+    return sum(one.checked is False and bool(one.text) for it in documents for one in it.segments)
+
+
+_Opened = tuple[list[Document], Callable[[Sequence[Document]], bytes]]
+
+
+def _open_elan(path: Path) -> _Opened:
+    def write(documents: Sequence[Document]) -> bytes:
+        patch = XmlPatch(path)
+        write_marks(patch.root, documents[0].transcripts)
+        show_marks(patch.root, documents[0])
+        return patch.data()
+
+    return [elan.read_tiers(path)], write
+
+
+def _open_textgrid(path: Path) -> _Opened:
+    file = TextGridFile(path)
+    return [file.document], lambda documents: file.edited(documents[0].transcripts)
+
+
+def _open_json(path: Path) -> _Opened:
+    return read_json_documents(path), lambda documents: "".join(map(json_text, documents)).encode()
+
+
+_EDITORS = {"eaf": _open_elan, "textgrid": _open_textgrid, "json": _open_json}
+
+
+def _save(path: Path, original: bytes, data: bytes) -> None:
+    if not os.access(path, os.W_OK):
+        raise InputError(f"{path}: is read-only")
+    claim(path, force=True, in_place=True)
+    with atomic_path(path) as aside:
+        aside.write_bytes(data)
+        if read_bytes(path) != original:
+            raise InputError(f"{path}: was saved by another program meanwhile; close it there, and try again")
