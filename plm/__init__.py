@@ -27,6 +27,7 @@ __all__ = [
     "Transcript",
     "Weights",
     "Word",
+    "fill_file",
     "read_document",
     "read_documents",
     "read_lattices",
@@ -48,6 +49,7 @@ if TYPE_CHECKING:
     from plm.lattice.weights import Weights
     from plm.lattice.word import Phone, Word
     from plm.pipeline.decoder import Decoder
+    from plm.pipeline.filling import fill_file
     from plm.pipeline.settings import Settings
     from plm.pipeline.stream import Stream
     from plm.pipeline.transcriber import Transcriber
@@ -69,6 +71,7 @@ else:
         "plm.lattice.lattice": ("Lattice",),
         "plm.lattice.weights": ("Weights",),
         "plm.pipeline.decoder": ("Decoder",),
+        "plm.pipeline.filling": ("fill_file",),
         "plm.pipeline.stream": ("Stream",),
         "plm.pipeline.settings": ("Settings",),
         "plm.pipeline.transcriber": ("Transcriber",),

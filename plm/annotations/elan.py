@@ -26,11 +26,17 @@ SHORT_NAMES = {"phones": "phones"}
 _IDS_WITHOUT_DIGITS = (
     "(*/TIME_SLOT/@TIME_SLOT_ID | TIER/ANNOTATION/*/@*)[. != '' and translate(., '0123456789', '') = .]"
 )
+_NUMBER = " 0"
 _UNUSED = ("LICENSE", "PROPERTY", "CONSTRAINT", "CONTROLLED_VOCABULARY", "LOCALE", "EXTERNAL_REF")
 
 
 def read_tiers(path: Path) -> Document:
     """Read each annotation of every tier as a segment, with the times that ELAN shows."""
+    return read_with_ids(path)[0]
+
+
+def read_with_ids(path: Path) -> tuple[Document, list[list[str]]]:
+    """Give the ids of each segment's annotations too. Subdivisions without times are one segment."""
     root = _parse(path)
     try:
         clues = read_clues(root)
@@ -42,13 +48,14 @@ def read_tiers(path: Path) -> Document:
         if older := eaf.header.get("MEDIA_FILE"):
             media.append(linked_media({"MEDIA_URL": older}))
         read = [_tier(eaf, name) for name in eaf.tiers]
-        segments = [segment for _, on_tier in read for segment in on_tier]
+        segments = [segment for _, on_tier in read for segment, _ in on_tier]
         document = Document(segments, tiers=tuple(tier for tier, _ in read), media=tuple(media))
     except (KeyError, ValueError, IndexError, OverflowError) as error:
         raise InputError(
             f"{path}: a damaged ELAN file ({_cause(error)}); open it in ELAN and save it"
         ) from error
-    return with_authorship(document, SHORT_NAMES, clues)
+    ids = [[key.removesuffix(_NUMBER) for key in keys] for _, on_tier in read for _, keys in on_tier]
+    return with_authorship(document, SHORT_NAMES, clues), ids
 
 
 def on_recording(document: Document, path: Path) -> Document:
@@ -79,7 +86,7 @@ def _load(root: etree._Element) -> Eaf:
     etree.strip_elements(root, *_UNUSED)  # pympi demands attributes of these that other programs leave out
     root.set(SCHEMA, "")
     for key in root.xpath(_IDS_WITHOUT_DIGITS):  # pympi takes a number from each
-        key.getparent().set(key.attrname, f"{key} 0")
+        key.getparent().set(key.attrname, key + _NUMBER)
     with tempfile.TemporaryDirectory() as folder:  # pympi reads only from a path, with no guard
         (checked := Path(folder, "checked.eaf")).write_bytes(etree.tostring(root, encoding="utf-8"))
         try:
@@ -95,7 +102,7 @@ def linked_media(descriptor: dict[str, str]) -> Media:
     return Media(tuple(dict.fromkeys(places)), int(descriptor.get("TIME_ORIGIN") or 0) / 1000)
 
 
-def _tier(eaf: Eaf, name: str) -> tuple[Tier, list[Segment]]:
+def _tier(eaf: Eaf, name: str) -> tuple[Tier, list[tuple[Segment, list[str]]]]:
     lineage = [name]
     while parent := eaf.tiers[lineage[-1]][2].get("PARENT_REF"):
         if parent in lineage:
@@ -116,14 +123,18 @@ def _tier(eaf: Eaf, name: str) -> tuple[Tier, list[Segment]]:
     }
     found, segments = Tier(normalize("NFC", name), speaker, lineage[-1]), []
     for run in _timed_runs(spans, eaf.timeslots):
-        if texts := [values.pop(child) for key in run for child in under[key]]:
+        if ids := [child for key in run for child in under[key]]:
             begin, end = eaf.timeslots[spans[run[0]][0]], eaf.timeslots[spans[run[-1]][1]]
             has_times = begin is not None and end is not None
             begin, end = (begin / 1000, end / 1000) if has_times else (0.0, 0.0)
-            text = " ".join(texts).strip()
-            segments.append(Segment(begin, end, text, speaker=speaker, tier=found.name, timed=has_times))
-    for text in values.values():  # their parents are gone
-        segments.append(Segment(0.0, 0.0, text.strip(), speaker=speaker, tier=found.name, timed=False))
+            text = " ".join(map(values.pop, ids)).strip()
+            segments.append(
+                (Segment(begin, end, text, speaker=speaker, tier=found.name, timed=has_times), ids)
+            )
+    for key, text in values.items():  # their parents are gone
+        segments.append(
+            (Segment(0.0, 0.0, text.strip(), speaker=speaker, tier=found.name, timed=False), [key])
+        )
     return found, segments
 
 

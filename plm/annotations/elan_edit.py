@@ -3,8 +3,7 @@
 import logging
 import mimetypes
 import os
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import count
@@ -14,19 +13,18 @@ from unicodedata import normalize
 from lxml import etree
 
 from plm.annotations.authorship import SEGMENT_TYPE, WORD_TYPE
-from plm.annotations.document import Document, Segment
-from plm.annotations.elan import SCHEMA, SHORT_NAMES, linked_media, read_tiers
+from plm.annotations.document import Document, Media, Segment
+from plm.annotations.elan import SCHEMA, SHORT_NAMES, read_tiers
 from plm.annotations.elan_marks import LAST_ID, write_marks
 from plm.annotations.tiers import DETAILS, SEGMENT_DETAILS, Annotation, Layer, detail_name, lay_out
 from plm.errors import InputError
-from plm.files.xml import read_xml
+from plm.files.xml import NOT_XML, read_xml
 from plm.text.unspaced import join_words
 
 log = logging.getLogger(__name__)
 
 _ORDER = ("HEADER", "TIME_ORDER", "TIER", "LINGUISTIC_TYPE", "LOCALE", "LANGUAGE", "CONSTRAINT")
-_NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")  # it has no escape for them
-_SYMBOLIC = "Symbolic_Association"
+SYMBOLIC = "Symbolic_Association"
 _TAKEN = "has a tier {!r} already; choose another name with --tier"
 
 
@@ -40,11 +38,11 @@ def eaf_text(document: Document, folder: Path) -> str:
 def eaf_text_with(document: Document, base: Path) -> str:
     """Return the file `base` with the document's tiers added. What precedes its time origin is left out."""
     root = _open_file(base)
-    origin = _time_origin(root, base, Path(document.audio))
+    before = read_tiers(base)
+    origin = time_origin(before.media, base, Path(document.audio))
     segments = [_from_zero(one.shifted(-origin)) for one in document.in_time_order()]
-    present = read_tiers(base).transcripts
     try:
-        _add_tiers(root, replace(document, segments=[one for one in segments if one]), present)
+        _add_tiers(root, replace(document, segments=[one for one in segments if one]), before.transcripts)
     except InputError as error:
         raise InputError(f"{base}: {error}") from error
     return _serialise(root)
@@ -109,20 +107,26 @@ def _tier_names(root: etree._Element) -> set[str]:
     return {normalize("NFC", one.get("TIER_ID", "")) for one in root.iterfind("TIER")}
 
 
-def _time_origin(root: etree._Element, path: Path, audio: Path) -> float:
-    """Return the time in the recording that the file at `path` calls zero."""
-    try:
-        media = [linked_media(dict(one.attrib)) for one in root.iterfind("HEADER/MEDIA_DESCRIPTOR")]
-    except ValueError as error:
-        raise InputError(f"{path}: a TIME_ORIGIN is not a number; open it in ELAN and save it") from error
+def time_origin(media: Sequence[Media], path: Path, audio: Path) -> float:
+    """Return the time in the recording that the file at `path`, which links to `media`, calls zero."""
     for part in ("name", "stem"):
         wanted = normalize("NFC", getattr(audio, part)).casefold()
         for one in media:
             if any(normalize("NFC", getattr(Path(p), part)).casefold() == wanted for p in one.places):
                 return one.offset
     if media:
-        log.warning("%s: is not linked to %s; check that the new tier is in step", path, audio.name)
+        log.warning("%s: is not linked to %s; check that the new text is in step", path, audio.name)
     return media[0].offset if len(media) == 1 else 0.0
+
+
+def annotation_ids(root: etree._Element) -> Iterator[str]:
+    """Yield ids that the document does not have yet, and move ELAN's counter of them on."""
+    counter = root.find(f"HEADER/PROPERTY[@NAME='{LAST_ID}']")
+    last = "" if counter is None else f"a{(counter.text or '').strip()}"
+    for key in _fresh("a", [last, *root.xpath("//@ANNOTATION_ID")]):
+        if counter is not None:
+            counter.text = key[1:]
+        yield key
 
 
 class _Pen:
@@ -131,11 +135,8 @@ class _Pen:
     def __init__(self, root: etree._Element) -> None:
         slots = root.find("TIME_ORDER")
         slots = _insert(root, "TIME_ORDER") if slots is None else slots
-        counter = root.find(f"HEADER/PROPERTY[@NAME='{LAST_ID}']")
         self._slot_ids = _fresh("ts", root.xpath("//@TIME_SLOT_ID"))
-        last = "" if counter is None else f"a{(counter.text or '').strip()}"
-        self._ids = _fresh("a", [last, *root.xpath("//@ANNOTATION_ID")])
-        self._slots, self._counter = slots, counter
+        self._slots, self._ids = slots, annotation_ids(root)
         self._times: dict[str, int] = {}
 
     def _slot(self, seconds: float) -> str:
@@ -154,9 +155,7 @@ class _Pen:
     def _write(self, tier: etree._Element, tag: str, links: dict[str, str], text: str) -> str:
         key = next(self._ids)
         inner = etree.SubElement(etree.SubElement(tier, "ANNOTATION"), tag, {"ANNOTATION_ID": key} | links)
-        etree.SubElement(inner, "ANNOTATION_VALUE").text = _NOT_XML.sub("\ufffd", text)
-        if self._counter is not None:
-            self._counter.text = key[1:]
+        etree.SubElement(inner, "ANNOTATION_VALUE").text = NOT_XML.sub("\ufffd", text)
         return key
 
     def finish(self) -> None:
@@ -179,11 +178,11 @@ def _add_tiers(root: etree._Element, document: Document, present: Iterable[Segme
     pen, taken = _Pen(root), _tier_names(root)
 
     def new_tier(name: str, layer: Layer, kind: tuple[str, str | None], parent: str = "") -> etree._Element:
-        if _NOT_XML.search(name):
+        if NOT_XML.search(name):
             raise InputError(f"{name!r}: an ELAN tier's name cannot hold a control character; choose another")
         if normalize("NFC", name) in taken:
             raise InputError(_TAKEN.format(name))
-        optional = {"PARENT_REF": parent, "PARTICIPANT": _NOT_XML.sub("\ufffd", layer.speaker)}
+        optional = {"PARENT_REF": parent, "PARTICIPANT": NOT_XML.sub("\ufffd", layer.speaker)}
         given = {key: value for key, value in optional.items() if value}
         tiers.append(
             _insert(root, "TIER", LINGUISTIC_TYPE_REF=_linguistic_type(root, *kind), TIER_ID=name, **given)
@@ -200,7 +199,7 @@ def _add_tiers(root: etree._Element, document: Document, present: Iterable[Segme
         for detail, intervals in layer.details.items():
             name = detail_name(layer.name, detail, SHORT_NAMES)
             if detail in SEGMENT_DETAILS:
-                tier = new_tier(name, layer, ("plm note", _SYMBOLIC), layer.name)
+                tier = new_tier(name, layer, ("plm note", SYMBOLIC), layer.name)
                 for interval in intervals:
                     pen.attach(tier, ids[interval.begin], interval.text)
                 continue
@@ -237,7 +236,7 @@ def _linguistic_type(root: etree._Element, name: str, constraint: str | None) ->
         "LINGUISTIC_TYPE",
         GRAPHIC_REFERENCES="false",
         LINGUISTIC_TYPE_ID=name,
-        TIME_ALIGNABLE="false" if constraint == _SYMBOLIC else "true",
+        TIME_ALIGNABLE="false" if constraint == SYMBOLIC else "true",
         **({"CONSTRAINTS": constraint} if constraint else {}),
     )
     return name

@@ -32,7 +32,7 @@ from plm.files.lines import read_bytes, read_text
 
 SHORT_NAMES = {"words": "words", "phones": "phones", "fault": "dropped"}
 
-_NO_TEXT = "[no-text]"  # labels a speaker's turn that has none, since an empty interval is a gap
+NO_TEXT = "[no-text]"  # labels a speaker's turn that has none, since an empty interval is a gap
 # Seconds that are added to the length of a file of drafts, which is then known though its marks are deleted.
 _SIGNATURE = 3.7e-9
 
@@ -98,7 +98,7 @@ def _document(tiers: list[dict], duration: float) -> Document:
             Segment(
                 float(begin),
                 round(float(end), 6) if float(end) == duration and _is_signed(duration) else float(end),
-                "" if text == _NO_TEXT else from_trigraphs(text),
+                "" if text == NO_TEXT else from_trigraphs(text),
                 speaker=speaker_in(name),
                 tier=name,
             )
@@ -134,7 +134,7 @@ def textgrid_text(document: Document) -> str:
     marks = mark_tiers((one for layer in layers for one in _to_mark(layer)), {one.name for one in layers})
     for layer in layers:
         tiers[layer.name] = [
-            one if one.text.strip() else one._replace(text=_NO_TEXT) for one in layer.intervals
+            one if one.text.strip() else one._replace(text=NO_TEXT) for one in layer.intervals
         ]
         tiers |= {detail_name(layer.name, kind, SHORT_NAMES): rows for kind, rows in layer.details.items()}
     tiers = tiers | marks or {DEFAULT_TIER: []}  # Praat opens no TextGrid without a tier

@@ -7,13 +7,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from plm.annotations.document import Segment
-from plm.annotations.textgrid import VALUE, mark_tiers, read_tiers
+from plm.annotations.purposes import is_no_transcript
+from plm.annotations.textgrid import NO_TEXT, VALUE, mark_tiers, read_tiers
 from plm.annotations.tiers import Annotation
 from plm.annotations.trigraphs import with_plain_backslashes
 from plm.files.lines import read_bytes
 
 _BY_MARK = {codecs.BOM_UTF16_BE: "utf-16-be", codecs.BOM_UTF16_LE: "utf-16-le"}
 _HEADER_VALUES = 5  # of a file, and of each tier: two strings, two times and a count
+_BLANK = ("", NO_TEXT)
 
 _Edit = tuple[int, int, str]
 
@@ -46,6 +48,15 @@ class TextGridFile:
             if has_intervals:
                 yield _Tier(header, self._values[first:place])
 
+    @property
+    def other_tiers(self) -> set[str]:
+        """The tiers that seem to hold something other than transcripts."""
+        return set(filter(is_no_transcript, self._tiers))
+
+    def blanks(self, tier: str) -> list[Segment]:
+        """Return a tier's empty intervals, be they segments or the gaps between them."""
+        return [Segment(*one[:2], tier=tier) for one in self.intervals(tier) if one.text in _BLANK]
+
     def intervals(self, tier: str) -> list[Annotation]:
         """Return all the intervals of a tier, with their labels as the file has them."""
         return [interval for interval, _ in self._labels(tier)]
@@ -65,7 +76,7 @@ class TextGridFile:
             (*label.span(), _quoted(texts[tier, one.begin, one.end]))
             for tier in {one.tier for one in drafts}
             for one, label in self._labels(tier)
-            if not one.text and (tier, one.begin, one.end) in texts
+            if one.text in _BLANK and (tier, one.begin, one.end) in texts
         ]
         tiers = self.document.tiers
         marks = mark_tiers([*segments, *drafts], {one.name for one in tiers if one.role != "marks"})

@@ -7,20 +7,27 @@ Examples:
   plm transcribe story.wav --model exp/model
   plm transcribe recordings/ --model exp/model --format eaf --out transcripts/ --jobs 4
   plm transcribe story.wav --model exp/model --add-to story.eaf
+  plm transcribe --fill story.eaf --tier "tx@*" --model exp/model
 """
 
 import argparse
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from plm.annotations.names import SUFFIXES
+from plm.annotations.names import SUFFIXES, WITH_TIERS, format_of, uncompressed
 from plm.cli.decoder_options import add_word_options, call_time_words
 from plm.cli.sharding import add_shard_jobs
+from plm.errors import InputError
+
+if TYPE_CHECKING:
+    from plm.pipeline.filling import FillRun
+    from plm.pipeline.recordings import TranscriptionRun
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("audio", nargs="+", type=Path, metavar="AUDIO", help="sound or video files, or folders of them")
+    add("audio", nargs="*", type=Path, metavar="AUDIO", help="sound or video files, or folders of them")
     add(
         "--model",
         required=True,
@@ -38,7 +45,21 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--out", type=Path, metavar="FILE_OR_DIR", help="a file, if it has a format's suffix, or a folder")
     add("--force", action="store_true", help="replace files that exist")
     add("--add-to", type=Path, metavar="EAF_OR_DIR", help="add the transcript to existing ELAN files")
-    add("--tier", default="plm", metavar="NAME", help="the new tier's name (default: %(default)s)")
+    add(
+        "--fill",
+        nargs="*",
+        action="extend",
+        type=Path,
+        metavar="FILE_OR_DIR",
+        help="write into the empty annotations of ELAN or Praat files, with no need for AUDIO",
+    )
+    add(
+        "--tier",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="the new tier's name (default: plm); with --fill, a name or pattern of your tiers; repeats",
+    )
     add("--channel", type=int, metavar="N", help="one channel, from 0 (default: all)")
     add("--pause", type=float, metavar="S", help="a pause of this many seconds ends a segment (default: 0.7)")
     add("--longest", type=float, metavar="S", help="the seconds of speech in a segment (default: 8)")
@@ -47,13 +68,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from plm.audio.speech_detection import SpeechOptions
-    from plm.pipeline.recordings import OutputOptions, TranscribeWork, TranscriptionRun
+    from plm.pipeline.recordings import TranscribeWork
 
     lengths = {name: value for name in ("pause", "longest") if (value := getattr(args, name)) is not None}
     speech = SpeechOptions(**lengths)
-    batch = TranscriptionRun(
-        args.audio, OutputOptions(args.format, args.out, args.add_to, args.tier, args.force)
-    )
+    batch = _transcribing(args) if args.fill is None else _filling(args)
     try:
         if batch:
             names = "lang", "lm", "lexicon", "settings", "method", "allow_code"
@@ -63,3 +82,28 @@ def run(args: argparse.Namespace) -> int:
         for fault in batch.faults:
             print(f"plm transcribe: {fault}", file=sys.stderr)
     return 1 if batch.faults else 0
+
+
+def _transcribing(args: argparse.Namespace) -> "TranscriptionRun":
+    from plm.pipeline.recordings import OutputOptions, TranscriptionRun
+
+    if not args.audio:
+        raise InputError("name a recording as AUDIO, or an ELAN or Praat file with --fill")
+    tier = args.tier[-1] if args.tier else OutputOptions.tier
+    return TranscriptionRun(args.audio, OutputOptions(args.format, args.out, args.add_to, tier, args.force))
+
+
+def _filling(args: argparse.Namespace) -> "FillRun":
+    """Recordings and annotation files are told apart by their suffixes, wherever they were named."""
+    from plm.audio.files import is_audio
+    from plm.pipeline.filling import FillRun
+
+    for name in ("add_to", "format"):
+        if getattr(args, name):
+            raise InputError(f"--fill writes into your own tiers, so it takes no --{name.replace('_', '-')}")
+    files = [one for one in args.fill if not is_audio(one)]
+    files += (one for one in args.audio if format_of(uncompressed(one)) in WITH_TIERS)
+    audio = [one for one in (*args.audio, *args.fill) if one not in files]
+    if not files:
+        raise InputError("name the ELAN or Praat files to fill, or their folder, after --fill")
+    return FillRun(files, args.tier, audio, args.out, force=args.force)

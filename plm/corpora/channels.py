@@ -7,7 +7,7 @@ that, tiers and channels are paired in order. Such a choice is a guess, and says
 
 import logging
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import scipy  # its parts load on first use, and a corpus of mono recordings needs none
@@ -36,9 +36,14 @@ def assign_channels(corpus: Corpus) -> None:
         if isinstance(record["channel"], list):
             tiers[record["recording_id"]][record["custom"]["tier"]].append(record)
     for key, by_name in tiers.items():
-        voices = find_voices(sound := recording_sound(corpus.recordings[key]))
-        if voices.groups != [sound.channels]:
-            _assign(voices, [_Tier(name, records, voices) for name, records in by_name.items()])
+        assign_tiers(recording_sound(corpus.recordings[key]), by_name)
+
+
+def assign_tiers(sound: Sound, tiers: Mapping[str, Sequence[Record]]) -> None:
+    """Set `channel` in one recording's records, which need `start`, `duration`, `text` and `custom`."""
+    voices = find_voices(sound)
+    if voices.groups != [sound.channels]:
+        _assign(voices, [_Tier(name, records, voices) for name, records in tiers.items()])
 
 
 def recording_sound(recording: Record) -> Sound:

@@ -1,12 +1,15 @@
 """Reading users' XML, without expanding entities or fetching anything."""
 
 import codecs
+import re
 from pathlib import Path
 
 from lxml import etree
 
 from plm.errors import InputError
 from plm.files.lines import read_bytes
+
+NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")  # it has no escape for them
 
 
 def read_xml(path: Path, *, comments: bool = False) -> etree._Element:

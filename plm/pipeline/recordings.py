@@ -66,10 +66,13 @@ class TranscribeWork(ShardWork[Path, Transcribed]):
         parts = self.model, *map(self.keywords.get, ("lm", "lexicon", "settings"))
         return [*(Path(part) for part in parts if part), self.keywords, self.speech, self.channel]
 
-    def open(self, stack: ExitStack) -> Callable[[Sequence[Path]], Iterable[Transcribed]]:
+    def transcriber(self) -> "Transcriber":
         from plm.pipeline.transcriber import Transcriber  # here, since a run with workers needs no decoder
 
-        transcriber = stack.enter_context(Transcriber(self.model, speech=self.speech, **self.keywords))
+        return Transcriber(self.model, speech=self.speech, **self.keywords)
+
+    def open(self, stack: ExitStack) -> Callable[[Sequence[Path]], Iterable[Transcribed]]:
+        transcriber = stack.enter_context(self.transcriber())
         return lambda paths: (transcribe_recording(transcriber, path, self.channel) for path in paths)
 
 
@@ -186,7 +189,7 @@ class TranscriptionRun:
             suppress(_UnsavedError),
             shard_results(work, items, self._place, jobs, names=self._names) as done,
         ):
-            self.write(_with_progress(done, [item.seconds for item in items]))
+            self.write(with_progress(done, [item.seconds for item in items]))
             if self._unsaved:
                 raise _UnsavedError
 
@@ -240,7 +243,7 @@ class TranscriptionRun:
             raise InputError(f"{target}: cannot be written ({error.strerror})") from error
 
 
-def _with_progress(results: Iterable[Transcribed], seconds: Sequence[float]) -> Iterator[Transcribed]:
+def with_progress(results: Iterable[Transcribed], seconds: Sequence[float]) -> Iterator[Transcribed]:
     progress, reached = Progress(log), [*accumulate(seconds)]
     for number, result in enumerate(results):
         yield result
