@@ -3,8 +3,8 @@
 import io
 import json
 import logging
-from collections.abc import Iterable, Iterator
-from functools import cache
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +13,11 @@ from lhotse import CutSet, Fbank, FbankConfig, Features, MonoCut, Recording, Sup
 from lhotse.utils import compute_num_frames
 
 from plm.acoustic.options import CUTS, FeatureOptions
-from plm.acoustic.utterances import Span, by_span, read_span
+from plm.acoustic.utterances import Span, by_span, read_span, segment_cuts
 from plm.audio.volume import audible
 from plm.errors import InputError
-from plm.files.atomic import atomic_folder, atomic_write
+from plm.files.atomic import atomic_folder, atomic_write, link_or_copy
+from plm.tasks.digests import digest_of
 
 log = logging.getLogger(__name__)
 
@@ -31,19 +32,49 @@ def compute_features(
     out_dir: str | Path,
     options: FeatureOptions,
     jobs: int = 1,
+    identify: Callable[[Recording], str] | None = None,
+    reuse: bool = False,
 ) -> Path:
-    """Fill `out_dir` with one cut per supervision and speed, and return the path of their manifest."""
-    folder = Path(out_dir).resolve()
-    cuts = []
+    """Fill `out_dir` with one cut per supervision and speed, and return the path of their manifest.
+
+    `identify` gives a digest of a recording's sound. Files are named by it, so with `reuse`, those that the
+    folder has already are not computed again.
+    """
+    folder, cuts = Path(out_dir).resolve(), []
+    recordings = [*recordings]
+    sounds = {one.id: identify(one) if identify else one.id for one in recordings}
+
+    def work(span: Span) -> list[tuple[MonoCut, str, np.ndarray | None]]:
+        recording, segments = span
+        planned = {
+            cut.id: (cut, _file_name(sounds[recording.id], one, speed, options), one)
+            for one in segments
+            for speed, cut in segment_cuts(recording, one, options.speeds).items()
+        }
+        missing = {
+            one.id: one for _, name, one in planned.values() if not (reuse and (folder / name).is_file())
+        }
+        made = (
+            {cut.id: features for cut, features in _compute((recording, [*missing.values()]), options)}
+            if missing
+            else {}
+        )
+        return [(cut, name, made.get(key)) for key, (cut, name, _) in planned.items()]
+
     with atomic_folder(out_dir, marker=CUTS) as aside:
-        for number, (cut, features) in enumerate(extract(recordings, supervisions, options, jobs)):
-            key = f"{number // 1000}/{number}.npy"  # not the id, which need not be a safe file name
-            (aside / key).parent.mkdir(exist_ok=True)
-            np.save(data := io.BytesIO(), features)  # given a file, NumPy can miss a full disk
-            (aside / key).write_bytes(data.getbuffer())
+        computed = 0
+        for cut, name, features in by_span(work, recordings, supervisions, jobs, "features"):
+            (aside / name).parent.mkdir(exist_ok=True)
+            is_first = not (aside / name).exists()  # one stretch may have several ids
+            if is_first and features is None:
+                link_or_copy(folder / name, aside / name)
+            elif is_first and features is not None:
+                np.save(data := io.BytesIO(), features)  # given a file, NumPy can miss a full disk
+                (aside / name).write_bytes(data.getbuffer())
+                computed += 1
             cut.features = Features(
                 type=Fbank.name,
-                num_frames=len(features),
+                num_frames=compute_num_frames(cut.duration, FRAME_SECONDS, options.sample_rate),
                 num_features=options.mel_bins,
                 frame_shift=FRAME_SECONDS,
                 sampling_rate=options.sample_rate,
@@ -51,15 +82,22 @@ def compute_features(
                 duration=cut.duration,
                 storage_type="numpy_files",
                 storage_path=str(folder),
-                storage_key=key,
+                storage_key=name,
                 recording_id=cut.recording_id,
                 channels=cut.channel,
             )
             cuts.append(cut)
         with atomic_write(aside / CUTS) as file:  # Lhotse's writer adds the time, so equal cuts would differ
             file.writelines(json.dumps(cut.to_dict()) + "\n" for cut in cuts)  # ASCII, for any locale
-    log.info("features: %d cuts, %.1f minutes", len(cuts), sum(cut.duration for cut in cuts) / 60)
+    minutes = sum(cut.duration for cut in cuts) / 60
+    log.info("features: %d cuts, %.1f minutes; %d were computed", len(cuts), minutes, computed)
     return Path(out_dir) / CUTS
+
+
+def _file_name(sound: str, segment: SupervisionSegment, speed: float, options: FeatureOptions) -> str:
+    described = segment.start, segment.duration, segment.channel, speed, options.sample_rate, options.mel_bins
+    digest = digest_of([sound, *described])
+    return f"{digest[:2]}/{digest[:32]}.npy"
 
 
 def read_cuts(path: str | Path) -> tuple[list[MonoCut], FeatureOptions]:
@@ -83,13 +121,13 @@ def extract(
     jobs: int = 1,
 ) -> Iterator[tuple[MonoCut, np.ndarray]]:
     """Yield a cut and its float16 (frames, bins) features for each supervision and speed."""
+    return by_span(partial(_compute, options=options), recordings, supervisions, jobs, "features")
 
-    def work(span: Span) -> list[tuple[MonoCut, np.ndarray]]:
-        return [
-            (cut, fbank(audible(samples), options, cut.duration)) for cut, samples in read_span(span, options)
-        ]
 
-    return by_span(work, recordings, supervisions, jobs, "features")
+def _compute(span: Span, options: FeatureOptions) -> list[tuple[MonoCut, np.ndarray]]:
+    return [
+        (cut, fbank(audible(samples), options, cut.duration)) for cut, samples in read_span(span, options)
+    ]
 
 
 @cache

@@ -18,6 +18,7 @@ from plm.acoustic.model import DESCRIPTION, FORMAT, AcousticModel, load_acoustic
 from plm.acoustic.network import Network
 from plm.acoustic.options import AcousticOptions
 from plm.acoustic.probe import choose_layers
+from plm.acoustic.retokening import with_tokens
 from plm.errors import InputError
 from plm.files.edits import discard_checkpoint
 from plm.files.guard import claim_folder
@@ -77,8 +78,8 @@ def train_acoustic_model(
         examples += [replace(one, language=language) for one in made[path, id(words)]]
 
     base = load_acoustic_model(start, trainable=bool(options.encoder_rate)) if start else None
-    if base and (base.tokens, base.features, base.network.options) != (tokens, features, options.network):
-        raise InputError(f"{start}: has other tokens, features or sizes than this run; train from the start")
+    if base and (base.features, base.network.options) != (features, options.network):
+        raise InputError(f"{start}: has other features or sizes than this run; train from the start")
     encoders, names = _encoders(own, dev, tokens, options, frames) if not base else (base.encoders, [])
     tuned = encoders if options.encoder_rate else None
     if encoders:
@@ -89,7 +90,7 @@ def train_acoustic_model(
     options = options.eased(sum(example.cut.duration for example in examples))
     network = new_network(examples, len(shared), options, size, coarse, tuned)
     if base and not afresh:
-        _take_weights(network, base.network)
+        _take_weights(network, with_tokens(base, tokens).network)
 
     checkpoint = Path(f"{Path(out_dir).resolve()}.checkpoint")
     history = fit(

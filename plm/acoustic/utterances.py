@@ -73,13 +73,13 @@ def cut_audio(cuts: Sequence[MonoCut], sample_rate: int) -> Iterator[tuple[str, 
             yield cut.id, samples
 
 
-def by_span(
-    work: Callable[[Span], list[tuple[MonoCut, np.ndarray]]],
+def by_span[Item](
+    work: Callable[[Span], list[Item]],
     recordings: Iterable[Recording],
     supervisions: Iterable[SupervisionSegment],
     jobs: int,
     name: str | None = None,
-) -> Iterator[tuple[MonoCut, np.ndarray]]:
+) -> Iterator[Item]:
     """Yield what `work` makes of each span, in order. With a `name`, the progress is logged under it."""
     spans = list(_spans(recordings, supervisions))
     step, progress = 4 * jobs, Progress(log)  # a few spans at a time, so that results do not pile up
@@ -127,27 +127,39 @@ def read_span(
     sound, origin = _open(recording, segments[0].start, max(segment.end for segment in segments))
     done = []
     for segment in segments:
-        channels = segment.channel if isinstance(segment.channel, list) else [segment.channel]
-        if not channels or set(channels) - set(recording.channel_ids):
-            raise InputError(f"utterance {segment.id!r}: {recording.id!r} has no channel {segment.channel}")
-        inside = fastcopy(segment, start=0.0, channel=channels[0], alignment=None)
-        plain = MonoCut(
-            segment.id, segment.start, segment.duration, channels[0], [inside], recording=recording
-        )
-        if len(channels) > 1:
-            plain.custom = {"channels": channels}
-        read = cache(partial(sound.stretch, segment.start - origin, segment.end - origin, channels=channels))
-        for speed in dict.fromkeys(options.speeds):
+        cuts = segment_cuts(recording, segment, options.speeds, rename=rename)
+        times, channels = (segment.start - origin, segment.end - origin), _channels(segment)
+        read = cache(partial(sound.stretch, *times, channels=channels))
+        for speed, cut in cuts.items():
             if speed == 1:
-                done.append((plain, read(options.sample_rate)))
-                continue
-            cut = plain
-            if rename:  # Lhotse would change the speed with sox, which `cut_audio` does without
-                cut = plain.perturb_speed(speed)
-                cut.custom = (plain.custom or {}) | {"speed": speed}
-            ratio = Fraction(options.sample_rate / (sound.rate * speed)).limit_denominator(1000)
-            done.append((cut, resample(read(sound.rate), ratio)))
+                done.append((cut, read(options.sample_rate)))
+            else:
+                ratio = Fraction(options.sample_rate / (sound.rate * speed)).limit_denominator(1000)
+                done.append((cut, resample(read(sound.rate), ratio)))
     return done
+
+
+def segment_cuts(
+    recording: Recording, segment: SupervisionSegment, speeds: Iterable[float], *, rename: bool = True
+) -> dict[float, MonoCut]:
+    """Describe a segment at each speed, without reading it."""
+    channels = _channels(segment)
+    if not channels or set(channels) - set(recording.channel_ids):
+        raise InputError(f"utterance {segment.id!r}: {recording.id!r} has no channel {segment.channel}")
+    inside = fastcopy(segment, start=0.0, channel=channels[0], alignment=None)
+    plain = MonoCut(segment.id, segment.start, segment.duration, channels[0], [inside], recording=recording)
+    if len(channels) > 1:
+        plain.custom = {"channels": channels}
+    cuts = dict.fromkeys(speeds, plain)
+    # Lhotse would change the speed with sox, which `cut_audio` does without.
+    for speed in cuts.keys() - {1} if rename else ():
+        cuts[speed] = plain.perturb_speed(speed)
+        cuts[speed].custom = (plain.custom or {}) | {"speed": speed}
+    return cuts
+
+
+def _channels(segment: SupervisionSegment) -> list[int]:
+    return segment.channel if isinstance(segment.channel, list) else [segment.channel]
 
 
 def _open(recording: Recording, start: float, end: float) -> tuple[Sound, float]:

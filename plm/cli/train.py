@@ -1,6 +1,7 @@
 """Train a model for `plm transcribe` from transcribed speech or an audio Bible, texts and a dictionary.
 
-A run that was stopped resumes, and after a change only what depends on it is done again.
+A run that was stopped resumes, and after a change only what depends on it is done again. After more
+speech or corrections, the models go on from the last run's, whose acoustic model stays if it is the better.
 
 Example:
   plm train --new mylang      writes mylang/settings.toml, for you to edit
@@ -30,6 +31,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     only = parser.add_mutually_exclusive_group()
     only.add_argument("--new", action="store_true", help="write a commented settings file there, and stop")
     only.add_argument("--check", action="store_true", help="stop before training, and estimate its time")
+    only.add_argument(
+        "--afresh", action="store_true", help="train as if there had been no earlier model, and keep none"
+    )
     parser.add_argument(
         "--exp-dir", type=Path, metavar="DIR", help="for all output (default: exp, beside the settings)"
     )
@@ -51,7 +55,7 @@ def run(args: argparse.Namespace) -> None:
     cores, settings = check_jobs(args.nj), find_settings(args.settings)
     recipe = read_recipe(settings, [parse_change(text) for text in args.set])
     exp = model_experiment(settings, recipe, args.exp_dir, cores, allow_code=args.allow_code)
-    exp = replace(exp, aligns=not args.check)
+    exp = replace(exp, aligns=not args.check, continues=not args.afresh)
     train(exp, prepare_only=args.check)
     if is_main() and args.check:
         print(*_describe_orthography(exp), sep="\n")
@@ -60,7 +64,16 @@ def run(args: argparse.Namespace) -> None:
         print(*_describe_costs(exp), *early_advice(exp), sep="\n")
         print("Next: the same command without --check")
     elif is_main():
+        _print_runs(exp)
         print(f"Details: {as_typed(exp.results)}\n{describe_model(exp)}")
+
+
+def _print_runs(exp: "Experiment") -> None:
+    from plm.recipe.history import history_blocks
+    from plm.report.markdown import markdown
+
+    if blocks := [*history_blocks(exp)]:
+        print(markdown(blocks[1:]).replace("`", ""))
 
 
 def _describe_orthography(exp: "Experiment") -> list[str]:

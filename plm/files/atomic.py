@@ -224,6 +224,12 @@ def add_to_record(file: Path) -> None:
             out.write(record_text(marker, files | {file.name: fingerprint(file)}))
 
 
+def link_tree(source: Path, target: Path) -> None:
+    """Give `target` the files of the folder `source` by `link_or_copy`, without the record of them."""
+    ignore = shutil.ignore_patterns(RECORD)
+    shutil.copytree(source, target, ignore=ignore, copy_function=link_or_copy, dirs_exist_ok=True)
+
+
 def link_or_copy(source: str | Path, target: str | Path) -> None:
     """Make a hard link if possible, which takes no room. That is safe, since plm changes no file in place."""
     try:

@@ -13,6 +13,7 @@ from plm.lm.course import Course
 from plm.lm.fit import fit_lstm
 from plm.lm.options import LmOptions
 from plm.lm.plan import (
+    CONTINUED,
     FIRST_SIGHT,
     REVISION,
     Settling,
@@ -85,6 +86,13 @@ class Learner:
         texts = self._texts(course, range(len(course.texts)))
         plans = plan_settling(texts, course.weights, self._sized(start), settling)
         return self._run("settling", course, texts, plans, start, name)
+
+    def go_on(self, course: Course, start: LstmWeights, held_out: PhoneText | None) -> Learnt:
+        """Settle briefly, and keep as much of the change as helps on `held_out`, which may be none of it."""
+        learnt = self.settle(course, start, CONTINUED)
+        share = _best_blend(start, learnt.weights, held_out) if held_out else 1.0
+        log.info("the LSTM is moved %.0f%% of the way to that run's end", 100 * share)
+        return replace(learnt, weights=blend(start, learnt.weights, share))
 
     def best_of(self, course: Course, base: LstmWeights) -> Learnt:
         """Return whichever is best on held-out text: `base`, one of two ways to adapt it, or a new model.

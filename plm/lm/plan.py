@@ -28,6 +28,7 @@ class Settling(NamedTuple):
 
 REVISION = Settling(6, 0.003, 1 / 8)  # for an LSTM that has seen the texts among others
 LONGER = Settling(16, 0.006, 1), Settling(36, 0.008, 1)  # for a narrow one, or where the others are far off
+CONTINUED = Settling(10, 0.005, 1 / 6)  # for one that has seen most of them
 FIRST_SIGHT = Settling(8, 0.005, 1 / 2)  # for one that knows only their language
 
 

@@ -102,14 +102,56 @@ def extend_lm(
     own[first] = pooled([own[first], *read[len(texts) :]])
     sources = Sources(own, weights)
     corpus = pronounce(pooled(sources.kept), lexicon)
-    start = start_from(old.lstm(), corpus.distinct.symbols, corpus.distinct.symbol_counts())
 
     from plm.lm.learn import Learner
 
     learner = Learner(options, checkpoint)
-    learnt = learner.settle(make_course(sources, corpus), start, REVISION)
-    facts = {name: value for name, value in old.description.items() if name in ("training", "history")}
-    return _save(out, sources, corpus, learnt.weights, options, None, facts, learner.checkpoints)
+    learnt = learner.settle(make_course(sources, corpus), _moved(old, corpus), REVISION)
+    return _save(out, sources, corpus, learnt.weights, options, None, _record(old), learner.checkpoints)
+
+
+def continue_lm(
+    lm: str | Path,
+    texts: Sequence[str | Path],
+    lexicon: str | Path,
+    out: str | Path,
+    options: LmOptions,
+    *,
+    dev: str | Path | None = None,
+    dev_lexicon: str | Path | None = None,
+    weigh_on: str | Path | None = None,
+    counts: Path | None = None,
+    learns: bool = True,
+) -> folder.LmFolder:
+    """Do as `train_lm` does, for texts that have changed a little since `lm` learnt them.
+
+    The n-grams and the texts' weights are made anew. If it `learns`, the LSTM goes on for a few passes, and
+    keeps as much of the change as helps on `dev`.
+    """
+    checkpoint, old = check_output(out), folder.LmFolder(lm)
+    sources = _read_sources(texts, options, weigh_on)
+    corpus = pronounce(pooled(sources.kept), lexicon, dev=dev, dev_lexicon=dev_lexicon)
+
+    from plm.lm.learn import Learner
+
+    learner, weights = Learner(options, checkpoint), _moved(old, corpus)
+    if learns:
+        weights = learner.go_on(make_course(sources, corpus), weights, corpus.dev).weights
+    return _save(out, sources, corpus, weights, options, counts, _record(old), learner.checkpoints)
+
+
+def _moved(old: folder.LmFolder, corpus: LmData) -> LstmWeights:
+    """Return the LSTM with the corpus's phones."""
+    weights, text = old.lstm(), corpus.distinct
+    return (
+        weights
+        if weights.symbols == text.symbols
+        else start_from(weights, text.symbols, text.symbol_counts())
+    )
+
+
+def _record(old: folder.LmFolder) -> dict[str, Any]:
+    return {name: value for name, value in old.description.items() if name in ("training", "history")}
 
 
 def _read_sources(

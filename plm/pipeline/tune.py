@@ -17,7 +17,7 @@ from plm.lattice.weights import Weights, mean_weights
 from plm.pipeline.confidence import evidence
 from plm.pipeline.decoder import Decoder
 from plm.pipeline.expected_errors import CAUTION, Candidates
-from plm.pipeline.settings import Settings
+from plm.pipeline.settings import Settings, SettingsSource, read_values
 from plm.scoring.calibration import calibration, correct_words, fit_logistic
 from plm.scoring.rates import word_errors
 from plm.search.options import SearchOptions
@@ -209,11 +209,15 @@ def tune(
     references: Mapping[str, Any] | Sequence[Any],
     *,
     jobs: int = 1,
+    last: SettingsSource | None = None,
 ) -> Settings:
     """Give `decoder` the settings that suit a development set, and return them.
 
     `references` maps each id to its text or words; or it and `posteriors` are lists in the same order. The
     decoder's present settings are the start, and a setting moves only as far as the set gives evidence for.
+
+    `last` was tuned for much the same models. Its search costs are kept and its weights are the first guess,
+    which is quicker. Evidence is still counted from the start, or each tuning would trust the set more.
     """
     if not hasattr(references, "keys") and len(references) != len(posteriors):
         raise InputError(f"there are {len(posteriors)} utterances, but {len(references)} references")
@@ -224,8 +228,14 @@ def tune(
         if not decoder.backend.has_weights:
             start = tuner.calibrate(start, lattices)
             return start
-        settings = tuner.reweigh(tuner.fix(start, lattices), _ROUNDS, lattices)[0]
-        if decoder.backend.search_costs:
+        settings = tuner.fix(start, lattices)
+        if last:
+            earlier = read_values(last)
+            kept = earlier.keys() & {*vars(settings.weights), *decoder.backend.search_costs}
+            settings = tuner.reweigh(settings.with_values(**{name: earlier[name] for name in kept}), 1)[0]
+        else:
+            settings = tuner.reweigh(settings, _ROUNDS, lattices)[0]
+        if decoder.backend.search_costs and not last:
             log.info("weights found; trying the costs of blanks and word boundaries")
             settings = tuner.adjust_search(settings)
         lattices = tuner.decode(settings)

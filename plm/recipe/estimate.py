@@ -17,7 +17,6 @@ from plm.lm.options import PRESETS
 from plm.lm.plan import REVISION, foreseen_length
 from plm.recipe import schedule
 from plm.recipe.experiment import Experiment
-from plm.recipe.learning import lesson_options
 from plm.recipe.untimed.own import aligner_options
 from plm.recipe.workload import Workload
 from plm.training.speed import Speed
@@ -116,7 +115,7 @@ class _Estimator:
 
     def _learn(self, part: str, lesson: schedule.Lesson, own: float, labelled: float) -> None:
         seconds = max(own + labelled, labelled / (1 - lesson.transcribed))
-        self._fit(part, lesson_options(self._options, lesson), seconds)
+        self._fit(part, lesson.options(self._options), seconds)
 
     def _fit(self, part: str, options: AcousticOptions, seconds: float) -> None:
         options = options.eased(seconds)

@@ -46,6 +46,7 @@ class Experiment:
     model_only: bool = False  # make what the exported model needs, and nothing for comparison
     allow_code: bool = False  # the user lets a given TorchScript model run
     aligns: bool = True  # if not, speech with no times is used only as far as an earlier run aligned it
+    continues: bool = False  # models go on from the last run's, so they do not follow from the inputs alone
 
     @cached_property
     def given(self) -> GivenModel | None:
@@ -363,6 +364,15 @@ class Experiment:
     def final(self) -> Path:
         """This folder has the parts that have also learnt from held-out speech."""
         return self.folder / "final"
+
+    @property
+    def runs(self) -> Path:
+        """This file has the error rates of every run of `plm train`."""
+        return self.folder / "runs.json"
+
+    @property
+    def last_run(self) -> Path:
+        return self.folder / "last-run"
 
     @property
     def scored_model(self) -> Path:

@@ -18,15 +18,20 @@ from plm.files.model_folder import LEARNT, has_learnt_held_out
 from plm.lexicon.entries import read_lexicon, write_lexicon
 from plm.lexicon.nearest import fit_to_tokens
 from plm.recipe import schedule
+from plm.recipe.continuing import is_continued, kept_rates
 from plm.recipe.experiment import HELD_OUT, UNTRANSCRIBED, Experiment
+from plm.recipe.keeping import carry
+from plm.recipe.last_run import LastRun
 from plm.recipe.learning import learning_task, train_further
 from plm.recipe.stages.data import read_records
 from plm.recipe.stages.export import best_system, export, export_task
 from plm.recipe.systems import candidates
+from plm.tasks.stamps import note_continued
 from plm.tasks.task import Task, task_cores
 from plm.tasks.torchrun import share_of_cores
 from plm.text.token_files import read_tokens
 from plm.text.transcripts import read_transcripts
+from plm.training.distributed import on_main
 
 log = logging.getLogger(__name__)
 
@@ -113,7 +118,7 @@ def tasks(exp: Experiment) -> Iterator[Task]:
         yield learning_task(
             exp,
             "final/acoustic",
-            partial(train_further, exp, exp.acoustic_model, out, lesson, labels=labels, held_out=heard),
+            partial(_learn, exp, labels, heard),
             out,
             [*splits, UNTRANSCRIBED] if labels else splits,
             [exp.acoustic_model, *pronunciations, *filter(None, [labels])],
@@ -129,6 +134,19 @@ def tasks(exp: Experiment) -> Iterator[Task]:
         outputs=[exp.model],
         options={**scored.options, "learnt": splits},
     )
+
+
+def _learn(exp: Experiment, labels: Path | None, held_out: list[str]) -> None:
+    """Speech that made the scored model worse is not learnt here either: the last run's model stays."""
+    out, lesson = final_acoustic(exp), schedule.FINAL
+    if kept_rates(exp) and (last := LastRun.of(exp)):
+        note_continued()
+        on_main(partial(carry, exp, last.final_acoustic, out))
+        return
+    if is_continued(exp):
+        note_continued()
+        lesson = schedule.CONTINUED_FINAL
+    train_further(exp, exp.acoustic_model, out, lesson, labels=labels, held_out=held_out)
 
 
 def _add_words(exp: Experiment, splits: list[str]) -> None:
@@ -168,7 +186,7 @@ def _dev_error(acoustic: Path) -> float:
 
 def _export(exp: Experiment, splits: list[str]) -> None:
     parts = {"acoustic": final_acoustic(exp), "lm": final_lm(exp), "lexicon": final_lexicon(exp)}
-    if not exp.given and _dev_error(final_acoustic(exp)) > _dev_error(exp.acoustic_model):
+    if not (exp.given or kept_rates(exp)) and _dev_error(parts["acoustic"]) > _dev_error(exp.acoustic_model):
         log.warning(
             "the acoustic model got worse by learning from held-out speech, so the scored one is kept"
         )

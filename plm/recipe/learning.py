@@ -1,17 +1,22 @@
 """What an experiment's acoustic models learn from: the first, the students and the final one alike."""
 
-import math
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from plm.acoustic.options import CUTS, AcousticOptions
 from plm.files.duplicates import link_duplicates
+from plm.files.lines import read_lines
 from plm.files.temporary import scratch_folder
 from plm.lexicon.entries import Lexicon, read_lexicon
+from plm.recipe import schedule
+from plm.recipe.brief_lesson import plan_brief_lesson
+from plm.recipe.continuing import TRAINING, Start, acoustic_start, stamps_of
 from plm.recipe.experiment import UNTRANSCRIBED, Experiment
+from plm.recipe.keeping import carry, keep_better
 from plm.recipe.pseudo_labels import read_labels, write_labelled_cuts
 from plm.recipe.schedule import Lesson
 from plm.recipe.settings import TRANSCRIPTS
@@ -20,6 +25,7 @@ from plm.tasks.task import Task, task_cores
 from plm.tasks.torchrun import is_main, share_of_cores
 from plm.text.token_files import read_tokens
 from plm.text.transcripts import read_transcripts
+from plm.training.distributed import on_main
 
 ENCODER_FOLDER = "a folder"  # stands for an encoder's path in a stamp, since only its content counts
 
@@ -70,8 +76,44 @@ def learning_task(
     )
 
 
+def training_task(exp: Experiment) -> Task:
+    return learning_task(exp, TRAINING, partial(train_first, exp), exp.first_acoustic)
+
+
+def other_speech(exp: Experiment) -> dict[str, Any]:
+    """Describe what the model learns from besides the transcribed speech, as options."""
+    acoustic, digest = exp.recipe.acoustic, stamps_of(exp).digest
+    folders = [Path(name) for name in (acoustic.encoder, *acoustic.encoders) if name and Path(name).is_dir()]
+    pooled = [path for other in pooled_experiments(exp) for path in training_speech(other)]
+    return {
+        "encoders": [*map(digest, folders)],
+        "pooled": [*map(digest, pooled)],
+        "untranscribed": exp.trains_itself,
+    }
+
+
+def find_start(exp: Experiment) -> Start:
+    options = {"acoustic": training_task(exp).options["acoustic"], "features": exp.recipe.features}
+    return acoustic_start(exp, options | other_speech(exp))
+
+
+def has_untranscribed(exp: Experiment) -> bool:
+    return exp.trains_itself and any(line for _, line in read_lines(exp.manifests(UNTRANSCRIBED)[1]))
+
+
 def train_first(exp: Experiment) -> None:
-    _train(exp, exp.first_acoustic, exp.recipe.acoustic)
+    """With self-training, the last run's model is the teacher as it is, and the rounds do the rest."""
+    out, start = exp.first_acoustic, find_start(exp)
+    start.announce("acoustic model")
+    if not (last := start.continued):
+        _train(exp, out, exp.recipe.acoustic, cuts_of(exp, "train"), _pooled(exp))
+    elif start.new and not has_untranscribed(exp):
+        train_further(exp, last.scored_acoustic, out, schedule.CONTINUED, new=start.new)
+    else:
+        on_main(partial(carry, exp, last.scored_acoustic, out))
+        return
+    if start.last and not exp.trains_itself:
+        on_main(partial(keep_better, exp, start.last, out))
 
 
 def train_further(
@@ -82,10 +124,11 @@ def train_further(
     *,
     labels: Path | None = None,
     held_out: Sequence[str] = (),
+    new: Collection[str] = (),
 ) -> None:
     """Train on from the model in `start`, with untranscribed speech that has `labels` or held-out splits.
 
-    A split counts as often as it is listed.
+    A split counts as often as it is listed. A brief lesson stresses those, and the training utterances `new`.
     """
     utterances, seconds = read_labels(labels) if labels else ({}, 0.0)
     transcribed = [(cuts_of(exp, "train"), _lexicon(exp, ()))]
@@ -95,32 +138,21 @@ def train_further(
             transcribed += [(cuts_of(exp, split), lexicon)] * times
     own_seconds = sum(cut["duration"] for cuts, _ in transcribed for cut in read_records(cuts))
     repeats = max(1, round(lesson.transcribed / (1 - lesson.transcribed) * seconds / own_seconds))
-    more = (transcribed * repeats)[1:]
+    speech, options = transcribed * repeats, lesson.options(exp.recipe.acoustic)
     with scratch_folder() as scratch:
         if utterances:
             lexicon = write_labelled_cuts(cuts_of(exp, UNTRANSCRIBED), utterances, scratch / CUTS)
-            more.append((scratch / CUTS, lexicon))
-        _train(
-            exp,
-            out,
-            lesson_options(exp.recipe.acoustic, lesson),
-            more=more,
-            start=start,
-            afresh=lesson.afresh,
-        )
+            speech.append((scratch / CUTS, lexicon))
+        pooled = _pooled(exp)
+        if lesson.new:
+            stressed = [cuts_of(exp, split) for split in held_out]
+            speech, pooled, options = plan_brief_lesson(
+                lesson, exp.recipe.acoustic, speech, pooled, new, stressed, scratch
+            )
+        first, *more = speech
+        _train(exp, out, options, first[0], pooled, more=more, start=start, afresh=lesson.afresh)
     if is_main():
         link_duplicates(out, start)
-
-
-def lesson_options(first: AcousticOptions, lesson: Lesson) -> AcousticOptions:
-    return replace(
-        first,
-        hours=first.hours * lesson.length,
-        max_epochs=math.ceil(first.max_epochs * lesson.length),
-        learning_rate=first.learning_rate * lesson.rate,
-        encoder_rate=first.encoder_rate * lesson.rate,
-        patience=0,  # dev is too small to end a lesson, or is part of it
-    )
 
 
 def _lexicon(exp: Experiment, held_out: Sequence[str]) -> Lexicon:
@@ -131,17 +163,25 @@ def _lexicon(exp: Experiment, held_out: Sequence[str]) -> Lexicon:
     return lexicon | read_lexicon(exp.text_lexicon(TRANSCRIPTS))
 
 
-def _train(exp: Experiment, out: Path, options: AcousticOptions, **further: Any) -> None:
+def _pooled(exp: Experiment) -> list[tuple[Path, Lexicon]]:
+    others = pooled_experiments(exp)
+    return [(cuts_of(other, "train"), read_lexicon(training_speech(other)[1])) for other in others]
+
+
+def _train(
+    exp: Experiment,
+    out: Path,
+    options: AcousticOptions,
+    train: Path,
+    pooled: Sequence[tuple[Path, Lexicon]],
+    **further: Any,
+) -> None:
     import torch
 
     from plm.acoustic.training import train_acoustic_model
 
     torch.set_num_threads(share_of_cores(task_cores()))
-    cuts = cuts_of(exp, "train"), cuts_of(exp, "dev")
-    pooled = [
-        (cuts_of(other, "train"), read_lexicon(training_speech(other)[1]))
-        for other in pooled_experiments(exp)
-    ]
+    cuts = train, cuts_of(exp, "dev")
     # Dev words are here only so that training can report its error on dev.
     lexicon, tokens = _lexicon(exp, ["dev"]), read_tokens(exp.tokens)
     train_acoustic_model(*cuts, lexicon, tokens, out, options, pooled=pooled, store=exp.frames, **further)

@@ -15,20 +15,19 @@ from pathlib import Path
 import numpy as np
 
 from plm.acoustic.anonymous import OWN_DESCRIPTION
-from plm.files.atomic import atomic_folder, atomic_path, link_or_copy
-from plm.files.contents import RECORD
+from plm.files.atomic import atomic_folder, atomic_path, link_tree
 from plm.files.formats import Format
-from plm.files.lines import read_lines
 from plm.pipeline.settings import Settings
 from plm.recipe import schedule
+from plm.recipe.continuing import CHOICE, is_continued, kept_rates, last_settings
 from plm.recipe.experiment import HELD_OUT, UNTRANSCRIBED, Experiment
-from plm.recipe.learning import cuts_of, learning_task, train_further
+from plm.recipe.keeping import hear, keep_better, measure
+from plm.recipe.learning import find_start, has_untranscribed, learning_task, train_further
 from plm.recipe.pseudo_labels import label, read_labels, select, write_labels
 from plm.recipe.schedule import Outcome, choose, is_gaining
 from plm.recipe.settings import DEFAULT_METHOD
 from plm.recipe.systems import System, candidates
 from plm.scoring.alignment import Errors
-from plm.scoring.rates import spelt, utterance_errors, word_errors
 from plm.tasks.task import Task, task_cores
 from plm.text.transcripts import read_transcripts
 
@@ -70,7 +69,7 @@ class Round:
 
     @property
     def plan(self) -> schedule.RoundPlan:
-        return schedule.ROUNDS[self.number - 1]
+        return schedule.CONTINUED_ROUND if is_continued(self.exp) else schedule.ROUNDS[self.number - 1]
 
     def outcome(self) -> Outcome:
         fields = OUTCOME.read(self.record)
@@ -83,11 +82,15 @@ class Round:
         """Ask only once the earlier rounds are done. Files that another run left here have no say."""
         earlier = [replace(self, number=number) for number in range(self.number)]
         if not earlier:
-            return any(line for _, line in read_lines(self.exp.manifests(UNTRANSCRIBED)[1]))
+            return has_untranscribed(self.exp)
+        if is_continued(self.exp):
+            return self.number == 1 and self.teacher.has_model()
         return self.teacher.has_model() and is_gaining([one.outcome() for one in earlier])
 
     def has_model(self) -> bool:
-        return self.is_due() and (not self.number or bool(read_labels(self.labels)[0]))
+        return self.is_due() and (
+            not self.number or is_continued(self.exp) or bool(read_labels(self.labels)[0])
+        )
 
 
 def _rounds(exp: Experiment) -> list[Round]:
@@ -106,6 +109,7 @@ def tasks(exp: Experiment) -> Iterator[Task]:
     for one in _rounds(exp):
         name, teacher = f"rounds/{one.number}", one.teacher
         if one.number:
+            plan = schedule.ROUNDS[one.number - 1]
             yield Task(
                 f"{name}/labels",
                 partial(_label, one),
@@ -118,23 +122,20 @@ def tasks(exp: Experiment) -> Iterator[Task]:
                     teacher.record,
                 ],
                 [one.labels],
-                {"keep": one.plan.keep, "doubt": one.plan.doubt},
+                {"keep": plan.keep, "doubt": plan.doubt},
                 kept_on_upgrade=True,
                 derived=[*map(exp.features, (*HELD_OUT, UNTRANSCRIBED))],
                 heavy=True,
                 is_needed=one.is_due,
             )
-            make = partial(
-                train_further, exp, teacher.acoustic, one.acoustic, one.plan.lesson, labels=one.labels
-            )
             task = learning_task(
                 exp,
                 f"{name}/model",
-                make,
+                partial(_learn, one),
                 one.acoustic,
                 [UNTRANSCRIBED],
                 [teacher.acoustic, one.labels],
-                lesson=one.plan.lesson,
+                lesson=plan.lesson,
             )
             yield replace(task, is_needed=one.has_model)
         yield Task(
@@ -149,7 +150,7 @@ def tasks(exp: Experiment) -> Iterator[Task]:
             is_needed=one.has_model,
         )
     yield Task(
-        "rounds/choice",
+        CHOICE,
         partial(_choose, exp),
         [*records(exp), *(one.acoustic for one in _rounds(exp))],
         [exp.acoustic_model, exp.chosen_labels],
@@ -158,16 +159,15 @@ def tasks(exp: Experiment) -> Iterator[Task]:
 
 
 def _posteriors(one: Round, *splits: str) -> Iterator[Iterator[tuple[str, np.ndarray]]]:
-    import torch
-
-    from plm.acoustic.features import read_cuts
     from plm.acoustic.model import load_acoustic_model
 
-    torch.set_num_threads(task_cores())
     model = load_acoustic_model(one.acoustic)
-    for split in splits:
-        found = model.cut_posteriors(read_cuts(cuts_of(one.exp, split))[0], one.exp.frames)
-        yield ((key, frames.astype(np.float16)) for key, frames in found)  # as stage 6 will read them
+    return (hear(one.exp, model, split) for split in splits)
+
+
+def _learn(one: Round) -> None:
+    new = find_start(one.exp).new if is_continued(one.exp) else ()
+    train_further(one.exp, one.teacher.acoustic, one.acoustic, one.plan.lesson, labels=one.labels, new=new)
 
 
 def _tune(one: Round) -> None:
@@ -195,12 +195,9 @@ def _tuned(system: System, posteriors: Mapping[str, np.ndarray]) -> tuple[Settin
 
     references = read_transcripts(system.exp.reference("dev"))
     with system.decoder(system.exp.recipe.decoder) as decoder:
-        settings = tune(decoder, posteriors, references, jobs=task_cores())
-        results = decoder.decode_batch([*posteriors.values()], jobs=task_cores())
-    heard = {key: decoder.plain_words(result) for key, result in zip(posteriors, results, strict=True)}
-    return settings, Outcome(
-        word_errors(references, heard), utterance_errors(spelt(references), spelt(heard))
-    )
+        last = last_settings(system.exp, system.name)
+        settings = tune(decoder, posteriors, references, jobs=task_cores(), last=last)
+        return settings, measure(system.exp, decoder, posteriors, "dev")
 
 
 def _label(one: Round) -> None:
@@ -219,20 +216,22 @@ def _label(one: Round) -> None:
 
 def _choice(exp: Experiment) -> tuple[Round, list[Outcome]]:
     outcomes = [one.outcome() for one in _rounds(exp) if one.has_model()]
+    if is_continued(exp):  # its one student has to beat the last run's model, as any other has
+        return Round(exp, max(len(outcomes) - 1, 0)), outcomes
     return Round(exp, choose(outcomes) if outcomes else 0), outcomes
 
 
 def _choose(exp: Experiment) -> None:
     chosen = _choice(exp)[0]
     with atomic_folder(exp.acoustic_model, marker=OWN_DESCRIPTION) as aside:
-        ignore = shutil.ignore_patterns(RECORD)
-        shutil.copytree(chosen.acoustic, aside, ignore=ignore, copy_function=link_or_copy, dirs_exist_ok=True)
+        link_tree(chosen.acoustic, aside)
+    if last := find_start(exp).last:
+        keep_better(exp, last, exp.acoustic_model)
     with atomic_path(exp.chosen_labels) as aside:
         if chosen.number:
             shutil.copyfile(chosen.labels, aside)
         else:
             write_labels(aside, [])
-    log.info("%s", describe(exp))
 
 
 def describe(exp: Experiment) -> str:
@@ -242,6 +241,8 @@ def describe(exp: Experiment) -> str:
         return "None of the untranscribed audio was fit to learn from"
     rates = ", ".join(f"{outcome.words.rate:.1f}" for outcome in outcomes[1:])
     course = f"Self-training took dev WER from {outcomes[0].words.rate:.1f} to {rates}, round by round"
+    if kept_rates(exp):
+        return f"{course}; the last run's model was better, and is kept"
     if not chosen.number:
         return f"{course}; no student was better, so the first model is kept"
     minutes = read_labels(chosen.labels)[1] / 60

@@ -13,7 +13,9 @@ from plm.files.contents import is_replaced_with
 from plm.files.locks import locked
 from plm.files.temporary import tidy_tree
 from plm.recipe.experiment import LETTERS, Experiment
+from plm.recipe.history import record
 from plm.recipe.moving import follow_moved_corpus
+from plm.recipe.remembering import is_unremembered
 from plm.recipe.stages import STAGES, stage_tasks
 from plm.recipe.stages.data import manifests_task
 from plm.recipe.stages.download import download
@@ -35,7 +37,8 @@ log = logging.getLogger(__name__)
 def claim_experiment(exp: Experiment) -> None:
     ours = (ALIGNED, "data", "features", "text", "pronunciations", "tokens.txt", "lang", "lm", "acoustic")
     results = "RESULTS.md", REPORT, PRIVATE, NEW_WORDS, "model", "scored-model", "rounds", "final", "frames"
-    claim_names(exp.folder, (*ours, "posteriors", "graphs", "decode", LETTERS, "log", *results))
+    kept = exp.runs.name, exp.last_run.name
+    claim_names(exp.folder, (*ours, "posteriors", "graphs", "decode", LETTERS, "log", *results, *kept))
     _check_sources(exp)
 
 
@@ -107,6 +110,8 @@ def _run_tasks(exp: Experiment, stage: str, alone: bool) -> None:
     upgrade_stamps(exp)
     follow_moved_corpus(exp)
     if stage == "data":
+        if exp.model_only and is_unremembered(exp):
+            record(exp)
         survey(exp, manifests_task(exp))
     tasks = stage_tasks(exp, stage)
     if notice := {"data": exp.bible_notice, "graphs": exp.k2_notice}.get(stage):

@@ -1,9 +1,11 @@
-"""The constants of self-training and of the final model, and the rules that end and judge the rounds."""
+"""The constants of every training after the first, and the rules that end and judge them."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from plm.acoustic.options import AcousticOptions
 from plm.scoring.alignment import Errors
 from plm.scoring.bootstrap import Interval, difference_interval
 
@@ -16,6 +18,19 @@ class Lesson:
     rate: float = 1.0  # a share of the learning rates
     afresh: bool = False  # it starts from new weights, and not from those of the model before it
     transcribed: float = 0.25  # transcribed speech is repeated until it is this share of an epoch
+    # In a brief lesson, which keeps to its length exactly, the speech that is new to the model is repeated
+    # until it is this share of an epoch.
+    new: float = 0.0
+
+    def options(self, first: AcousticOptions) -> AcousticOptions:
+        return replace(
+            first,
+            hours=first.hours * self.length,
+            max_epochs=math.ceil(first.max_epochs * self.length),
+            learning_rate=first.learning_rate * self.rate,
+            encoder_rate=first.encoder_rate * self.rate,
+            patience=0,  # dev is too small to end a lesson, or is part of it
+        )
 
 
 @dataclass(frozen=True)
@@ -35,6 +50,10 @@ ROUNDS = (
     RoundPlan(0.95, Lesson(0.25)),
 )
 FINAL = Lesson(0.15, rate=0.3)
+# A run that goes on from the last has these two, which together are a sixth of a full run's training.
+CONTINUED = Lesson(0.15, rate=0.6, new=0.35)
+CONTINUED_ROUND = RoundPlan(ROUNDS[-1].keep, CONTINUED)  # with self-training, it is the only round
+CONTINUED_FINAL = Lesson(0.035, rate=0.3, new=0.5)
 HELD_OUT_REPEATS = 2  # times as often as the training speech, since the final model hears it only briefly
 
 _LEVEL = 0.8  # of the intervals by which rounds are compared
@@ -54,6 +73,11 @@ class Outcome(NamedTuple):
 
     def rise_from(self, other: "Outcome") -> Interval:
         return difference_interval(self.characters, other.characters, level=_LEVEL)
+
+
+def is_worse(new: Outcome, earlier: Outcome) -> bool:
+    """A small dev set's words are too few to say so where its characters say the opposite."""
+    return new.words.total > earlier.words.total and new.character_errors >= earlier.character_errors
 
 
 def _best(outcomes: Sequence[Outcome]) -> int:

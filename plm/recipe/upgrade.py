@@ -15,9 +15,8 @@ from plm.corpora.split_ledger import SplitLedger
 from plm.corpora.splits import SplitOptions
 from plm.errors import InputError
 from plm.recipe.experiment import LETTERS, Experiment
-from plm.recipe.learning import ENCODER_FOLDER, pooled_experiments
+from plm.recipe.learning import ENCODER_FOLDER, pooled_experiments, training_task
 from plm.recipe.speech_digest import write_speech_digest
-from plm.recipe.stages.acoustic import training_task
 from plm.recipe.stages.data import audio_files, manifests_task, read_records
 from plm.tasks.digests import digest_of
 from plm.tasks.first_stamps import first_digest

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from contextvars import ContextVar
 from dataclasses import asdict, fields, is_dataclass
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,18 @@ from plm.version import __version__
 STAMP = Format("stage stamp", 2)  # version 1 has only a digest of the options, and no revision
 CACHE = ".cache"  # in an experiment's folder
 
-_MADE_BY = ("revision", "code", "release")
+_MADE_BY = ("revision", "code", "release", "notes")
+_NOTES: ContextVar[dict[str, Any]] = ContextVar("notes")
+
+
+def note(**facts: Any) -> None:
+    """Put facts about how the running task did its work into its stamp."""
+    _NOTES.get({}).update(facts)
+
+
+def note_continued() -> None:
+    """Say that the running task's outputs do not follow from its inputs alone."""
+    note(continued=True)
 
 
 class Stamps:
@@ -41,6 +53,8 @@ class Stamps:
                 return change
             if stamp.get("inputs") != self._inputs(task, task.more_inputs()):
                 return "its inputs changed"
+            if (way := self.notes(task.name).get("continued")) and way != task.continues:
+                return "its inputs changed" if task.continues else "it went on from an earlier model"
             if task.revision and stamp.get("revision", 1) != task.revision:
                 return "this release of plm does it differently"
             is_kept = task.kept_on_upgrade and stamp.get("release") != __version__
@@ -66,15 +80,22 @@ class Stamps:
             path for path in task.outputs if not (isinstance(left, list) and self.digest(path) in left)
         ]
         self._save_memos()
-        with redoing(self._folder.parent, altered) as redo:
-            task.make()
+        token = _NOTES.set(notes := {})
+        try:
+            with redoing(self._folder.parent, altered) as redo:
+                task.make()
+        finally:
+            _NOTES.reset(token)
+        if notes.get("continued"):
+            notes["continued"] = task.continues
         if (listed := task.more_inputs()) != known:  # its own outputs list them
             inputs = self._inputs(task, listed)
         outputs = [*map(self.digest, task.outputs)]
         if None in outputs:
             raise RuntimeError(f"{task.outputs[outputs.index(None)]} was not written")
+        made_by = code | ({"notes": notes} if notes else {})
         STAMP.write(
-            self._path(task.name), options=_plain(task.options), inputs=inputs, **code, outputs=outputs
+            self._path(task.name), options=_plain(task.options), inputs=inputs, **made_by, outputs=outputs
         )
         for checkpoint in redo.spent:
             remove(checkpoint)
@@ -95,6 +116,24 @@ class Stamps:
             raise
         except (InputError, FileNotFoundError):
             return None
+
+    def notes(self, name: str) -> dict[str, Any]:
+        """Return what a task noted when it was last done."""
+        return self._table(name, "notes")
+
+    def options(self, name: str) -> dict[str, Any]:
+        """Return the options that a task was last done with. A stamp of version 1 gives none."""
+        return self._table(name, "options")
+
+    def has_same_files(self, task: Task) -> bool:
+        """Tell whether the task's inputs and outputs are as it left them, whatever its options and code."""
+        stamp = self.read(task.name) or {}
+        now = self._inputs(task, task.more_inputs()), [*map(self.digest, task.outputs)]
+        return (stamp.get("inputs"), stamp.get("outputs")) == now
+
+    def _table(self, name: str, field: str) -> dict[str, Any]:
+        table = (self.read(name) or {}).get(field)
+        return table if isinstance(table, dict) else {}
 
     def _path(self, name: str) -> Path:
         return self._folder / "stamps" / f"{name}.json"
@@ -119,6 +158,11 @@ def _changed_options(stamp: Mapping[str, Any], options: Mapping[str, Any]) -> st
     stamped = stamp.get("options")
     if stamp["version"] == 1:
         return None if stamped == first_digest(options) else "its options changed"
+    return changed_options(stamped, options)
+
+
+def changed_options(stamped: Any, options: Mapping[str, Any]) -> str | None:
+    """Say how `options` differ from those that a stamp has, if they do."""
     if not isinstance(stamped, dict) or stamped.keys() != options.keys():
         return "its options changed"
     names = [name for key, value in options.items() for name in _differences(key, stamped[key], value)]

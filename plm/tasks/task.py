@@ -35,6 +35,8 @@ class Task:
     heavy: bool = False  # it is worth a process or a Slurm job of its own, and so it must pickle
     distributed: bool = False  # under torchrun every process calls `make`, and not just the first
     is_needed: Callable[[], bool] | None = None  # asked once those that it waits for are done
+    # If it is set, `make` may go on from an earlier result. What it then wrote holds while this is the same.
+    continues: str = ""
     cost: float = 0.0  # roughly in seconds; the longest tasks start first
 
 

@@ -81,7 +81,7 @@ def test_training_goes_on_from_a_model_and_encodes_nothing_again(joined, trained
     assert on.dev_score == 0 < afresh.dev_score
     assert on.train_loss < history[0].train_loss / 3
     assert not encoded
-    with pytest.raises(InputError, match="other tokens, features or sizes"):
+    with pytest.raises(InputError, match="other features or sizes"):
         train_acoustic_model(*joined.speech, tmp_path / "wide", replace(options, width=32), **further)
 
 

@@ -21,4 +21,19 @@ def stage_tasks(exp: "Experiment", stage: str) -> list["Task"]:
     tasks = importlib.import_module(f"{__name__}.{stage}").tasks
     more = importlib.import_module(f"{__name__}.untranscribed").tasks(exp) if stage == "data" else ()
     baseline = tasks(exp.letters) if exp.letters and stage in _LETTER_STAGES else ()
-    return [*tasks(exp), *more, *(replace(task, name=f"{LETTERS}/{task.name}") for task in baseline)]
+    found = [*tasks(exp), *more, *(replace(task, name=f"{LETTERS}/{task.name}") for task in baseline)]
+    if not exp.continues:
+        return found
+    terms = stage if stage == "data" else _terms(exp)
+    return [replace(task, continues=terms) for task in found]
+
+
+def _terms(exp: "Experiment") -> str:
+    """Digest what a continued model must be looked at again for, though a fresh one's stamp leaves it out."""
+    from plm.recipe.experiment import HELD_OUT, UNTRANSCRIBED
+    from plm.tasks.digests import digest_of
+    from plm.tasks.stamps import CACHE, Stamps
+
+    heard = [*HELD_OUT, UNTRANSCRIBED] if exp.trains_itself else HELD_OUT
+    files = [*map(exp.reference, HELD_OUT), *map(exp.speech_digest, heard)]
+    return digest_of([*map(Stamps(exp.folder / CACHE).digest, files)])

@@ -1,5 +1,6 @@
 """Stage 4: the acoustic model, any rounds of self-training, and the posteriors for dev and test."""
 
+import logging
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -11,9 +12,11 @@ from plm.files.atomic import atomic_write
 from plm.recipe import rounds
 from plm.recipe.experiment import HELD_OUT, UNTRANSCRIBED, Experiment
 from plm.recipe.given_model import GivenModel
-from plm.recipe.learning import cuts_of, learning_task, pooled_experiments, train_first, training_speech
+from plm.recipe.learning import cuts_of, pooled_experiments, training_speech, training_task
 from plm.recipe.stages.data import audio_files, read_records
 from plm.tasks.task import Task, task_cores
+
+log = logging.getLogger(__name__)
 
 
 def tasks(exp: Experiment) -> Iterator[Task]:
@@ -42,16 +45,15 @@ def tasks(exp: Experiment) -> Iterator[Task]:
         yield _clearing_task(exp.parent or exp)
 
 
-def training_task(exp: Experiment) -> Task:
-    return learning_task(exp, "acoustic/model", partial(train_first, exp), exp.first_acoustic)
-
-
 def _summarise(exp: Experiment) -> None:
     """Write a line for RESULTS.md. It is done here, since reading the model needs torch."""
     given = exp.given
     summary = _describe_foreign(given) if given and not given.is_own else _describe_own(exp.acoustic_model)
+    if exp.trains_itself:
+        log.info("%s", course := rounds.describe(exp))
+        summary = f"{summary}. {course}"
     with atomic_write(exp.acoustic_summary) as file:
-        print(f"{summary}. {rounds.describe(exp)}" if exp.trains_itself else summary, file=file)
+        print(summary, file=file)
 
 
 def _describe_own(folder: Path) -> str:

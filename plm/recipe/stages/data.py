@@ -12,18 +12,22 @@ from pathlib import Path
 from plm.acoustic.options import FeatureOptions
 from plm.corpora.corpus import Corpus, Record
 from plm.corpora.corrections import files_beside
+from plm.corpora.identity import Utterance
 from plm.corpora.manifests import write_manifests
 from plm.corpora.prepare import SPLITS, split_corpus
 from plm.corpora.split_ledger import SplitLedger
 from plm.corpora.texts import read_sentences, write_sentences
 from plm.errors import InputError
+from plm.files.edits import current_redo
 from plm.files.lines import read_lines
-from plm.recipe.experiment import HELD_OUT, QUOTE_WORDS, Experiment
+from plm.recipe.experiment import HELD_OUT, QUOTE_WORDS, UNTRANSCRIBED, Experiment
+from plm.recipe.last_run import LastRun
 from plm.recipe.settings import LITTLE, TRANSCRIPTS
 from plm.recipe.speech_digest import write_speech_digest
 from plm.recipe.untimed import tasks as untimed
 from plm.recipe.working_out import Found, work_out_orthography
-from plm.tasks.digests import Memo
+from plm.tasks.code import code_digest
+from plm.tasks.digests import Memo, digest_of
 from plm.tasks.stamps import CACHE, Stamps
 from plm.tasks.task import Task, task_cores
 from plm.text.conventions import fit_to_transcripts
@@ -155,8 +159,9 @@ def _make_manifests(exp: Experiment) -> None:
     fit = fit_to_transcripts if exp.has_early_words else partial(_work_out, exp, found)
     cut = partial(untimed.cut_long_utterances, exp)
     ledger = SplitLedger(exp.split_ledger, recipe.corpus, Stamps(exp.folder / CACHE).digest)
+    recall = partial(ledger.recall, learnt=_self_taught(exp))
     splits = split_corpus(
-        exp.corpus_dir, recipe.corpus, declared, exp.more_speech, fit, corpora.append, ledger.recall, cut
+        exp.corpus_dir, recipe.corpus, declared, exp.more_speech, fit, corpora.append, recall, cut
     )
     ledger.write(splits)
     _note_missing_audio(exp, corpora)
@@ -170,6 +175,17 @@ def _make_manifests(exp: Experiment) -> None:
         write_transcripts(exp.reference(split), sentences)
         if split == "train":
             write_sentences(exp.text(TRANSCRIPTS), sentences.values())
+
+
+def _self_taught(exp: Experiment) -> list[Utterance]:
+    """List the untranscribed speech that the last model has heard, which would be no fair test of the next.
+
+    Sessions and speakers that the user holds out whole stay whole, and the model is then trained afresh.
+    """
+    corpus, last = exp.recipe.corpus, LastRun.of(exp) if exp.continues else None
+    if not (last and last.acoustic) or corpus.session or corpus.keep_speakers_apart:
+        return []
+    return [one for one in last.acoustic.speech if one.split == UNTRANSCRIBED]
 
 
 def _make_text(exp: Experiment, name: str) -> None:
@@ -189,18 +205,23 @@ def _make_lm_sources(exp: Experiment, joined: str) -> None:
     first, *others = exp.lm_sources(joined)
     for name, out in zip(exp.text_sources, others, strict=True):
         write_sentences(
-            out, without_quotes(_sentences(exp.text(name)), [*map(exp.reference, HELD_OUT)], name)
+            out, without_quotes(read_sentences_of(exp.text(name)), [*map(exp.reference, HELD_OUT)], name)
         )
-    write_sentences(exp.text(joined), (words for text in (first, *others) for words in _sentences(text)))
+    write_sentences(
+        exp.text(joined), (words for text in (first, *others) for words in read_sentences_of(text))
+    )
     write_sentences(exp.dev_sentences, read_transcripts(exp.reference("dev")).values())
 
 
-def _sentences(text: Path) -> list[list[str]]:
+def read_sentences_of(text: Path) -> list[list[str]]:
     return [line.split() for _, line in read_lines(text) if line]
 
 
-def without_quotes(sentences: list[list[str]], held_out: list[Path], name: str) -> list[list[str]]:
-    """Leave out the lines of a text that quote held-out speech, as a spoken Bible's do."""
+def without_quotes(sentences: list[list[str]], held_out: list[Path], name: str = "") -> list[list[str]]:
+    """Leave out the lines of a text that quote held-out speech, as a spoken Bible's do.
+
+    With the text's `name`, their number is logged.
+    """
 
     def runs(words: list[str], length: int) -> Iterator[tuple[str, ...]]:
         return zip(*(words[start:] for start in range(length)), strict=False)
@@ -211,7 +232,7 @@ def without_quotes(sentences: list[list[str]], held_out: list[Path], name: str) 
     }
     lengths = set(map(len, quotes))
     kept = [words for words in sentences if all(quotes.isdisjoint(runs(words, n)) for n in lengths)]
-    if quoting := len(sentences) - len(kept):
+    if name and (quoting := len(sentences) - len(kept)):
         log.info("left out %d sentences of the text %s that quote held-out speech", quoting, name)
     return kept
 
@@ -234,7 +255,7 @@ def _feature_options(exp: Experiment, split: str) -> FeatureOptions:
 
 def _make_features(exp: Experiment, split: str) -> None:
     import torch
-    from lhotse import RecordingSet, SupervisionSet
+    from lhotse import Recording, RecordingSet, SupervisionSet
 
     from plm.acoustic.features import compute_features
     from plm.acoustic.model import load_acoustic_model
@@ -245,5 +266,13 @@ def _make_features(exp: Experiment, split: str) -> None:
         options = replace(load_acoustic_model(exp.acoustic_model).features, speeds=options.speeds)
     recordings, supervisions = map(read_records, exp.manifests(split))
     manifests = RecordingSet.from_dicts(recordings), SupervisionSet.from_dicts(supervisions)
-    cuts = compute_features(*manifests, exp.features(split), options, task_cores())
-    write_speech_digest(cuts, exp.speech_digest(split), Stamps(exp.folder / CACHE).digest)
+    out, digest, redo = exp.features(split), Stamps(exp.folder / CACHE).digest, current_redo()
+    code = code_digest(compute_features.__module__, Memo(exp.folder / CACHE / "code.json"))
+
+    def identify(recording: Recording) -> str:
+        sources = [(digest(Path(one.source)) or one.source, one.channels) for one in recording.sources]
+        return digest_of([code, sources, recording.to_dict().get("transforms")])
+
+    is_sound = not (redo and redo.may_be_edited(out.resolve()))
+    cuts = compute_features(*manifests, out, options, task_cores(), identify, reuse=is_sound)
+    write_speech_digest(cuts, exp.speech_digest(split), digest)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from plm.errors import InputError
+from plm.recipe.continuing import last_settings
 from plm.recipe.experiment import HELD_OUT, K2_SYSTEMS, Experiment
 from plm.recipe.systems import TIMING, System, candidates, first_passes
 from plm.tasks.task import Task, task_cores
@@ -36,7 +37,9 @@ def _decode(system: System) -> None:
     with system.decoder(exp.recipe.decoder, read_posteriors(exp.posteriors("dev")).frame_seconds) as decoder:
         if not greedy:
             dev = read_posteriors(exp.posteriors("dev")), read_transcripts(exp.reference("dev"))
-            tune(decoder, *dev, jobs=task_cores()).write(system.settings)
+            tune(decoder, *dev, jobs=task_cores(), last=last_settings(exp, system.name)).write(
+                system.settings
+            )
         for split in HELD_OUT:
             lattices = None if greedy else system.lattices(split)
             hypotheses = system.hypotheses(split)

@@ -3,15 +3,23 @@
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
+from plm.corpora.texts import write_sentences
 from plm.files.lines import read_text
-from plm.lm.train import count_lm, train_lm
+from plm.files.model_folder import LEXICON
+from plm.files.temporary import scratch_folder
+from plm.lexicon.entries import read_lexicon, write_lexicon
+from plm.lexicon.lang_dir import phones_of
+from plm.lm.train import continue_lm, count_lm, train_lm
 from plm.ngram.arpa_write import write_arpa
 from plm.ngram.kinds import WORD_COUNTS
 from plm.ngram.load import load_trie
+from plm.recipe.continuing import last_texts, lm_start
 from plm.recipe.experiment import Experiment
 from plm.tasks.task import Task, task_cores
 from plm.tasks.torchrun import share_of_cores
+from plm.text.transcripts import read_transcripts
 
 _LEAST_DEV_WORDS = 300
 
@@ -80,7 +88,27 @@ def _train(exp: Experiment, text: str) -> None:
 
     torch.set_num_threads(share_of_cores(task_cores()))
     sources, held_out = exp.lm_sources(text), _weigh_on(exp, text)
-    train_lm(sources, exp.lexicon, exp.lm(text), exp.recipe.lm, weigh_on=held_out, counts=exp.counts(text))
+    given = sources, exp.lexicon, exp.lm(text), exp.recipe.lm
+    (start := lm_start(exp, text)).announce("LSTM")
+    if not (last := start.continued):
+        train_lm(*given, weigh_on=held_out, counts=exp.counts(text))
+        return
+    before, now = [last.model / LEXICON, *last_texts(last)], [exp.lexicon, *sources]
+    learns = [*map(read_text, before)] != [*map(read_text, now)]
+    with scratch_folder() as scratch:
+        dev = _write_dev(exp, scratch)
+        continue_lm(last.model, *given, **dev, weigh_on=held_out, counts=exp.counts(text), learns=learns)
+
+
+def _write_dev(exp: Experiment, folder: Path) -> dict[str, Any]:
+    """Write the dev sentences and their words that have the lexicon's phones, as `continue_lm` takes them."""
+    phones = phones_of(read_lexicon(exp.lexicon))
+    entries = read_lexicon(exp.reference_lexicon("dev")).items()
+    if not (usable := {word: found[:1] for word, found in entries if set(found[0]) <= phones}):
+        return {}
+    write_lexicon(folder / LEXICON, usable)
+    write_sentences(folder / "dev.txt", read_transcripts(exp.reference("dev")).values())
+    return {"dev": folder / "dev.txt", "dev_lexicon": folder / LEXICON}
 
 
 def _prune(exp: Experiment, text: str) -> None:

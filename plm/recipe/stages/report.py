@@ -17,6 +17,7 @@ from plm.pipeline.settings import Settings
 from plm.pipeline.transcript import Transcript
 from plm.recipe.advice import advice_blocks
 from plm.recipe.experiment import HELD_OUT, Experiment
+from plm.recipe.history import history_blocks
 from plm.recipe.stages.data import audio_files, read_records
 from plm.recipe.stages.export import best_system
 from plm.recipe.stages.results import Results, notes
@@ -90,6 +91,7 @@ def _write(results: Results) -> None:
         *advice_blocks(exp),
         Heading("Results"),
         *results.errors(best),
+        *history_blocks(exp),
         *results.sizes(),
         *_training(exp),
         *_lm_weights(exp, results.systems),

@@ -8,6 +8,7 @@ from plm.files.atomic import atomic_folder, atomic_write
 from plm.recipe import final_model
 from plm.recipe.advice import advice_blocks, advice_file, advice_task
 from plm.recipe.experiment import HELD_OUT, Experiment
+from plm.recipe.history import history_blocks, history_task
 from plm.recipe.stages.report import report_task
 from plm.recipe.stages.results import Results, notes
 from plm.recipe.systems import System, first_passes, second_passes
@@ -36,7 +37,9 @@ def tasks(exp: Experiment) -> Iterator[Task]:
     inputs = [*references, exp.lexicon, exp.reference_lexicon("test"), exp.acoustic_summary]
     inputs += [*map(exp.text, exp.lm_texts), *(exp.manifests(split)[1] for split in SPLITS)]
     inputs += [path for one in systems for path in (one.timing, *map(one.hypotheses, HELD_OUT))]
-    inputs.append(advice_file(exp))
+    models = [*final_model.tasks(exp)]
+    runs = [history_task(exp, [path for task in models for path in task.outputs])] if exp.model_only else []
+    inputs += [advice_file(exp), *([exp.runs] if runs else [])]
     results = cache(partial(Results, exp, systems))
     table = Task(
         "score/table",
@@ -45,7 +48,7 @@ def tasks(exp: Experiment) -> Iterator[Task]:
         [exp.results],
         {"rows": [(one.text, one.label) for one in systems], "title": exp.name, "notes": notes(exp)},
     )
-    yield from (*final_model.tasks(exp), advice_task(exp), table, report_task(exp, systems, table, results))
+    yield from (*models, *runs, advice_task(exp), table, report_task(exp, systems, table, results))
 
 
 def _write_icefall_files(exp: Experiment, systems: Sequence[System]) -> None:
@@ -61,6 +64,6 @@ def _write_icefall_files(exp: Experiment, systems: Sequence[System]) -> None:
 def _write_table(measured: Callable[[], Results]) -> None:
     results = measured()
     exp = results.exp
-    blocks = [*notes(exp), *advice_blocks(exp), *results.errors(), *results.sizes()]
+    blocks = [*notes(exp), *advice_blocks(exp), *results.errors(), *history_blocks(exp), *results.sizes()]
     with atomic_write(exp.results) as file:
         file.write(markdown([Heading(f"Results: {exp.name}", 1), *blocks]))

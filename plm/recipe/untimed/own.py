@@ -26,12 +26,16 @@ from plm.recipe.untimed.options import AligningOptions
 from plm.recipe.untimed.plan import Plan, Source, corpus_of, seconds_of
 from plm.recipe.untimed.settling import Edges
 from plm.recipe.untimed.weak_models import EagerModel
+from plm.tasks.digests import digest_of
+from plm.tasks.stamps import CACHE, Stamps, note, note_continued
 from plm.tasks.task import task_cores
 from plm.tasks.torchrun import share_of_cores
 from plm.text.symbols import BOUNDARY
 from plm.text.tokens import BLANK, Tokens
 
 log = logging.getLogger(__name__)
+
+ALIGNER = "aligned/aligner"  # the task that trains it
 
 _TOKENS = Tokens.from_symbols([BLANK, BOUNDARY, *ascii_lowercase])
 _DEV_EVERY = 20  # utterances; those held out only show how training goes
@@ -88,10 +92,20 @@ def aligner_options(options: AligningOptions) -> AcousticOptions:
 
 
 def train_aligner(exp: Experiment, plan: Plan) -> None:
+    """A run that goes on from the last keeps its aligner, and so its cuts, until the speech has doubled."""
     import torch
 
     from plm.acoustic.training import train_acoustic_model
 
+    seconds = sum(one["duration"] for one in _spelt(exp, plan)[1])
+    before = Stamps(exp.folder / CACHE).notes(ALIGNER).get("trained")
+    trained = {"seconds": seconds, "options": digest_of([exp.recipe.features, exp.recipe.aligning.hours])}
+    is_alike = before and before["options"] == trained["options"] and seconds <= 2 * before["seconds"]
+    if exp.continues and is_alike and exp.aligned.model.exists():
+        note_continued()
+        note(trained=before)
+        return
+    note(trained=trained)
     torch.set_num_threads(share_of_cores(task_cores()))
     train, dev = (exp.aligned.features / split / CUTS for split in ("train", "dev"))
     options = aligner_options(exp.recipe.aligning)

@@ -42,7 +42,7 @@ def tasks(exp: Experiment) -> Iterator[Task]:
     chosen = {"features": exp.recipe.features}
     yield task("aligned/features", partial(own.make_features, exp, plan), counted, features, chosen)
     yield task(
-        "aligned/aligner",
+        own.ALIGNER,
         partial(own.train_aligner, exp, plan),
         counted,
         [files.model],

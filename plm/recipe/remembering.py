@@ -1,0 +1,87 @@
+"""Making a finished run the one that the next `plm train` goes on from."""
+
+import filecmp
+from dataclasses import asdict
+from pathlib import Path
+
+from plm.files.atomic import atomic_folder, link_or_copy, link_tree
+from plm.files.model_folder import ACOUSTIC, has_learnt_held_out
+from plm.recipe.continuing import (
+    TRAINING,
+    is_continued,
+    kept_rates,
+    speech_of,
+    stamps_of,
+    transcribed_speech,
+    with_past,
+)
+from plm.recipe.experiment import UNTRANSCRIBED, Experiment
+from plm.recipe.last_run import DESCRIPTION, FINAL, FORMAT, SCORED, TEXTS, LastRun, Past
+from plm.recipe.learning import other_speech, training_task
+from plm.recipe.stages import lm
+from plm.recipe.stages.export import best_system
+from plm.recipe.systems import candidates
+
+WEIGHTS = "weights.safetensors"
+
+
+def scored_model(exp: Experiment) -> Path:
+    return exp.scored_model if has_learnt_held_out(exp.model) else exp.model
+
+
+def remember(exp: Experiment) -> None:
+    """The options are read from the stamps, since the settings may have changed since the run."""
+    last, stamps, best = LastRun.of(exp) if exp.continues else None, stamps_of(exp), best_system(exp)
+    speech, name = transcribed_speech(exp), f"lm/{best.text}/models"
+    before = last.lm if last and stamps.notes(name).get("continued") else None
+    language = with_past(before, stamps.options(name), speech)
+    acoustic = None if exp.given else _acoustic_past(exp, last)
+    with atomic_folder(exp.last_run, marker=DESCRIPTION) as aside:
+        link_tree(scored_model(exp), aside / SCORED)
+        if acoustic and has_learnt_held_out(exp.model):
+            link_tree(exp.model / ACOUSTIC, aside / FINAL)
+        (aside / TEXTS).mkdir()
+        for number, source in enumerate(exp.lm_sources(best.text)):
+            link_or_copy(source, aside / TEXTS / f"{number}.txt")
+        FORMAT.write(
+            aside / DESCRIPTION,
+            system=best.name,
+            decoder=stamps.options(f"decode/{best.name}").get("decoder"),
+            lm=asdict(language),
+            acoustic=acoustic and asdict(acoustic),
+        )
+
+
+def _acoustic_past(exp: Experiment, last: LastRun | None) -> Past:
+    if last and last.acoustic and kept_rates(exp):
+        return last.acoustic
+    stamps = stamps_of(exp)
+    options = {
+        "acoustic": stamps.options(TRAINING).get("acoustic"),
+        "features": stamps.options("features/train").get("features", asdict(exp.recipe.features)),
+        **other_speech(exp),
+    }
+    heard = speech_of(exp, UNTRANSCRIBED).values() if exp.trains_itself else ()
+    before = last.acoustic if last and is_continued(exp) else None
+    return with_past(before, options, [*transcribed_speech(exp), *heard])
+
+
+def is_unremembered(exp: Experiment) -> bool:
+    """Tell whether the folder holds a finished run that left no record, as a recipe's or one of 0.3.0 does.
+
+    It is asked before stage 1, while the manifests are still those that the models learnt from.
+    """
+    stamps, systems = stamps_of(exp), candidates(exp)
+    if exp.last_run.exists() or not scored_model(exp).exists():
+        return False
+    tasks = [task for task in lm.tasks(exp) if task.name.endswith("/models")]
+    needed = [path for one in systems for path in (one.hypotheses("dev"), one.hypotheses("test"))]
+    if not exp.given:
+        tasks.append(training_task(exp))
+        weights = exp.acoustic_model / WEIGHTS, scored_model(exp) / ACOUSTIC / WEIGHTS
+        needed += [*weights, *(exp.manifests(UNTRANSCRIBED) if exp.trains_itself else ())]
+    return (
+        all(map(Path.exists, needed))
+        and all(stamps.has_same_files(task) and not stamps.notes(task.name) for task in tasks)
+        and (bool(exp.given) or filecmp.cmp(*weights, shallow=False))
+    )

@@ -1,0 +1,162 @@
+"""`plm train` after more speech. Each test starts from a copy of one finished run."""
+
+import json
+import re
+import shutil
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+import pytest
+import soundfile
+
+from plm.cli.main import main
+from plm.lexicon.entries import read_lexicon
+from plm.recipe import final_model, learning
+from plm.recipe.continuing import lm_start
+from plm.recipe.runner import run_stage
+from plm.recipe.settings import read_recipe
+from plm.recipe.train import model_experiment
+from plm.text.transcripts import read_transcripts
+from tests.recipe.conftest import RATE, SETTINGS, speak
+
+WORDS = ["".join(letters) for letters in product("kms", "aiu", repeat=2)]
+OLD, NEW = WORDS[::4], ["tata", "titu", "tuti"]  # the new ones bring a letter
+
+
+def add(project, name, count, words, said=None):
+    rng = np.random.default_rng(len(name))
+    for number in range(count):
+        sentence = [*rng.choice(OLD, 2), *rng.choice(words, 2)]
+        path = project / "speech files" / f"{name}{number}.wav"
+        soundfile.write(path, speak(sentence, rng), RATE)
+        path.with_suffix(".txt").write_text(" ".join(said or sentence))
+
+
+@pytest.fixture(scope="module")
+def first(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("first")
+    (folder / "speech files").mkdir()
+    add(folder, "old", 50, OLD)
+    settings = SETTINGS.replace('bible = "bible.txt"', "").replace("max_epochs = 8", "max_epochs = 14")
+    (folder / "settings.toml").write_text(settings + "[report]\naudio = false")
+    assert main(["train", str(folder), "--nj", "1"]) == 0
+    return folder
+
+
+@pytest.fixture
+def project(first, tmp_path):
+    return shutil.copytree(first, tmp_path / "project")
+
+
+@pytest.fixture
+def train(plm, project):
+    def run(*options):
+        status, out, err = plm("train", project, "--nj", 1, *options)
+        assert status == 0, err
+        return out, err
+
+    return run
+
+
+def weights(folder):
+    return (folder / "weights.safetensors").read_bytes()
+
+
+def runs(project):
+    return json.loads((project / "exp/runs.json").read_bytes())["runs"]
+
+
+def started(err):
+    return set(re.findall(r"(\S+): starting", err))
+
+
+def test_more_speech_goes_on_from_the_scored_model(first, project, train, monkeypatch):
+    add(project, "newer", 16, NEW)
+    starts, real = [], learning.train_further
+
+    def spy(exp, start, *args, **options):
+        starts.append((weights(start), set(options["new"])))
+        real(exp, start, *args, **options)
+
+    monkeypatch.setattr(learning, "train_further", spy)
+    out, err = train()
+    assert starts == [(weights(first / "exp/scored-model/acoustic"), {f"newer{n}" for n in range(16)})]
+    assert "the LSTM goes on" in err and "trying the costs" not in err
+    assert re.findall(r"(\d+) were computed", err)[0] == "16"
+    assert (project / "exp/data/test/text").read_bytes() == (first / "exp/data/test/text").read_bytes()
+    assert set(NEW) <= read_lexicon(project / "exp/scored-model/lexicon.txt").keys()
+    assert [run["training"] for run in runs(project)] == ["afresh", "continued"]
+    for page in (
+        out,
+        *((project / "exp" / name).read_text("utf-8") for name in ("RESULTS.md", "report.html")),
+    ):
+        assert "continued" in page and "not comparable" not in page
+
+    assert not started(train()[1]) and len(runs(project)) == 2
+    assert {"acoustic/model", "lm/transcripts/models"} <= started(train("--afresh")[1])
+    again = weights(project / "exp/model/acoustic")
+    shutil.rmtree(project / "exp/last-run")
+    shutil.rmtree(project / "exp/acoustic")
+    train("--afresh")
+    assert weights(project / "exp/model/acoustic") == again
+
+
+def test_a_worse_model_is_not_taken_but_its_words_are(first, project, train):
+    add(project, "newer", 8, OLD, said=["mimimi", "kakaka"])
+    out, err = train("--set", "acoustic.learning_rate=0")
+    assert "trained afresh: its options changed: acoustic.learning_rate" in err
+    assert "earlier one is kept" in out and runs(project)[-1]["training"] == "kept"
+    for model in ("model", "scored-model"):
+        assert weights(project / "exp" / model / "acoustic") == weights(first / "exp" / model / "acoustic")
+        assert "mimimi" in read_lexicon(project / "exp" / model / "lexicon.txt")
+    assert "8 utterances are new" in re.search("the acoustic model goes on.*", train()[1])[0]
+
+
+def test_a_failed_run_loses_nothing_and_resumes(first, project, plm, train, monkeypatch):
+    add(project, "newer", 8, OLD)
+    with monkeypatch.context() as patch:
+        patch.setattr(final_model, "train_further", lambda *_, **__: 1 / 0)
+        assert plm("train", project, "--nj", 1)[0]
+    for model in ("model", "last-run/scored-model"):
+        assert weights(project / "exp" / model / "acoustic") == weights(first / "exp" / model / "acoustic")
+    assert "acoustic/model" not in started(train()[1]) and len(runs(project)) == 2
+
+
+def test_an_edited_reference_scores_the_earlier_model_again(first, project, train):
+    key, words = next(iter(read_transcripts(project / "exp/data/test/text").items()))
+    (project / "speech files" / f"{key}.txt").write_text(" ".join([*words, "kakaka", "mimimi"]))
+    out, _ = train()
+    before, now = runs(project)
+    assert key in read_transcripts(project / "exp/data/test/text") and "not comparable" in out
+    assert now["before"] == pytest.approx(now["test"]) != before["test"]
+    assert weights(project / "exp/acoustic") == weights(first / "exp/acoustic")
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [("held out", "now held out"), ("removed", "now removed"), ("doubled", "most of the speech is new")],
+)
+def test_training_starts_afresh_where_it_must(project, change, reason):
+    if change == "removed":
+        for key in [*read_transcripts(project / "exp/data/train/text")][:5]:
+            (project / "speech files" / f"{key}.txt").unlink()
+    add(project, "newer", 60 if change == "doubled" else 0, OLD)
+    settings = project / "settings.toml"
+    recipe = read_recipe(settings, [("corpus.held_out", 0.2)] if change == "held out" else [])
+    exp = replace(model_experiment(settings, recipe, None, 1), continues=True)
+    for stage in ("data", "lexicon"):
+        run_stage(exp, stage)
+    for start in (learning.find_start(exp), lm_start(exp, "transcripts")):
+        assert reason in start.why_afresh and bool(start.last) == (change == "doubled")
+
+
+def test_an_experiment_with_no_record_is_continued_but_not_by_a_recipe(project, plm, train, monkeypatch):
+    shutil.rmtree(project / "exp/last-run")
+    (project / "exp/runs.json").unlink()
+    add(project, "newer", 8, OLD)
+    train("--check")
+    assert "the acoustic model goes on" in train()[1] and len(runs(project)) == 2
+    monkeypatch.setenv("K2_PYTHON", "none")
+    _, _, err = plm("stage", "lm", "--recipe", project, "--exp-dir", project / "exp", "--nj", 1)
+    assert "lm/transcripts/models: starting (it went on from an earlier model)" in err
