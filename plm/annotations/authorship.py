@@ -78,6 +78,8 @@ def _marks(tiers: Sequence[Tier], on_tier: _Tiers, clues: Clues) -> tuple[list[M
         labels = on_tier[tier.name]
         if marked := marked_tier(tier.repeats or tier.name, [one.text for one in labels]):
             roles[tier.name] = "marks"
+            if marked not in on_tier and tier.root not in ("", tier.name):  # that tier has been renamed
+                marked = tier.root
             marks += (mark for one in labels for mark in marks_in(one.text, marked, one.begin, one.end))
     return marks, roles
 

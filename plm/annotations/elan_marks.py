@@ -4,15 +4,15 @@ ELAN keeps a property that it does not know, whatever is done to the tiers.
 """
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from unicodedata import normalize
 
 from lxml import etree
 
 from plm.annotations.authorship import WORD_TYPE, Clues
-from plm.annotations.document import Document, Segment
-from plm.annotations.marks import Mark, marks_for, marks_in
-from plm.annotations.spans import milliseconds
+from plm.annotations.document import Segment
+from plm.annotations.marks import Mark, marked_tier, marks_for, marks_in
+from plm.annotations.spans import Timeline, milliseconds, mostly_inside
 
 LAST_ID = "lastUsedAnnotationId"  # ELAN numbers its next annotation from this property
 
@@ -25,6 +25,13 @@ def write_marks(root: etree._Element, segments: Iterable[Segment], own_tiers: It
 
     `own_tiers` are tiers that plm is adding. Listing them keeps them from being taken for unmarked drafts.
     """
+    segments = list(segments)
+    drafts = Timeline(one for one in segments if one.checked is False)
+    for label, mark in _labels(root):  # a `yes` was about what lay there earlier, which is recorded below
+        if mark.checked and any(
+            one.tier == mark.tier and mostly_inside(one, mark) for one in drafts.at(mark)
+        ):
+            label.text = "no"
     labels: dict[str, list[str]] = {normalize("NFC", name): [] for name in (*(_read(root) or ()), *own_tiers)}
     for mark in marks_for(segments):
         labels.setdefault(normalize("NFC", mark.tier), []).append(mark.label)
@@ -36,22 +43,30 @@ def write_marks(root: etree._Element, segments: Iterable[Segment], own_tiers: It
     element.text = json.dumps({"version": _VERSION, "tiers": {k: " ".join(v) for k, v in labels.items()}})
 
 
-def show_marks(root: etree._Element, document: Document) -> None:
+def show_marks(root: etree._Element, segments: Iterable[Segment]) -> None:
     """Change `no` to `yes` under each annotation that is checked."""
-    checked = {(one.tier, *milliseconds(one)) for one in document.segments if one.checked}
-    names = {tier.name for tier in document.tiers if tier.role == "marks"}
-    times = _times(root)
-    parents = {
-        one.get("ANNOTATION_ID")
-        for tier in root.iterfind("TIER")
-        for one in tier.iterfind("ANNOTATION/ALIGNABLE_ANNOTATION")
-        if (_name(tier), *_span(one, times)) in checked
-    }
-    for tier in (tier for tier in root.iterfind("TIER") if _name(tier) in names):
-        for one in tier.iterfind("ANNOTATION/REF_ANNOTATION"):
-            for label in one.iterfind("ANNOTATION_VALUE"):
-                if label.text == "no" and one.get("ANNOTATION_REF") in parents:
-                    label.text = "yes"
+    checked = {(one.tier, milliseconds(one)) for one in segments if one.checked}
+    for label, mark in _labels(root):
+        if label.text == "no" and (mark.tier, milliseconds(mark)) in checked:
+            label.text = "yes"
+
+
+def _labels(root: etree._Element) -> Iterator[tuple[etree._Element, Mark]]:
+    """Yield each label that a person may have typed on a tier of marks, and what it says."""
+    times, tiers = _times(root), {_name(tier): tier for tier in root.iterfind("TIER")}
+    by_id = {one.get("ANNOTATION_ID"): one for one in root.iterfind("TIER/ANNOTATION/*")}
+    for name, tier in tiers.items():
+        labels = [one for one in tier.iterfind("ANNOTATION/*/ANNOTATION_VALUE") if one.text]
+        if not (marked := marked_tier(name, [one.text or "" for one in labels])):
+            continue
+        if marked not in tiers:
+            marked = normalize("NFC", tier.get("PARENT_REF", marked))
+        for label in labels:
+            timed = next(label.iterancestors())
+            for _ in tiers:  # a reference leads one tier up
+                timed = by_id.get(timed.get("ANNOTATION_REF", ""), timed)
+            begin, end = (time / 1000 for time in _span(timed, times))
+            yield from ((label, one) for one in marks_in(label.text or "", marked, begin, end) if not one.of)
 
 
 def read_clues(root: etree._Element) -> Clues:

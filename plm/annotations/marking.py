@@ -84,7 +84,7 @@ def _open_elan(path: Path) -> _Opened:
     def write(documents: Sequence[Document]) -> bytes:
         patch = XmlPatch(path)
         write_marks(patch.root, documents[0].transcripts)
-        show_marks(patch.root, documents[0])
+        show_marks(patch.root, documents[0].transcripts)
         return patch.data()
 
     return [elan.read_tiers(path)], write

@@ -81,7 +81,9 @@ def _mark(segment: Segment, checked: bool) -> Mark:
 class _TierMarks:
     """The marks that were made for one tier, which may since have been renamed or copied."""
 
-    def __init__(self, name: str, marks: Sequence[Mark], tiers: Mapping[str, list["_Text"]]) -> None:
+    def __init__(
+        self, name: str, marks: Sequence[Mark], tiers: Mapping[str, list["_Text"]], marked: Collection[str]
+    ) -> None:
         self.all = Timeline(marks)
         self._typed = Timeline(mark for mark in marks if not mark.of)
         self._drafts = Timeline(mark.of for mark in marks if mark.of and not mark.checked)
@@ -92,7 +94,7 @@ class _TierMarks:
             for tier, texts in tiers.items()
             if any(one.segment.text and (milliseconds(one.segment), one.digest) in exact for one in texts)
         }
-        self.own = {name} if name in tiers else copies or set(tiers)
+        self.own = {name} if name in tiers else copies or tiers.keys() - marked
         self.holders = self.own | copies
         texts = [one for tier in self.holders for one in tiers[tier]]
         found = {draft for one in texts for draft in self._same(self._drafts, one)}
@@ -157,7 +159,8 @@ def judge(segments: Sequence[Segment], marks: Iterable[Mark]) -> list[bool | Non
     texts, tiers = [_Text(one, digest_of(letters_of(one.text))) for one in segments], defaultdict(list)
     for text in texts:
         tiers[text.segment.tier].append(text)
-    records = [_TierMarks(name, own, tiers) for name, own in by_tier.items()]
+    marked = {name for name, own in by_tier.items() if any(mark.of for mark in own)}
+    records = [_TierMarks(name, own, tiers, marked) for name, own in by_tier.items()]
     return [_verdict(text, records) for text in texts]
 
 

@@ -45,7 +45,7 @@ class ReadOptions:
     command_audio: Path | None = None  # if given, commands in `wav.scp` are run and their output kept here
     keeps_holes: bool = False  # a transcript with unwritten speech is kept, for the aligner to cut round it
     keeps_places: bool = False  # each annotation's PLACE is noted
-    around: Path | None = None  # a recipe's corpus folder; corrected files anywhere in it are for training
+    around: tuple[Path, ...] = ()  # a recipe's folders of audio; corrected files in them are for training
     apart: tuple[Path, ...] = ()  # but for those in these sources, such as dev and test, which have their own
 
     def __post_init__(self) -> None:

@@ -20,8 +20,8 @@ def add_corrections(corpus: Corpus, options: ReadOptions) -> None:
         _add(corpus, source, corpus_files(source), options, only_drafted=False)
     if source in options.apart:
         return
-    if options.around and options.around != source:
-        _add(corpus, options.around, corpus_files(options.around), options, only_drafted=True)
+    for folder in (folder for folder in options.around if folder != source):
+        _add(corpus, folder, corpus_files(folder), options, only_drafted=True)
     by_folder = defaultdict(list)
     for path in files_beside(corpus.audio_of(key) for key in corpus.recordings):
         by_folder[path.parent].append(path)
@@ -37,6 +37,11 @@ def files_beside(recordings: Iterable[Path]) -> list[Path]:
     """List the annotation files in the folders of these recordings."""
     paths = (path for folder in {path.parent for path in recordings} for path in folder.glob("[!.]*"))
     return sorted(filter(annotated.recognises, paths))
+
+
+def files_within(folders: Iterable[Path]) -> list[Path]:
+    """List the annotation files at any depth in these folders."""
+    return [path for folder in folders for path in corpus_files(folder) if annotated.recognises(path)]
 
 
 def _add(

@@ -70,13 +70,17 @@ def split_corpus(
     on_read: Callable[[Corpus], None] = lambda _: None,
     recall: Callable[[Corpus], Mapping[str, str]] = lambda _: {},
     cut: Cutting = lambda _: None,
+    untranscribed: Sequence[Path] = (),
 ) -> dict[str, tuple[list[Record], list[Record]]]:
     """As `prepare_corpus`, with the records as dictionaries. The corpora in `more` go to train alone.
 
     `recall` gives the splits that utterances had before, by id. `cut` is for the training speech alone.
+    Drafts that have been corrected in the `untranscribed` folders join the corpus.
     """
     sources, reading = find_sources(corpus_dir, options)
-    reading = replace(reading, apart=(*reading.apart, *more))
+    reading = replace(
+        reading, around=(*reading.around, *filter(Path.is_dir, untranscribed)), apart=(*reading.apart, *more)
+    )
     corpora = {"train": _read_included(sources.pop("train"), reading, options, normaliser, fit, cut)}
     normaliser = corpora["train"].normaliser or normaliser
     corpora |= {name: _read_included(path, reading, options, normaliser) for name, path in sources.items()}
@@ -176,7 +180,7 @@ def find_sources(corpus_dir: Path, options: CorpusOptions) -> tuple[dict[str, Pa
 
 def _reading(corpus_dir: Path, sources: Mapping[str, Path], options: CorpusOptions) -> ReadOptions:
     held_out = tuple(path for name, path in sources.items() if name != "train")
-    return ReadOptions(speaker=options.speaker, tiers=options.tiers, around=corpus_dir, apart=held_out)
+    return ReadOptions(speaker=options.speaker, tiers=options.tiers, around=(corpus_dir,), apart=held_out)
 
 
 def _read_included(

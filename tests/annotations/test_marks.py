@@ -16,6 +16,7 @@ from praatio.textgrid import IntervalTier, openTextgrid
 from plm.annotations import elan, textgrid
 from plm.annotations.document import Alternative, Document, Segment
 from plm.annotations.elan_edit import eaf_text_with
+from plm.annotations.elan_marks import write_marks
 from plm.annotations.files import read_document, write_document
 from plm.annotations.marks import judge, marks_for, marks_in
 from plm.cli.main import main
@@ -284,6 +285,22 @@ def test_a_mark_does_not_pass_to_a_draft_that_is_merged_in(new):
     if isinstance(new, Elan):
         new.mark(0, "yes no")
     assert truth(new.save()) == []
+
+
+def test_a_yes_is_not_about_a_later_draft(tmp_path):
+    write_document(drafts(), path := tmp_path / "a.eaf")
+    file = Elan(path)
+    for number in (0, 1):
+        file.mark(number, "yes")
+    file.rename("auto", "tx")
+    file.save()
+    path.write_text(eaf_text_with(drafts(tier="again"), path))
+    document = elan.read_tiers(path)
+    assert (truth(document, "tx"), truth(document, "again")) == ([A, B], [])
+    file = Elan(path)
+    file.put("tx", [(0.5, 3, "tena"), *ROWS[1:]])
+    write_marks(file.root, [Segment(0.5, 3, "tena", tier="tx", checked=False), *document.transcripts[1:]])
+    assert truth(file.save(), "tx") == [B]
 
 
 def test_a_tier_that_only_has_the_name_of_marks_is_a_transcript(new):

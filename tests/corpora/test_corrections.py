@@ -58,8 +58,10 @@ def kaldi(folder, audio, *said):
     (folder / "text").write_text("".join(f"{text} {text}\n" for text in said))
 
 
-def splits(folder, more=(), **options):
-    found = split_corpus(folder, CorpusOptions(**options), Normaliser("und"), more)
+def splits(folder, more=(), untranscribed=(), **options):
+    found = split_corpus(
+        folder, CorpusOptions(**options), Normaliser("und"), more, untranscribed=untranscribed
+    )
     return {name: sorted(one["text"] for one in records) for name, (_, records) in found.items()}
 
 
@@ -120,7 +122,7 @@ def test_a_corrected_file_is_used_in_a_corpus_of_any_kind(tmp_path, kind):
         else:
             (tmp_path / "validated.tsv").write_text("path\tsentence\nmoja.wav\tmoja\n")
     if kind == "table":
-        source, options["around"] = tmp_path / "validated.tsv", tmp_path
+        source, options["around"] = tmp_path / "validated.tsv", (tmp_path,)
     corrected(noise(tmp_path / "clips" / "story.wav"))
     (tmp_path / "clips" / "broken.eaf").write_text("<")
     corpus = read_corpus(source, ReadOptions(**options))
@@ -134,13 +136,17 @@ def test_the_corpus_own_transcript_comes_before_a_corrected_draft(tmp_path):
     assert texts(tmp_path) == ["yote"]
 
 
-@pytest.mark.parametrize("place", ["corpus/train", "corpus/new", "wav"])
+@pytest.mark.parametrize("place", ["corpus/train", "corpus/new", "wav", "field/2024"])
 def test_with_given_splits_a_corrected_file_goes_to_train_alone(tmp_path, place):
     (corpus := tmp_path / "corpus").mkdir()
     for name, text in (("train", "moja"), ("dev", "mbili"), ("test", "tatu")):
         kaldi(corpus / name, tmp_path / "wav", text)
     corrected(noise(tmp_path / place / "story.wav"))
-    assert splits(corpus) == {"train": [FIXED, "moja"], "dev": ["mbili"], "test": ["tatu"]}
+    assert splits(corpus, untranscribed=[tmp_path / "field"]) == {
+        "train": [FIXED, "moja"],
+        "dev": ["mbili"],
+        "test": ["tatu"],
+    }
     unused = read_corpus(corpus / "test", ReadOptions()).describe_unused()
     assert ("story.eaf" in "".join(unused)) == (place == "wav")
 

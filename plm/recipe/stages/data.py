@@ -11,7 +11,7 @@ from pathlib import Path
 
 from plm.acoustic.options import FeatureOptions
 from plm.corpora.corpus import Corpus, Record
-from plm.corpora.corrections import files_beside
+from plm.corpora.corrections import files_beside, files_within
 from plm.corpora.identity import Utterance
 from plm.corpora.manifests import write_manifests
 from plm.corpora.prepare import SPLITS, split_corpus
@@ -120,6 +120,7 @@ def _found_inputs(exp: Experiment) -> list[Path]:
     """List what the last reading of the corpus showed it to depend on."""
     paths = [path for split in SPLITS for path in audio_files(exp, split)]
     paths += [path for path in files_beside(paths) if not path.is_relative_to(exp.corpus_dir)]
+    paths += files_within(filter(Path.is_dir, exp.recipe.untranscribed))
     paths += map(Path, filter(os.path.isfile, _missing_audio(exp).get("places")))
     if exp.orthography_inputs and exp.orthography.is_unspaced():
         paths += [*exp.recipe.lexicon.word_lists, *exp.recipe.lexicon.dictionaries]
@@ -161,7 +162,15 @@ def _make_manifests(exp: Experiment) -> None:
     ledger = SplitLedger(exp.split_ledger, recipe.corpus, Stamps(exp.folder / CACHE).digest)
     recall = partial(ledger.recall, learnt=_self_taught(exp))
     splits = split_corpus(
-        exp.corpus_dir, recipe.corpus, declared, exp.more_speech, fit, corpora.append, recall, cut
+        exp.corpus_dir,
+        recipe.corpus,
+        declared,
+        exp.more_speech,
+        fit,
+        corpora.append,
+        recall,
+        cut,
+        recipe.untranscribed,
     )
     ledger.write(splits)
     _note_missing_audio(exp, corpora)
