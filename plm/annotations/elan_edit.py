@@ -16,6 +16,7 @@ from plm.annotations.authorship import SEGMENT_TYPE, WORD_TYPE
 from plm.annotations.document import Document, Media, Segment
 from plm.annotations.elan import SCHEMA, SHORT_NAMES, read_tiers
 from plm.annotations.elan_marks import LAST_ID, write_marks
+from plm.annotations.pairing import word_starts
 from plm.annotations.tiers import DETAILS, SEGMENT_DETAILS, Annotation, Layer, detail_name, lay_out
 from plm.errors import InputError
 from plm.files.xml import NOT_XML, read_xml
@@ -60,7 +61,10 @@ def _from_zero(segment: Segment) -> Segment | None:
     words = tuple(word for word in segment.words if round(1000 * word.end) > 0)
     if len(words) == len(segment.words):
         return segment if round(1000 * segment.end) > 0 else None
-    text = join_words(word.word for word in words)
+    start = word_starts(segment.text, [word.word for word in segment.words]).get(
+        len(segment.words) - len(words)
+    )
+    text = segment.text[start:] if start else join_words(word.word for word in words)
     return replace(segment, text=text, words=words, alternatives=()) if words else None
 
 

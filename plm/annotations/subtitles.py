@@ -4,9 +4,11 @@ import html
 import re
 import textwrap
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from pathlib import Path
 
 from plm.annotations.document import Document, Segment
+from plm.annotations.pairing import word_starts
 from plm.annotations.tiers import Annotation
 from plm.errors import InputError
 from plm.files.lines import read_lines
@@ -78,15 +80,13 @@ def _pieces(segment: Segment) -> list[Annotation]:
 
     A piece ends with its space, if it has one.
     """
-    text, places, reached = " ".join(segment.text.split()) + " ", [], 0
-    for word in segment.words:
-        edge = "" if has_unspaced(word.word) else " "
-        places.append(f"{edge}{text}".find(f"{edge}{word.word}{edge}", reached))
-        reached = places[-1] + len(word.word)
-    if not places or -1 in places:
+    text, words = " ".join(segment.text.split()) + " ", segment.words
+    if not (starts := word_starts(text, [word.word for word in words])):
         return [Annotation(segment.begin, segment.end, text)]
-    edges = zip(segment.words, [0, *places[1:]], [*places[1:], len(text)], strict=True)
-    return [Annotation(word.begin, word.end, text[first:stop]) for word, first, stop in edges]
+    return [
+        Annotation(words[first].begin, words[stop - 1].end, text[begin:end])
+        for (first, begin), (stop, end) in pairwise([*starts.items(), (len(words), len(text))])
+    ]
 
 
 def _parted(pieces: Sequence[Annotation]) -> Iterator[Annotation]:

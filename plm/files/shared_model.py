@@ -17,7 +17,7 @@ from plm.errors import InputError
 from plm.files.atomic import atomic_path
 from plm.files.folders import find_files
 from plm.files.formats import Format
-from plm.files.model_folder import ACOUSTIC, LEXICON, LM, SETTINGS
+from plm.files.model_folder import ACOUSTIC, LEXICON, LM, SETTINGS, STYLE
 from plm.files.temporary import scratch_folder
 
 FORMAT = Format("shared model", 1)
@@ -30,7 +30,7 @@ _LONGEST_READ = 1 << 24  # bytes; this bounds the list of files and the descript
 _FIRST_NAME = 30  # the offset of the first file's name in a zip archive
 # No name can lead out of a folder, and no kind of file that holds code is among them.
 _NAME = re.compile(
-    "|".join(map(re.escape, (LM, LEXICON, SETTINGS)))
+    "|".join(map(re.escape, (LM, LEXICON, SETTINGS, STYLE)))
     + rf"|{ACOUSTIC}/(encoder(-\d)?/)?\w[\w .+-]{{0,99}}[._](json|txt|safetensors|onnx|data|weights|model)"
 )
 _ZIP_FAULTS = (zipfile.BadZipFile, EOFError, NotImplementedError, OverflowError, UnicodeError)

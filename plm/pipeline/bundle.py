@@ -20,6 +20,7 @@ from plm.files.model_folder import (
     LEXICON,
     LM,
     SETTINGS,
+    STYLE,
     is_model_folder,
     read_model_folder,
 )
@@ -49,6 +50,8 @@ from plm.pipeline.settings import (
     write_values,
 )
 from plm.text.normalise import Normaliser
+from plm.writing.style import Style
+from plm.writing.writer import Writer, has_own_marks
 
 log = logging.getLogger(__name__)
 
@@ -61,6 +64,7 @@ class Model:
     lexicon: Path | None = None
     settings: SettingsSource | None = None
     normaliser: Normaliser | None = None  # the orthography that the model was trained in
+    style: Style | None = None  # how its transcripts were written
 
     def decoder(self) -> Decoder:
         return Decoder(
@@ -72,6 +76,11 @@ class Model:
             frame_seconds=self.acoustic.frame_seconds,
         )
 
+    def writer(self) -> Writer | None:
+        if not (self.style and self.normaliser) or has_own_marks(self.acoustic.tokens.texts, self.normaliser):
+            return None
+        return Writer(self.style, self.normaliser)
+
 
 def export_model(
     out: str | Path,
@@ -82,6 +91,7 @@ def export_model(
     settings: SettingsSource | None = None,
     method: str = "fused",
     normaliser: Normaliser | None = None,
+    style: Style | None = None,
     lang: str | None = None,
     facts: Mapping[str, object] | None = None,
 ) -> Path:
@@ -90,6 +100,8 @@ def export_model(
     `lang` chooses the adapter of a model that has one for each language. `facts` go into the description.
     """
     check_method(method)
+    if style and not normaliser:
+        raise InputError("a style needs the orthography that it was learnt with; give `normaliser` too")
     found_acoustic = find_acoustic(acoustic)
     if not lm and method != "greedy":
         lm = _hugging_face_lm(found_acoustic.path)
@@ -108,6 +120,8 @@ def export_model(
             write_lexicon(aside / LEXICON, read_lexicon(lexicon))
         if values:
             write_values(aside / SETTINGS, values)
+        if style:
+            style.write(aside / STYLE)
         FORMAT.write(
             aside / DESCRIPTION,
             method=method,
@@ -171,6 +185,7 @@ def open_model(
         Path(lexicon) if lexicon else None,
         tuned or None,
         normaliser,
+        own_style(own),
     )
 
 
@@ -199,6 +214,14 @@ def own_settings(parts: Mapping[str, Path]) -> dict[str, float]:
         with unpacked(parts[SETTINGS], SETTINGS) as file:
             return read_values(file)
     return read_values(parts.get(SETTINGS))
+
+
+def own_style(parts: Mapping[str, Path]) -> Style | None:
+    """Read the style among the parts that `read_parts` gave."""
+    if STYLE in parts and is_shared_model(parts[STYLE]):
+        with unpacked(parts[STYLE], STYLE) as file:
+            return Style.read(file)
+    return Style.read(parts[STYLE]) if STYLE in parts else None
 
 
 def _hugging_face_lm(name: str | Path) -> Path | None:

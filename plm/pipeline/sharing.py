@@ -10,7 +10,7 @@ from plm.acoustic import icefall
 from plm.acoustic.loading import AcousticKind, FoundAcoustic, find_acoustic
 from plm.acoustic.posteriors import read_posteriors
 from plm.errors import InputError
-from plm.files.model_folder import ACOUSTIC, LEXICON, LM, SETTINGS, is_model_folder, read_model_folder
+from plm.files.model_folder import ACOUSTIC, LEXICON, LM, SETTINGS, STYLE, is_model_folder, read_model_folder
 from plm.files.shared_model import is_shared_model, write_shared_model
 from plm.files.temporary import scratch_folder
 from plm.lexicon.entries import read_lexicon, write_lexicon
@@ -19,7 +19,7 @@ from plm.ngram.common_pairs import common_pairs, lone_words
 from plm.ngram.kinds import LmKind, find_lm
 from plm.ngram.load import load_trie
 from plm.ngram.model import SPECIAL_WORDS
-from plm.pipeline.bundle import own_settings, read_parts
+from plm.pipeline.bundle import own_settings, own_style, read_parts
 from plm.pipeline.decoder import Decoder
 from plm.pipeline.settings import Settings, read_values, write_values
 from plm.pipeline.tune import tune
@@ -93,7 +93,7 @@ def share_model(model: Path, out: Path, dev: DevSet | None = None, *, jobs: int 
 
 
 def _cut_down(model: Path, folder: Path) -> Shared:
-    """Write the model's lexicon, and what may be shared of its LM, into `folder`."""
+    """Write the model's lexicon, and what may be shared of its LM and its style, into `folder`."""
     parts, words, lone, pairs = read_parts(model)[1], set[str](), 0, 0
     if LEXICON in parts:
         write_lexicon(folder / LEXICON, lexicon := read_lexicon(parts[LEXICON]))
@@ -102,6 +102,8 @@ def _cut_down(model: Path, folder: Path) -> Shared:
         write_arpa(trie := common_pairs(whole := load_trie(model)), folder / LM)
         words |= set(trie.words[len(SPECIAL_WORDS) :])
         lone, pairs = lone_words(whole), sum(trie.sizes[1:])
+    if style := own_style(parts):
+        style.shareable(words).write(folder / STYLE)
     return Shared(len(words), lone, pairs, LM in parts, None)
 
 

@@ -37,7 +37,8 @@ class Transcriber:
     """`Transcriber("exp/model")("story.wav").text`
 
     model: a model folder, an acoustic model's folder or a hub name. The keywords from `lang` to
-    `allow_code` take the place of its own parts, as in `open_model`.
+    `allow_code` take the place of its own parts, as in `open_model`. With `plain`, texts are the
+    normalised words, and not in the style of the transcripts.
     """
 
     def __init__(
@@ -53,6 +54,7 @@ class Transcriber:
         speech: SpeechOptions | None = None,
         hot_words: HotWords | None = None,
         new_words: LexiconSource | None = None,
+        plain: bool = False,
     ) -> None:
         if not isinstance(model, Model):
             model = open_model(
@@ -69,6 +71,7 @@ class Transcriber:
         self.model = model
         self.speech, self.decoder = speech, self.model.decoder()
         self._join = model.normaliser.join if model.normaliser else join_words
+        self._writer = None if plain else model.writer()
         self._words: dict[str, Any] = {"hot_words": hot_words, "new_words": new_words}
         if hot_words or new_words:  # a fault in them is no fault of the first recording
             self.decoder(np.zeros((0, len(self.decoder.tokens)), np.float32), **self._words)
@@ -94,8 +97,15 @@ class Transcriber:
         segments = [segment for segment in found if segment.words]
         duration = max(lengths.values(), default=0) / self.model.acoustic.sample_rate
         if isinstance(audio, str | Path):
-            return Document(segments, duration, file_id(Path(audio)), str(audio))
-        return Document(segments, duration)
+            return self.written(Document(segments, duration, file_id(Path(audio)), str(audio)))
+        return self.written(Document(segments, duration))
+
+    def written(self, document: Document, *, her_segments: bool = False) -> Document:
+        """Write each draft's text from its words, as the model's transcripts were written.
+
+        `her_segments` says that a person set the segments' ends. A model without a style changes nothing.
+        """
+        return self._writer(document, her_segments=her_segments) if self._writer else document
 
     def segments(
         self, audio: str | Path | np.ndarray, rate: int | None = None, *, channel: int | None = None
@@ -103,10 +113,10 @@ class Transcriber:
         """Yield each stretch of speech as soon as it is decoded, even if its best text has no word.
 
         Where speakers have a channel each, all are decoded first, so that they come in order of time.
+        Each is written as if it stood alone.
         """
-        return self._in_order(
-            voice_blocks(audio, rate, self.model.acoustic.sample_rate, channel), audio, rate
-        )
+        voices = voice_blocks(audio, rate, self.model.acoustic.sample_rate, channel)
+        return (self.written(Document([one])).segments[0] for one in self._in_order(voices, audio, rate))
 
     def decode(self, frames: np.ndarray, begin: float, end: float) -> Segment:
         """Decode the log-posteriors of one utterance, which was said between these times."""

@@ -191,5 +191,5 @@ def _export(exp: Experiment, splits: list[str]) -> None:
             "the acoustic model got worse by learning from held-out speech, so the scored one is kept"
         )
         del parts["acoustic"]
-    export(exp, exp.model, **parts, facts={LEARNT: splits, "note": notice(exp)})
+    export(exp, exp.model, splits, **parts, facts={LEARNT: splits, "note": notice(exp)})
     link_duplicates(exp.model, exp.scored_model)

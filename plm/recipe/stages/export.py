@@ -1,5 +1,6 @@
 """The end of every recipe: the system that is best on dev, as one model folder."""
 
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 from plm.recipe.experiment import Experiment
 from plm.recipe.settings import DEFAULT_METHOD
 from plm.recipe.systems import System, candidates
+from plm.recipe.writing import learn_style_of, style_inputs
 from plm.scoring.rates import spelt, word_errors
 from plm.tasks.task import Task
 from plm.text.transcripts import read_transcripts
@@ -16,6 +18,7 @@ def export_task(exp: Experiment, out: Path) -> Task:
     systems = candidates(exp)
     inputs = [*exp.acoustic_inputs, exp.lexicon, exp.reference("dev"), *exp.orthography_inputs]
     inputs += [path for one in systems for path in (exp.lm(one.text), one.settings, one.hypotheses("dev"))]
+    inputs += style_inputs(exp, systems)
     options = {"systems": [one.name for one in systems], "language": exp.recipe.language}
     return Task(out.name, partial(export, exp, out), inputs, [out], options | exp.acoustic_options)
 
@@ -29,8 +32,8 @@ def best_system(exp: Experiment) -> System:
     return min(candidates(exp), key=lambda one: (error_rate(one, "dev"), one.method != DEFAULT_METHOD))
 
 
-def export(exp: Experiment, out: Path, **changes: Any) -> None:
-    """`changes` take the place of arguments of `export_model`."""
+def export(exp: Experiment, out: Path, learnt: Sequence[str] = (), **changes: Any) -> None:
+    """`changes` take the place of arguments of `export_model`. `learnt` names held-out splits."""
     from plm.pipeline.bundle import export_model
 
     best = best_system(exp)
@@ -38,6 +41,7 @@ def export(exp: Experiment, out: Path, **changes: Any) -> None:
         "acoustic": exp.acoustic_model,
         "lm": exp.lm(best.text),
         "lexicon": exp.lexicon,
+        "style": learn_style_of(exp, best, learnt),
     } | changes
     lang = exp.given.lang if exp.given else None
     export_model(
