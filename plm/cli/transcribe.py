@@ -41,6 +41,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--method", metavar="M", help="fused, targeted, open, wfst, graph or greedy (default: the model's)")
     add("--allow-code", action="store_true", help="run a TorchScript model that you trust")
     add_word_options(parser)
+    add("--plain", action="store_true", help="write normalised words, without capitals or punctuation")
     add("--format", type=str.lower, metavar="F", help=f"{', '.join(SUFFIXES)} (default: text)")
     add("--out", type=Path, metavar="FILE_OR_DIR", help="a file, if it has a format's suffix, or a folder")
     add("--force", action="store_true", help="replace files that exist")
@@ -75,7 +76,7 @@ def run(args: argparse.Namespace) -> int:
     batch = _transcribing(args) if args.fill is None else _filling(args)
     try:
         if batch:
-            names = "lang", "lm", "lexicon", "settings", "method", "allow_code"
+            names = "lang", "lm", "lexicon", "settings", "method", "allow_code", "plain"
             parts = {name: getattr(args, name) for name in names} | call_time_words(args)
             batch.run(TranscribeWork(args.model, parts, speech, args.channel), args.jobs)
     finally:

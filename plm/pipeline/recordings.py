@@ -184,6 +184,8 @@ class TranscriptionRun:
 
     def run(self, work: TranscribeWork, jobs: int | None = None) -> None:
         """Transcribe the recordings in shards, and write the transcripts. `shard_results` explains `jobs`."""
+        if any(map(self._is_kaldi_line, self._jobs)):  # it is scored against normalised words
+            work = replace(work, keywords={**work.keywords, "plain": True})
         items = [Item(audio, _rough_seconds(audio), [audio]) for audio in self.recordings]
         with (
             suppress(_UnsavedError),
@@ -216,9 +218,12 @@ class TranscriptionRun:
             with collect_faults(self.faults):
                 self._save(self._shared, partial("".join, gathered))
 
+    def _is_kaldi_line(self, job: _Job) -> bool:
+        return self._format == "text" and self._many and not job.target
+
     def _render(self, job: _Job, document: Document) -> str:
-        if self._format == "text" and self._many and not job.target:
-            return f"{job.key} {document.text}".rstrip() + "\n"  # a line of a Kaldi text file
+        if self._is_kaldi_line(job):
+            return f"{job.key} {document.text}".rstrip() + "\n"
         if self._format == "ctm" and len({one.channel for one in document.segments}) == 1:
             # An only channel is called 1, as in the references that it is scored against.
             document = replace(document, segments=[replace(one, channel=None) for one in document.segments])

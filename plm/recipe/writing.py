@@ -24,7 +24,7 @@ def style_inputs(exp: Experiment, systems: Sequence[System]) -> list[Path]:
 
 
 def learn_style_of(exp: Experiment, system: System, learnt: Sequence[str] = ()) -> "Style":
-    """Learn from the training split and the `learnt` ones. Dev also tunes the pauses, as it does the decoder."""
+    """Learn from the training split and the `learnt` ones. The pauses are tuned on dev."""
     from plm.lattice.archive import read_lattices
     from plm.pipeline.settings import Settings
     from plm.pipeline.transcript import Transcript

@@ -1,4 +1,4 @@
-"""Learning a style from transcripts as written. Other texts help to place marks and capitals, but add none."""
+"""Learning a style from transcripts as written. Other texts help to place marks, but add none."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -31,8 +31,8 @@ def learn_style(
 ) -> Style:
     """Learn from each recording's segments, but never from a draft.
 
-    `texts` are cut by a `Cutter`. Each segment in `heard` has a true `text` and the recogniser's timed `words`,
-    which show how long this model's pauses are at each kind of break.
+    `texts` are cut by a `Cutter`. Each segment in `heard` has a true `text` and the recogniser's timed
+    `words`, which show how long this model's pauses are at each kind of break.
     """
     cut = Cutter(normaliser.for_source(TRANSCRIPTS))
     said = list(_in_order(transcripts))

@@ -1,11 +1,10 @@
 """How the transcripts are written, as the plain data that a model folder holds."""
 
+import json
 from collections.abc import Collection
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Self
-
-import json
 
 from plm.files.atomic import atomic_write
 from plm.files.formats import Format

@@ -79,7 +79,7 @@ def main():
     parser.add_argument("corpus", type=Path)
     parser.add_argument("--hour", action="store_true")
     args = parser.parse_args()
-    transcriber = Transcriber(args.model)
+    transcriber = Transcriber(args.model, plain=True)
     transcriber.decoder.warm_up()  # compiles the search, which only the first run after installing does
     rate = transcriber.model.acoustic.sample_rate
     recordings, segments = (

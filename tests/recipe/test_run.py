@@ -14,6 +14,7 @@ import pytest
 from plm.errors import InputError
 from plm.graph.process import find_k2_python
 from plm.lm.folder import LmFolder
+from plm.pipeline.bundle import own_style, read_parts
 from plm.text.transcripts import read_transcripts
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -168,6 +169,7 @@ def test_the_model_that_is_best_on_dev_is_exported(exp):
         if contents(exp / "lm" / text / "words.model") == contents(exp / "scored-model/lm/words.model")
     ]
     assert rows[text, method] == min(rows.values())
+    assert own_style(read_parts(exp / "model")[1]).sentence_marks.labels == ["_."]
     assert (exp / "model/settings.json").read_text() == (
         exp / "decode" / text / method / "settings.json"
     ).read_text()

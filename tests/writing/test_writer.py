@@ -53,10 +53,20 @@ RESPELT = Normaliser("und", sources={TRANSCRIPTS: SourceRules({"2": "iba", "21":
 CASES = {
     "none": (PLAIN, ["ka ta", "mi lo su"], "lo ka nu", "lo ka nu"),
     "apostrophe": (PLAIN, ["ng’ombe wa", "ng’aa ni"], "wa ng'oa", "wa ng’oa"),
-    "saltillo": (Normaliser("und", glottal_letter="'", apostrophes="anywhere"), ["ꞌAna kaꞌ."], "'olo ta'", "ꞌOlo taꞌ."),
+    "saltillo": (
+        Normaliser("und", glottal_letter="'", apostrophes="anywhere"),
+        ["ꞌAna kaꞌ."],
+        "'olo ta'",
+        "ꞌOlo taꞌ.",
+    ),
     "okina": (Normaliser("haw", glottal_letter="ʻ", apostrophes="initial"), ["Ko'u ko'a."], "haʻi", "Ha'i."),
     "elision": (PLAIN, ["Wa adí l' itámbí", "Bá l' ikwáa"], "wa l ikwáa", "Wa l' ikwáa"),
-    "quotes": (PLAIN, ["He said ‘go on’ to us.", "“Go,” he said."], "he said go on to us", "He said go on to us."),
+    "quotes": (
+        PLAIN,
+        ["He said ‘go on’ to us.", "“Go,” he said."],
+        "he said go on to us",
+        "He said go on to us.",
+    ),
     "decomposed": (PLAIN, NFD, "bá nú", "ba\u0301 nu\u0301"),
     "capital letters": (Normaliser("und", capitals="N"), ["Ta naNa.", "Ka Nu."], "nana Nu", "nana Nu."),
     "dotted i": (Normaliser("tur"), ["Işık İzmir var.", "İyi gün."], "ilk izmir var", "İlk İzmir var."),
@@ -67,7 +77,12 @@ CASES = {
     "zero morph": (Normaliser("und", joiners="-="), ["wasi-Ø ka=m"], "wasi ka=m", "wasi-Ø ka=m"),
     "rules": (RESPELT, ["cai 2 na", "na 21 cura"], "chapa iba kumi moja", "capa 2 21"),
     "variants": (Normaliser("und", respellings={"ε": "ɛ"}), ["bεlε mε", "tɛ kε"], "tɛ sɛ", "tɛ sε"),
-    "inner capital": (Normaliser("zul"), ["Wathi uJesu kubo.", "Yena wathi kubo."], "ujesu wathi ujesu kubo", "UJesu wathi uJesu kubo."),
+    "inner capital": (
+        Normaliser("zul"),
+        ["Wathi uJesu kubo.", "Yena wathi kubo."],
+        "ujesu wathi ujesu kubo",
+        "UJesu wathi uJesu kubo.",
+    ),
     "all capitals": (PLAIN, ["KA TA MI", "LO SU"], "lo nu ta", "LO NU TA"),
     "spanish": (PLAIN, ["¿Dónde está Ana?", "Ella come pan."], "dónde está ana", "¿Dónde está Ana?"),
     "french": (PLAIN, ["Où est-il ?", "Il dort ici."], "où est il", "Où est-il ?"),
@@ -76,11 +91,16 @@ CASES = {
     "wordspace": (PLAIN, ["ሰላም፡እንዴት፡ነህ።"], "ሰላም እንዴት ነህ", "ሰላም፡እንዴት፡ነህ።"),
     "arabic": (PLAIN, ["نعم، هل أنت هنا؟"], "نعم هل أنت هنا", "نعم، هل أنت هنا؟"),
     "danda": (PLAIN, ["वह घर गया।", "राम आया।"], "राम आया वह घर गया", "राम आया। वह घर गया।"),
-    "chinese": (Normaliser("cmn", words=("你好", "我", "来了")), ["你好，我来了。"], "你好 我 来了", "你好，我来了。"),
+    "chinese": (
+        Normaliser("cmn", words=("你好", "我", "来了")),
+        ["你好，我来了。"],
+        "你好 我 来了",
+        "你好，我来了。",
+    ),
     "thai": (Normaliser("tha", words=("กิน", "ข้าว", "ไป")), ["กินข้าว ไปกิน"], "กิน ข้าว ไป กิน", "กินข้าว ไปกิน"),
     "tibetan": (Normaliser("bod"), ["ང་བོད་པ་ཡིན།"], "ང བོད པ ཡིན", "ང་བོད་པ་ཡིན།"),
     "markup": (PLAIN, ["[noise] Ka ta (.) mi."], "ka ta mi", "Ka ta mi."),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("name", CASES)
