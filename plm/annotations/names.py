@@ -25,6 +25,11 @@ def format_of(path: Path) -> str | None:
     return _BY_SUFFIX.get(path.suffix.lower())
 
 
+def is_timed(path: Path) -> bool:
+    """Tell by its suffix whether a file is a document with times."""
+    return format_of(uncompressed(path)) not in (None, "text")
+
+
 def uncompressed(path: Path) -> Path:
     """Return the path without the suffix of its compression."""
     return path.with_suffix("") if path.suffix.lower() in (".gz", ".bz2", ".xz") else path

@@ -3,12 +3,28 @@
 import unicodedata
 from collections.abc import Sequence
 from difflib import SequenceMatcher
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
+from plm.annotations.document import Segment
+from plm.annotations.tiers import Annotation
 from plm.text.unspaced import has_unspaced
 
 _MOST_LETTERS = 2000  # that are compared if they differ
 _ALIKE = 0.7  # the share of the letters that must match
+
+
+def timed_pieces(segment: Segment) -> list[Annotation]:
+    """Cut the segment's text before each timed word. If the words are not the text's, it stays whole.
+
+    A piece ends with its space, if it has one.
+    """
+    text, words = " ".join(segment.text.split()) + " ", segment.words
+    if not (starts := word_starts(text, [word.word for word in words])):
+        return [Annotation(segment.begin, segment.end, text)]
+    return [
+        Annotation(words[first].begin, words[stop - 1].end, text[begin:end])
+        for (first, begin), (stop, end) in pairwise([*starts.items(), (len(words), len(text))])
+    ]
 
 
 def word_starts(text: str, words: Sequence[str]) -> dict[int, int]:

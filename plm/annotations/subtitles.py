@@ -4,11 +4,10 @@ import html
 import re
 import textwrap
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
 from pathlib import Path
 
 from plm.annotations.document import Document, Segment
-from plm.annotations.pairing import word_starts
+from plm.annotations.pairing import timed_pieces
 from plm.annotations.tiers import Annotation
 from plm.errors import InputError
 from plm.files.lines import read_lines
@@ -70,23 +69,9 @@ def _cues(document: Document) -> list[tuple[Annotation, str]]:
         (cue, " ".join(segment.speaker.split()))
         for segment in document.in_time_order()
         if segment.text.strip() or segment.speaker
-        for cue in _parted(_pieces(segment))
+        for cue in _parted(timed_pieces(segment))
     ]
     return sorted(cues, key=lambda pair: pair[0].begin)
-
-
-def _pieces(segment: Segment) -> list[Annotation]:
-    """Cut the segment's text before each timed word. If the words are not the text's, it stays whole.
-
-    A piece ends with its space, if it has one.
-    """
-    text, words = " ".join(segment.text.split()) + " ", segment.words
-    if not (starts := word_starts(text, [word.word for word in words])):
-        return [Annotation(segment.begin, segment.end, text)]
-    return [
-        Annotation(words[first].begin, words[stop - 1].end, text[begin:end])
-        for (first, begin), (stop, end) in pairwise([*starts.items(), (len(words), len(text))])
-    ]
 
 
 def _parted(pieces: Sequence[Annotation]) -> Iterator[Annotation]:

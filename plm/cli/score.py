@@ -3,13 +3,19 @@
 Both files hold one utterance a line: an id, then its words. An utterance that HYP lacks counts as deleted.
 Words are compared as written, unless --lang or --orthography asks for them to be normalised.
 
+REFERENCE may also be a corrected ELAN, Praat or JSON file, and HYP a draft with times. They are then
+normalised and paired by time, and only checked annotations count.
+
 Examples:
   plm score test.txt hyp.txt
   plm score test.txt hyp.txt --baseline greedy.txt --vocabulary lm_text.txt
+  plm score corrected/story.eaf drafts/story.eaf
 """
 
 import argparse
 import logging
+import unicodedata
+from collections.abc import Collection
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -39,6 +45,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--baseline", metavar="HYP", help="add the difference from another system's output")
     parser.add_argument("--vocabulary", metavar="TEXT", help="add the recall of words that this text lacks")
     parser.add_argument("--details", metavar="DIR", help="write icefall's recogs, errs and wer-summary files")
+    parser.add_argument(
+        "--utt2spk", type=Path, metavar="FILE", help="each utterance's speaker (default: beside REFERENCE)"
+    )
+    parser.add_argument(
+        "--tier", action="append", default=[], metavar="PATTERN", help="the reference's tiers; repeats"
+    )
     add_orthography(parser)
 
 
@@ -47,21 +59,14 @@ def run(args: argparse.Namespace) -> None:
     from plm.scoring.alignment import Errors
     from plm.scoring.bootstrap import difference_interval, rate_interval
     from plm.scoring.icefall import write_results, write_summary
-    from plm.scoring.rates import unseen_recall
+    from plm.scoring.rates import speaker_errors, unseen_recall
     from plm.scoring.words import ScoredWords
-    from plm.text.normalise import TRANSCRIPTS
     from plm.text.unspaced import LONG_WORD, mean_length
     from plm.text.words import split_words
 
     if args.cer and args.details:
         raise InputError("--details lists errors of words, so it does not go with --cer; score twice")
-    declared = normaliser_from(args) if asks_to_normalise(args) else None
-    paths = [args.reference, args.hypothesis, *filter(None, [args.baseline])]
-    sources = [TRANSCRIPTS, "", ""][: len(paths)]
-    files = [
-        _read(path, declared and declared.for_source(source))
-        for path, source in zip(paths, sources, strict=True)
-    ]
+    declared, sources, files, speakers = _read_files(args)
     texts = [(source, [*file.values()]) for source, file in zip(sources, files, strict=True)]
     split = ScoredWords(declared, texts) if declared else lambda line, _="": split_words(line)
     references, hypotheses, *others = (
@@ -73,6 +78,10 @@ def run(args: argparse.Namespace) -> None:
     uncut = [mean_length(chain.from_iterable(side.values())) > LONG_WORD for side in (references, hypotheses)]
     if uncut[0] != uncut[1]:
         log.warning("only one of the two files has spaces between words; give --lang to cut both alike")
+    if not declared and _is_written(hypotheses) and not _is_written(references):
+        log.warning(
+            "only %s has capitals or punctuation, which count as errors; give --lang", args.hypothesis
+        )
     errors = _score(references, hypotheses, args.hypothesis, args)
     total = sum(errors, Errors())
     lines = [total.line("CER" if args.cer else "WER")]
@@ -88,6 +97,9 @@ def run(args: argparse.Namespace) -> None:
         recall = unseen_recall(references, hypotheses, vocabulary)
         rate = "n/a" if recall.rate is None else f"{recall.rate:.2f}"
         lines.append(f"unseen-word recall {rate} [ {recall.found} / {recall.total} ]")
+    by_speaker = speaker_errors(dict(zip(references, errors, strict=True)), speakers)
+    if args.utt2spk or len(by_speaker) > 1:  # a script that looks for %WER must find the total alone
+        lines += [f"speaker {name} {one.line().partition(' ')[2]}" for name, one in by_speaker.items()]
     if args.details:
         setting = Path(args.hypothesis).stem
         name = f"{Path(args.reference).stem}-{setting}"
@@ -98,16 +110,61 @@ def run(args: argparse.Namespace) -> None:
     print(*lines, sep="\n")
 
 
-def _read(path: str, normaliser: "Normaliser | None") -> dict[str, str]:
-    """Read each utterance's line. With a normaliser, that is only what was spoken."""
-    from plm.text.markup import Markup
+def _read_files(
+    args: argparse.Namespace,
+) -> "tuple[Normaliser | None, list[str], list[dict[str, str]], dict[str, str]]":
+    """Return the orthography, each file's source in it, each file's lines by id, and the speakers."""
+    from plm.annotations.names import is_timed
+    from plm.text.normalise import TRANSCRIPTS, Normaliser
     from plm.text.transcripts import read_transcripts
 
-    lines = {key: " ".join(words) for key, words in read_transcripts(path).items()}
-    if not normaliser:
-        return lines
+    declared = normaliser_from(args) if asks_to_normalise(args) else None
+    reference, *others = paths = [*map(Path, filter(None, [args.reference, args.hypothesis, args.baseline]))]
+    if is_timed(reference):
+        from plm.corpora.references import TimedReferences
+
+        if args.utt2spk:
+            raise InputError(f"{reference}: names its own speakers; leave out --utt2spk")
+        declared, sources = declared or Normaliser("und"), [TRANSCRIPTS] * len(paths)
+        timed = TimedReferences(reference, args.tier, declared.for_source(TRANSCRIPTS))
+        files, speakers = [timed.texts, *map(timed.hypotheses, others)], timed.speakers
+    else:
+        if args.tier or any(map(is_timed, others)):
+            raise InputError(f"{reference}: has no times or tiers; give an ELAN, Praat or JSON file")
+        sources = [TRANSCRIPTS, "", ""][: len(paths)]
+        files = [{key: " ".join(words) for key, words in read_transcripts(path).items()} for path in paths]
+        speakers = _speakers(args.utt2spk, reference, files[0])
+    if declared:
+        files = [_spoken(file, declared.for_source(one)) for file, one in zip(files, sources, strict=True)]
+    return declared, sources, files, speakers
+
+
+def _spoken(lines: dict[str, str], normaliser: "Normaliser") -> dict[str, str]:
+    from plm.text.markup import Markup
+
     markup = Markup(lines.values(), normaliser)
     return {key: markup.read(line).text for key, line in lines.items()}
+
+
+def _speakers(given: Path | None, reference: Path, keys: Collection[str]) -> dict[str, str]:
+    """A list beside the reference counts if it is of these utterances, and some speaker has several."""
+    from plm.text.transcripts import read_transcripts
+
+    path = given or reference.parent / "utt2spk"
+    if not (given or path.is_file()):
+        return {}
+    speakers = {key: " ".join(name) for key, name in read_transcripts(path).items() if name and key in keys}
+    missing = next((key for key in keys if key not in speakers), None)
+    if given and missing:
+        raise InputError(f"{given}: names no speaker for {missing!r}; each line needs an id, then a speaker")
+    return speakers if given or (not missing and len(set(speakers.values())) < len(speakers)) else {}
+
+
+def _is_written(transcripts: "Transcripts") -> bool:
+    """Tell whether most lines start with a capital or end in punctuation."""
+    lines = [words for words in transcripts.values() if words]
+    styled = (words[0].istitle() or unicodedata.category(words[-1][-1]) == "Po" for words in lines)
+    return 2 * sum(styled) > len(lines)
 
 
 def _score(

@@ -1,5 +1,6 @@
 """Error rates of a set of utterances. An utterance with no hypothesis counts as deleted."""
 
+from collections import defaultdict
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
@@ -42,6 +43,14 @@ def utterance_errors(
 
 def word_errors(references: Transcripts, hypotheses: Transcripts, *, sclite: bool = False) -> Errors:
     return sum(utterance_errors(references, hypotheses, sclite=sclite), Errors())
+
+
+def speaker_errors(errors: Mapping[str, Errors], speakers: Mapping[str, str]) -> dict[str, Errors]:
+    """Add up each speaker's utterances, in the order of their names. `speakers` is by utterance id."""
+    totals: defaultdict[str, Errors] = defaultdict(Errors)
+    for key in errors.keys() & speakers.keys():
+        totals[speakers[key]] += errors[key]
+    return dict(sorted(totals.items()))
 
 
 def phone_errors(

@@ -16,8 +16,10 @@ from plm.recipe.stages.lexicon import pronunciations
 from plm.recipe.systems import TIMING, System
 from plm.report.blocks import Block, Bullets, Heading, Table
 from plm.scoring.bootstrap import Interval, rate_interval
-from plm.scoring.rates import phone_errors, spelt, unseen_recall, utterance_errors
+from plm.scoring.rates import phone_errors, speaker_errors, spelt, unseen_recall, utterance_errors
 from plm.text.transcripts import read_transcripts
+
+_MOST_SPEAKERS = 30  # in a table
 
 _METHODS = {
     "greedy": "the best token of each frame, with no LM",
@@ -109,6 +111,23 @@ class Results:
         if methods - _METHODS.keys():
             legend.append("`…_rescored`: that decoder's lattices under the full-count word n-gram.")
         yield Bullets(legend)
+
+    def speakers(self, system: System) -> Iterator[Block]:
+        """They are numbered, since the results are sent to others."""
+        records = read_records(self.exp.manifests("test")[1])
+        names = {one["id"]: one["speaker"] for one in records if one.get("speaker")}
+        sides = self.references, read_transcripts(system.hypotheses("test"))
+        words, characters = (
+            speaker_errors(dict(zip(self.references, utterance_errors(*pair), strict=True)), names)
+            for pair in (sides, map(spelt, sides))
+        )
+        cells = [
+            [str(number), f"{one.length:,}", f"{one.rate:.1f}", f"{characters[name].rate:.1f}"]
+            for number, (name, one) in enumerate(words.items(), 1)
+        ]
+        if 1 < len(cells) <= _MOST_SPEAKERS:
+            yield f"The test set's speakers, in the order of their names, with `{system.name}`:"
+            yield Table(["Speaker", "Words", "WER", "CER"], cells)
 
     def sizes(self) -> Iterator[Block]:
         exp, spoken = self.exp, [word for words in self.references.values() for word in words]

@@ -9,6 +9,7 @@ from plm.recipe import final_model
 from plm.recipe.advice import advice_blocks, advice_file, advice_task
 from plm.recipe.experiment import HELD_OUT, Experiment
 from plm.recipe.history import history_blocks, history_task
+from plm.recipe.stages.export import error_rate
 from plm.recipe.stages.report import report_task
 from plm.recipe.stages.results import Results, notes
 from plm.recipe.systems import System, first_passes, second_passes
@@ -65,5 +66,6 @@ def _write_table(measured: Callable[[], Results]) -> None:
     results = measured()
     exp = results.exp
     blocks = [*notes(exp), *advice_blocks(exp), *results.errors(), *history_blocks(exp), *results.sizes()]
+    blocks += results.speakers(min(results.systems, key=partial(error_rate, split="dev")))
     with atomic_write(exp.results) as file:
         file.write(markdown([Heading(f"Results: {exp.name}", 1), *blocks]))
