@@ -3,10 +3,11 @@
 import logging
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import chain, groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
 
@@ -34,6 +35,7 @@ from plm.lattice.word import Word
 from plm.tasks.shards import Item, ShardWork, shard_results
 from plm.text.markup import HOLE, IGNORED
 from plm.text.normalise import Normaliser
+from plm.writing.lines import Cutter
 
 if TYPE_CHECKING:
     from plm.acoustic.interface import Acoustic
@@ -266,6 +268,17 @@ def _align(
         raise InputError(f"{record['id']}: {error}") from error
 
 
+def _as_written(utterances: Sequence[Segment], normaliser: Normaliser) -> Iterator[str]:
+    """Yield each utterance's part of its passage, or its plain words if the passage does not spell them."""
+    cut = Cutter(normaliser)
+    for passage, parts in groupby(utterances, key=lambda one: one.passage):
+        line, reached = cut(passage.text if passage else ""), 0
+        for words in (one.text.split() for one in parts):
+            places = chain(range(reached, len(line.words)), range(reached))  # a passage may be repeated
+            first = next((n for n in places if line.words[n : n + len(words)] == words), None)
+            yield " ".join(words) if first is None else line.part(first, reached := first + len(words))
+
+
 def _add(
     corpus: Corpus, record: Record, utterances: Sequence[Segment], normaliser: Normaliser
 ) -> list[list[Any]]:
@@ -274,7 +287,9 @@ def _add(
     changes = normaliser.replacements or normaliser.respellings
     respelt = {RESPELT: True} if changes or is_respelt(record) else {}
     dropped = []
-    for number, one in enumerate(utterances, 1):
+    for number, (one, written) in enumerate(
+        zip(utterances, _as_written(utterances, normaliser), strict=True), 1
+    ):
         key = record["id"] if len(utterances) == 1 else f"{record['id']}-{number:04}"
         verse = one.passage.name if one.passage else ""
         if not one.fault:
@@ -286,7 +301,9 @@ def _add(
                 start=one.begin,
                 end=one.end,
                 language=None if lang == UNKNOWN_LANGUAGE else lang,
-                custom={"doubt": one.doubt} | ({"verse": verse} if verse else {}) | respelt,
+                custom={"doubt": one.doubt, "raw_text": written}
+                | ({"verse": verse} if verse else {})
+                | respelt,
                 alignment={"word": words},
                 **{name: record.get(name) for name in ("channel", "speaker", "gender")},
             )

@@ -1,7 +1,6 @@
 """What a user names to be aligned: recordings with text files or a Bible, or a corpus."""
 
 import re
-import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -25,6 +24,7 @@ from plm.files.lines import read_text
 from plm.text.conventions import first_lines, work_out
 from plm.text.markup import Markup
 from plm.text.normalise import BIBLE, TRANSCRIPTS, Normaliser
+from plm.text.words import split_words
 
 
 @dataclass(frozen=True)
@@ -111,7 +111,7 @@ def _own_text(supervision: Record, audio: Path, suffix: str, markup: Markup) -> 
     raw, beside = supervision["custom"]["raw_text"], audio.with_name(audio.stem + suffix)
     whole = supervision["id"] == supervision["recording_id"] and beside.is_file()
     whole = whole and not is_respelt(supervision)
-    if whole and unicodedata.normalize("NFC", read_text(beside)).split() == raw.split():
+    if whole and split_words(read_text(beside)) == split_words(raw):
         return _read_passages(beside)
     return [Passage(markup.read(supervision["text"]).with_holes)]
 

@@ -127,7 +127,8 @@ def _read_files(
             raise InputError(f"{reference}: names its own speakers; leave out --utt2spk")
         declared, sources = declared or Normaliser("und"), [TRANSCRIPTS] * len(paths)
         timed = TimedReferences(reference, args.tier, declared.for_source(TRANSCRIPTS))
-        files, speakers = [timed.texts, *map(timed.hypotheses, others)], timed.speakers
+        drafts, speakers = list(map(timed.hypotheses, others)), timed.speakers
+        files = [timed.texts, *({key: one[key] for key in timed.texts if key in one} for one in drafts)]
     else:
         if args.tier or any(map(is_timed, others)):
             raise InputError(f"{reference}: has no times or tiers; give an ELAN, Praat or JSON file")

@@ -195,7 +195,7 @@ def _add_tiers(
             corpus.add_utterance(
                 key,
                 recording,
-                "" if segment.checked is False else " ".join(normalize("NFC", segment.text).split()),
+                "" if segment.checked is False else " ".join(segment.text.split()),
                 start=round(segment.begin + offset, 8),
                 end=segment.end + offset,
                 speaker="_".join(normalize("NFC", speaker).split()) or None,

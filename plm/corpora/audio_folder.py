@@ -40,7 +40,7 @@ def read(source: Path, options: ReadOptions) -> Corpus:
     for name, path in audio.items():
         key = ids[name]
         corpus.add_recording(key, path)
-        text = " ".join(unicodedata.normalize("NFC", texts.get(name, "")).split())
+        text = " ".join(texts.get(name, "").split())
         if name in drafts:
             corpus.drop(key, UNCHECKED)
         else:
@@ -91,7 +91,7 @@ def _read_list(path: Path, audio: dict[str, Path], corpus: Corpus) -> dict[str, 
     names = {_stem(name): name for name in audio if stems[_stem(name)] == 1} | {name: name for name in audio}
     texts = defaultdict(list)
     for number, line in read_lines(path):
-        line = unicodedata.normalize("NFC", line).strip()
+        line = line.strip()
         if line.startswith((";", "#")):
             corpus.passed_over.leave_out("comment lines", line, f"line {number}")
         if not line or line.startswith((";", "#")):
@@ -99,6 +99,7 @@ def _read_list(path: Path, audio: dict[str, Path], corpus: Corpus) -> dict[str, 
         listed, colon, text = (part.strip() for part in line.partition(":"))
         if not colon:
             raise InputError(f"{path}:{number}: expected NAME:sentence, found {line[:60]!r}")
+        listed = unicodedata.normalize("NFC", listed)
         if is_audio(Path(listed)):
             listed = listed.rpartition(".")[0]
         if listed in names:
@@ -108,7 +109,7 @@ def _read_list(path: Path, audio: dict[str, Path], corpus: Corpus) -> dict[str, 
         else:
             corpus.drop(listed, "the transcript has no audio")
     for name, said in texts.items():
-        if len(set(said)) > 1:
+        if len({unicodedata.normalize("NFC", one) for one in said}) > 1:
             corpus.see(audio.pop(name))
             corpus.dropped.leave_out(LISTED_TWICE, name, times=len(said))
         elif len(said) > 1:

@@ -4,6 +4,7 @@ The records are plain dictionaries, since importing Lhotse imports torch.
 """
 
 import os
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -112,13 +113,15 @@ class Corpus:
         if self.needs_text and not text.strip():
             return self.drop(key, NO_TEXT)
         channels = self.recordings[recording].get("channel_ids", [0])
+        if (composed := unicodedata.normalize("NFC", text)) != text:  # drafts follow her keyboard
+            fields["custom"] = {"raw_text": text.strip()} | (fields.get("custom") or {})
         self.supervisions[key] = {
             "id": key,
             "recording_id": recording,
             "start": start,
             "duration": round(min(end, length) - start, 8),
             "channel": channels if len(channels) > 1 else channels[0],  # several are mixed
-            "text": text.strip(),
+            "text": composed.strip(),
             **{name: value for name, value in fields.items() if value is not None},
         }
 

@@ -55,7 +55,7 @@ def read(folder: Path, options: ReadOptions) -> Corpus:
             corpus.drop(key, "the recording has no such channel")
             continue
         custom = {"raw_text": raw_texts[key]} if key in raw_texts else None
-        text, speaker = texts.get(key, ""), speakers.get(key) or None
+        text, speaker = texts.get(key, ""), unicodedata.normalize("NFC", speakers.get(key, "")) or None
         corpus.add_utterance(
             key, recording, text, start=start, end=end, speaker=speaker, channel=channel, custom=custom
         )
@@ -95,7 +95,7 @@ def _read_table(path: Path) -> Table:
 
 
 def _values(path: Path) -> dict[str, str]:
-    return {key: unicodedata.normalize("NFC", rest) for key, (_, rest) in _read_table(path).items()}
+    return {key: rest for key, (_, rest) in _read_table(path).items()}
 
 
 def _read_segments(path: Path) -> dict[str, _Segment]:

@@ -11,7 +11,7 @@ from plm.annotations.document import Document, Segment
 from plm.annotations.files import read_documents
 from plm.annotations.names import format_of, is_timed, uncompressed
 from plm.annotations.pairing import timed_pieces
-from plm.annotations.spans import Stretch, Timeline
+from plm.annotations.spans import Stretch, Timeline, milliseconds
 from plm.corpora.tiers import choose_tiers
 from plm.errors import InputError
 from plm.text.markup import HOLE, IGNORED, Markup
@@ -84,7 +84,7 @@ class TimedReferences:
             raise InputError(f"{path}: no annotation has been checked; correct some, or use `plm mark`")
 
     def hypotheses(self, path: Path) -> dict[str, str]:
-        """Return what a draft has at the time of each reference."""
+        """Return what a draft has at the time of each reference. One that it was given leaves `texts`."""
         if not is_timed(path):
             raise InputError(f"{path}: has no times to pair with {self.path}; give a draft in JSON or ELAN")
         documents, texts, unscored = read_documents(path), {}, 0
@@ -95,6 +95,8 @@ class TimedReferences:
             keys, segments = (
                 next(iter(self._recordings.values())) if is_only else self._recordings[document.id]
             )
+            for key in _never_drafted(document, keys, segments):
+                self.texts.pop(key, None)
             paired = pair_by_time(segments, _heard(path, document))
             texts |= {
                 key: " ".join(one.text for one in words) for key, words in zip(keys, paired, strict=False)
@@ -121,6 +123,17 @@ def _sorted_out(path: Path, document: Document, tiers: Sequence[str]) -> tuple[l
     if rejected := [one for one in rest if one.checked and not one.text]:  # a draft of mere noise
         truths, rest = truths + rejected, [one for one in rest if one.text or not one.checked]
     return sorted(truths, key=lambda one: one.begin), rest
+
+
+def _never_drafted(draft: Document, keys: Sequence[str], references: Sequence[Segment]) -> list[str]:
+    """List the references that she had written already when the rest of their tier was filled."""
+    tiers = {one.tier for one in draft.transcripts if one.checked is not None}
+    hers = {
+        milliseconds(one)
+        for one in draft.transcripts
+        if one.checked is None and one.text and one.tier in tiers
+    }
+    return [key for key, one in zip(keys, references, strict=False) if milliseconds(one) in hers]
 
 
 def _untranscribed(segments: Sequence[Segment]) -> Iterator[Segment]:

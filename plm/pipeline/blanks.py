@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from plm.annotations.document import Segment, Tier
+from plm.annotations.document import Document, Segment, Tier
 from plm.annotations.elan_fill import ElanFile
 from plm.annotations.gaps import LONGEST_SECONDS, find_segments
 from plm.annotations.purposes import list_tiers, matching_tiers, sharing_a_root, sure_transcripts
@@ -86,13 +86,14 @@ def draft_blanks(
     stretches = [
         Stretch(one.begin + offset, one.end + offset, own) for one, own in zip(blanks, channels, strict=False)
     ]
-    return [
+    drafts = [
         replace(
             found.shifted(-offset), begin=blank.begin, end=blank.end, tier=blank.tier, speaker=blank.speaker
         )
         for blank, found in zip(blanks, decode_stretches(transcriber, sound, stretches), strict=True)
         if found.words
     ]
+    return transcriber.written(Document(drafts), her_segments=True).segments
 
 
 def _channels(segments: Sequence[Segment], sound: Sound) -> list[tuple[int, ...]]:

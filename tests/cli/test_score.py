@@ -135,3 +135,11 @@ def test_words_between_segments_go_to_the_next_and_overlaps_to_their_speaker():
     times = [(0, ""), (2.5, "b"), (2.6, ""), (4.2, "b"), (9, "")]
     paired = pair_by_time(segments, [Heard(at - 0.1, at + 0.1, str(at), who) for at, who in times])
     assert [[one.text for one in words] for words in paired] == [["0", "2.6"], ["2.5"], ["4.2", "9"]]
+
+
+def test_what_she_wrote_before_her_tier_was_filled_is_not_scored(plm, tmp_path):
+    hers, filled = Segment(0, 2, "ka ta", tier="tx"), Segment(3, 5, "lo su", tier="tx", checked=False)
+    write_document(Document([hers, filled]), draft := tmp_path / "draft.eaf")
+    write_document(Document([hers, replace(filled, text="lo zu", checked=True)]), story := tmp_path / "a.eaf")
+    assert plm("score", story, draft)[1] == "%WER 50.00 [ 1 / 2, 0 ins, 0 del, 1 sub ]\n"
+    assert "give the draft as plm wrote it" in plm("score", story, story)[2]

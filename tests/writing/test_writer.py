@@ -4,15 +4,20 @@ import unicodedata
 
 import pytest
 
-from plm.annotations.document import Alternative, Document, Segment
+from plm.aligning.batch import _as_written
+from plm.annotations.document import Alternative, Document, Passage, Segment
 from plm.annotations.files import read_document, render, write_document
+from plm.corpora.corpus import ReadOptions
+from plm.corpora.speech import read_corpus
 from plm.errors import InputError
 from plm.lattice.word import Word
+from plm.recipe.writing import documents_of
 from plm.text.normalise import TRANSCRIPTS, Normaliser, SourceRules
 from plm.writing.learning import learn_style
 from plm.writing.lines import Cutter
 from plm.writing.style import Style
 from plm.writing.writer import Writer
+from tests.corpora.test_importers import silence
 
 PLAIN = Normaliser("und")
 CZECH = ["Myslím, že Petr přijde.", "Kde je ten klíč?", "Vím, že to Petr má.", "To je dobré. Jdeme domů."]
@@ -220,3 +225,18 @@ def test_a_shared_style_tells_nothing_of_where_rare_words_stood(tmp_path):
     text = shared("Včera zabil souseda nožem u Xavera.")
     assert not [word for word in ("včera", "zabil", "souseda", "nožem", "xaver") if word in text.lower()]
     assert '"petr"' in text
+
+
+def test_a_corpus_keeps_her_unicode_form_for_the_style(tmp_path):
+    silence(tmp_path / "a.wav")
+    (tmp_path / "a.txt").write_text("Ba\u0301 ke\u0301na.", encoding="utf-8")
+    records = list(read_corpus(tmp_path, ReadOptions(), PLAIN).supervisions.values())
+    assert records[0]["text"] == "bá kéna"
+    assert written(learn_style(documents_of(records), PLAIN), PLAIN, "nú") == ["Nu\u0301."]
+
+
+def test_an_aligned_part_keeps_its_share_of_the_passage():
+    passage = Passage("Řekl: „Je-li to tak, ¿to tak?“ – Ano.")
+    parts = ("řekl", "je li to tak", "to tak", "ano", "ne")
+    found = _as_written([Segment(0, 1, one, passage=passage) for one in parts], PLAIN)
+    assert list(found) == ["Řekl:", "„Je-li to tak,", "¿to tak?“ –", "Ano.", "ne"]
