@@ -1,9 +1,9 @@
 """A lesson for a model that knows most of the speech: what it hears, and for how long."""
 
+import math
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
-from itertools import count
 from pathlib import Path
 
 from plm.acoustic.options import AcousticOptions
@@ -18,6 +18,7 @@ from plm.tasks.digests import digest_of
 Speech = tuple[Path, Lexicon]
 
 _MOST_REPEATS = 3  # of the new speech in an epoch, or a few sentences would be learnt by heart
+_LEAST_SAMPLE = 20  # utterances, so that some are sure to be fit for training
 
 
 def plan_brief_lesson(
@@ -35,38 +36,32 @@ def plan_brief_lesson(
     lesson's length is a share of what a full training on the rest would hear. If that is less than an epoch,
     the speech that the model knows is sampled.
     """
-    numbers, cuts = count(), {path: read_records(path) for path, _ in (*speech, *pooled)}
-
-    def written(records: Iterable[Record], lexicon: Lexicon) -> Speech:
-        with atomic_write(path := scratch / f"{next(numbers)}.jsonl") as file:
-            file.writelines(record_lines(records))
-        return path, lexicon
-
-    fresh = [(cuts[path], lexicon) for path, lexicon in dict(speech).items() if path in stressed]
-    if own := [cut for cut in cuts[speech[0][0]] if _utterance(cut) in new]:
-        fresh.append((own, speech[0][1]))
+    cuts, own = {path: read_records(path) for path, _ in (*speech, *pooled)}, speech[0][0]
     times = Counter(path for path, _ in (*speech, *pooled) if path not in stressed)
-    whole, known = (sum(_seconds(cuts[path]) for path in paths) for paths in (times, times.elements()))
-    unknown, included = sum(_seconds(records) for records, _ in fresh), _seconds(own)
-    wanted = lesson.new / (1 - lesson.new) * (known - included)
+    whole = sum(_seconds(cuts[path]) for path in times)
+    added = [cut for cut in cuts[own] if _utterance(cut) in new]
+    cuts[own] = [cut for cut in cuts[own] if _utterance(cut) not in new]
+    held_out = [part for part in dict(speech).items() if part[0] in stressed]
+
+    known = sum(_seconds(cuts[path]) for path in times.elements())
+    unknown = times[own] * (_seconds(added) + sum(_seconds(cuts[path]) for path, _ in held_out))
+    wanted = lesson.new / (1 - lesson.new) * known
     repeats = min(max(round(wanted / unknown), 1), _MOST_REPEATS) if unknown else 0
-    length = lesson.length * first.epochs(whole) * whole
-    share = min(max(length - repeats * unknown, repeats * unknown / 2, length / 2) / known, 1.0)
+    length, stress = lesson.length * first.epochs(whole) * whole, repeats * unknown
+    share = min(max(length - stress, length / 2, stress / 2) / known, 1.0) if known else 1.0
 
-    def sampled(part: Speech) -> Speech:
-        if share == 1 and not (own and part is speech[0]):
-            return part
-        others = [cut for cut in cuts[part[0]] if part is not speech[0] or _utterance(cut) not in new]
-        others.sort(key=lambda cut: digest_of([cut["id"], len(others)]))
-        return written(others[: max(1, round(share * len(others)))] or own, part[1])
-
-    samples = {part[0]: sampled(part) for part in {one[0]: one for one in (*speech, *pooled)}.values()}
-    heard = [samples[path] for path, _ in speech if path not in stressed]
-    heard += [written(*part) for part in fresh] * repeats
-    epoch = share * (known - included) + repeats * unknown
-    options = lesson.options(first.eased(whole))
-    options = replace(options, hours=first.hours, max_epochs=max(1, round(length / epoch)), plenty=0.0)
-    return heard, [samples[path] for path, _ in pooled], options
+    samples = {path: scratch / f"{number}.jsonl" for number, path in enumerate(times)}
+    for path, sample in samples.items():
+        shuffled = sorted(cuts[path], key=lambda cut: digest_of([cut["id"], whole]))  # anew in each run
+        kept = shuffled[: max(math.ceil(share * len(shuffled)), _LEAST_SAMPLE)]
+        with atomic_write(sample) as file:
+            file.writelines(record_lines([*kept, *(added * repeats if path == own else ())]))
+    heard, others = (
+        [(samples[path], lexicon) for path, lexicon in parts if path in samples] for parts in (speech, pooled)
+    )
+    epochs = max(1, round(length / (share * known + stress)))
+    options = replace(lesson.options(first.eased(whole)), hours=first.hours, max_epochs=epochs, plenty=0.0)
+    return heard + held_out * repeats * times[own], others, options
 
 
 def _utterance(cut: Record) -> str:

@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any, Self
 
 from plm.corpora.identity import Utterance
+from plm.errors import InputError
 from plm.files.formats import Format
-from plm.files.model_folder import ACOUSTIC
+from plm.files.model_folder import ACOUSTIC, is_model_folder
 from plm.recipe.experiment import Experiment
 
 FORMAT = Format("last run", 1)
@@ -37,12 +38,16 @@ class LastRun:
 
     @classmethod
     def of(cls, exp: Experiment) -> Self | None:
-        if not (path := exp.last_run / DESCRIPTION).exists():
+        """Return None if there is none, or its model has been deleted to make room."""
+        path = exp.last_run / DESCRIPTION
+        if not (path.exists() and is_model_folder(exp.last_run / SCORED)):
             return None
         fields = FORMAT.read(path)
-        with FORMAT.checking(path):
+        try:
             lm, acoustic = (fields[name] and _past(**fields[name]) for name in ("lm", "acoustic"))
             return cls(exp.last_run, fields["system"], fields["decoder"], lm, acoustic)
+        except (LookupError, TypeError, ValueError) as error:
+            raise InputError(f"{path}: damaged; remove its folder, and training starts afresh") from error
 
     @property
     def model(self) -> Path:

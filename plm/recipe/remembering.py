@@ -1,11 +1,13 @@
 """Making a finished run the one that the next `plm train` goes on from."""
 
 import filecmp
+from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 
 from plm.files.atomic import atomic_folder, link_or_copy, link_tree
-from plm.files.model_folder import ACOUSTIC, has_learnt_held_out
+from plm.files.model_folder import ACOUSTIC, LM, has_learnt_held_out
+from plm.lm.folder import LSTM, LmFolder
 from plm.recipe.continuing import (
     TRAINING,
     is_continued,
@@ -15,14 +17,15 @@ from plm.recipe.continuing import (
     transcribed_speech,
     with_past,
 )
-from plm.recipe.experiment import UNTRANSCRIBED, Experiment
+from plm.recipe.experiment import HELD_OUT, UNTRANSCRIBED, Experiment
 from plm.recipe.last_run import DESCRIPTION, FINAL, FORMAT, SCORED, TEXTS, LastRun, Past
 from plm.recipe.learning import other_speech, training_task
 from plm.recipe.stages import lm
 from plm.recipe.stages.export import best_system
 from plm.recipe.systems import candidates
+from plm.text.transcripts import read_transcripts
 
-WEIGHTS = "weights.safetensors"
+_WEIGHTS = "weights.safetensors"
 
 
 def scored_model(exp: Experiment) -> Path:
@@ -30,18 +33,19 @@ def scored_model(exp: Experiment) -> Path:
 
 
 def remember(exp: Experiment) -> None:
-    """The options are read from the stamps, since the settings may have changed since the run."""
+    """The options are read from the stamps and models, since the settings may have changed since the run."""
     last, stamps, best = LastRun.of(exp) if exp.continues else None, stamps_of(exp), best_system(exp)
     speech, name = transcribed_speech(exp), f"lm/{best.text}/models"
     before = last.lm if last and stamps.notes(name).get("continued") else None
-    language = with_past(before, stamps.options(name), speech)
+    language = with_past(before, {"lm": LmFolder(exp.lm(best.text)).description["options"]}, speech)
     acoustic = None if exp.given else _acoustic_past(exp, last)
     with atomic_folder(exp.last_run, marker=DESCRIPTION) as aside:
         link_tree(scored_model(exp), aside / SCORED)
         if acoustic and has_learnt_held_out(exp.model):
             link_tree(exp.model / ACOUSTIC, aside / FINAL)
         (aside / TEXTS).mkdir()
-        for number, source in enumerate(exp.lm_sources(best.text)):
+        # Release 0.3.0 kept only the joined text, so its LSTM cannot go on from that.
+        for number, source in enumerate(filter(Path.exists, exp.lm_sources(best.text))):
             link_or_copy(source, aside / TEXTS / f"{number}.txt")
         FORMAT.write(
             aside / DESCRIPTION,
@@ -71,17 +75,25 @@ def is_unremembered(exp: Experiment) -> bool:
 
     It is asked before stage 1, while the manifests are still those that the models learnt from.
     """
-    stamps, systems = stamps_of(exp), candidates(exp)
     if exp.last_run.exists() or not scored_model(exp).exists():
         return False
-    tasks = [task for task in lm.tasks(exp) if task.name.endswith("/models")]
-    needed = [path for one in systems for path in (one.hypotheses("dev"), one.hypotheses("test"))]
+    heard = [(one.hypotheses(split), exp.reference(split)) for one in candidates(exp) for split in HELD_OUT]
+    if not all(_are_alike(_same_ids, *pair) for pair in heard):
+        return False
+    text, model, stamps = best_system(exp).text, scored_model(exp), stamps_of(exp)
+    tasks = [task for task in lm.tasks(exp) if task.outputs == [exp.lm(text)]]
+    parts = [(exp.lm(text) / LSTM, model / LM / LSTM)]
     if not exp.given:
         tasks.append(training_task(exp))
-        weights = exp.acoustic_model / WEIGHTS, scored_model(exp) / ACOUSTIC / WEIGHTS
-        needed += [*weights, *(exp.manifests(UNTRANSCRIBED) if exp.trains_itself else ())]
-    return (
-        all(map(Path.exists, needed))
-        and all(stamps.has_same_files(task) and not stamps.notes(task.name) for task in tasks)
-        and (bool(exp.given) or filecmp.cmp(*weights, shallow=False))
+        parts.append((exp.acoustic_model / _WEIGHTS, model / ACOUSTIC / _WEIGHTS))
+    return all(_are_alike(filecmp.cmp, *pair) for pair in parts) and all(
+        stamps.has_same_files(task) and not stamps.notes(task.name).get("continued") for task in tasks
     )
+
+
+def _are_alike(compare: Callable[[Path, Path], bool], first: Path, second: Path) -> bool:
+    return first.exists() and second.exists() and compare(first, second)
+
+
+def _same_ids(first: Path, second: Path) -> bool:
+    return read_transcripts(first).keys() == read_transcripts(second).keys()

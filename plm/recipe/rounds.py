@@ -6,7 +6,7 @@ ends the run are not needed.
 
 import logging
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import astuple, dataclass, replace
 from functools import partial
 from itertools import chain
@@ -28,6 +28,7 @@ from plm.recipe.schedule import Outcome, choose, is_gaining
 from plm.recipe.settings import DEFAULT_METHOD
 from plm.recipe.systems import System, candidates
 from plm.scoring.alignment import Errors
+from plm.tasks.stamps import note_continued
 from plm.tasks.task import Task, task_cores
 from plm.text.transcripts import read_transcripts
 
@@ -166,7 +167,10 @@ def _posteriors(one: Round, *splits: str) -> Iterator[Iterator[tuple[str, np.nda
 
 
 def _learn(one: Round) -> None:
-    new = find_start(one.exp).new if is_continued(one.exp) else ()
+    new: Collection[str] = ()
+    if is_continued(one.exp):
+        note_continued()
+        new = find_start(one.exp).new
     train_further(one.exp, one.teacher.acoustic, one.acoustic, one.plan.lesson, labels=one.labels, new=new)
 
 
@@ -203,6 +207,8 @@ def _tuned(system: System, posteriors: Mapping[str, np.ndarray]) -> tuple[Settin
 def _label(one: Round) -> None:
     from plm.recipe.held_out_speech import HeldOutSpeech
 
+    if is_continued(one.exp):
+        note_continued()
     found = _posteriors(one.teacher, "dev", "test", UNTRANSCRIBED)
     heard = list(next(found))
     with one.teacher.system().decoder(one.teacher.settings) as decoder:

@@ -2,6 +2,7 @@
 
 import random
 from collections import defaultdict
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -148,3 +149,19 @@ def test_a_damaged_ledger_is_named(tmp_path):
     (path := tmp_path / "splits.json").write_text('{"format": "plm list of splits", "version": 1}')
     with pytest.raises(InputError, match=r"splits\.json: damaged"):
         SplitLedger(path, SplitOptions(), str)
+
+
+def test_a_held_out_utterance_stays_when_it_is_edited_unless_it_takes_in_training_speech(tmp_path):
+    pool, path = utterances(random.Random(0), 300, []), tmp_path / "splits.json"
+    before = split(pool, path=path)
+    edited, shifted, merged, *_ = (
+        one
+        for one, following in pairwise(pool)
+        if (before[one["mark"]], before[following["mark"]]) == ("test", "train") and following["start"]
+    )
+    edited |= {"text": "other words", "start": edited["start"] + 0.3, "duration": edited["duration"] + 0.5}
+    shifted |= {"start": 100.0}
+    swallowed = pool.pop(merged["mark"] + 1)
+    merged |= {"duration": 10 + swallowed["duration"]}
+    del before[swallowed["mark"]]
+    assert split(pool, path=path) == before | {merged["mark"]: "train"}

@@ -10,6 +10,8 @@ import numpy as np
 import pytest
 import soundfile
 
+from plm.annotations.document import Document, Segment
+from plm.annotations.files import write_document
 from plm.cli.main import main
 from plm.corpora.prepare import CorpusOptions, split_corpus
 from plm.lexicon.entries import read_lexicon
@@ -148,3 +150,20 @@ def test_with_no_new_speech_the_first_model_is_scored(project, plm, tmp_path):
     assert status == 0 and "adds nothing" in err and "scored-model" not in out
     [weights] = (moved / "exp/acoustic").glob("*.safetensors")
     assert (moved / "exp/model/acoustic" / weights.name).read_bytes() == weights.read_bytes()
+
+
+def test_after_corrections_one_round_goes_on_from_the_student(project, plm, tmp_path):
+    moved = shutil.copytree(project, tmp_path / "moved")
+    said = next(iter(read_transcripts(moved / "exp/data/test/text").values()))
+    soundfile.write(moved / "speech files/new.wav", speak(STORY[0], np.random.default_rng(1)), RATE)
+    (moved / "speech files/new.txt").write_text(" ".join(STORY[0]))
+    shutil.copyfile(moved / "more/story.flac", moved / "speech files/story.flac")
+    tiers = [Segment(0, 1.5, " ".join(said), tier="words")]  # a sentence of test, in speech that was heard
+    write_document(Document(tiers, 3.0), moved / "speech files/story.TextGrid")
+    status, out, err = plm("train", moved, "--nj", 1)
+    assert status == 0 and "acoustic model goes on from the last run's: 2 utterances" in err
+    assert re.findall(r"rounds/(\d)/model: starting", err) == ["1"] and "not comparable" not in out
+    weights = [
+        path / "acoustic/weights.safetensors" for path in (moved / "exp", project / "exp/scored-model")
+    ]
+    assert weights[0].read_bytes() == weights[1].read_bytes()

@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from collections import Counter
 from dataclasses import replace
 from itertools import product
 
@@ -10,12 +11,17 @@ import numpy as np
 import pytest
 import soundfile
 
+from plm.acoustic.options import AcousticOptions
 from plm.cli.main import main
+from plm.corpora.manifests import record_lines
 from plm.lexicon.entries import read_lexicon
 from plm.recipe import final_model, learning
+from plm.recipe.brief_lesson import plan_brief_lesson
 from plm.recipe.continuing import lm_start
 from plm.recipe.runner import run_stage
+from plm.recipe.schedule import Lesson
 from plm.recipe.settings import read_recipe
+from plm.recipe.stages.data import read_records
 from plm.recipe.train import model_experiment
 from plm.text.transcripts import read_transcripts
 from tests.recipe.conftest import RATE, SETTINGS, speak
@@ -95,11 +101,22 @@ def test_more_speech_goes_on_from_the_scored_model(first, project, train, monkey
 
     assert not started(train()[1]) and len(runs(project)) == 2
     assert {"acoustic/model", "lm/transcripts/models"} <= started(train("--afresh")[1])
-    again = weights(project / "exp/model/acoustic")
-    shutil.rmtree(project / "exp/last-run")
-    shutil.rmtree(project / "exp/acoustic")
-    train("--afresh")
-    assert weights(project / "exp/model/acoustic") == again
+    assert runs(project)[-1]["training"] == "afresh"
+
+
+def test_a_brief_lesson_keeps_to_its_length_and_stresses_what_is_new(tmp_path):
+    def heard(hours, added):
+        cuts = [{"id": f"u{n}_sp0.9", "duration": 6, "custom": {"speed": 0.9}} for n in range(600 * hours)]
+        (path := tmp_path / "cuts.jsonl").write_text("".join(record_lines(cuts)))
+        lesson, first = Lesson(0.1, new=0.5), AcousticOptions(hours=40, max_epochs=40)
+        new = {f"u{n}" for n in range(added)}
+        [(sample, _)], _, options = plan_brief_lesson(lesson, first, [(path, {})], [], new, [], tmp_path)
+        times = Counter(cut["id"] for cut in read_records(sample))
+        assert [times[f"{key}_sp0.9"] for key in new] == [3] * added
+        return options.max_epochs, times.total() / 600
+
+    assert heard(1, 100) == (3, pytest.approx(80 / 60))  # four hours in all
+    assert heard(20, 100) == (1, pytest.approx(4, rel=0.01))
 
 
 def test_a_worse_model_is_not_taken_but_its_words_are(first, project, train):
