@@ -1,5 +1,6 @@
 """Marking drafts as right, in a document or in its file."""
 
+import glob
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -16,9 +17,10 @@ from plm.annotations.names import SUFFIXES, format_of
 from plm.annotations.spans import Stretch, mostly_inside
 from plm.annotations.textgrid_edit import TextGridFile
 from plm.annotations.xml_patch import XmlPatch
+from plm.audio.files import is_audio
 from plm.errors import InputError
 from plm.files.atomic import atomic_path
-from plm.files.draft_texts import note_checked
+from plm.files.draft_texts import is_draft, note_checked
 from plm.files.guard import claim
 from plm.files.lines import read_bytes, read_text
 
@@ -64,7 +66,10 @@ def mark_file(path: Path, chosen: Callable[[Segment], bool] = Choice()) -> Marke
         counts = Marked(_unchecked(before) - _unchecked(after), _unchecked(after))
         data = write(after) if counts.marked else original
     elif chosen == Choice():
-        note_checked(read_text(path), path)
+        text, audio = read_text(path), filter(is_audio, path.parent.glob(f"{glob.escape(path.stem)}.*"))
+        if not any(is_draft(text, path, one) for one in (None, *audio)):
+            return Marked(0, 0)
+        note_checked(text, path)
         counts, data = Marked(1, 0), original + b"\n"  # so that an experiment reads it again
     else:
         raise InputError(f"{path}: such a file can only be marked whole")

@@ -84,7 +84,8 @@ def read_corpus(
         raise InputError(f"{source}: no such file or folder")
     read = next((read for recognises, read in READERS if recognises(source)), _read_recordings)
     corpus = read(source, options)
-    if options.needs_text and not (annotated.recognises(source) or is_audio(source)):
+    is_one_recording = annotated.recognises(source) or is_audio(source)
+    if options.needs_text and (options.around or not is_one_recording):
         add_corrections(corpus, options)
     if source.is_dir():
         account_for_files(corpus)

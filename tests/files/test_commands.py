@@ -67,13 +67,15 @@ TABLE = [
 ONLY_PRINT = {
     *("text", "stream", "lm score", "lm sample", "ngram info", "ngram score"),
     *("lattice best", "lattice nbest", "lattice oracle"),
+    "mark",  # it changes only the marks of its inputs, which tests/annotations shows
 }
 NO_OUTPUTS = """
---acoustic-model --babel --baseline --bible --blank --chapters --column --corpus-dir --coverage --dev
---dictionary --format --g2p --graph --hot-words --init --ipa --labels --lang --language --letters --lexicon
---lm --lm-weights --marks --memory --method --model --new-words --old-lm --only --orthography --penalties
---piece-model --posteriors --recipe --ref --replace --respell --rule --rule-table --set --settings --source
---speaker --suffix --text --text-dir --tier --tokens --transcripts --valid --vocabulary --word-list --words
+--acoustic-model --babel --baseline --between --bible --blank --chapters --column --corpus-dir --coverage
+--dev --dictionary --format --g2p --graph --hot-words --init --ipa --labels --lang --language --letters
+--lexicon --lm --lm-weights --marks --memory --method --model --new-words --old-lm --only --orthography
+--penalties --piece-model --posteriors --recipe --ref --replace --respell --rule --rule-table --set
+--settings --source --speaker --suffix --text --text-dir --tier --tokens --transcripts --valid --vocabulary
+--word-list --words
 """
 
 # The first command writes what the second reads, and then is asked to replace.
