@@ -11,6 +11,7 @@ from pathlib import Path
 from unicodedata import normalize
 
 from plm.files import ledger
+from plm.files.reads import unwatched
 
 _DRAFT, _CHECKED = "draft", "checked"
 _UNIQUE_LENGTH = 500  # characters; nobody writes this much exactly as plm did
@@ -20,7 +21,7 @@ def note_draft(text: str, audio: Path, suffix: str, target: Path | None = None) 
     """Call it before the text is written. What a person's file beside the recording says is no guess."""
     lines = _lines(text)
     for beside in {one.with_suffix(suffix) for one in (audio, audio.resolve())}:
-        with suppress(OSError):
+        with suppress(OSError), unwatched():  # it may be the file that is replaced
             own = beside.read_text(encoding="utf-8-sig", errors="replace")
             if not is_draft(own, beside, audio):
                 letters = _letters(own)

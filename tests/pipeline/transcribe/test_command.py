@@ -158,6 +158,8 @@ def check_only_added(before, after):
         for element in new.xpath(f"//*[@{name}]"):
             if element.get(name) not in known:
                 element.getparent().remove(element)
+    for marks in (one for root in (old, new) for one in root.xpath("HEADER/PROPERTY[@NAME='plm marks']")):
+        marks.getparent().remove(marks)
     for counter in (one for root in (old, new) for one in root.xpath("//*[@NAME='lastUsedAnnotationId']")):
         counter.text = ""
     assert etree.tostring(old.getroottree(), method="c14n") == etree.tostring(
