@@ -58,6 +58,7 @@ class Segment:
                 w.confidence,
                 tuple(Phone(p.phone, *times(p)) for p in w.phones),
                 w.pronunciation,
+                w.attached,
             )
             for w in self.words
         )

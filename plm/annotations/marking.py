@@ -12,6 +12,7 @@ from unicodedata import normalize
 from plm.annotations import elan
 from plm.annotations.document import Document, Segment
 from plm.annotations.elan_marks import show_marks, write_marks
+from plm.annotations.flextext import flextext_with_marks, read_flextext
 from plm.annotations.json_format import json_text, read_json_documents
 from plm.annotations.names import SUFFIXES, format_of
 from plm.annotations.spans import Stretch, mostly_inside
@@ -100,11 +101,15 @@ def _open_textgrid(path: Path) -> _Opened:
     return [file.document], lambda documents: file.edited(documents[0].transcripts)
 
 
+def _open_flextext(path: Path) -> _Opened:
+    return read_flextext(path), lambda documents: flextext_with_marks(path, documents)
+
+
 def _open_json(path: Path) -> _Opened:
     return read_json_documents(path), lambda documents: "".join(map(json_text, documents)).encode()
 
 
-_EDITORS = {"eaf": _open_elan, "textgrid": _open_textgrid, "json": _open_json}
+_EDITORS = {"eaf": _open_elan, "textgrid": _open_textgrid, "flextext": _open_flextext, "json": _open_json}
 
 
 def _save(path: Path, original: bytes, data: bytes) -> None:

@@ -13,8 +13,11 @@ SUFFIXES = {
     "vtt": ".vtt",
     "eaf": ".eaf",
     "textgrid": ".TextGrid",
+    "flextext": ".flextext",
 }
 WITH_TIERS = ("eaf", "textgrid")
+ANNOTATED = (*WITH_TIERS, "flextext")  # they may hold translations and glosses beside what was said
+WITH_MARKS = (*ANNOTATED, "json")  # they show which segments are unchecked
 WITH_MANY_RECORDINGS = ("text", "json", "ctm", "rttm")
 
 _BY_SUFFIX = {suffix.lower(): name for name, suffix in SUFFIXES.items()} | {".jsonl": "json"}

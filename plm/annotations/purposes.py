@@ -7,14 +7,18 @@ from unicodedata import normalize
 
 import regex
 
-from plm.annotations.document import Document, Tier
+from plm.annotations.document import Document, Segment, Tier
+from plm.annotations.spans import Timeline, are_one_stretch
+from plm.errors import InputError
 
 # Toolbox's markers, FLEx's item types, and the usual words of the languages that linguists work in.
 _OTHER = regex.compile(
     r"f[tenr]|ft[a-z]|t[fl]|g[ln]|ge|gls|nt|mb|ps|pos|msa|cf|hn|ref|id|segnum|lit|free|literal|title|punct"
     r"|notes?|notas?|phones?|phonemes?|syllables?|speakers?|turns?|silences|markers?|topics?|gestures?"
-    r"|eng?|english|french|français|spanish|español|portuguese|português|russian|indonesian|german"
     r"|(?:transl|tradu|[uü]e?bersetz|vertal|terjemah|tafsiri|перевод|glos|глосс|comm?ent|komment|morph)\w*"
+)
+_WIDER_LANGUAGE = regex.compile(
+    r"eng?|english|french|français|spanish|español|portuguese|português|russian|indonesian|german"
 )
 _TRANSCRIPT = regex.compile(
     r"tx|txt|text[eo]?|trs|baseline|vernacular|utterances?|sentences?|(?:tran?s[ck]ri|ortho|ortogr)\w*"
@@ -30,7 +34,11 @@ def _has(kind: regex.Pattern[str], name: str) -> bool:
 
 def is_no_transcript(name: str, kind: str = "") -> bool:
     """Whether a tier's name, or failing that its ELAN type's, says that it holds something else."""
-    return _has(_OTHER, name) or (_has(_OTHER, kind) and not _has(_TRANSCRIPT, name))
+    return (
+        _has(_OTHER, name)
+        or _has(_WIDER_LANGUAGE, name)
+        or (_has(_OTHER, kind) and not _has(_TRANSCRIPT, name))
+    )
 
 
 def matching_tiers(tiers: Sequence[Tier], pattern: str, others: Container[str]) -> list[Tier]:
@@ -72,3 +80,38 @@ def list_tiers(document: Document, tiers: Sequence[Tier]) -> str:
     ]
     more = len(listed) - _MOST_LISTED
     return ", ".join(listed[:_MOST_LISTED]) + (f" and {more} more" if more > 0 else "") or "it has none"
+
+
+def baseline(
+    document: Document,
+    patterns: Sequence[str] = (),
+    in_language: Container[str] = (),
+    others: Iterable[str] = (),
+) -> list[Segment]:
+    """Return the segments that say what was said, drafts included. Raise InputError if that is in doubt.
+
+    They are on plm's tiers and on those that match a pattern. If none does, they are on those that were
+    filled, or are named after the language, or else surely hold transcripts. `others` are known not to.
+    """
+    segments = [one for one in document.transcripts if one.text]
+    if not document.tiers:
+        return segments
+    used, drafted = {one.tier for one in segments}, {one.tier for one in segments if one.checked is not None}
+    plms = {tier.name for tier in document.tiers if tier.role == "drafts"}
+    own = [tier for tier in document.tiers if tier.name in used - plms]
+    apart = {one.name for one in own if one.root in plms or is_no_transcript(one.name)}.union(others)
+    chosen = [*dict.fromkeys(one for pattern in patterns for one in matching_tiers(own, pattern, apart))]
+    if not chosen and not any(fnmatchcase(name, pattern) for name in plms for pattern in patterns):
+        likely = [one for one in own if one.name not in apart]
+        filled = [one for one in own if one.name in drafted]
+        named = [one for one in own if one.name in in_language and not _has(_OTHER, one.name)]
+        chosen = named or [*dict.fromkeys([*sure_transcripts(likely), *filled])]
+        if likely and not chosen:
+            raise InputError(f"several tiers may hold the transcript: {list_tiers(document, likely)}")
+    if twice := sharing_a_root(chosen):
+        raise InputError(f"these tiers annotate the same speech: {list_tiers(document, twice)}")
+    names = {tier.name for tier in chosen}
+    hers = [one for one in segments if one.tier in names]
+    taken = Timeline(one for one in hers if one.checked is not False)
+    free = (one for one in segments if not any(are_one_stretch(one, other) for other in taken.at(one)))
+    return hers + [one for one in free if one.tier in plms]

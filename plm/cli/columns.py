@@ -3,11 +3,11 @@
 import argparse
 
 
-def add_column(parser: argparse.ArgumentParser) -> None:
+def add_column(parser: argparse.ArgumentParser, *, or_tier: bool = False) -> None:
     parser.add_argument(
-        "--column",
+        *(("--column", "--tier") if or_tier else ("--column",)),
         action="append",
         default=[],
         metavar="NAME",
-        help="of a table with several texts, the column or sheet to take (default: the language's); repeats",
+        help="the column, sheet or tier to take, if a file has several (default: the language's); repeats",
     )

@@ -17,6 +17,7 @@ from plm.cli.decoder_options import (
     call_time_words,
     open_decoder,
 )
+from plm.cli.writing_system import add_writing_system
 from plm.errors import InputError
 from plm.files import signatures
 from plm.files.guard import claim, expect_ids
@@ -33,7 +34,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--ctm", metavar="FILE", help="write each word's times and confidence")
     add("--json", metavar="FILE", help="write the same as JSON lines, with pronunciations and n-best lists")
     add("--nbest", type=int, default=0, metavar="N", help="different texts per utterance in --json")
-    add("--unlisted-words", metavar="FILE", help="write a ranked table of words heard but not in the lexicon")
+    add(
+        "--unlisted-words",
+        metavar="FILE",
+        help="write the words heard but not in the lexicon: a ranked table, or LIFT for a .lift",
+    )
+    add_writing_system(parser, "qaa")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -60,7 +66,9 @@ def run(args: argparse.Namespace) -> int:
             outputs.append(JsonLines(args.json, args.nbest))
         if args.unlisted_words:
             outputs.append(
-                UnlistedWords(args.unlisted_words, {*(decoder.lexicon or ()), *words["new_words"]})
+                UnlistedWords(
+                    args.unlisted_words, {*(decoder.lexicon or ()), *words["new_words"]}, args.writing_system
+                )
             )
         report = decode_file(
             decoder,

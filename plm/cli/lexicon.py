@@ -39,7 +39,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--pieces", type=int, default=G2pOptions.pieces, help="sentencepiece units (default: %(default)s)")
     add("--piece-model", type=Path, metavar="FILE", help="use this sentencepiece model; else one is trained")
     add("--tokens", help="an acoustic model, or its tokens.txt; other phones become the nearest")
-    add_column(parser)
+    add_column(parser, or_tier=True)
     add_orthography(parser)
 
 

@@ -22,6 +22,8 @@ COMMANDS = {
     "ngram": "count every n-gram, write ARPA files, score text",
     "transcribe": "turn recordings into text, subtitles, ELAN or Praat files",
     "mark": "mark drafts as right, so that they are trained on",
+    "convert": "write a transcript in another format, such as a FLEx text",
+    "words": "list the words of corrected files that a model lacks, as LIFT",
     "share": "write a model as one file for a colleague, without its training sentences",
     "align": "time a known text in audio, and cut it into training utterances",
     "posteriors": "run an acoustic model over audio",

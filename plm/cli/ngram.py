@@ -11,8 +11,10 @@ import argparse
 import logging
 import math
 import re
+from contextlib import ExitStack
 from pathlib import Path
 
+from plm.annotations.names import ANNOTATED, format_of, uncompressed
 from plm.cli.actions import Actions
 from plm.files.guard import claim, claim_folder
 from plm.files.reads import note_read
@@ -193,4 +195,21 @@ def run(args: argparse.Namespace) -> None:
         "mix": _mix,
         "compile": _compile,
     }
-    actions[args.action](args)
+    with ExitStack() as stack:
+        for name in vars(args).keys() & {"text", "only", "dev"}:
+            setattr(args, name, getattr(args, name) and _as_lines(getattr(args, name), stack))
+        if "texts" in args:
+            args.texts = [_as_lines(text, stack) for text in args.texts]
+        actions[args.action](args)
+
+
+def _as_lines(text: str, stack: ExitStack) -> str:
+    """Return the name of a file with a sentence on each line, in place of an ELAN, Praat or FLEx file's."""
+    if format_of(uncompressed(Path(text))) not in ANNOTATED:
+        return text
+    from plm.corpora.text_sources import normalised_lines
+    from plm.files.temporary import scratch_folder
+
+    lines = stack.enter_context(scratch_folder()) / Path(text).stem.replace(".", "-")
+    lines.write_text("".join(f"{line}\n" for line in normalised_lines(text)), encoding="utf-8")
+    return str(lines)

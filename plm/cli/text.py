@@ -2,6 +2,7 @@
 
 A Bible is USFM, USX, USFX, OSIS, Zefania, CES, Beblia, a SWORD module, JSON, a table or verse-per-line
 text: a file, a zip or tar archive, or a folder such as a Paratext project. Only its verses come out.
+An ELAN, Praat or FLEx file, or a folder of them, gives what was said, but for unchecked drafts.
 A table may be a workbook. Files may be compressed; `-` is plain text on standard input.
 
 Example: plm text bible.xml news.txt.gz --lang swa > sentences.txt
@@ -20,7 +21,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", metavar="FILE", help="texts or Bibles; - for a pipe")
     parser.add_argument("--keep-digits", action="store_true", help="keep the words that hold digits")
     parser.add_argument("--source", metavar="NAME", help="use the orthography's replacements for this source")
-    add_column(parser)
+    add_column(parser, or_tier=True)
     add_orthography(parser)
 
 

@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING
 from plm.annotations.names import SUFFIXES, WITH_TIERS, format_of, uncompressed
 from plm.cli.decoder_options import add_word_options, call_time_words
 from plm.cli.sharding import add_shard_jobs
+from plm.cli.writing_system import add_writing_system
 from plm.errors import InputError
 
 if TYPE_CHECKING:
@@ -61,6 +62,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="the new tier's name (default: plm); with --fill, a name or pattern of your tiers; repeats",
     )
+    add_writing_system(parser, "the model's language")
     add("--channel", type=int, metavar="N", help="one channel, from 0 (default: all)")
     add("--pause", type=float, metavar="S", help="a pause of this many seconds ends a segment (default: 0.7)")
     add("--longest", type=float, metavar="S", help="the seconds of speech in a segment (default: 8)")
@@ -91,7 +93,9 @@ def _transcribing(args: argparse.Namespace) -> "TranscriptionRun":
     if not args.audio:
         raise InputError("name a recording as AUDIO, or an ELAN or Praat file with --fill")
     tier = args.tier[-1] if args.tier else OutputOptions.tier
-    return TranscriptionRun(args.audio, OutputOptions(args.format, args.out, args.add_to, tier, args.force))
+    return TranscriptionRun(
+        args.audio, OutputOptions(args.format, args.out, args.add_to, tier, args.force, args.writing_system)
+    )
 
 
 def _filling(args: argparse.Namespace) -> "FillRun":

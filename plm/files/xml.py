@@ -1,4 +1,4 @@
-"""Reading users' XML, without expanding entities or fetching anything."""
+"""Reading users' XML, without expanding entities or fetching anything, and writing new files."""
 
 import codecs
 import re
@@ -32,3 +32,9 @@ def parse_xml(data: bytes, path: Path, *, comments: bool = False) -> etree._Elem
     if declarations is not None and declarations.entities():
         raise InputError(f"{path}: XML entities are not expanded; write their text in their place")
     return root
+
+
+def xml_text(root: etree._Element) -> str:
+    """Return the text of a new, indented file."""
+    etree.indent(root)
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{etree.tostring(root, encoding=str)}\n'

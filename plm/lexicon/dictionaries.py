@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import regex
 
+from plm.corpora.annotated_texts import is_annotated
 from plm.corpora.columns import ANY, Wanted
 from plm.errors import InputError
 from plm.files.accounting import Tally
@@ -32,7 +33,7 @@ def _reader(
 ) -> _Reader | None:
     """Return the reader of the first format that fits the file. `is_known` says that it is a dictionary."""
     read_table = partial(spreadsheet.read, wanted=wanted, letters=letters)
-    if not path.is_file():
+    if not path.is_file() or is_annotated(path):
         return None
     if is_workbook(path):
         return read_table if is_known or spreadsheet.recognises(path, wanted) else None

@@ -1,19 +1,23 @@
-"""LIFT, the XML that FLEx and WeSay export."""
+"""LIFT, the XML that FLEx and WeSay export and import."""
 
 import logging
+import uuid
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import regex
 from lxml import etree
 
 from plm.errors import InputError
 from plm.files.accounting import Tally
+from plm.files.atomic import atomic_write
 from plm.files.lines import open_bytes
-from plm.files.xml import read_xml
+from plm.files.xml import NOT_XML, read_xml, xml_text
 from plm.lexicon.entries import Lexicon
 from plm.lexicon.headwords import AFFIXES, OTHER_FIELDS, Entry, is_bound, lexicon_of
+from plm.text.writing_systems import UNLISTED, check_writing_system, ipa_system
 
 log = logging.getLogger(__name__)
 
@@ -22,9 +26,39 @@ _NOT_SPELLING = regex.compile(r"fonipa|x-(etic|emic|audio)", regex.I)
 type Element = etree._Element
 
 
+class NewEntry(NamedTuple):
+    word: str
+    ipa: Sequence[str]
+    note: str
+
+
+def is_lift_name(path: str | Path) -> bool:
+    return ".lift" in map(str.lower, Path(path).suffixes)
+
+
+def write_lift(path: str | Path, entries: Iterable[NewEntry], writing_system: str = "") -> None:
+    """A word has the same GUID in every export, so that FLEx does not enter it twice."""
+    lang = check_writing_system(writing_system or UNLISTED)
+    root = etree.Element("lift", version="0.13", producer="plm")
+
+    def add_form(entry: Element, tag: str, system: str, text: str) -> None:
+        form = etree.SubElement(etree.SubElement(entry, tag), "form", lang=system)
+        etree.SubElement(form, "text").text = NOT_XML.sub("\ufffd", text)
+
+    for word, ipa, note in entries:
+        guid = str(uuid.uuid5(uuid.NAMESPACE_OID, f"plm {lang} {word}"))
+        entry = etree.SubElement(root, "entry", id=guid, guid=guid)
+        add_form(entry, "lexical-unit", lang, word)
+        for variant in ipa:
+            add_form(entry, "pronunciation", ipa_system(lang), variant)
+        add_form(entry, "note", "en", note)
+    with atomic_write(path) as file:
+        file.write(xml_text(root))
+
+
 def recognises(path: Path) -> bool:
     with open_bytes(path) as file:
-        return ".lift" in map(str.lower, path.suffixes) or bool(regex.search(rb"<lift[\s>]", file.read(4096)))
+        return is_lift_name(path) or bool(regex.search(rb"<lift[\s>]", file.read(4096)))
 
 
 def read(path: Path, tally: Tally, writing_system: str = "", letters: str = "") -> Lexicon:

@@ -11,7 +11,6 @@ import numpy as np
 
 from plm.arrays import ranges
 from plm.errors import InputError
-from plm.files.lines import read_lines
 from plm.lexicon.entries import Lexicon
 from plm.lm.weights import BOUNDARY_ID, END, END_ID
 from plm.ngram.model import SPECIAL_WORDS
@@ -57,11 +56,13 @@ class WordText:
 
 def read_word_texts(paths: Sequence[str | Path]) -> list[WordText]:
     """Read files with a sentence on each line that is not blank. The texts share their vocabulary."""
+    from plm.corpora.text_sources import normalised_lines  # here, since decoding reads no texts
+
     ids = {END: END_WORD}
     texts = [array("i") for _ in paths]
     marks = 0
     for path, words in zip(paths, texts, strict=True):
-        for _, line in read_lines(path):
+        for line in normalised_lines(path):
             fields = split_words(line)
             sentence = [ids.setdefault(word, len(ids)) for word in fields if word not in MARKS]
             marks += len(fields) - len(sentence)

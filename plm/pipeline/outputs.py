@@ -113,8 +113,8 @@ class JsonLines:
 class UnlistedWords:
     """The words that were heard but are not in the lexicon, for a linguist to review."""
 
-    def __init__(self, path: str | Path, lexicon: Container[str]) -> None:
-        self._path, self._lexicon = path, lexicon
+    def __init__(self, path: str | Path, lexicon: Container[str], writing_system: str = "") -> None:
+        self._path, self._lexicon, self._writing_system = path, lexicon, writing_system
         self._heard: dict[str, list[tuple[str, Word]]] = defaultdict(list)
 
     def add(self, key: str, transcript: Transcript) -> None:
@@ -132,5 +132,17 @@ class UnlistedWords:
             rows.append((spelling, "; ".join(phones for phones, _ in variants), len(heard), expected, places))
         return sorted(rows, key=lambda row: (-row[3], row[0]))
 
-    def write(self) -> None:
-        write_sheet(self._path, ["word", "pronunciations", "count", "confidence", "times"], self.rows())
+    def write(self, path: str | Path | None = None) -> None:
+        """Write LIFT if the file's name ends in `.lift`, or else a table."""
+        from plm.lexicon.lift import NewEntry, is_lift_name, write_lift
+
+        if not is_lift_name(path := path or self._path):
+            write_sheet(path, ["word", "pronunciations", "count", "confidence", "times"], self.rows())
+            return
+        entries = []
+        for word, variants, count, confidence, places in self.rows():
+            # Units that only spell the word are letters or pieces, and no IPA.
+            ipa = [one for one in variants.replace(" ", "").split(";") if one and one.strip("▁") != word]
+            note = f"Heard by plm, and not checked. Count: {count}. Confidence: {confidence}. At: {places}"
+            entries.append(NewEntry(word, ipa, note))
+        write_lift(path, entries, self._writing_system)

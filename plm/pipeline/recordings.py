@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import accumulate
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypedDict
+from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
 
 import soundfile
 
@@ -30,6 +30,7 @@ from plm.files.ids import as_id, file_ids, path_id
 from plm.files.reads import note_read
 from plm.progress import Progress
 from plm.tasks.shards import Item, ShardWork, shard_results
+from plm.text.writing_systems import writing_system_of
 
 if TYPE_CHECKING:
     from plm.pipeline.transcriber import Transcriber
@@ -44,10 +45,13 @@ class Transcribed(TypedDict):
 
     document: dict[str, Any] | None  # as `to_data` gives it; None if the recording could not be done
     faults: list[str]
+    lang: NotRequired[str]  # the model's, if it knows it
 
 
 def transcribe_recording(transcriber: "Transcriber", audio: Path, channel: int | None = None) -> Transcribed:
     result = Transcribed(document=None, faults=[])
+    if normaliser := transcriber.model.normaliser:
+        result["lang"] = normaliser.lang
     with collect_faults(result["faults"]):
         result["document"] = to_data(transcriber(audio, channel=channel))
     return result
@@ -83,6 +87,7 @@ class OutputOptions:
     add_to: Path | None = None  # an ELAN file, or a folder of them named as the recordings are
     tier: str = "plm"
     force: bool = False
+    writing_system: str = ""  # of a FLEx text; by default the model's language
 
 
 @dataclass(frozen=True)
@@ -203,13 +208,14 @@ class TranscriptionRun:
             if result["document"] is None:
                 continue
             document = replace(from_data(result["document"]), id=job.key, audio=str(job.audio))
+            render_it = partial(self._render, job, document, result.get("lang", ""))
             with collect_faults(self.faults):
                 if job.target:
-                    self._save(job.target, partial(self._render, job, document), job.base)
+                    self._save(job.target, render_it, job.base)
                 elif self._shared:
-                    gathered.append(self._render(job, document))
+                    gathered.append(render_it())
                 else:
-                    sys.stdout.write(self._render(job, document))
+                    sys.stdout.write(render_it())
                     sys.stdout.flush()
                 found = f"{len(document.words)} words" if document.segments else "no speech"
                 place = f", written to {job.target}" if job.target else ""
@@ -221,7 +227,10 @@ class TranscriptionRun:
     def _is_kaldi_line(self, job: _Job) -> bool:
         return self._format == "text" and self._many and not job.target
 
-    def _render(self, job: _Job, document: Document) -> str:
+    def _render(self, job: _Job, document: Document, lang: str) -> str:
+        if self._format == "flextext":
+            system = self._options.writing_system or writing_system_of(lang)
+            return render(document, "flextext", writing_system=system)
         if self._is_kaldi_line(job):
             return f"{job.key} {document.text}".rstrip() + "\n"
         if self._format == "ctm" and len({one.channel for one in document.segments}) == 1:

@@ -22,7 +22,7 @@ from plm.recipe.stages.download import download
 from plm.recipe.untimed.files import ALIGNED
 from plm.recipe.untimed.survey import survey
 from plm.recipe.upgrade import upgrade_stamps
-from plm.report.options import NEW_WORDS, PRIVATE, REPORT
+from plm.report.options import NEW_WORDS, NEW_WORDS_LIFT, PRIVATE, REPORT
 from plm.tasks.queue import Queue, TaskError
 from plm.tasks.slurm import find_slurm
 from plm.tasks.stamps import CACHE, Stamps
@@ -36,7 +36,18 @@ log = logging.getLogger(__name__)
 
 def claim_experiment(exp: Experiment) -> None:
     ours = (ALIGNED, "data", "features", "text", "pronunciations", "tokens.txt", "lang", "lm", "acoustic")
-    results = "RESULTS.md", REPORT, PRIVATE, NEW_WORDS, "model", "scored-model", "rounds", "final", "frames"
+    results = (
+        "RESULTS.md",
+        REPORT,
+        PRIVATE,
+        NEW_WORDS,
+        NEW_WORDS_LIFT,
+        "model",
+        "scored-model",
+        "rounds",
+        "final",
+        "frames",
+    )
     kept = exp.runs.name, exp.last_run.name
     claim_names(exp.folder, (*ours, "posteriors", "graphs", "decode", LETTERS, "log", *results, *kept))
     _check_sources(exp)

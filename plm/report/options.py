@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from plm.errors import InputError
 
 REPORT, NEW_WORDS = "report.html", "new_words.tsv"  # beside RESULTS.md
+NEW_WORDS_LIFT = "new_words.lift"
 PRIVATE = "report-private"  # a folder beside the page, with all that speakers said
 
 

@@ -17,6 +17,7 @@ APOSTROPHE_LETTER = "ʼ"  # a letter to Unicode, so it is never a quotation mark
 GLOTTAL_LETTERS = "ʻꞌꞋ"  # the ʻokina and the saltillo, for which typists often put an apostrophe
 
 TRANSCRIPTS, BIBLE, DICTIONARY = "transcripts", "bible", "dictionary"  # the usual sources
+UNDETERMINED = "und"  # ISO's code where the language is not known
 
 _DOTLESS_I = frozenset({"azb", "aze", "azj", "crh", "gag", "tur"})
 _HYPHEN_IN_WORDS = frozenset({"ceb", "fil", "hil", "ilo", "tgl"})  # where it spells a glottal stop

@@ -29,7 +29,7 @@ from tests.corpora.test_bibles import SAVED
 from tests.corpora.test_importers import silence
 
 SAMPLES = Path(__file__).parent / "samples"  # as 0.3.0 wrote them
-TIMED = [name for name in SUFFIXES if name != "text"]
+TIMED = [name for name in SUFFIXES if name not in ("text", "flextext")]  # FLEx takes only a baseline
 MARKS = st.sampled_from(["", "", *"\"'<>&,;|!=\\[]{}1", "<i>", "&amp;", "-->", "]:", "(1)"])
 TOKEN = st.tuples(MARKS, st.text("aéɓሰ", min_size=1, max_size=2), MARKS).map("".join)
 TALK = Document(
@@ -201,7 +201,7 @@ def test_mistakes_are_named(tmp_path, name, text, message):
         read_document(tmp_path / name)
 
 
-@pytest.mark.parametrize("format", TIMED)
+@pytest.mark.parametrize("format", [*TIMED, "flextext"])
 def test_damage_gives_a_message_or_a_document_that_can_be_written(tmp_path, format):
     rng, text, path = random.Random(0), render(TALK, format), tmp_path / f"a{SUFFIXES[format]}"
     for _ in range(100):

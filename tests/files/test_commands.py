@@ -44,6 +44,9 @@ TABLE = [
     Row("ngram mix lm.arpa lm --weights 1 1 --out"),
     Row("transcribe speech.wav --model model --out", "once"),
     Row("transcribe speech.wav --model model --add-to", "in place"),
+    Row("transcribe --model model --fill", "in place"),
+    Row("convert speech.srt --out", "once"),
+    Row("words text.txt --model model --out"),
     Row("align corpus --model model --force --out", "forced folder", "dropped.tsv"),
     Row("posteriors speech.wav --model model --out", "folder", "posteriors.npz"),
     Row("tune speech.npz reference.txt --tokens model --lexicon lexicon.txt --lm lm.arpa --out"),
@@ -75,7 +78,7 @@ NO_OUTPUTS = """
 --lexicon --lm --lm-weights --marks --memory --method --model --new-words --old-lm --only --orthography
 --penalties --piece-model --posteriors --recipe --ref --replace --respell --rule --rule-table --set
 --settings --source --speaker --suffix --text --text-dir --tier --tokens --transcripts --valid --vocabulary
---word-list --words
+--word-list --words --writing-system
 """
 
 # The first command writes what the second reads, and then is asked to replace.
@@ -109,6 +112,7 @@ def inputs(folder):
     (folder / "corpus").mkdir()
     shutil.copy(folder / "speech.wav", folder / "corpus/one.wav")
     (folder / "corpus/one.txt").write_text(" ".join(test_any_lm.PHRASE) + "\n", encoding="utf-8")
+    (folder / "speech.srt").write_text("1\n00:00:00,000 --> 00:00:01,000\nchai\n")
     (folder / "settings.toml").write_text('corpus_dir = "corpus"\n[language]\nlang = "swa"\n')
     (folder / "intents.csv").write_text("id,text,label\n1,chai moto,drink\n2,wali,food\n")
     training = ["intent", "train", str(folder / "intents.csv"), "--no-lm", "--units", "8", "--epochs", "1"]

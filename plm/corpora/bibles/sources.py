@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from plm.corpora.annotated_texts import annotated_files, is_annotated, read_annotated
 from plm.corpora.bibles import archives, json_shapes, references, sword, tables, usfm, xml_formats
 from plm.corpora.bibles.markup import tidy_verse
 from plm.corpora.bibles.translations import one_translation
@@ -64,6 +65,8 @@ def _text(head: bytes) -> str:
 
 
 def _format(path: Path) -> _Format | None:
+    if is_annotated(path):
+        return None
     if is_workbook(path):
         return _TABLE if tables.recognises_workbook(path) else None
     head = _text(_head(path))
@@ -98,6 +101,8 @@ def read_verses(path: Path, wanted: Wanted = ANY, tally: Tally | None = None) ->
 def _read(path: Path, wanted: Wanted, tally: Tally) -> Iterator[Verse]:
     if path.is_dir():
         yield from _read_folder(path, path, wanted, tally)
+    elif is_annotated(path):
+        yield from map(Verse, read_annotated([path], wanted, tally))
     elif path.is_file() and _is_archive(path):
         with archives.unpacked(path) as folder:
             yield from _read_folder(folder, path, wanted, tally)
@@ -171,6 +176,10 @@ def _read_folder(folder: Path, source: Path, wanted: Wanted, tally: Tally) -> It
             log.info("%s: verses from %d files (%s)", source, len(books), kind.name)
             yield from verses
             return
+    if annotated := annotated_files(folder):
+        _leave_out_files(folder, annotated, "other files", tally)
+        yield from map(Verse, read_annotated(annotated, wanted, tally))
+        return
     texts = [path for path in formats if ".txt" in map(str.lower, path.suffixes)]
     if len(texts) != 1:
         raise InputError(f"{source}: holds no Bible in a known format; name the text files themselves")

@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from plm.acoustic.options import FeatureOptions
+from plm.corpora.annotated_texts import annotated_files
 from plm.corpora.corpus import Corpus, Record
 from plm.corpora.corrections import files_beside, files_within
 from plm.corpora.identity import Utterance
@@ -56,7 +57,7 @@ def tasks(exp: Experiment) -> Iterator[Task]:
     for name, source in exp.text_sources.items():
         make = partial(_make_text, exp, name)
         inputs, options = [source, *orthography], {"language": recipe.language, **exp.column_options}
-        inputs += _read_from_texts(exp)
+        inputs += _read_from_texts(exp, source)
         yield Task(f"text/{name}", make, inputs, [exp.text(name)], options, kept_on_upgrade=True)
     if exp.joined_text:
         inputs = [*map(exp.text, exp.texts), *map(exp.reference, HELD_OUT)]
@@ -200,14 +201,17 @@ def _self_taught(exp: Experiment) -> list[Utterance]:
 def _make_text(exp: Experiment, name: str) -> None:
     normaliser = exp.normaliser.for_source(name)
     sentences = read_sentences(exp.text_sources[name], normaliser, columns=exp.recipe.columns)
-    if held_out := _read_from_texts(exp):
+    if held_out := _read_from_texts(exp, exp.text_sources[name]):
         sentences = iter(without_quotes(list(sentences), held_out, name))
     write_sentences(exp.text(name), sentences)
 
 
-def _read_from_texts(exp: Experiment) -> list[Path]:
-    """List the references of held-out verses, which not even the lexicon or a Bible's own LM may see."""
-    return [*map(exp.reference, HELD_OUT)] if exp.has_only_audio_bible else []
+def _read_from_texts(exp: Experiment, source: Path) -> list[Path]:
+    """List the references of held-out verses, which not even the lexicon or a Bible's own LM may see.
+
+    ELAN, Praat and FLEx files may be the very transcripts of dev and test, so the same holds for them.
+    """
+    return [*map(exp.reference, HELD_OUT)] if exp.has_only_audio_bible or annotated_files(source) else []
 
 
 def _make_lm_sources(exp: Experiment, joined: str) -> None:

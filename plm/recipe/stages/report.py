@@ -23,7 +23,7 @@ from plm.recipe.stages.export import best_system
 from plm.recipe.stages.results import Results, notes
 from plm.recipe.systems import System, candidates
 from plm.report.blocks import Block, Chart, Heading, Headline, Panels, Series, Table, Utterances
-from plm.report.options import NEW_WORDS, PRIVATE, REPORT
+from plm.report.options import NEW_WORDS, NEW_WORDS_LIFT, PRIVATE, REPORT
 from plm.report.page import templates, write_page
 from plm.report.tables import confusion_table
 from plm.report.training import training_charts
@@ -32,6 +32,7 @@ from plm.scoring.alignment import edit_errors
 from plm.scoring.rates import Transcripts, pronounced
 from plm.tasks.task import Task, cause_of
 from plm.text.transcripts import read_transcripts
+from plm.text.writing_systems import writing_system_of
 
 _FACTORS = (0.2, 0.4, 0.6, 0.8, 1.0, 1.25, 1.5, 1.75, 2.0)  # of the tuned LM weight
 _MOST_NEW_WORDS = 300
@@ -51,7 +52,7 @@ def report_task(
         "score/report",
         partial(_report, results, lattices),
         inputs,
-        [exp.folder / name for name in (REPORT, PRIVATE, NEW_WORDS)],
+        [exp.folder / name for name in (REPORT, PRIVATE, NEW_WORDS, NEW_WORDS_LIFT)],
         {**table.options, "report": exp.recipe.report, "templates": templates()},
         # The stage does not ask for these before it starts, since its other tasks can do without them.
         more_inputs=lambda: [*lattices, *map(exp.first_pass_lm, exp.lm_texts), *audio_files(exp, "test")],
@@ -71,9 +72,10 @@ def _report(measured: Callable[[], Results], lattices: Sequence[Path]) -> None:
 def _write(results: Results) -> None:
     exp, best = results.exp, best_system(results.exp)
     hypotheses = read_transcripts(best.hypotheses("test"))
-    unlisted = UnlistedWords(exp.folder / NEW_WORDS, results.lexicon)
+    unlisted = UnlistedWords(exp.folder / NEW_WORDS, results.lexicon, writing_system_of(exp.recipe.language))
     entries = _entries(best, results.references, hypotheses, unlisted)
     unlisted.write()
+    unlisted.write(exp.folder / NEW_WORDS_LIFT)
     heard = _add_audio(exp, entries) if exp.recipe.report.audio else 0
     row = results.measure(best)
     figures = [

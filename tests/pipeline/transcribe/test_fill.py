@@ -7,7 +7,7 @@ from lxml import etree
 from praatio import textgrid as praatio
 from pympi.Elan import Eaf
 
-from plm import InputError, fill_file
+from plm import InputError, fill_file, read_document
 from plm.annotations import elan, textgrid
 from plm.pipeline import filling
 from tests.pipeline.transcribe.conftest import PHRASE, RATE, phrases
@@ -178,3 +178,17 @@ def test_a_doubtful_choice_of_tiers_is_refused(fill, tmp_path, tier, said):
     assert status
     assert said in error
     assert path.read_bytes() == before
+
+
+def test_only_corrections_give_new_words_and_drafts_go_to_flex_unchecked(plm, fill, model, tmp_path):
+    path, out = (
+        saved(new_eaf(tmp_path, {"tx": ["Chai moto.", ""], "ft": ["Hot tea."]}), tmp_path),
+        tmp_path / "n.lift",
+    )
+    assert (
+        fill(path)[0] == plm("words", path, "--model", model, "--out", out, "--writing-system", "sw")[0] == 0
+    )
+    assert etree.parse(out).xpath("entry/lexical-unit/form[@lang='sw']/text/text()") == ["moto"]
+    out = tmp_path / "story.flextext"
+    assert plm("transcribe", tmp_path / "story.wav", "--model", model, "--out", out)[0] == 0
+    assert [(one.text, one.checked) for one in read_document(out).segments] == [(LINE, False)] * 4
