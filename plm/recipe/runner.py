@@ -36,18 +36,8 @@ log = logging.getLogger(__name__)
 
 def claim_experiment(exp: Experiment) -> None:
     ours = (ALIGNED, "data", "features", "text", "pronunciations", "tokens.txt", "lang", "lm", "acoustic")
-    results = (
-        "RESULTS.md",
-        REPORT,
-        PRIVATE,
-        NEW_WORDS,
-        NEW_WORDS_LIFT,
-        "model",
-        "scored-model",
-        "rounds",
-        "final",
-        "frames",
-    )
+    reports = "RESULTS.md", REPORT, PRIVATE, NEW_WORDS, NEW_WORDS_LIFT
+    results = *reports, "model", "scored-model", "rounds", "final", "frames"
     kept = exp.runs.name, exp.last_run.name
     claim_names(exp.folder, (*ours, "posteriors", "graphs", "decode", LETTERS, "log", *results, *kept))
     _check_sources(exp)

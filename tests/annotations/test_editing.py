@@ -1,8 +1,13 @@
+import re
+from dataclasses import replace
+
 import pytest
 from lxml import etree
 from praatio import textgrid as praatio
+from pympi.Elan import Eaf
 
 from plm.annotations.document import Segment
+from plm.annotations.elan_fill import ElanFile
 from plm.annotations.textgrid import read_tiers
 from plm.annotations.textgrid_edit import TextGridFile
 from plm.annotations.xml_patch import XmlPatch
@@ -63,3 +68,28 @@ def test_a_textgrid_gains_only_its_drafts_and_their_marks(tmp_path, form, encodi
         (2.5, 3, "no"),
         (3, 4, ""),
     ]
+
+
+def test_real_elan_files_get_back_every_annotation_that_was_emptied(shared, tmp_path):
+    for source in sorted((shared / "data/formats/elan").glob("*.eaf")):
+        whole, original = ElanFile(source), source.read_bytes()
+        (path := tmp_path / source.name).write_bytes(re.sub(rb"(?<=<ANNOTATION_VALUE>)[^<]+", b"", original))
+        path.write_bytes(
+            ElanFile(path).edited(
+                [], [replace(one, checked=False) for one in whole.document.segments if one.text]
+            )
+        )
+        for tier in (before := Eaf(source)).tiers:
+            wanted = [one[2].strip() for one in before.get_annotation_data_for_tier(tier)]
+            assert [one[2] for one in Eaf(path).get_annotation_data_for_tier(tier)] == wanted
+
+
+def test_real_textgrids_change_in_one_label_and_gain_one_tier(shared, tmp_path):
+    for source in sorted((shared / "data/formats/textgrid").iterdir()):
+        file = TextGridFile(source)
+        blanks = [one for tier in file.document.tiers for one in file.blanks(tier.name)]
+        for draft in [replace(one, text="ŋa", checked=False) for one in blanks[:1]]:
+            (path := tmp_path / source.name).write_bytes(file.edited(file.document.transcripts, [draft]))
+            after = read_tiers(path)
+            assert set(after.transcripts) == {*file.document.transcripts, draft}
+            assert [one.name for one in after.tiers[len(file.document.tiers) :]] == [f"{draft.tier} checked"]
