@@ -52,7 +52,8 @@ class Fingerprint(NamedTuple):
     @classmethod
     def of(cls, segment: Segment) -> Self:
         letters = letters_of(segment.text)
-        return cls(segment.begin, segment.end, len(letters), digest_of(letters), _sketch(letters))
+        begin, end = round(segment.begin, 3), round(segment.end, 3)
+        return cls(begin, end, len(letters), digest_of(letters), _sketch(letters))
 
     @classmethod
     def from_code(cls, code: re.Match[str]) -> Self:

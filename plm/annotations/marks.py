@@ -8,6 +8,7 @@ outlast any tier. In both, a person marks a draft as right by typing `yes` on `t
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from plm.annotations.document import Segment
@@ -153,10 +154,12 @@ def judge(segments: Sequence[Segment], marks: Iterable[Mark]) -> list[bool | Non
     """Say of each annotation whether it is checked, or None if no mark has to do with it."""
     by_tier = defaultdict(list)
     for mark in marks:
-        by_tier[mark.tier].append(mark)
+        by_tier[mark.tier].append(mark._replace(begin=round(mark.begin, 3), end=round(mark.end, 3)))
     if not by_tier:
         return [None] * len(segments)
-    texts, tiers = [_Text(one, digest_of(letters_of(one.text))) for one in segments], defaultdict(list)
+    # Fingerprints have whole milliseconds, so finer times would overlap those of their neighbours.
+    rounded = (replace(one, begin=round(one.begin, 3), end=round(one.end, 3)) for one in segments)
+    texts, tiers = [_Text(one, digest_of(letters_of(one.text))) for one in rounded], defaultdict(list)
     for text in texts:
         tiers[text.segment.tier].append(text)
     marked = {name for name, own in by_tier.items() if any(mark.of for mark in own)}

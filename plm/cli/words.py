@@ -32,5 +32,5 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from plm.pipeline.new_words import write_new_words
 
-    claim(args.out, signatures.UNLISTED_WORDS)
+    claim(args.out, signatures.NEW_WORDS)
     write_new_words(args.files, args.model, args.out, columns=args.column, writing_system=args.writing_system)

@@ -82,6 +82,9 @@ LABELS = Kind(
 )
 CTM = Kind("CTM file", _starts(rf"({_FIELD} 1 \d+\.\d{{3}} \d+\.\d{{3}} {_FIELD} [01]\.\d{{3}}\n)+[^\n]*\Z"))
 JSON_LINES = Kind("JSON transcript", _starts(r'\{"id": "[^\n]*", "text": "[^\n]*", "partial": '))
+NEW_WORDS = Kind(
+    "list of new words", _starts(r"word\tcount\texample\n([^\t\n]*\t\d+\t[^\t\r\n]*\n)*[^\n]*\Z")
+)
 UNLISTED_WORDS = Kind(
     "table of words",
     _starts(r"word\tpronunciations\tcount\tconfidence\ttimes\n(([^\t\n]*\t){4}[^\t\r\n]*\n)*[^\n]*\Z"),

@@ -79,9 +79,9 @@ def test_real_elan_files_get_back_every_annotation_that_was_emptied(shared, tmp_
                 [], [replace(one, checked=False) for one in whole.document.segments if one.text]
             )
         )
-        for tier in (before := Eaf(source)).tiers:
-            wanted = [one[2].strip() for one in before.get_annotation_data_for_tier(tier)]
-            assert [one[2] for one in Eaf(path).get_annotation_data_for_tier(tier)] == wanted
+        before, after = (etree.parse(one).iter("ANNOTATION_VALUE") for one in (source, path))
+        assert [one.text or "" for one in after] == [(one.text or "").strip() for one in before]
+        assert Eaf(path).annotations == Eaf(source).annotations
 
 
 def test_real_textgrids_change_in_one_label_and_gain_one_tier(shared, tmp_path):

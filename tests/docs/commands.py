@@ -11,6 +11,9 @@ from tests.docs.pages import ROOT
 
 PAGE = ROOT / "docs/commands.md"
 TOPICS = {
+    "convert": "transcribing",
+    "words": "transcribing",
+    "mark": "speech",
     "train": "new-language",
     "text": "texts",
     "lexicon": "lexicons",

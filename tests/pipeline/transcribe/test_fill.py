@@ -10,6 +10,7 @@ from pympi.Elan import Eaf
 from plm import InputError, fill_file, read_document
 from plm.annotations import elan, textgrid
 from plm.pipeline import filling
+from tests.acoustic.conftest import whistle
 from tests.pipeline.transcribe.conftest import PHRASE, RATE, phrases
 
 LINE = " ".join(PHRASE)
@@ -114,21 +115,16 @@ def test_what_is_saved_during_decoding_stays(transcriber, tmp_path, monkeypatch)
 
 
 def test_each_speaker_is_heard_on_their_channel(transcriber, tmp_path):
-    """Both talk in the third span, where the right channel has only the phrase's first word."""
-    heard = np.zeros((len(SAMPLES), 2))
-    first_word = transcriber(SAMPLES, RATE).words[6].end + 0.05
-    for channel, (begin, end) in (
-        (0, SPANS[0]),
-        (1, SPANS[1]),
-        (0, SPANS[2]),
-        (1, (SPANS[2][0], first_word)),
-    ):
-        heard[round(begin * RATE) : round(end * RATE), channel] = 1
-    samples = heard * SAMPLES[:, None] + np.random.default_rng(0).normal(0, 0.002, heard.shape)
+    """Both talk in the third span, where the right channel has the words in another order."""
+    rng = np.random.default_rng(0)
+    samples = rng.normal(0, 0.002, (len(SAMPLES), 2))
+    for channel, span, words in ((0, 0, PHRASE), (1, 1, PHRASE), (0, 2, PHRASE), (1, 2, PHRASE[::-1])):
+        said, first = whistle(words, rng), round(SPANS[span][0] * RATE)
+        samples[first : first + len(said), channel] = said
     path = saved(new_eaf(tmp_path, {"B": [None, "", ""], "A": ["", None, ""]}, samples=samples), tmp_path)
     drafts = fill_file(transcriber, path, "A", "B")
     assert sorted((one.tier, one.channel) for one in drafts) == [("A", 0), ("A", 0), ("B", 1), ("B", 1)]
-    assert texts(path, "B") == [LINE, PHRASE[0]]
+    assert texts(path, "B") == [LINE, " ".join(PHRASE[::-1])]
 
 
 def test_a_folder_is_copied_and_a_corrected_copy_is_never_replaced(fill, tmp_path):
