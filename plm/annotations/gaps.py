@@ -28,7 +28,13 @@ def find_segments(
     grid = _Grid(tiers, chosen, Timeline(speech))
     unsure = [(name, one) for name in tiers for one in grid.take_what_fits(name)]
     for name, one in sorted(unsure, key=lambda pair: pair[1].end - pair[1].begin):
-        grid.take_unless_claimed(name, one)  # one speaker's turn lies within a longer gap of the other's
+        if not grid.is_claimed(name, one):  # one speaker's turn lies within a longer gap of the other's
+            grid.taken[name].add(one)
+    for name in chosen:  # where turns meet without a pause, the gap fits as well as the turn does
+        rows, taken = tiers[name], grid.taken[name]
+        for before, one, after in zip(rows, rows[1:], rows[2:], strict=False):
+            if not one.text and {before, one, after} <= taken and grid.is_claimed(name, one):
+                taken.remove(one)
     return {name: [one for one in tiers[name] if not one.text and one in grid.taken[name]] for name in chosen}
 
 
@@ -126,8 +132,8 @@ class _Grid:
             is_needed = not is_taken
         return cover
 
-    def take_unless_claimed(self, name: str, interval: Annotation) -> None:
-        """A longer label has a claim only on a speaker's tier, since it may be the name of a topic."""
+    def is_claimed(self, name: str, interval: Annotation) -> bool:
+        """Whether other tiers have its speech. A longer label may name a topic, unless it is a speaker's."""
         longest = interval.end - interval.begin + _SAME_SECONDS
         theirs = Timeline(
             one
@@ -136,5 +142,4 @@ class _Grid:
             if one in self.taken[other]
             and (other in self._chosen or speaker_in(other) or one.end - one.begin <= longest)
         )
-        if self._share_in([interval], theirs) <= _MOST:
-            self.taken[name].add(interval)
+        return self._share_in([interval], theirs) > _MOST

@@ -39,6 +39,12 @@ def test_another_speakers_turn_is_a_gap(names, text):
     assert found(tiers, names[:1], speech) == [ANA]
 
 
+def test_turns_that_meet_without_a_pause_go_to_one_speaker():
+    ana, ben = [(6, 8), (20, 22)], [(1, 6), (8, 14)]
+    speech = [(2, 5), (6, 7.8), (9, 13), (20, 21.8)]
+    assert found({"Ana": tier(ana), "Ben": tier(ben)}, ["Ana", "Ben"], speech) == [ana, ben]
+
+
 def test_a_tier_of_turns_says_which_intervals_are_segments():
     speech = [*ANA, BEN[0]]
     assert found({"who": tier(ANA, "A"), "tx": tier(ANA)}, ["tx"], speech) == [ANA]
