@@ -18,14 +18,20 @@ def sample_blocks(
     audio: Any, rate: int | None, wanted: int, channel: int | None = None
 ) -> Iterable[np.ndarray]:
     """Return blocks at the rate `wanted`, from a file or from mono samples at `rate`."""
+    chosen = [channel] if channel is not None and isinstance(audio, str | Path) else None
+    return sound_of(audio, rate).stream(wanted, chosen)
+
+
+def sound_of(audio: Any, rate: int | None) -> Sound:
+    """Open a file, or wrap mono samples at `rate`."""
     if isinstance(audio, str | Path):
-        return Sound.open(audio).stream(wanted, None if channel is None else [channel])
+        return Sound.open(audio)
     samples = np.asarray(audio)
     if not rate or rate < 0:
         raise InputError("samples need their rate, such as 16000")
     if samples.ndim != 1 or samples.dtype.kind not in "fi" or not np.isfinite(samples).all():
         raise InputError(f"expected one row of finite samples, found {samples.dtype} {samples.shape}")
-    return Sound.of_samples("the samples", samples[None], int(rate)).stream(wanted)
+    return Sound.of_samples("the samples", samples[None], int(rate))
 
 
 def voice_blocks(

@@ -52,7 +52,8 @@ def eaf_text_with(document: Document, base: Path) -> str:
 def check_tier_is_free(base: Path, tier: str) -> None:
     """Refuse a file that cannot take this tier and its details, before there is anything to add."""
     taken = _tier_names(_open_file(base))
-    for name in (tier, *(detail_name(tier, detail, SHORT_NAMES) for detail in DETAILS)):
+    speakers = sorted(name for name in taken if name.startswith(normalize("NFC", f"{tier}@")))
+    for name in (tier, *speakers, *(detail_name(tier, detail, SHORT_NAMES) for detail in DETAILS)):
         if normalize("NFC", name) in taken:
             raise InputError(f"{base}: {_TAKEN.format(name)}")
 

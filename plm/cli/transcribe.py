@@ -63,10 +63,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="the new tier's name (default: plm); with --fill, a name or pattern of your tiers; repeats",
     )
     add_writing_system(parser, "the model's language")
+    add("--speakers", type=_speakers, metavar="N", help="tell the speakers apart: auto, or their number")
     add("--channel", type=int, metavar="N", help="one channel, from 0 (default: all)")
     add("--pause", type=float, metavar="S", help="a pause of this many seconds ends a segment (default: 0.7)")
     add("--longest", type=float, metavar="S", help="the seconds of speech in a segment (default: 8)")
     add_shard_jobs(parser)
+
+
+def _speakers(text: str) -> int | str:
+    return int(text) if text.isdecimal() else text.lower()
 
 
 def run(args: argparse.Namespace) -> int:
@@ -78,7 +83,7 @@ def run(args: argparse.Namespace) -> int:
     batch = _transcribing(args) if args.fill is None else _filling(args)
     try:
         if batch:
-            names = "lang", "lm", "lexicon", "settings", "method", "allow_code", "plain"
+            names = "lang", "lm", "lexicon", "settings", "method", "allow_code", "plain", "speakers"
             parts = {name: getattr(args, name) for name in names} | call_time_words(args)
             batch.run(TranscribeWork(args.model, parts, speech, args.channel), args.jobs)
     finally:
@@ -103,8 +108,8 @@ def _filling(args: argparse.Namespace) -> "FillRun":
     from plm.audio.files import is_audio
     from plm.pipeline.filling import FillRun
 
-    for name in ("add_to", "format"):
-        if getattr(args, name):
+    for name in ("add_to", "format", "speakers"):
+        if getattr(args, name) is not None:
             raise InputError(f"--fill writes into your own tiers, so it takes no --{name.replace('_', '-')}")
     files = [one for one in args.fill if not is_audio(one)]
     files += (one for one in args.audio if format_of(uncompressed(one)) in WITH_TIERS)

@@ -12,6 +12,7 @@ from plm.annotations import elan, textgrid
 from plm.annotations.document import Document
 from plm.annotations.names import format_of, uncompressed
 from plm.annotations.spans import Stretch, Timeline, are_one_stretch
+from plm.annotations.unnamed import is_unnamed
 from plm.audio.files import is_audio
 from plm.corpora.corpus import CORRECTED, PLACE, UNCHECKED, Corpus, ReadOptions, span_of
 from plm.corpora.listing import corpus_files
@@ -180,6 +181,8 @@ def _add_tiers(
     several, number, keys = sum(not tier.is_plms for tier in tiers) > 1, 0, []
     for tier in tiers:
         speaker = tier.speaker or (tier.name if several and not tier.is_plms else named or "")
+        if is_unnamed(speaker):
+            speaker = f"{recording}-{speaker}"
         for segment in tier.annotations:
             number += 1
             key = f"{recording}-{number:05}"

@@ -14,6 +14,7 @@ LM = "lm"
 LEXICON = "lexicon.txt"
 SETTINGS = "settings.json"
 STYLE = "style.json"
+VOICES = "voices.json"  # the only part that names a speaker
 LEARNT = "learnt_held_out"  # in the description: the splits that the model learnt from after it was scored
 
 
@@ -27,7 +28,9 @@ def read_model_folder(folder: Path) -> tuple[dict[str, Any], dict[str, Path]]:
     names = fields.get("parts")
     if not isinstance(names, list) or ACOUSTIC not in names:
         raise InputError(f"{folder / DESCRIPTION}: damaged; copy the model again")
-    parts = {name: folder / name for name in (ACOUSTIC, LM, LEXICON, SETTINGS, STYLE) if name in names}
+    parts = {
+        name: folder / name for name in (ACOUSTIC, LM, LEXICON, SETTINGS, STYLE, VOICES) if name in names
+    }
     for path in parts.values():
         if not path.exists():
             raise InputError(f"{path}: is missing; copy the whole model folder again")

@@ -21,6 +21,7 @@ from plm.files.model_folder import (
     LM,
     SETTINGS,
     STYLE,
+    VOICES,
     is_model_folder,
     read_model_folder,
 )
@@ -49,6 +50,7 @@ from plm.pipeline.settings import (
     read_values,
     write_values,
 )
+from plm.speakers.known import Known, write_voices
 from plm.text.normalise import Normaliser
 from plm.writing.style import Style
 from plm.writing.writer import Writer, has_own_marks
@@ -65,6 +67,7 @@ class Model:
     settings: SettingsSource | None = None
     normaliser: Normaliser | None = None  # the orthography that the model was trained in
     style: Style | None = None  # how its transcripts were written
+    voices: Path | None = None  # the file of the voices whose names it knows
 
     def decoder(self) -> Decoder:
         return Decoder(
@@ -92,6 +95,7 @@ def export_model(
     method: str = "fused",
     normaliser: Normaliser | None = None,
     style: Style | None = None,
+    voices: Known | None = None,
     lang: str | None = None,
     facts: Mapping[str, object] | None = None,
 ) -> Path:
@@ -122,6 +126,8 @@ def export_model(
             write_values(aside / SETTINGS, values)
         if style:
             style.write(aside / STYLE)
+        if voices:
+            write_voices(aside / VOICES, voices)
         FORMAT.write(
             aside / DESCRIPTION,
             method=method,
@@ -186,6 +192,7 @@ def open_model(
         tuned or None,
         normaliser,
         own_style(own),
+        own.get(VOICES),
     )
 
 

@@ -238,7 +238,8 @@ class TranscriptionRun:
             document = replace(document, segments=[replace(one, channel=None) for one in document.segments])
         if self._format in WITH_TIERS:
             tier = self._options.tier
-            document = document.on_tier(tier, [f"{tier} words", f"{tier} confidence"])
+            details = [] if document.words else [f"{tier} words", f"{tier} confidence"]
+            document = document.on_tier(tier, details)
         if job.base:
             return eaf_text_with(document, job.base)
         text = render(document, self._format, job.target.parent if job.target else Path())

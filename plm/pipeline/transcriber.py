@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from plm.acoustic.long_audio import speech_posteriors, voice_blocks
+from plm.acoustic.long_audio import sound_of, speech_posteriors, voice_blocks
 from plm.annotations.document import Document, Segment, fit_spans
 from plm.annotations.splitting import Joiner, alternatives
 from plm.audio.files import probe
@@ -25,6 +25,8 @@ from plm.pipeline.decoder import LexiconSource
 from plm.pipeline.hot_words import HotWords
 from plm.pipeline.settings import Settings
 from plm.progress import Progress
+from plm.speakers.known import read_voices
+from plm.speakers.labelling import Speakers, check_speakers, with_speakers
 from plm.text.unspaced import join_words
 
 log = logging.getLogger(__name__)
@@ -38,7 +40,8 @@ class Transcriber:
 
     model: a model folder, an acoustic model's folder or a hub name. The keywords from `lang` to
     `allow_code` take the place of its own parts, as in `open_model`. With `plain`, texts are the
-    normalised words, and not in the style of the transcripts.
+    normalised words, and not in the style of the transcripts. With `speakers`, which is "auto" or their
+    number, each segment has a speaker.
     """
 
     def __init__(
@@ -55,7 +58,10 @@ class Transcriber:
         hot_words: HotWords | None = None,
         new_words: LexiconSource | None = None,
         plain: bool = False,
+        speakers: Speakers | None = None,
     ) -> None:
+        if speakers is not None:
+            check_speakers(speakers)
         if not isinstance(model, Model):
             model = open_model(
                 model,
@@ -68,7 +74,8 @@ class Transcriber:
             )
         elif any((lang, lm, lexicon, settings, method, allow_code)):
             raise InputError("the model is open already; give its language, parts and method to open_model")
-        self.model = model
+        self.model, self.speakers = model, speakers
+        self._known = read_voices(model.voices) if speakers and model.voices else {}
         self.speech, self.decoder = speech, self.model.decoder()
         self._join = model.normaliser.join if model.normaliser else join_words
         self._writer = None if plain else model.writer()
@@ -96,9 +103,11 @@ class Transcriber:
         )
         segments = [segment for segment in found if segment.words]
         duration = max(lengths.values(), default=0) / self.model.acoustic.sample_rate
-        if isinstance(audio, str | Path):
-            return self.written(Document(segments, duration, file_id(Path(audio)), str(audio)))
-        return self.written(Document(segments, duration))
+        source = (file_id(Path(audio)), str(audio)) if isinstance(audio, str | Path) else ("", "")
+        document = Document(segments, duration, *source)
+        if self.speakers:
+            document = with_speakers(document, sound_of(audio, rate), self.speakers, self._known, self._join)
+        return self.written(document)
 
     def written(self, document: Document, *, her_segments: bool = False) -> Document:
         """Write each draft's text from its words, as the model's transcripts were written.
@@ -113,8 +122,10 @@ class Transcriber:
         """Yield each stretch of speech as soon as it is decoded, even if its best text has no word.
 
         Where speakers have a channel each, all are decoded first, so that they come in order of time.
-        Each is written as if it stood alone.
+        Each is written as if it stood alone. With `speakers`, they are those of the whole document.
         """
+        if self.speakers:
+            return iter(self(audio, rate, channel=channel).segments)
         voices = voice_blocks(audio, rate, self.model.acoustic.sample_rate, channel)
         return (self.written(Document([one])).segments[0] for one in self._in_order(voices, audio, rate))
 

@@ -18,7 +18,7 @@ def export_task(exp: Experiment, out: Path) -> Task:
     systems = candidates(exp)
     inputs = [*exp.acoustic_inputs, exp.lexicon, exp.reference("dev"), *exp.orthography_inputs]
     inputs += [path for one in systems for path in (exp.lm(one.text), one.settings, one.hypotheses("dev"))]
-    inputs += style_inputs(exp, systems)
+    inputs += [*style_inputs(exp, systems), exp.manifests("train")[0]]
     options = {"systems": [one.name for one in systems], "language": exp.recipe.language}
     return Task(out.name, partial(export, exp, out), inputs, [out], options | exp.acoustic_options)
 
@@ -35,6 +35,7 @@ def best_system(exp: Experiment) -> System:
 def export(exp: Experiment, out: Path, learnt: Sequence[str] = (), **changes: Any) -> None:
     """`changes` take the place of arguments of `export_model`. `learnt` names held-out splits."""
     from plm.pipeline.bundle import export_model
+    from plm.speakers.enrolment import enrol_splits
 
     best = best_system(exp)
     parts: dict[str, Any] = {
@@ -42,6 +43,7 @@ def export(exp: Experiment, out: Path, learnt: Sequence[str] = (), **changes: An
         "lm": exp.lm(best.text),
         "lexicon": exp.lexicon,
         "style": learn_style_of(exp, best, learnt),
+        "voices": enrol_splits(map(exp.manifests, ("train", *learnt))),
     } | changes
     lang = exp.given.lang if exp.given else None
     export_model(
