@@ -2,16 +2,23 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from plm.acoustic.external import ExternalModel
 from plm.acoustic.interface import Acoustic
 from plm.audio.sound import Sound
 from plm.audio.speech_detection import Piece, SpeechOptions, find_speech
 from plm.audio.voices import find_voices
 from plm.errors import InputError
+
+# Our models learn from single utterances and normalise over all that they hear at once, so they miss words
+# where a piece holds two. Other people's have learnt from long speech, and use its context.
+_OUR_PAUSE, _OUR_LONGEST = 0.2, 8.0
+_EXTERNAL_PAUSE, _EXTERNAL_LONGEST = 0.7, 25.0
 
 
 def sample_blocks(
@@ -48,6 +55,13 @@ def voice_blocks(
         None if group == sound.channels else group[0]: voices.stream(number, wanted)
         for number, group in enumerate(voices.groups)
     }
+
+
+def hearing(acoustic: Acoustic, speech: SpeechOptions) -> SpeechOptions:
+    """Return how to cut speech into what this model hears at once, however long the segments are to be."""
+    if isinstance(acoustic, ExternalModel):
+        return replace(speech, pause=min(speech.pause, _EXTERNAL_PAUSE), longest=_EXTERNAL_LONGEST)
+    return replace(speech, pause=min(speech.pause, _OUR_PAUSE), longest=_OUR_LONGEST)
 
 
 def speech_posteriors(

@@ -21,7 +21,9 @@ _STRIDES = 1, 2, 2, 1  # of the convolutions
 
 @cache
 def _weights() -> dict[str, np.ndarray]:
-    return load_file(str(distribution("silero-vad").locate_file("silero_vad/data/silero_vad_16k.safetensors")))
+    return load_file(
+        str(distribution("silero-vad").locate_file("silero_vad/data/silero_vad_16k.safetensors"))
+    )
 
 
 def frame_spectra(samples: np.ndarray) -> np.ndarray:
@@ -41,7 +43,9 @@ def speech_probabilities(spectra: np.ndarray) -> np.ndarray:
         rows = sliding_window_view(padded, kernel.shape[:0:-1], axis=(1, 2))[:, ::stride, 0]
         x = np.maximum(np.tensordot(rows, kernel.T) + bias, 0)
     hidden = np.maximum(_lstm(x[:, 0], weights), 0)
-    return 0.5 + 0.5 * np.tanh((hidden @ weights["final_conv.weight"].ravel() + weights["final_conv.bias"]) / 2)
+    return 0.5 + 0.5 * np.tanh(
+        (hidden @ weights["final_conv.weight"].ravel() + weights["final_conv.bias"]) / 2
+    )
 
 
 def _lstm(x: np.ndarray, weights: dict[str, np.ndarray]) -> np.ndarray:

@@ -66,7 +66,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--speakers", type=_speakers, metavar="N", help="tell the speakers apart: auto, or their number")
     add("--channel", type=int, metavar="N", help="one channel, from 0 (default: all)")
     add("--pause", type=float, metavar="S", help="a pause of this many seconds ends a segment (default: 0.7)")
-    add("--longest", type=float, metavar="S", help="the seconds of speech in a segment (default: 8)")
+    add("--longest", type=float, metavar="S", help="no segment lasts more seconds (default: 8)")
     add_shard_jobs(parser)
 
 

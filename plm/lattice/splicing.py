@@ -100,4 +100,6 @@ def concatenate(lattices: Sequence[Lattice], begins: Sequence[float]) -> Lattice
         start=0,
         final=int(starts[-1]),
         partial=lattices[-1].partial,
+        weights=lattices[-1].weights,
+        doubts=tuple(doubts.later(begin) for one, _, begin in parts for doubts in one.doubts),
     )

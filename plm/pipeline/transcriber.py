@@ -4,13 +4,13 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache, partial
-from itertools import chain, pairwise
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
-from plm.acoustic.long_audio import sound_of, speech_posteriors, voice_blocks
+from plm.acoustic.long_audio import hearing, sound_of, speech_posteriors, voice_blocks
 from plm.annotations.document import Document, Segment, fit_spans
 from plm.annotations.splitting import Joiner, alternatives
 from plm.audio.files import probe
@@ -18,11 +18,13 @@ from plm.audio.speech_detection import SpeechOptions
 from plm.errors import InputError
 from plm.files.ids import file_id
 from plm.lattice.lattice import Lattice
-from plm.lattice.splicing import cut_at, within
+from plm.lattice.splicing import within
 from plm.lattice.word import Word, stretches
 from plm.pipeline.bundle import Model, open_model
 from plm.pipeline.decoder import LexiconSource
 from plm.pipeline.hot_words import HotWords
+from plm.pipeline.segmenting import cut_to_length
+from plm.pipeline.sentences import decode_sentences
 from plm.pipeline.settings import Settings
 from plm.progress import Progress
 from plm.speakers.known import read_voices
@@ -30,9 +32,6 @@ from plm.speakers.labelling import Speakers, check_speakers, with_speakers
 from plm.text.unspaced import join_words
 
 log = logging.getLogger(__name__)
-
-_UNSURE_SECONDS = 1.5  # words that end this near a cut in speech are decoded again, with what follows
-_CARRIED_SECONDS = 6.0
 
 
 class Transcriber:
@@ -161,22 +160,16 @@ class Transcriber:
     def _segments(
         self, blocks: Iterable[np.ndarray], channel: int | None, reach: Callable[[float], None]
     ) -> Iterator[Segment]:
-        rate, step = self.model.acoustic.sample_rate, self.model.acoustic.frame_seconds
-        carried, reached = None, 0.0
-        for piece, frames in speech_posteriors(self.model.acoustic, blocks, self.speech):
-            origin, end = piece.begin / rate, piece.end / rate
-            if carried is not None:
-                frames, origin = np.concatenate((carried, frames)), origin - len(carried) * step
-            transcript, carried = self.decoder(frames, **self._words), None
-            words, lattice = transcript.words, transcript.lattice
-            if piece.continues:
-                kept, cut = _last_sure_gap(words, len(frames) * step)
-                words, carried, end = words[:kept], frames[round(cut / step) :], min(origin + cut, end)
-                lattice = cut_at(lattice, cut)
-            begin, reached = max(origin, reached), end
-            if words or begin < end:
-                yield _segment(words, lattice, origin, (begin, end), channel, self._join)
-            reach(end)
+        acoustic, speech = self.model.acoustic, self.speech or SpeechOptions()
+        heard = speech_posteriors(acoustic, blocks, hearing(acoustic, speech))
+        sentences = decode_sentences(heard, acoustic, partial(self.decoder, **self._words), speech.pause)
+        decoded = (
+            (_segment(one.words, one.lattice, one.origin, one.span, channel, self._join), one.ends_at_pause)
+            for one in sentences
+        )
+        for segment in cut_to_length(decoded, speech, self._join):
+            yield segment
+            reach(segment.end)
 
     def close(self) -> None:
         self.decoder.close()
@@ -186,19 +179,6 @@ class Transcriber:
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-
-def _last_sure_gap(words: list[Word], length: float) -> tuple[int, float]:
-    """Where to end a piece that was cut in speech: how many words to keep, and the time after them."""
-    earliest, latest = length - _CARRIED_SECONDS, length - _UNSURE_SECONDS
-    edges = [0.0, *(edge for word in words for edge in (word.begin, word.end)), length]
-    gaps = [
-        (right - left, kept, min(max((left + right) / 2, earliest), latest))
-        for kept, (left, right) in enumerate(list(pairwise(edges))[::2])
-        if left <= latest and right >= earliest
-    ]
-    _, kept, cut = max(gaps, default=(0, len(words), length))
-    return kept, cut
 
 
 def _segment(
