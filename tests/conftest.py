@@ -1,4 +1,5 @@
 import logging
+import os
 from pathlib import Path
 
 import pytest
@@ -7,10 +8,24 @@ from hypothesis import settings
 from plm.cli.main import main
 from tests.cluster import slurm  # noqa: F401  (a fixture)
 from tests.skips import excuse, pytest_make_collect_report, pytest_runtest_makereport  # noqa: F401
+from tests.tone_detector import sitecustomize as tone_detector
 
 settings.register_profile("plm", derandomize=True, deadline=None, database=None)
 settings.load_profile("plm")
 logging.getLogger("plm.jit_cache").disabled = True  # or what a command prints would depend on the cache
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "real_detector: finds speech with Silero's network, not the stand-in")
+    folders = str(Path(tone_detector.__file__).parent), os.getenv("PYTHONPATH")
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, folders))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    """Tests with real recordings have the real speech detector."""
+    is_real = "shared" in item.fixturenames or item.get_closest_marker("real_detector")
+    os.environ[tone_detector.SWITCH] = "" if is_real else "1"
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -26,7 +26,7 @@ def run(line, status=0):
     programs = Path(sys.executable).parent
     done = subprocess.run(
         [programs / "plm", *line.split()],
-        env=os.environ | {"PATH": str(programs), "PYTHONPATH": ""},
+        env=os.environ | {"PATH": str(programs), "PYTHONPATH": str(WORK / "tests/tone_detector")},
         capture_output=True,
         encoding="utf-8",
     )

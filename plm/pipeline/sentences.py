@@ -22,7 +22,6 @@ from plm.text.tokens import Tokens
 
 # All are in seconds.
 _SENTENCE_PAUSE = 0.7
-_WORD_PAUSE = 0.2  # a shorter one may lie inside a word
 _TRIED = 1.5  # on each side of a pause
 _LONGEST = 30.0  # more than this is decoded without waiting for the sentence's end
 _UNSURE = 1.5  # words that end this near the end of that are decoded again, with what follows
@@ -59,7 +58,7 @@ def decode_sentences(
             gap = (piece.speech[0] - last.speech[1]) / rate
             if gap < min(pause, _SENTENCE_PAUSE):
                 place = round((piece.begin / rate - origin) / step)
-                before = _leading_up(held, place, acoustic.tokens, gap >= _WORD_PAUSE)
+                before = _leading_up(held, place, acoustic.tokens, not last.continues)
                 tried = round(_TRIED / step)
                 goes_on = last.continues or not _is_better_apart(before[-tried:], frames[:tried], decode)
             if not goes_on:

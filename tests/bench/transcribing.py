@@ -1,7 +1,8 @@
 """`plm transcribe` on long recordings: its WER beside that of single utterances, or its time and memory.
 
 CORPUS is one split, such as exp/mboshi/data/dev. Its utterances are joined as they are, and again with
-pauses and with volumes up to 20 dB apart. With --hour they are repeated to fill an hour.
+pauses and with volumes up to 20 dB apart. Each difference from single utterances has a paired 95% interval.
+With --hour they are repeated to fill an hour.
 
 Example: tests/bench/run.sh transcribing exp/mboshi/scored-model exp/mboshi/data/dev --hour
 """
@@ -22,7 +23,11 @@ from lhotse import load_manifest
 
 from plm import Transcriber
 from plm.acoustic.utterances import utterance_audio
-from plm.scoring.alignment import edit_errors
+from plm.lattice.word import stretches
+from plm.scoring.alignment import Errors, align, edit_errors
+from plm.scoring.bootstrap import difference_interval
+
+WAYS = "joined", "pauses"
 
 
 def with_pauses(clips, rate):
@@ -38,16 +43,32 @@ def report(name, reference, text):
     print(f"{name:<24} WER {100 * edit_errors(reference, text.split()) / len(reference):.1f}", flush=True)
 
 
-def accuracy(transcriber, clips, texts):
-    acoustic, reference = transcriber.model.acoustic, [word for key in clips for word in texts[key]]
-    singly = (transcriber.decoder(frames).text for _, frames in acoustic.posteriors(clips.items()))
-    report("utterances", reference, " ".join(singly))
-    rate = acoustic.sample_rate
-    for name, parts in (
-        ("joined", clips.values()),
-        ("joined with pauses", with_pauses(clips.values(), rate)),
-    ):
-        report(name, reference, transcriber(np.concatenate(list(parts)), rate).text)
+def errors_by_utterance(references, text):
+    """Align the whole text, and charge each error to the utterance of the reference word before it."""
+    owners = [number for number, words in enumerate(references) for _ in words]
+    counts, at = [0] * len(references), -1
+    for said, heard in align([word for words in references for word in words], text.split()):
+        at += bool(said)
+        counts[owners[max(at, 0)]] += said != heard
+    return [Errors(len(words), substitutions=count) for words, count in zip(references, counts, strict=True)]
+
+
+def accuracy(transcriber, clips, texts, stored, ways):
+    acoustic, references = transcriber.model.acoustic, [texts[key] for key in clips]
+    reference, rate = [word for words in references for word in words], acoustic.sample_rate
+    posteriors = np.load(stored) if stored else dict(acoustic.posteriors(clips.items()))
+    singly = " ".join(transcriber.decoder(posteriors[key]).text for key in clips)
+    print(f"{len(clips)} utterances, {len(reference)} words")
+    report("utterances", reference, singly)
+    for way in ways:
+        parts = with_pauses(clips.values(), rate) if way == "pauses" else clips.values()
+        result = transcriber(np.concatenate(list(parts)), rate)
+        text = " ".join(stretches(result.words))
+        report(way, reference, text)
+        more = difference_interval(*(errors_by_utterance(references, one) for one in (text, singly)))
+        lengths = [one.end - one.begin for one in result.segments]
+        print("  difference {:+.1f} ({:+.1f} to {:+.1f})".format(*more), end="; ")
+        print(f"segments: median {np.median(lengths):.1f} s, longest {max(lengths):.1f} s", flush=True)
 
 
 def hour(model, clips, texts, rate, path):
@@ -78,6 +99,9 @@ def main():
     parser.add_argument("model")
     parser.add_argument("corpus", type=Path)
     parser.add_argument("--hour", action="store_true")
+    parser.add_argument("--posteriors", help="those of the single utterances, if they are stored")
+    parser.add_argument("--ways", nargs="+", choices=WAYS, default=WAYS)
+    parser.add_argument("--every", type=int, default=1, metavar="N", help="take every Nth utterance")
     args = parser.parse_args()
     transcriber = Transcriber(args.model, plain=True)
     transcriber.decoder.warm_up()  # compiles the search, which only the first run after installing does
@@ -85,13 +109,13 @@ def main():
     recordings, segments = (
         load_manifest(args.corpus / f"{n}.jsonl.gz") for n in ("recordings", "supervisions")
     )
-    clips = dict(utterance_audio(recordings, segments, rate))
+    clips = dict(utterance_audio(recordings, list(segments)[:: args.every], rate))
     texts = {segment.id: segment.text.split() for segment in segments}
     if args.hour:
         with tempfile.TemporaryDirectory() as folder:
             hour(args.model, clips, texts, rate, Path(folder, "hour.flac"))
     else:
-        accuracy(transcriber, clips, texts)
+        accuracy(transcriber, clips, texts, args.posteriors, args.ways)
 
 
 if __name__ == "__main__":

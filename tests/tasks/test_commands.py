@@ -1,5 +1,6 @@
 """The commands that shard write the same bytes in one process, in a pool and on Slurm."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -69,7 +70,7 @@ def test_every_output_is_that_of_one_process(plm, commands, command, workers, re
     if workers == "slurm":
         monkeypatch.setenv("SLURM_CONF", str(request.getfixturevalue("slurm")))
         monkeypatch.setenv("PLM_SLURM", "--partition=test --time=10")
-        monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2]))
+        monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2]), prepend=os.pathsep)
     assert run(workers, 3 if workers == "slurm" else 2) == alone
     assert used == ([] if (command, workers) == ("decode", "pool") else [workers])  # decoding uses threads
 

@@ -47,7 +47,7 @@ def test_no_word_is_lost_or_doubled_at_a_join(transcriber, pause):
     assert result.text.split() == PHRASE * 130
     assert [word.begin for word in result.words[::3]] == pytest.approx(starts, abs=0.12)
     check_times(result)
-    assert len(result.segments) > 20
+    assert len(result.segments) > 20 and max(one.end - one.begin for one in result.segments) <= 5
     for one in result.segments:
         lattice, arcs = one.lattice, best_path(one.lattice)
         assert " ".join(path_words(lattice, arcs)) == one.text
@@ -60,6 +60,15 @@ def test_no_word_is_lost_or_doubled_at_a_join(transcriber, pause):
     assert any(piece.continues for piece in find_speech([speech], RATE, SpeechOptions(longest=5))) == (
         pause == 0
     )
+
+
+@pytest.mark.parametrize(("longest", "pause"), [(1, 0.7), (2.5, 0.1), (8, 0.7), (30, 3)])
+def test_the_limit_holds_and_changes_no_word(transcriber, longest, pause):
+    speech = np.concatenate([phrases(12, 0.35)[0], phrases(3)[0], np.zeros(RATE), phrases(12, 0)[0]])
+    result = Transcriber(transcriber.model, speech=SpeechOptions(pause, 0.3, longest))(speech, RATE)
+    assert result.text.split() == PHRASE * 27
+    assert longest / 2 < max(one.end - one.begin for one in result.segments) <= longest
+    check_times(result)
 
 
 def test_a_long_stretch_is_cut_at_its_longest_pause():
@@ -77,6 +86,7 @@ def test_volume_rate_and_sample_type_do_not_matter(transcriber):
     )
 
 
+@pytest.mark.real_detector
 def test_what_is_not_speech_gives_no_words(transcriber):
     rng, time = np.random.default_rng(0), np.arange(10 * RATE) / RATE
     hiss = rng.normal(0, 0.1, len(time))
@@ -89,6 +99,7 @@ def test_what_is_not_speech_gives_no_words(transcriber):
         "rustles": hiss * (time % 1 < 0.3),
         "wind": lfilter([0.1], [1, -0.99], hiss) * (1.1 + np.sin(5 * time)),
         "clicks": 1.0 * (rng.random(len(time)) < 0.0005),
+        "beeps": phrases(5)[0],
         "hum": np.sin(2 * np.pi * 120 * time) * (time % 6 < 3) + hiss / 100,
     }
     assert {name: text for name, sound in sounds.items() if (text := transcriber(sound, RATE).text)} == {}
