@@ -25,8 +25,8 @@ _SILENCE = 1e-6  # well under the rounding of 16-bit samples
 # These lengths are in the detector's frames.
 _NEARBY = 125  # the span whose loudest frame is brought to `_LEVEL`, since the detector misses faint speech
 _LEVEL = 1.5
-_POSSIBLE, _LIKELY = 0.15, 0.5  # probabilities of speech
-_FEWEST_LIKELY, _APART = 6, 22  # fewer likely frames, this far from any others, are a note or a knock
+_POSSIBLE, _LIKELY = 0.15, 0.25  # probabilities of speech, which are low in loud noise
+_FEWEST_LIKELY, _APART = 8, 22  # fewer likely frames, this far from any others, are a note or a knock
 
 
 @dataclass(frozen=True)
