@@ -99,7 +99,7 @@ def test_what_is_not_speech_gives_no_words(transcriber):
         "rustles": hiss * (time % 1 < 0.3),
         "wind": lfilter([0.1], [1, -0.99], hiss) * (1.1 + np.sin(5 * time)),
         "clicks": 1.0 * (rng.random(len(time)) < 0.0005),
-        "beeps": phrases(5)[0],
+        "beeps": np.sin(2 * np.pi * 1000 * time) * (time % 1 < 0.3) + hiss / 100,
         "hum": np.sin(2 * np.pi * 120 * time) * (time % 6 < 3) + hiss / 100,
     }
     assert {name: text for name, sound in sounds.items() if (text := transcriber(sound, RATE).text)} == {}
