@@ -72,7 +72,9 @@ def _report(measured: Callable[[], Results], lattices: Sequence[Path]) -> None:
 def _write(results: Results) -> None:
     exp, best = results.exp, best_system(results.exp)
     hypotheses = read_transcripts(best.hypotheses("test"))
-    unlisted = UnlistedWords(exp.folder / NEW_WORDS, results.lexicon, writing_system_of(exp.recipe.language))
+    unlisted = UnlistedWords(
+        exp.folder / NEW_WORDS, results.lexicon, writing_system_of(exp.recipe.language.lang)
+    )
     entries = _entries(best, results.references, hypotheses, unlisted)
     unlisted.write()
     unlisted.write(exp.folder / NEW_WORDS_LIFT)
