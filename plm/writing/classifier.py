@@ -1,17 +1,19 @@
 """A classifier for little text: how often each cue went with each label, weighed by boosted trees.
 
-A cue is a string such as `+1 =že`, "the next word is že". The transcripts and the other texts are counted
+A cue is a string, such as the next word or this one's ending. The transcripts and the other texts are counted
 apart, and the trees learn from the transcripts alone how far to trust either count.
 """
 
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 _MOST_LABELS = 6
+_LEAST_OTHER = 4  # times that the other texts must have a cue, unless it is a first one with a rarer label
 _FOLDS = 8
 _ROUNDS, _DEPTH, _STEP = 60, 4, 0.15
 _BINS = 16
@@ -73,9 +75,11 @@ class Classifier:
     def from_data(cls, data: dict[str, Any], kinds: int) -> Self:
         """Damaged data raises here, and not at some later word."""
         found = cls(**data | {"trees": [Tree(*tree) for tree in data["trees"]]})
-        rows = np.array([row for table in found.counts for row in table.values()], float)
-        if (rows.reshape(len(rows), 2 * len(found.labels)) < 0).any() or min(found.shares) <= 0:
-            raise ValueError("a count is negative")
+        rows = [row for table in found.counts for row in table.values()]
+        if set(map(len, rows)) - {2 * len(found.labels)} or min(chain(*rows), default=0) < 0:
+            raise ValueError("a cue lacks its counts")
+        if min(found.shares) <= 0:
+            raise ValueError("a share is not positive")
         for tree in found.trees:
             np.array(tree.leaves, float).reshape(1 << len(tree.features), len(found.labels))
         "".join(found.labels + found.best([[""]] * kinds))
@@ -119,8 +123,10 @@ def fit(own: Examples, others: Examples | None = None, *, default: str) -> Class
                 counts[row, 1, label] = times
         np.add.at(by_fold, (folds, rows, answers), 1)
         counts[:, 0] = by_fold.sum(axis=0)
-        if kind:  # most cues are of this sort, and they tell nothing
-            counts[counts[:, 1].sum(axis=1) < 2, 1] = 0
+        is_telling = counts[:, 1].sum(axis=1) >= _LEAST_OTHER
+        if kind == 0:
+            is_telling |= counts[:, 1, 1:].any(axis=1)
+        counts[~is_telling, 1] = 0
         apart.append(counts[rows].astype(np.float32))
         apart[-1][:, 0] -= by_fold[folds, rows]
         flat = counts.reshape(len(ids), -1).tolist()

@@ -35,7 +35,15 @@ _OF_BOTH_SIDES = [(side, trait) for side in (1, 0) for trait in (whole, _start, 
 BREAK: Kinds = (*_OF_BOTH_SIDES, (-1, whole), (2, whole))
 CLAUSE_MARK: Kinds = ((1, whole), (0, whole), (0, _ending))
 EDGE: Kinds = ((0, whole), (0, _ending), (0, _final), (0, _length), (1, whole), (1, _initial))
-CASE: Kinds = ((0, whole), (0, _start), (0, _ending), (0, _final), (0, _length), (-1, whole), (1, whole))
+CASE: Kinds = (
+    (0, whole),
+    (0, _start),
+    (0, _ending),
+    (0, _final),
+    (0, _length),
+    (-1, whole),
+    (1, whole),
+)
 # These two are of a sentence's first word and of its last.
 _OPENING: Kinds = ((0, whole), (0, _start), (0, _ending), (1, whole), (2, whole))
 _CLOSING: Kinds = ((0, whole), (0, _ending))

@@ -2,15 +2,17 @@
 
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cache
+from itertools import takewhile
 from typing import Self
 
 from plm.text.normalise import GLOTTAL_LETTERS, Normaliser
 
 SMALL, TITLE, UPPER = "small", "title", "upper"
 
+_LEAST_NAMES = 3  # that show a prefix
 _MOST_RULES = 200  # that are tried
 
 WordsOf = Callable[[str], list[str]]
@@ -25,9 +27,12 @@ class Spelling:
     forms: dict[str, str] = field(default_factory=dict)  # without capitals
     names: dict[str, str] = field(default_factory=dict)  # with capitals, such as uJesu
     phrases: dict[str, str] = field(default_factory=dict)  # several words that have one form, such as 21
+    prefixes: list[str] = field(default_factory=list)  # that stay small in a name, the longest first
 
     def __post_init__(self) -> None:
-        self.by_rule("".join([*self.forms.values(), *self.names.values(), *self.phrases.values()]))
+        self.by_rule(
+            "".join([*self.forms.values(), *self.names.values(), *self.phrases.values(), *self.prefixes])
+        )
 
     def by_rule(self, word: str) -> str:
         for old, new in self.rules:
@@ -43,7 +48,10 @@ class Spelling:
             return small
         if (name := self.names.get(word)) and words_of(name) == [word]:
             return name
-        return raised(small, words_of, every=case == UPPER)
+        if case == UPPER:
+            return raised(small, words_of, every=True)
+        prefix = next((one for one in self.prefixes if small.startswith(one) and small != one), "")
+        return raised(small, words_of, start=len(prefix))
 
     @classmethod
     def learn(
@@ -66,13 +74,27 @@ class Spelling:
         )
         found = cls(_rules(composed, normaliser), apart > 0, phrases=phrases)
         found.forms.update({word: form for word, form in usual.items() if form != found.by_rule(word)})
-        seen = set()
+        first: dict[str, str] = {}
         for word, name in names:
-            if word not in seen and small(name) == found.form(word, SMALL, words_of):
-                seen.add(word)
-                if name != found.form(word, TITLE, words_of):
-                    found.names[word] = name
-        return cls(found.rules, found.decomposed, found.forms, dict(sorted(found.names.items())), phrases)
+            if word not in first and small(name) == found.form(word, SMALL, words_of):
+                first[word] = name
+        found = replace(found, prefixes=_prefixes(first.values()))
+        odd = {
+            word: name for word, name in sorted(first.items()) if name != found.form(word, TITLE, words_of)
+        }
+        return replace(found, names=odd)
+
+
+def _prefixes(names: Collection[str]) -> list[str]:
+    """List those that several names have before their capital, as do most names that start so."""
+    before = Counter("".join(takewhile(lambda letter: not letter.isupper(), name)) for name in names)
+    frequent = [one for one, times in before.items() if times >= _LEAST_NAMES and any(map(str.islower, one))]
+    kept: list[str] = []
+    for prefix in sorted(frequent, key=lambda one: (-len(one), one)):
+        starting = [name for name in names if name.lower().startswith(prefix)]
+        if 2 * before[prefix] > sum(not name.startswith(tuple(kept)) for name in starting):
+            kept.append(prefix)
+    return kept
 
 
 def _rules(usual: Mapping[str, str], normaliser: Normaliser) -> list[list[str]]:
@@ -119,9 +141,9 @@ def lowered(form: str, words_of: WordsOf) -> str:
     return form
 
 
-def raised(form: str, words_of: WordsOf, *, every: bool = False) -> str:
-    """Give the first letter, or each, its capital, unless that would be another letter."""
-    for place in _cased(form):
+def raised(form: str, words_of: WordsOf, *, every: bool = False, start: int = 0) -> str:
+    """Give the first letter from `start`, or each, its capital, unless that would be another letter."""
+    for place in (place for place in _cased(form) if place >= start):
         letter = form[place]
         capital = letter.upper() if every else letter.title()
         form = _first_alike(form, place, "Iİ" if letter == "i" else [capital][: len(capital) == 1], words_of)

@@ -45,7 +45,13 @@ class Style:
         data = {one.name: getattr(self, one.name) for one in fields(self)}
         with atomic_write(path) as file:  # on one line, since it is mostly numbers
             file.write(
-                json.dumps(json.loads(FORMAT.describe()) | data, default=vars, ensure_ascii=False) + "\n"
+                json.dumps(
+                    json.loads(FORMAT.describe()) | data,
+                    default=vars,
+                    ensure_ascii=False,
+                    separators=(",", ":"),
+                )
+                + "\n"
             )
 
     @classmethod

@@ -10,10 +10,16 @@ import numpy as np
 from plm.annotations.document import Segment
 from plm.writing.marks import Break
 
-_EDGES = (0.1, 0.2, 0.35, 0.7)  # seconds, between the classes of pause
+_EDGES = (0.1, 0.2, 0.35, 0.55, 0.8, 1.2)  # seconds, between the classes of pause
 # The shares of those classes: inside an utterance at each kind of break, and between two utterances.
-_USUAL = np.array([[0.75, 0.17, 0.05, 0.02, 0.01], [0.3, 0.2, 0.2, 0.2, 0.1], [0.05, 0.1, 0.2, 0.35, 0.3]])
-_BETWEEN = np.array([0.02, 0.03, 0.1, 0.25, 0.6])
+_USUAL = np.array(
+    [
+        [0.75, 0.15, 0.05, 0.025, 0.015, 0.007, 0.003],
+        [0.25, 0.15, 0.2, 0.2, 0.13, 0.05, 0.02],
+        [0.03, 0.07, 0.1, 0.25, 0.25, 0.17, 0.13],
+    ]
+)
+_BETWEEN = np.array([0.02, 0.03, 0.07, 0.13, 0.2, 0.25, 0.3])
 _TRUST = 10.0  # a usual share counts as this many observations
 
 INSIDE, END, TURN = range(3)  # where a gap is: in a segment, at its end, or where another voice then speaks

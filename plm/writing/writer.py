@@ -20,6 +20,7 @@ from plm.writing.spelling import SMALL, UPPER, Spelling, raised
 from plm.writing.style import Style
 from plm.writing.timing import END, INSIDE, TURN, Gap, voices
 
+_WORDS_WEIGHT = 0.7  # of what the words tell of a break, against what the pause tells
 _INTERRUPTED = 0.35  # seconds; a voice that pauses for less has not given up its turn
 
 
@@ -96,7 +97,8 @@ class Writer:
         style, everywhere = self.style, range(len(words))
         scores = np.full((len(words), len(Break)), -np.inf)
         known = [Break[label] for label in style.breaks.labels]
-        scores[:, known] = style.breaks.scores(cues.word_cues(cues.BREAK, words, everywhere))
+        by_words = style.breaks.scores(cues.word_cues(cues.BREAK, words, everywhere))
+        scores[:, known] = _WORDS_WEIGHT * by_words + (1 - _WORDS_WEIGHT) * np.log(style.breaks.shares)
         scores[:-1] += style.timing.scores(gaps, her_segments=her_segments)[:-1]
         # What would follow the last word is unknown, so it ends as most segments do.
         ends = [

@@ -88,6 +88,7 @@ CASES = {
         "ujesu wathi ujesu kubo",
         "UJesu wathi uJesu kubo.",
     ),
+    "prefix": (Normaliser("zul"), ["Ku uJesu uPetro uMose uJuda."], "ku ulazaru", "Ku uLazaru."),
     "all capitals": (PLAIN, ["KA TA MI", "LO SU"], "lo nu ta", "LO NU TA"),
     "spanish": (PLAIN, ["¿Dónde está Ana?", "Ella come pan."], "dónde está ana", "¿Dónde está Ana?"),
     "french": (PLAIN, ["Où est-il ?", "Il dort ici."], "où est il", "Où est-il ?"),
