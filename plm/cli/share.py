@@ -77,6 +77,8 @@ def _contents(shared: "Shared") -> str:
     revealed = ["the orthography, and the acoustic model, which was trained on the speakers' voices"]
     if shared.words:
         revealed.append(f"the word list: {shared.words:,} words, with any names, and their pronunciations")
+    if shared.has_style:
+        revealed.append("how those words are written, and how often punctuation stood near the common ones")
     if shared.lone_words:
         revealed.append(f"in that list, unmarked, the sentences that were one word ({shared.lone_words:,})")
     if shared.has_lm:

@@ -56,6 +56,7 @@ class Shared:
     pairs: int
     has_lm: bool
     cost: Cost | None
+    has_style: bool
 
 
 def share_model(model: Path, out: Path, dev: DevSet | None = None, *, jobs: int = 1) -> Shared:
@@ -104,7 +105,7 @@ def _cut_down(model: Path, folder: Path) -> Shared:
         lone, pairs = lone_words(whole), sum(trie.sizes[1:])
     if style := own_style(parts):
         style.shareable(words).write(folder / STYLE)
-    return Shared(len(words), lone, pairs, LM in parts, None)
+    return Shared(len(words), lone, pairs, LM in parts, None, STYLE in parts)
 
 
 def _tune(model: Path, values: Mapping[str, float], dev: DevSet, jobs: int) -> tuple[dict[str, float], Cost]:

@@ -54,7 +54,9 @@ class Timing:
         # Until the transcripts show more, a turn tells what any end of a segment does.
         ends = at[:, END:].sum(axis=1)
         ending = (ends + np.array([0.01, 0.1, 0.5])) / (at.sum(axis=1) + 1)
-        turning = (at[:, TURN] + _TRUST * (at[:, TURN].sum() + 1) / (ends.sum() + 2)) / (ends + _TRUST)
+        rate = (at[:, TURN].sum() + 1) / (ends.sum() + 2)
+        turning = np.minimum(rate * (at[:, TURN] + _TRUST) / (rate * ends + _TRUST), 0.99)
+        turning = turning if at[:, TURN].any() else np.full(len(Break), rate)
         shares = np.array([1 - ending, ending * (1 - turning), ending * turning]).T
         return cls(shares.tolist(), (paused / paused.sum(axis=1, keepdims=True)).tolist())
 

@@ -15,7 +15,9 @@ from plm.recipe.writing import documents_of
 from plm.text.normalise import TRANSCRIPTS, Normaliser, SourceRules
 from plm.writing.learning import learn_style
 from plm.writing.lines import Cutter
+from plm.writing.marks import Break
 from plm.writing.style import Style
+from plm.writing.timing import END, INSIDE, TURN, Gap, Timing
 from plm.writing.writer import Writer
 from tests.corpora.test_importers import silence
 
@@ -149,6 +151,12 @@ def test_pauses_her_segments_and_turns_end_sentences(by_ear):
     assert written(by_ear, PLAIN, *touching, her_segments=True) == ["Ka ka.", "Ka ka."]
     turns = draft("ka ka", speaker="A"), draft("ka", 1.0, speaker="B"), draft("ka ka", 1.5, speaker="A")
     assert written(by_ear, PLAIN, *turns) == ["Ka ka.", "Ka.", "Ka ka."]
+
+
+def test_a_turn_tells_what_a_segment_s_end_does_if_the_transcripts_have_none():
+    timing = Timing.learn([(Break.SENTENCE, END)] * 1000 + [(Break.NONE, INSIDE)] * 5000, [])
+    end, turn = timing.scores([Gap(END, 1), Gap(TURN, 1)], her_segments=True)
+    assert turn - turn[0] == pytest.approx(end - end[0])
 
 
 def test_a_hesitant_speaker_s_pauses_are_learnt():
