@@ -45,7 +45,7 @@ def _document(text: etree._Element) -> Document:
     declared = {one.get("lang"): one.get("vernacular") for one in text.iterfind("languages/language")}
     vernacular = {lang for lang, flag in declared.items() if flag in ("true", "1")}
     foreign = {lang for lang in declared if lang and vernacular and lang not in vernacular}
-    segments = []
+    segments: list[Segment] = []
     for phrases in text.iterfind("paragraphs/paragraph/phrases"):
         own = phrases.findall("*")  # FLEx 8 called a phrase <word>
         lines = [" ".join(_line(one, foreign).replace(_FORCED_BREAK, " ").split()) for one in own]

@@ -105,7 +105,7 @@ class _Grid:
 
     def take_what_fits(self, name: str) -> list[Annotation]:
         """Take the intervals that are surely segments, and return the others that may be."""
-        (turns, are_all), cover, unsure = self._turns(name), self._cover(name), []
+        (turns, are_all), cover, unsure = self._turns(name), self._cover(name), list[Annotation]()
         for one in (one for one in self._tiers[name] if not one.text):
             length = one.end - one.begin
             has_speech = self._seconds_heard(one) >= min(_SPEECH_SECONDS, _SPEECH_SHARE * length)

@@ -1,6 +1,5 @@
 """Editing the labels of a TextGrid. All else stays as it is: its form, encoding, line ends and comments."""
 
-import codecs
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -8,16 +7,14 @@ from typing import NamedTuple
 
 from plm.annotations.document import Segment
 from plm.annotations.purposes import is_no_transcript
+from plm.annotations.source_text import Edit, SourceText
 from plm.annotations.textgrid import NO_TEXT, VALUE, mark_tiers, read_tiers
 from plm.annotations.tiers import Annotation
 from plm.annotations.trigraphs import with_plain_backslashes
 from plm.files.lines import read_bytes
 
-_BY_MARK = {codecs.BOM_UTF16_BE: "utf-16-be", codecs.BOM_UTF16_LE: "utf-16-le"}
 _HEADER_VALUES = 5  # of a file, and of each tier: two strings, two times and a count
 _BLANK = ("", NO_TEXT)
-
-_Edit = tuple[int, int, str]
 
 
 class _Tier(NamedTuple):
@@ -30,9 +27,9 @@ class TextGridFile:
 
     def __init__(self, path: Path) -> None:
         self.original, self.document = read_bytes(path), read_tiers(path)
-        self._encoding = _BY_MARK.get(self.original[:2], "utf-8")
-        self._text = self.original.decode(self._encoding)
-        self._newline = found[0] if (found := re.search(r"\r\n|\r|\n", self._text)) else "\n"
+        self._source = SourceText(self.original)
+        self._text = self._source.text
+        self._newline = self._source.newline
         self._values = [value for value in VALUE.finditer(self._text) if value.lastindex]
         self._is_long = "xmin" in self._text[self._values[1].end() : self._values[2].start()]
         self._end = self._values[_HEADER_VALUES - 1].end()
@@ -84,13 +81,9 @@ class TextGridFile:
             header, values = self._tiers[name]
             rows = self._rows(marks.pop(name, []), float(header[2][0]), float(header[3][0]))
             edits.append((header[-1].start(), (values or header)[-1].end(), rows))
-        parts, reached = [], 0
-        for begin, end, text in sorted([*edits, *self._new_tiers(marks)]):
-            parts += self._text[reached:begin], text
-            reached = end
-        return "".join([*parts, self._text[reached:]]).encode(self._encoding)
+        return self._source.spliced([*edits, *self._new_tiers(marks)])
 
-    def _new_tiers(self, tiers: Mapping[str, Sequence[Annotation]]) -> Iterator[_Edit]:
+    def _new_tiers(self, tiers: Mapping[str, Sequence[Annotation]]) -> Iterator[Edit]:
         begin, end, count = self._values[2:_HEADER_VALUES]
         text = ""
         for number, (name, rows) in enumerate(tiers.items(), int(count[0]) + 1):
@@ -105,7 +98,7 @@ class TextGridFile:
 
     def _rows(self, marks: Sequence[Annotation], begin: float, end: float) -> str:
         """Write the number of a tier's intervals, and then each, with empty ones in the gaps."""
-        rows, reached = [], begin
+        rows, reached = list[Annotation](), begin
         for mark in (*marks, Annotation(end, end, "")):
             rows += Annotation(reached, mark.begin, ""), mark._replace(begin=max(mark.begin, reached))
             reached = max(mark.end, reached)

@@ -3,7 +3,6 @@
 A serialiser would change line ends, quotes, character references and the layout of attributes.
 """
 
-import codecs
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,6 +11,7 @@ from xml.sax.saxutils import escape
 
 from lxml import etree
 
+from plm.annotations.source_text import Edit, SourceText
 from plm.errors import InputError
 from plm.files.lines import read_bytes
 from plm.files.xml import parse_xml
@@ -21,7 +21,6 @@ _MARKUP = re.compile(
     r"|(?P<end></[^>]*>)|(?P<start><(?:[^>\"']|\"[^\"]*\"|'[^']*')*+>)",
     re.DOTALL,
 )
-_BY_MARK = {codecs.BOM_UTF16_BE: "utf-16-be", codecs.BOM_UTF16_LE: "utf-16-le"}
 
 
 class _Place(NamedTuple):
@@ -41,32 +40,29 @@ class XmlPatch:
         self.original = read_bytes(path)
         self.root = parse_xml(self.original, path)
         try:
-            self._encoding = _BY_MARK.get(self.original[:2]) or self.root.getroottree().docinfo.encoding
-            self._text = self.original.decode(self._encoding)
+            self._source = SourceText(self.original, self.root.getroottree().docinfo.encoding)
         except (LookupError, UnicodeError) as error:
             raise InputError(f"{path}: cannot be edited in its encoding; save it as UTF-8") from error
+        self._text = self._source.text
         self._places = dict(self._find_places())
-        self._newline = found[0] if (found := re.search(r"\r\n|\r|\n", self._text)) else "\n"
+        self._newline = self._source.newline
 
     def _find_places(self) -> Iterator[tuple[etree._Element, _Place]]:
-        elements, opened = self.root.iter(etree.Element), []
+        elements = self.root.iter(etree.Element)
+        opened: list[tuple[etree._Element, re.Match[str]]] = []
         for tag in _MARKUP.finditer(self._text):
             if tag["end"]:
                 element, start = opened.pop()
-                yield element, _Place(*start.span(), *tag.span(), element.text)
+                yield element, _Place(start.start(), start.end(), tag.start(), tag.end(), element.text)
             elif tag["start"] and tag[0].endswith("/>"):
                 yield next(elements), _Place(tag.start(), tag.end(), tag.end(), tag.end(), None)
             elif tag["start"]:
                 opened.append((next(elements), tag))
 
     def data(self) -> bytes:
-        parts, reached = [], 0
-        for begin, end, text in sorted(self._edits(), key=lambda edit: edit[:2]):
-            parts += self._text[reached:begin], text
-            reached = end
-        return "".join([*parts, self._text[reached:]]).encode(self._encoding, "xmlcharrefreplace")
+        return self._source.spliced(self._edits())
 
-    def _edits(self) -> Iterator[tuple[int, int, str]]:
+    def _edits(self) -> Iterator[Edit]:
         for element, place in self._places.items():
             has_old = any(child in self._places for child in element)
             if has_old:
@@ -77,7 +73,7 @@ class XmlPatch:
             elif element.text != place.text:
                 yield self._filled(element, escape(element.text or ""), keep=not (place.text or "").strip())
 
-    def _additions(self, parent: etree._Element) -> Iterator[tuple[int, int, str]]:
+    def _additions(self, parent: etree._Element) -> Iterator[Edit]:
         """A new child follows the old one before it, and is indented as the old ones are."""
         indent = self._indent(
             next(self._places[child] for child in reversed(parent) if child in self._places)
@@ -89,7 +85,7 @@ class XmlPatch:
             else:
                 yield after, after, self._markup(child, indent)
 
-    def _filled(self, element: etree._Element, content: str, *, keep: bool) -> tuple[int, int, str]:
+    def _filled(self, element: etree._Element, content: str, *, keep: bool) -> Edit:
         """With `keep`, the comments that it holds stay."""
         place = self._places[element]
         if place.content_end == place.end:

@@ -17,6 +17,7 @@ from plm.annotations.textgrid_edit import TextGridFile
 from plm.annotations.tiers import Annotation
 from plm.audio.sound import Sound
 from plm.corpora.channels import assign_tiers
+from plm.corpora.corpus import Record
 from plm.errors import InputError
 
 if TYPE_CHECKING:
@@ -98,7 +99,7 @@ def draft_blanks(
 
 def _channels(segments: Sequence[Segment], sound: Sound) -> list[tuple[int, ...]]:
     """Return the channels of each segment's speaker, as `plm import` finds them."""
-    records = [
+    records: list[Record] = [
         {"start": max(one.begin, 0), "duration": one.end - one.begin, "text": "", "custom": {}}
         for one in segments
     ]

@@ -78,7 +78,7 @@ NO_OUTPUTS = """
 --lexicon --lm --lm-weights --marks --memory --method --model --new-words --old-lm --only --orthography
 --penalties --piece-model --posteriors --recipe --ref --replace --respell --rule --rule-table --set
 --settings --source --speaker --suffix --text --text-dir --tier --tokens --transcripts --valid --vocabulary
---word-list --words --writing-system
+--word-list --words --writing-system --utt2spk
 """
 
 # The first command writes what the second reads, and then is asked to replace.
