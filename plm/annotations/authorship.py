@@ -8,17 +8,18 @@ import re
 from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import accumulate, islice
+from itertools import accumulate, islice, pairwise
 
 from plm.annotations.document import Document, Role, Segment, Tier
 from plm.annotations.drafts import letters_of
 from plm.annotations.marks import Mark, judge, marked_tier, marks_in
 from plm.annotations.spans import Timeline, milliseconds, mostly_inside
-from plm.annotations.tiers import DETAILS, ShortNames, detail_name, is_aligned_tier, is_default_tier
+from plm.annotations.tiers import CHECKED, DETAILS, ShortNames, detail_name, is_aligned_tier, is_default_tier
 
-SEGMENT_TYPE, WORD_TYPE = "plm segment", "plm word"  # ELAN's linguistic types
+SEGMENT_TYPE, WORD_TYPE, NOTE_TYPE = "plm segment", "plm word", "plm note"  # ELAN's linguistic types
 
 _CONFIDENCE = re.compile(r"[01]\.\d\d")
+_ALTERNATIVES = re.compile(r".*\((?:-\d+|0)\.\d{3}\)", re.DOTALL)
 _PAUSE_SECONDS = 0.5  # words that are further apart may have been two segments'
 
 _Tiers = Mapping[str, list[Segment]]  # the annotations that have text, by their tiers' names
@@ -42,11 +43,14 @@ def with_authorship(document: Document, short: ShortNames, clues: Clues) -> Docu
     marks, roles = _marks(document.tiers, on_tier, clues)
     recorded = {*(clues.marks or ()), *(mark.tier for mark in marks if mark.of)}
     words = _written_tiers(document.tiers, on_tier, clues, recorded)
+    renamed = _details_by_content(on_tier)
+    if "words" in renamed.values() and not (recorded or any(words.values())):  # their tier's name is lost
+        words[""] = [one for name, kind in renamed.items() if kind == "words" for one in on_tier[name]]
     aligned = {name for name in (*on_tier, *words) if is_aligned_tier(name) and "phones" in on_tier}
     details = {detail_name(name, detail, short) for name in aligned for detail in DETAILS}
     details |= {f"{name} {detail}" for name in words for detail in DETAILS}
     for name in on_tier.keys() - roles.keys():
-        if name in details or clues.types.get(name) == WORD_TYPE:
+        if name in details or name in renamed or clues.types.get(name) == WORD_TYPE:
             roles[name] = "details"
         elif name in words and name not in aligned:
             roles[name] = "drafts"
@@ -76,7 +80,9 @@ def _marks(tiers: Sequence[Tier], on_tier: _Tiers, clues: Clues) -> tuple[list[M
     roles: dict[str, Role] = {}
     for tier in tiers:
         labels = on_tier[tier.name]
-        if marked := marked_tier(tier.repeats or tier.name, [one.text for one in labels]):
+        is_note = labels and clues.types.get(tier.name) == NOTE_TYPE and not marked_tier(tier.name, [])
+        name = f"{tier.root} {CHECKED}" if is_note else tier.repeats or tier.name  # it may have been renamed
+        if marked := marked_tier(name, [one.text for one in labels]):
             roles[tier.name] = "marks"
             if marked not in on_tier and tier.root not in ("", tier.name):  # that tier has been renamed
                 marked = tier.root
@@ -88,10 +94,10 @@ def _written_tiers(
     tiers: Sequence[Tier], on_tier: _Tiers, clues: Clues, recorded: Collection[str]
 ) -> dict[str, list[Segment]]:
     """Return the names that plm's tiers have or once had, each with its words."""
-    written, words = set(), {}
+    written, words = set(), dict[str, list[Segment]]()
     for tier in tiers:
         own = on_tier[tier.name]
-        are_numbers = bool(own) and all(_CONFIDENCE.fullmatch(one.text) for one in own)
+        are_numbers = _all_match(_CONFIDENCE, own)
         stem, _, detail = tier.name.rpartition(" ")
         if clues.types.get(tier.name) == WORD_TYPE and tier.root != tier.name:
             written.add(tier.root)
@@ -112,6 +118,21 @@ def _written_tiers(
         )
         written.update(islice(alike, 1))
     return {name: words.get(name) or on_tier.get(f"{name} words", []) for name in written}
+
+
+def _details_by_content(on_tier: _Tiers) -> dict[str, str]:
+    """Return the kind of each tier of details, whatever it is called now. Words precede their confidences."""
+    kinds = {name: "alternatives" for name, own in on_tier.items() if _all_match(_ALTERNATIVES, own)}
+    for before, name in pairwise(on_tier):
+        if _all_match(_CONFIDENCE, on_tier[name]):
+            spans = set(map(milliseconds, on_tier[name]))
+            if 2 * sum(milliseconds(one) in spans for one in on_tier[before]) > len(spans):
+                kinds |= {before: "words", name: "confidence"}
+    return kinds
+
+
+def _all_match(pattern: re.Pattern[str], segments: Sequence[Segment]) -> bool:
+    return bool(segments) and all(pattern.fullmatch(one.text) for one in segments)
 
 
 def _are_rounded(segments: Sequence[Segment], how_many: Callable[[Iterable[bool]], bool]) -> bool:

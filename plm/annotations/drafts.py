@@ -76,7 +76,9 @@ class Fingerprint(NamedTuple):
 def is_recut(segment: Segment, drafts: Sequence[Fingerprint]) -> bool:
     """Whether it came of splitting or merging `drafts`, which are one tier's that it overlaps, in order."""
     letters = letters_of(segment.text)
-    return bool(letters) and (_is_part(segment, letters, drafts) or _holds_one(segment, letters, drafts))
+    return bool(letters and drafts) and (
+        _is_part(segment, letters, drafts) or _holds_one(segment, letters, drafts)
+    )
 
 
 def _is_part(segment: Segment, letters: str, drafts: Sequence[Fingerprint]) -> bool:

@@ -12,7 +12,7 @@ from unicodedata import normalize
 
 from lxml import etree
 
-from plm.annotations.authorship import SEGMENT_TYPE, WORD_TYPE
+from plm.annotations.authorship import NOTE_TYPE, SEGMENT_TYPE, WORD_TYPE
 from plm.annotations.document import Document, Media, Segment
 from plm.annotations.elan import SCHEMA, SHORT_NAMES, read_tiers
 from plm.annotations.elan_marks import LAST_ID, write_marks
@@ -204,7 +204,7 @@ def _add_tiers(root: etree._Element, document: Document, present: Iterable[Segme
         for detail, intervals in layer.details.items():
             name = detail_name(layer.name, detail, SHORT_NAMES)
             if detail in SEGMENT_DETAILS:
-                tier = new_tier(name, layer, ("plm note", SYMBOLIC), layer.name)
+                tier = new_tier(name, layer, (NOTE_TYPE, SYMBOLIC), layer.name)
                 for interval in intervals:
                     pen.attach(tier, ids[interval.begin], interval.text)
                 continue

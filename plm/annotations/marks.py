@@ -137,10 +137,12 @@ class _TierMarks:
             return True
         if segment.tier not in self.holders:
             return False
-        near = self.all.at(segment)
-        if any(mark.of for mark in near):
-            return is_recut(segment, [mark.of for mark in near if mark.of])
-        # The fingerprints were lost, as when ELAN exports a TextGrid, so no edit can be seen.
+        return is_recut(segment, self.fingerprints_at(segment))
+
+    def fingerprints_at(self, segment: Segment) -> list[Fingerprint]:
+        return [mark.of for mark in self.all.at(segment) if mark.of]
+
+    def says_no(self, segment: Segment) -> bool:
         refused = (mark for mark in self._typed.at(segment) if not mark.checked)
         return any(mostly_inside(mark, segment) or mostly_inside(segment, mark) for mark in refused)
 
@@ -175,4 +177,9 @@ def _verdict(text: _Text, records: Collection[_TierMarks]) -> bool | None:
     sources = [record for record in records if record.finds_draft(text)]
     if sources:
         return all(record.says_yes(segment) for record in sources)
+    # Where the fingerprints were lost, as when ELAN exports a TextGrid, no edit can be seen.
+    if not any(record.fingerprints_at(segment) for record in own) and any(
+        one.says_no(segment) for one in own
+    ):
+        return False
     return True if segment.text and any(record.all.at(segment) for record in own) else None

@@ -152,7 +152,7 @@ class Corpus:
 
     def timelines(self) -> dict[str, Timeline[Stretch]]:
         """Return the transcribed stretches of each sound file, by its real path."""
-        spans, by_file = defaultdict(list), defaultdict(list)
+        spans, by_file = defaultdict(list), defaultdict[str, list[Stretch]](list)
         for record in self.supervisions.values():
             spans[record["recording_id"]].append(span_of(record))
         for key, own in spans.items():

@@ -225,6 +225,15 @@ def test_copies_and_new_names_stay_drafts(new, old):
         assert (truth(document, "tx"), truth(document, "mine")) == (["habari"], [])
 
 
+def test_renamed_details_are_no_transcripts(new, old):
+    for one in (new, old):
+        one.put("auto", [*ROWS[:2], (7.5, 10, "sawa")])
+        for number, name in enumerate(one.names()):
+            one.rename(name, f"tier{number}")
+        document = one.save()
+        assert [s.text for s in document.transcripts if s.checked is not False] == ["sawa"]
+
+
 def test_drafts_are_known_without_their_words(new, old):
     for one, expected in ((new, ["sawa"]), (old, [])):
         one.put("auto", [*ROWS[:2], (7.5, 10, "sawa")])
