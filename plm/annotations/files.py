@@ -56,6 +56,12 @@ def read_document(path: str | Path, format: str | None = None) -> Document:
     return documents[0] if documents else Document([], id=file_id(uncompressed(Path(path))))
 
 
+def read_in_own_times(path: Path) -> Document:
+    """Read an ELAN or Praat file with the times that it shows, which a media offset sets apart."""
+    module = elan if _chosen(path, None) == "eaf" else textgrid
+    return fold_details(module.read_tiers(path), module.SHORT_NAMES)
+
+
 def render(document: Document, format: str, folder: Path = Path(), *, writing_system: str = "") -> str:
     """Return the text of a file that will be kept in `folder`, from which ELAN finds the recording."""
     check_format(format)

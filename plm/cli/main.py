@@ -24,6 +24,8 @@ COMMANDS = {
     "mark": "mark drafts as right, so that they are trained on",
     "convert": "write a transcript in another format, such as a FLEx text",
     "words": "list the words of corrected files that a model lacks, as LIFT",
+    "next": "rank the unchecked segments by what correcting them would teach",
+    "doubts": "list the checked segments that the model doubts, which are often slips",
     "share": "write a model as one file for a colleague, without its training sentences",
     "align": "time a known text in audio, and cut it into training utterances",
     "posteriors": "run an acoustic model over audio",

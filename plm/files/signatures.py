@@ -89,6 +89,7 @@ UNLISTED_WORDS = Kind(
     "table of words",
     _starts(r"word\tpronunciations\tcount\tconfidence\ttimes\n(([^\t\n]*\t){4}[^\t\r\n]*\n)*[^\n]*\Z"),
 )
+SEGMENT_LIST = Kind("list of segments", alike=_starts(r"file\ttier\tbegin\tend\ttext\t"))
 SETTINGS = Kind("settings file", _described("settings file"))
 MIXTURE = Kind("mixture", _described("n-gram mixture"))
 ARPA = Kind(

@@ -21,6 +21,8 @@ TOPICS = {
     "lm": "language-models",
     "ngram": "ngram",
     "transcribe": "transcribing",
+    "next": "correcting",
+    "doubts": "correcting",
     "share": "transcribing",
     "align": "aligning",
     "posteriors": "other-models",

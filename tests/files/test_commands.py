@@ -13,6 +13,8 @@ from typing import NamedTuple
 
 import pytest
 
+from plm.annotations.document import Document, Segment
+from plm.annotations.files import write_document
 from plm.cli.main import COMMANDS, main
 from plm.files.contents import RECORD
 from tests.cli import test_any_lm
@@ -62,6 +64,8 @@ TABLE = [
     Row("intent train intents.csv --no-lm --units 8 --epochs 1 --out", "folder", "intent.json"),
     Row("intent predict intents intents.csv --out"),
     Row("share model --out"),
+    Row("next drafts.json --out"),
+    Row("doubts corpus --model model --out"),
     Row("train settings.toml --check --exp-dir", "experiment", "RESULTS.md"),
     Row("stage data --recipe settings.toml --exp-dir", "experiment", "RESULTS.md"),
     Row("multilingual --stage 5 --exp-dir", "experiment", "RESULTS.md"),
@@ -115,6 +119,7 @@ def inputs(folder):
     (folder / "speech.srt").write_text("1\n00:00:00,000 --> 00:00:01,000\nchai\n")
     (folder / "settings.toml").write_text('corpus_dir = "corpus"\n[language]\nlang = "swa"\n')
     (folder / "intents.csv").write_text("id,text,label\n1,chai moto,drink\n2,wali,food\n")
+    write_document(Document([Segment(0, 1, "chai", checked=False)]), folder / "drafts.json")
     training = ["intent", "train", str(folder / "intents.csv"), "--no-lm", "--units", "8", "--epochs", "1"]
     assert main([*training, "--out", str(folder / "intents")]) == 0
     return folder
@@ -173,7 +178,7 @@ def test_the_table_names_every_command_and_every_output():
             if action.option_strings and action.nargs != 0 and not action.choices
             if action.type not in (int, float) and action.help != argparse.SUPPRESS
         }
-        inputs = {*NO_OUTPUTS.split(), *(["--exp-dir"] if name == "share" else [])}
+        inputs = {*NO_OUTPUTS.split(), *(["--exp-dir"] if name in ("share", "next", "doubts") else [])}
         assert may_be_paths - inputs == listed, f"{name}: add a row, or add to NO_OUTPUTS"
 
 
