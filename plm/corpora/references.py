@@ -87,7 +87,7 @@ class TimedReferences:
         """Return what a draft has at the time of each reference. One that it was given leaves `texts`."""
         if not is_timed(path):
             raise InputError(f"{path}: has no times to pair with {self.path}; give a draft in JSON or ELAN")
-        documents, texts, unscored = read_documents(path), {}, 0
+        documents, texts, unscored = read_documents(path), dict[str, str](), 0
         for document in documents:
             is_only = len(documents) == len(self._recordings) == 1
             if not (is_only or document.id in self._recordings):

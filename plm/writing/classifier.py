@@ -74,7 +74,7 @@ class Classifier:
     @classmethod
     def from_data(cls, data: dict[str, Any], kinds: int) -> Self:
         """Damaged data raises here, and not at some later word."""
-        found = cls(**data | {"trees": [Tree(*tree) for tree in data["trees"]]})
+        found = cls(data["labels"], data["shares"], data["counts"], [Tree(*tree) for tree in data["trees"]])
         rows = [row for table in found.counts for row in table.values()]
         if set(map(len, rows)) - {2 * len(found.labels)} or min(chain(*rows), default=0) < 0:
             raise ValueError("a cue lacks its counts")

@@ -62,9 +62,8 @@ class Style:
             data |= {
                 name: Classifier.from_data(data[name], len(kinds)) for name, kinds in _CLASSIFIERS.items()
             }
-            style = cls(
-                **data | {"spelling": Spelling(**data["spelling"]), "timing": Timing(**data["timing"])}
-            )
+            data |= {"spelling": Spelling(**data["spelling"]), "timing": Timing(**data["timing"])}
+            style = cls(**data)
             if not Break.__members__.keys() >= set(style.breaks.labels):
                 raise ValueError("it has an unknown break")
             "".join([style.space, *style.tight, *style.common])

@@ -94,11 +94,11 @@ CASES = {
     "all capitals": (PLAIN, ["KA TA MI", "LO SU"], "lo nu ta", "LO NU TA"),
     "spanish": (PLAIN, ["¿Dónde está Ana?", "Ella come pan."], "dónde está ana", "¿Dónde está Ana?"),
     "french": (PLAIN, ["Où est-il ?", "Il dort ici."], "où est il", "Où est-il ?"),
-    "greek": (PLAIN, ["Πού είναι;", "Είμαι εδώ."], "πού είναι είμαι εδώ", "Πού είναι; Είμαι εδώ."),
+    "greek": (PLAIN, ["Πού είναι;", "Είμαι εδώ."], "πού είναι | είμαι εδώ", "Πού είναι; Είμαι εδώ."),
     "ethiopic": (PLAIN, ["ሰላም፣ እንዴት ነህ።"], "ሰላም እንዴት ነህ", "ሰላም፣ እንዴት ነህ።"),
     "wordspace": (PLAIN, ["ሰላም፡እንዴት፡ነህ።"], "ሰላም እንዴት ነህ", "ሰላም፡እንዴት፡ነህ።"),
     "arabic": (PLAIN, ["نعم، هل أنت هنا؟"], "نعم هل أنت هنا", "نعم، هل أنت هنا؟"),
-    "danda": (PLAIN, ["वह घर गया।", "राम आया।"], "राम आया वह घर गया", "राम आया। वह घर गया।"),
+    "danda": (PLAIN, ["वह घर गया।", "राम आया।"], "राम आया | वह घर गया", "राम आया। वह घर गया।"),
     "chinese": (
         Normaliser("cmn", words=("你好", "我", "来了")),
         ["你好，我来了。"],
@@ -117,7 +117,7 @@ def test_a_draft_is_what_she_would_type_and_normalises_to_its_words(name):
     style, read = style_of(lines, normaliser), normaliser.for_source(TRANSCRIPTS)
     assert written(style, normaliser, words) == [typed]
     draw = random.Random(0)
-    known = sorted({*words.split(), *(word for line in lines for word in read(line))})
+    known = sorted({*words.replace("|", "").split(), *(word for line in lines for word in read(line))})
     said = [draw.choices(known, k=draw.randint(1, 9)) for _ in range(40)]
     paused = [" ".join(word + draw.choice(["", "", " |"]) for word in one) for one in said]
     assert list(map(read, written(style, normaliser, *paused))) == said
