@@ -203,6 +203,8 @@ def fill_project(folder):
     _write(_lift("kusi"), folder / "dictionary.lift")
     (folder / "recordings").mkdir()
     write_story(folder / "recordings/story.wav", rng.choice(words, (50, 4)).tolist(), rng)
+    interview = np.concatenate([speak(said, rng) for said in rng.choice(words, (6, 4))])
+    soundfile.write(folder / "recordings/interview.wav", interview, RATE)
     soundfile.write("chapters/MRK_001.wav", np.concatenate([speak(verse, rng) for verse in verses]), RATE)
     settings = (folder / "settings.toml").read_text(encoding="utf-8")
     for old, new in {"# tiers": "tiers", '[acoustic]\npreset = "auto"': _SMALL_MODELS}.items():
