@@ -45,8 +45,9 @@ def decode_sentences(
 ) -> Iterator[Sentence]:
     """Decode pieces with their log-posteriors. A pause of `pause` seconds ends a segment."""
     rate, step = acoustic.sample_rate, acoustic.frame_seconds
-    held = nothing = np.zeros((0, len(acoustic.tokens)), np.float32)
-    last, origin, begin = None, 0.0, 0.0
+    nothing: np.ndarray = np.zeros((0, len(acoustic.tokens)), np.float32)
+    last: Piece | None = None
+    held, origin, begin = nothing, 0.0, 0.0
 
     def ended(piece: Piece, at_pause: bool) -> Sentence:
         transcript, span = decode(held), (begin, piece.end / rate)
