@@ -63,13 +63,8 @@ class Fingerprint:
         return np.where(levels > levels.max(initial=-np.inf) - _RANGE_DB, self.bits(), _NOTHING)
 
 
-def fingerprint_utterance(samples: np.ndarray, rate: int) -> np.ndarray:
-    (fingerprint := Fingerprint(rate)).add(samples)
-    return fingerprint.loud_bits()
-
-
 class KnownUtterances:
-    """An index of what `fingerprint_utterance` made of each."""
+    """An index of the `loud_bits` of each."""
 
     def __init__(self, utterances: Sequence[np.ndarray]) -> None:
         self._utterances = utterances
@@ -78,9 +73,8 @@ class KnownUtterances:
         self._places = np.argsort(keys, kind="stable")
         self._sorted = keys[self._places]
 
-    def find(self, recording: Fingerprint) -> list[tuple[float, float]]:
-        """Return the start and end of each one in the recording, in seconds. They may overrun its edges."""
-        bits = recording.bits()
+    def find(self, bits: np.ndarray) -> list[tuple[float, float]]:
+        """Return the start and end of each one among these bits, in seconds. They may overrun the edges."""
         lows, highs = (np.searchsorted(self._sorted, bits & _KEY, side) for side in ("left", "right"))
         guesses = set()
         for frame in np.flatnonzero((lows < highs) & (highs - lows <= _MOST_REPEATS) & (bits != _NOTHING)):

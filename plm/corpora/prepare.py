@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING
 from plm.audio.files import is_audio
 from plm.corpora import common_voice, kaldi, manifests
 from plm.corpora.corpus import Corpus, ReadOptions, Record, describe
-from plm.corpora.leaks import Utterance, in_same_files, leaked_by_corrections
+from plm.corpora.leaks import in_same_files, leaked_by_corrections
 from plm.corpora.listing import is_alignment
+from plm.corpora.measurements import Measurements, Spoken
 from plm.corpora.speech import Cutting, read_corpus
 from plm.corpora.splits import SplitOptions, draw_splits
 from plm.errors import InputError
@@ -71,12 +72,14 @@ def split_corpus(
     recall: Callable[[Corpus], Mapping[str, str]] = lambda _: {},
     cut: Cutting = lambda _: None,
     untranscribed: Sequence[Path] = (),
+    measured: Measurements | None = None,
 ) -> dict[str, tuple[list[Record], list[Record]]]:
     """As `prepare_corpus`, with the records as dictionaries. The corpora in `more` go to train alone.
 
     `recall` gives the splits that utterances had before, by id. `cut` is for the training speech alone.
     Drafts that have been corrected in the `untranscribed` folders join the corpus.
     """
+    measured = measured or Measurements()
     sources, reading = find_sources(corpus_dir, options)
     reading = replace(
         reading, around=(*reading.around, *filter(Path.is_dir, untranscribed)), apart=(*reading.apart, *more)
@@ -109,7 +112,7 @@ def split_corpus(
         corpus = _read_included(source, ReadOptions(tiers=options.tiers), options, normaliser, cut=cut)
         on_read(corpus)
         _spell_numbers(corpus, normaliser)
-        _drop_held_out(corpus, held_out)
+        _drop_held_out(corpus, held_out, measured)
         _drop_digits(corpus, normaliser)
         log.info("%s: adds %s", source, describe(corpus.supervisions.values()))
         prefix = f"more{number}+"  # its ids may be the main corpus's too
@@ -117,7 +120,7 @@ def split_corpus(
             corpora["train"].recordings[prefix + key] = recording | {"id": prefix + key}
         for record in corpus.supervisions.values():
             splits["train"].append(record | {key: prefix + record[key] for key in ("id", "recording_id")})
-    splits["train"] = _without_leaks(corpora["train"], splits["train"], held_out)
+    splits["train"] = _without_leaks(corpora["train"], splits["train"], held_out, measured)
     trained = {record["text"] for record in splits["train"]}
     result = {}
     for name in SPLITS:
@@ -228,14 +231,14 @@ def _spell_numbers(corpus: Corpus, normaliser: Normaliser) -> set[str]:
     return set(guessed)
 
 
-def _utterances(corpus: Corpus, records: Iterable[Record]) -> list[Utterance]:
-    return [Utterance(corpus.recordings[record["recording_id"]], record) for record in records]
+def _utterances(corpus: Corpus, records: Iterable[Record]) -> list[Spoken]:
+    return [Spoken(corpus.recordings[record["recording_id"]], record) for record in records]
 
 
-def _drop_held_out(corpus: Corpus, held_out: Sequence[Utterance]) -> None:
+def _drop_held_out(corpus: Corpus, held_out: Sequence[Spoken], measured: Measurements) -> None:
     """`corpus` may have their sound files too, and cut them otherwise."""
     sentences = {one.record["text"] for one in held_out}
-    same = in_same_files(_utterances(corpus, corpus.supervisions.values()), held_out)
+    same = in_same_files(_utterances(corpus, corpus.supervisions.values()), held_out, measured)
     for key, record in list(corpus.supervisions.items()):
         if record["text"] in sentences:
             corpus.drop(key, "dev or test has the same sentence")
@@ -243,8 +246,10 @@ def _drop_held_out(corpus: Corpus, held_out: Sequence[Utterance]) -> None:
             corpus.drop(key, _SAME_SPEECH)
 
 
-def _without_leaks(corpus: Corpus, train: list[Record], held_out: Sequence[Utterance]) -> list[Record]:
-    if leaked := leaked_by_corrections(_utterances(corpus, train), held_out):
+def _without_leaks(
+    corpus: Corpus, train: list[Record], held_out: Sequence[Spoken], measured: Measurements
+) -> list[Record]:
+    if leaked := leaked_by_corrections(_utterances(corpus, train), held_out, measured):
         log.info("train: dropped %d: %s, such as %s", len(leaked), _SAME_SPEECH, min(leaked))
     if len(leaked) == len(train):
         raise InputError(f"{corpus.source}: {_SAME_SPEECH} as every training utterance; add recordings")

@@ -4,33 +4,30 @@ import logging
 import math
 import os
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from plm.audio.files import is_audio
-from plm.audio.fingerprints import Fingerprint, KnownUtterances, fingerprint_utterance
-from plm.audio.sound import Sound
+from plm.audio.fingerprints import Fingerprint, KnownUtterances
 from plm.audio.speech_detection import find_speech
 from plm.audio.voices import find_voices
 from plm.corpora import kaldi, manifests
+from plm.corpora.channels import recording_sound
 from plm.corpora.corpus import TOUCHING_SECONDS, Corpus, ReadOptions, Record
+from plm.corpora.measurements import RATE, Measurements, Spoken, as_bits, as_text
 from plm.errors import InputError
 from plm.files.folders import find_files
 from plm.progress import Progress
-from plm.tasks.digests import digest_of
 
 log = logging.getLogger(__name__)
 
-_RATE = 16000
 _LONGEST_SECONDS = 60.0  # a listed segment that is longer is cut at its pauses, as a recording is
 _SHORTEST_REST_SECONDS = 1.0  # less than this beside a transcribed stretch is only its margin
-
-Digest = Callable[[Path], str | None]
 
 
 class Span(NamedTuple):
@@ -65,7 +62,7 @@ def input_files(places: Iterable[Path]) -> list[Path]:
 
 
 def find_untranscribed(
-    places: Sequence[Path], transcribed: Sequence[Corpus], digest: Digest, jobs: int = 1
+    places: Sequence[Path], transcribed: Sequence[Corpus], measured: Measurements, jobs: int = 1
 ) -> Corpus:
     """Return the speech in `places` as utterances with empty text, but none that `transcribed` holds too.
 
@@ -74,23 +71,22 @@ def find_untranscribed(
     corpus = Corpus(places[0], needs_text=False)
     sources: dict[str, _Source] = {}
     for source in (source for place in places for source in _read_place(place, corpus)):
-        first = sources.setdefault(_content(source.record, digest), source)
+        first = sources.setdefault(measured.content(source.record), source)
         if not source.listed:
             first.listed.clear()
         elif first is not source and first.listed:
             for channels, spans in source.listed.items():
                 first.listed[channels] += spans
     utterances = [
-        (one.recordings[r["recording_id"]], r) for one in transcribed for r in one.supervisions.values()
+        Spoken(one.recordings[r["recording_id"]], r) for one in transcribed for r in one.supervisions.values()
     ]
     taken = defaultdict(list)
     for recording, utterance in utterances:
-        taken[_content(recording, digest)].append(_span(utterance))
-    utterances.sort(key=lambda pair: (pair[0]["id"], pair[1]["start"]))  # so that each file is decoded once
-    known = KnownUtterances([_fingerprint(*pair) for pair in utterances])
+        taken[measured.content(recording)].append(_span(utterance))
+    known = measured.index(utterances)
     repeated, progress = 0.0, Progress(log)
     with ThreadPoolExecutor(jobs) as pool:
-        results = pool.map(lambda key: _search(sources[key], taken.get(key, []), known), sources)
+        results = pool.map(lambda key: _search(sources[key], taken.get(key, []), known, measured), sources)
         for number, (key, found) in enumerate(zip(sources, results, strict=True), 1):
             _add(corpus, key, sources[key].record, found)
             repeated += found.transcribed_seconds
@@ -146,28 +142,14 @@ def _channels(supervision: Record) -> tuple[int, ...]:
     return tuple(channel) if isinstance(channel, list) else (channel,)
 
 
-def _content(recording: Record, digest: Digest) -> str:
-    return digest_of([digest(Path(source["source"])) for source in recording["sources"]])[:16]
-
-
-def _open(recording: Record) -> Sound:
-    return Sound.of_files([(source["source"], source["channels"]) for source in recording["sources"]])
-
-
-def _fingerprint(recording: Record, utterance: Record) -> np.ndarray:
-    return fingerprint_utterance(
-        _open(recording).stretch(*_span(utterance), _RATE, _channels(utterance)), _RATE
-    )
-
-
-def _search(source: _Source, taken: Sequence[Span], known: KnownUtterances) -> _Found:
+def _search(source: _Source, taken: Sequence[Span], known: KnownUtterances, measured: Measurements) -> _Found:
     """`taken` is what is transcribed in this very file, which holds even for a very short utterance."""
     stretches, seconds = [], 0.0
     try:
-        for channels, blocks in _voices(source):
-            fingerprint = Fingerprint(_RATE)
-            spans = _speech(fingerprint.passing(blocks), source.listed.get(channels))
-            rest = [*_without(spans, [*taken, *map(Span._make, known.find(fingerprint))])]
+        listed = sorted(source.listed.items())
+        for channels, times, bits in measured.measure(source.record, listed, lambda: [*_listen(source)]):
+            spans = list(map(Span._make, times))
+            rest = [*_without(spans, [*taken, *map(Span._make, known.find(as_bits(bits)))])]
             seconds += sum(end - start for start, end in spans) - sum(end - start for start, end in rest)
             stretches += [_Stretch(channels, span) for span in rest]
     except InputError as error:
@@ -175,15 +157,21 @@ def _search(source: _Source, taken: Sequence[Span], known: KnownUtterances) -> _
     return _Found(stretches, seconds)
 
 
+def _listen(source: _Source) -> Iterator[list[Any]]:
+    """Yield the channels of each voice, with its speech and its fingerprint."""
+    for channels, blocks in _voices(source):
+        fingerprint = Fingerprint(RATE)
+        spans = _speech(fingerprint.passing(blocks), source.listed.get(channels))
+        yield [channels, spans, as_text(fingerprint.bits())]
+
+
 def _voices(source: _Source) -> Iterator[tuple[tuple[int, ...], Iterable[np.ndarray]]]:
-    sound = _open(source.record)
+    sound = recording_sound(source.record)
     if source.listed:
-        yield from ((channels, sound.stream(_RATE, channels)) for channels in source.listed)
+        yield from ((channels, sound.stream(RATE, channels)) for channels in source.listed)
     else:
         voices = find_voices(sound)
-        yield from (
-            (tuple(group), voices.stream(number, _RATE)) for number, group in enumerate(voices.groups)
-        )
+        yield from ((tuple(group), voices.stream(number, RATE)) for number, group in enumerate(voices.groups))
 
 
 def _speech(blocks: Iterable[np.ndarray], listed: Sequence[Span] | None) -> list[Span]:
@@ -194,7 +182,7 @@ def _speech(blocks: Iterable[np.ndarray], listed: Sequence[Span] | None) -> list
     if listed and not long:
         deque(blocks, maxlen=0)
         return short
-    pieces = [Span(piece.begin / _RATE, piece.end / _RATE) for piece in find_speech(blocks, _RATE)]
+    pieces = [Span(piece.begin / RATE, piece.end / RATE) for piece in find_speech(blocks, RATE)]
     cut = (
         Span(max(one.start, span.start), min(one.end, span.end))
         for one in pieces

@@ -22,13 +22,12 @@ def digest_of(value: Any) -> str:
 class Memo:
     """Lists by name, kept in a JSON file between runs. Losing the file costs only time."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path | None) -> None:
         self._path, self._changed = path, False
         self._rows: dict[str, list[Any]] = {}
         with suppress(FileNotFoundError, ValueError, RecursionError, AttributeError):
-            self._rows = {
-                name: row for name, row in json.loads(path.read_bytes()).items() if type(row) is list
-            }
+            stored = json.loads(path.read_bytes()) if path else {}
+            self._rows = {name: row for name, row in stored.items() if type(row) is list}
 
     def get(self, name: str) -> list[Any]:
         return self._rows.get(name, [])
@@ -36,8 +35,11 @@ class Memo:
     def put(self, name: str, row: list[Any]) -> None:
         self._rows[name], self._changed = row, True
 
+    def clear(self) -> None:
+        self._rows, self._changed = {}, True
+
     def save(self) -> None:
-        if self._changed:
+        if self._changed and self._path:
             with suppress(OSError), atomic_write(self._path) as file:
                 json.dump(self._rows, file)
             self._changed = False

@@ -12,13 +12,16 @@ from plm.aligning.inputs import read_material
 from plm.annotations.document import Document, Segment
 from plm.annotations.elan_edit import eaf_text_with
 from plm.annotations.files import write_document
+from plm.audio.sound import Sound
 from plm.cli.main import main
 from plm.corpora.corpus import UNCHECKED, ReadOptions
 from plm.corpora.manifests import write_manifests
+from plm.corpora.measurements import Measurements
 from plm.corpora.prepare import CorpusOptions, split_corpus
 from plm.corpora.speech import read_corpus
 from plm.errors import InputError
 from plm.files.draft_texts import note_draft
+from plm.tasks.digests import Memo
 from plm.text.normalise import Normaliser
 from tests.annotations.test_marks import ROWS, A, B, drafts, editor
 
@@ -58,9 +61,14 @@ def kaldi(folder, audio, *said):
     (folder / "text").write_text("".join(f"{text} {text}\n" for text in said))
 
 
-def splits(folder, more=(), untranscribed=(), **options):
+def splits(folder, more=(), untranscribed=(), measured=None, **options):
     found = split_corpus(
-        folder, CorpusOptions(**options), Normaliser("und"), more, untranscribed=untranscribed
+        folder,
+        CorpusOptions(**options),
+        Normaliser("und"),
+        more,
+        untranscribed=untranscribed,
+        measured=measured,
     )
     return {name: sorted(one["text"] for one in records) for name, (_, records) in found.items()}
 
@@ -153,7 +161,7 @@ def test_with_given_splits_a_corrected_file_goes_to_train_alone(tmp_path, place)
 
 @pytest.mark.parametrize("is_more", [False, True])
 @pytest.mark.parametrize("copy", ["same", "converted"])
-def test_a_corrected_copy_of_held_out_audio_is_not_trained_on(tmp_path, copy, is_more):
+def test_a_corrected_copy_of_held_out_audio_is_not_trained_on(tmp_path, copy, is_more, monkeypatch):
     for name, text in (("train", "moja"), ("dev", "mbili")):
         with_texts(tmp_path / "corpus" / name, text)
     (held := noise(tmp_path / "corpus" / "test" / "tatu.wav")).with_suffix(".txt").write_text("tatu")
@@ -167,8 +175,13 @@ def test_a_corrected_copy_of_held_out_audio_is_not_trained_on(tmp_path, copy, is
     file = editor(corrected(noise(folder / "other.wav")))
     file.put("plm", [(4, 6.5, "nne")])
     file.save()
-    found = splits(tmp_path / "corpus", [folder] if is_more else [], train="train", dev="dev", test="test")
-    assert found["train"] == ["moja", "nne"]
+    given = {"train": "train", "dev": "dev", "test": "test", "more": [folder] if is_more else []}
+    for _ in range(2):  # the second run decodes nothing
+        memo = Memo(tmp_path / "memo")
+        found = splits(tmp_path / "corpus", measured=Measurements(memo=memo), **given)
+        assert found["train"] == ["moja", "nne"]
+        memo.save()
+        monkeypatch.setattr(Sound, "stretch", None)
 
 
 def test_a_text_that_plm_wrote_is_a_draft_while_a_line_of_it_is_left(tmp_path):

@@ -7,9 +7,11 @@ import numpy as np
 import pytest
 import soundfile
 
+from plm.audio.track import Track
 from plm.corpora.corpus import Corpus
+from plm.corpora.measurements import Measurements
 from plm.corpora.untranscribed import find_untranscribed, input_files
-from plm.tasks.digests import FileDigests, Memo
+from plm.tasks.digests import Memo
 
 RATE = 16000
 
@@ -43,8 +45,15 @@ def transcribed(tmp_path):
 
 @pytest.fixture
 def find(tmp_path, transcribed):
-    digest = FileDigests(Memo(tmp_path / "memo"))
-    return lambda *names: find_untranscribed([tmp_path / name for name in names], [transcribed], digest, 2)
+    def find(*names):
+        memo = Memo(tmp_path / ".memo")
+        found = find_untranscribed(
+            [tmp_path / one for one in names], [transcribed], Measurements(memo=memo), 2
+        )
+        memo.save()
+        return found
+
+    return find
 
 
 def times(corpus):
@@ -63,6 +72,18 @@ def test_a_partly_transcribed_recording_gives_the_rest_once_wherever_it_lies(tmp
 def test_transcribed_speech_is_found_in_another_file(tmp_path, find, name):
     soundfile.write(tmp_path / name, 0.3 * story(7, 2, 8, 0)[157:], RATE)
     assert times(find(name)) == [(1, 3), (9, 11)]
+
+
+def test_a_later_run_decodes_only_sound_that_is_new(tmp_path, find, transcribed, monkeypatch):
+    soundfile.write(tmp_path / "a.wav", story(7, 1, 2), RATE)
+    transcribed.add_utterance("middle", "story", "c", start=5, end=7)
+    assert times(find("a.wav")) == [(1, 3)]
+    del transcribed.supervisions["middle"]
+    with monkeypatch.context() as patch:
+        patch.delattr(Track, "read")
+        assert times(find("a.wav")) == [(1, 3), (5, 7)]
+    soundfile.write(tmp_path / "a.wav", story(2, 7, 1), RATE)
+    assert times(find("a.wav")) == [(5, 7), (9, 11)]
 
 
 def test_speech_that_runs_into_transcribed_speech_is_cut_there(tmp_path, find):

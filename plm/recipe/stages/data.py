@@ -5,6 +5,7 @@ import json
 import logging
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -15,6 +16,7 @@ from plm.corpora.corpus import Corpus, Record
 from plm.corpora.corrections import files_beside, files_within
 from plm.corpora.identity import Utterance
 from plm.corpora.manifests import write_manifests
+from plm.corpora.measurements import Measurements
 from plm.corpora.prepare import SPLITS, split_corpus
 from plm.corpora.split_ledger import SplitLedger
 from plm.corpora.texts import read_sentences, write_sentences
@@ -153,6 +155,18 @@ def _work_out(exp: Experiment, found: list[Found], _: Normaliser, lines: Sequenc
     return found[-1].normaliser.for_source(TRANSCRIPTS)
 
 
+@contextmanager
+def measurements(exp: Experiment) -> Iterator[Measurements]:
+    """Yield what earlier runs measured in the sound, unless other code did, and keep what is added."""
+    memo = Memo(exp.folder / CACHE / "measurements.json")
+    code = [code_digest("plm.corpora.untranscribed", Memo(exp.folder / CACHE / "code.json"))]
+    if memo.get("code") != code:
+        memo.clear()
+        memo.put("code", code)
+    yield Measurements(Stamps(exp.folder / CACHE).digest, memo)
+    memo.save()
+
+
 def _make_manifests(exp: Experiment) -> None:
     recipe = exp.recipe
     found: list[Found] = []  # stored only once the corpus has proved usable
@@ -162,17 +176,19 @@ def _make_manifests(exp: Experiment) -> None:
     cut = partial(untimed.cut_long_utterances, exp)
     ledger = SplitLedger(exp.split_ledger, recipe.corpus, Stamps(exp.folder / CACHE).digest)
     recall = partial(ledger.recall, learnt=_self_taught(exp))
-    splits = split_corpus(
-        exp.corpus_dir,
-        recipe.corpus,
-        declared,
-        exp.more_speech,
-        fit,
-        corpora.append,
-        recall,
-        cut,
-        recipe.untranscribed,
-    )
+    with measurements(exp) as measured:
+        splits = split_corpus(
+            exp.corpus_dir,
+            recipe.corpus,
+            declared,
+            exp.more_speech,
+            fit,
+            corpora.append,
+            recall,
+            cut,
+            recipe.untranscribed,
+            measured,
+        )
     ledger.write(splits)
     _note_missing_audio(exp, corpora)
     if found:

@@ -11,9 +11,9 @@ from plm.corpora.manifests import write_manifests
 from plm.corpora.prepare import SPLITS
 from plm.corpora.untranscribed import find_untranscribed, input_files
 from plm.recipe.experiment import UNTRANSCRIBED, Experiment
-from plm.recipe.stages.data import audio_files, features_task, read_records
+from plm.recipe.stages.data import audio_files, features_task, measurements, read_records
 from plm.tasks.digests import Memo
-from plm.tasks.stamps import CACHE, Stamps
+from plm.tasks.stamps import CACHE
 from plm.tasks.task import Task, task_cores
 
 log = logging.getLogger(__name__)
@@ -52,8 +52,8 @@ def _find(exp: Experiment) -> None:
             {one["id"]: one for one in read_records(path)} for path in exp.manifests(split)
         )
         transcribed.append(Corpus(exp.folder, recordings=recordings, supervisions=supervisions))
-    digest = Stamps(exp.folder / CACHE).digest
-    corpus = find_untranscribed(exp.recipe.untranscribed, transcribed, digest, task_cores())
+    with measurements(exp) as measured:
+        corpus = find_untranscribed(exp.recipe.untranscribed, transcribed, measured, task_cores())
     for line in corpus.describe_dropped():
         log.warning("%s: %s", UNTRANSCRIBED, line)
     if corpus.supervisions:
