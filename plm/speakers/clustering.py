@@ -21,6 +21,7 @@ _CHANGE_AT_PAUSE, _CHANGE_IN_SPEECH = 3.0, 12.0  # costs in nats
 _SHRINKAGE = 0.5
 _PITCH_SCALE = 20.0
 _PRIOR_SECONDS = 0.3  # draws a small cluster's mean towards that of the recording
+_FEWEST_SECONDS = 2.0  # of clear speech, that show a voice
 _CLEARLY_ALIKE = 0.5  # the `difference` under which clusters are joined although others are nearer
 _DRIFT = 0.1  # the variance of a mean, however long its cluster, beside that of one second
 # A longer recording is judged as if it were this long. Otherwise hours of one voice would give enough
@@ -106,7 +107,8 @@ class _Words:
         sums = totals(labels, self.sums)
         voices = [*map(Voice.of, sums * min(1, _EVIDENCE_SECONDS / sums[:, SECONDS].sum()))]
         for rank, (a, b) in enumerate(pairs):
-            if difference(voices[a], voices[b]) <= (_CLEARLY_ALIKE if rank else 1):
+            is_slight = min(voices[a].seconds, voices[b].seconds) < _FEWEST_SECONDS
+            if is_slight or difference(voices[a], voices[b]) <= (_CLEARLY_ALIKE if rank else 1):
                 return a, b
         return pairs[0] if forced and pairs else None
 

@@ -102,7 +102,8 @@ def main():
         words, auto, given = own[:, 2:].sum(0)
         print(
             f"{label}: {len(own)} scenes, {np.sum(own[:, 0] == own[:, 1])} with the right number; "
-            f"{words} words, {auto / max(words, 1):.1%} right, {given / max(words, 1):.1%} with the number given"
+            f"{words} words, {auto / max(words, 1):.1%} right, "
+            f"{given / max(words, 1):.1%} with the number given"
         )
     for (kind, outcome), words in sorted(naming.items()) if known else ():
         print(f"words of {kind} voices with {outcome}: {words}")
