@@ -22,7 +22,8 @@ _SHRINKAGE = 0.5
 _PITCH_SCALE = 20.0
 _PRIOR_SECONDS = 0.3  # draws a small cluster's mean towards that of the recording
 _FEWEST_SECONDS = 2.0  # of clear speech, that show a voice
-_CLEARLY_ALIKE = 0.5  # the `difference` under which clusters are joined although others are nearer
+_CLEARLY_ALIKE = 0.55  # the `difference` that joins clusters though they converse, or others are nearer
+_MANY_TURNS, _LONGEST_TURN_SECONDS, _PARTNER_SECONDS = 8, 20.0, 18.0
 _DRIFT = 0.1  # the variance of a mean, however long its cluster, beside that of one second
 # A longer recording is judged as if it were this long. Otherwise hours of one voice would give enough
 # laughter or whispering to pass for another.
@@ -108,9 +109,18 @@ class _Words:
         voices = [*map(Voice.of, sums * min(1, _EVIDENCE_SECONDS / sums[:, SECONDS].sum()))]
         for rank, (a, b) in enumerate(pairs):
             is_slight = min(voices[a].seconds, voices[b].seconds) < _FEWEST_SECONDS
-            if is_slight or difference(voices[a], voices[b]) <= (_CLEARLY_ALIKE if rank else 1):
+            if is_slight or difference(voices[a], voices[b]) <= (
+                _CLEARLY_ALIKE if rank or self._converse(labels, a, b) else 1
+            ):
                 return a, b
         return pairs[0] if forced and pairs else None
+
+    def _converse(self, labels: np.ndarray, one: int, other: int) -> bool:
+        """Whether both say much, in many turns. One voice changes its microphone or manner more rarely."""
+        seconds = np.bincount(labels, self.sums[:, SECONDS])[[one, other]]
+        turns = np.count_nonzero(np.diff(labels[(labels == one) | (labels == other)]))
+        is_lively = turns >= max(_MANY_TURNS, seconds.sum() / _LONGEST_TURN_SECONDS)
+        return bool(is_lively and seconds.min() >= _PARTNER_SECONDS)
 
     def _channels_of(self, labels: np.ndarray) -> np.ndarray:
         return self.channels[np.unique(labels, return_index=True)[1]]

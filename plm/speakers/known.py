@@ -15,7 +15,7 @@ FORMAT = Format("list of voices", 1)
 Known = Mapping[str, Voice]  # by name
 
 # Chance only adds to a divergence, so a short sample needs no stricter limit, and mostly gets no name.
-_SAME = 0.27
+_SAME = 0.2
 
 
 def names_of(voices: Sequence[Voice], known: Known) -> dict[int, str]:
