@@ -80,7 +80,8 @@ class Stamps:
             path for path in task.outputs if not (isinstance(left, list) and self.digest(path) in left)
         ]
         self._save_memos()
-        token = _NOTES.set(notes := {})
+        notes: dict[str, Any] = {}
+        token = _NOTES.set(notes)
         try:
             with redoing(self._folder.parent, altered) as redo:
                 task.make()
