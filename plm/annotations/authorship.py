@@ -41,7 +41,7 @@ def with_authorship(document: Document, short: ShortNames, clues: Clues) -> Docu
     for segment in (one for one in document.segments if one.text):
         on_tier[segment.tier].append(segment)
     marks, roles = _marks(document.tiers, on_tier, clues)
-    recorded = {*(clues.marks or ()), *(mark.tier for mark in marks if mark.of)}
+    recorded = {*(clues.marks or ()), *(mark.tier for mark in marks if mark.of and mark.checked is not None)}
     words = _written_tiers(document.tiers, on_tier, clues, recorded)
     renamed = _details_by_content(on_tier)
     if "words" in renamed.values() and not (recorded or any(words.values())):  # their tier's name is lost

@@ -17,6 +17,7 @@ from plm.annotations.authorship import with_authorship
 from plm.annotations.document import Document, Media, Segment, Tier
 from plm.annotations.elan_marks import read_clues
 from plm.annotations.tiers import speaker_in
+from plm.annotations.unnamed import is_unnamed
 from plm.errors import InputError
 from plm.files.xml import read_xml
 
@@ -111,7 +112,8 @@ def _tier(eaf: Eaf, name: str) -> tuple[Tier, list[tuple[Segment, list[str]]]]:
             raise ValueError(f"tiers may be nested {MAX_TIER_DEPTH} deep")
         lineage.append(parent)
     participants = (eaf.tiers[tier][2].get("PARTICIPANT", "").strip() for tier in lineage)
-    speaker = next(filter(None, participants), speaker_in(name))
+    # A person who names one of plm's speakers may change the tier's name alone.
+    speaker = min(filter(None, (*participants, speaker_in(name))), key=is_unnamed, default="")
     timed = next((i for i, tier in enumerate(lineage) if eaf.tiers[tier][0]), len(lineage) - 1)
     spans = eaf.tiers[lineage[timed]][0]
     under = {key: [key] for key in spans}  # what lies under each timed annotation, a tier further each time

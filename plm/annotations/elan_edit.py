@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 from unicodedata import normalize
 
@@ -14,7 +14,7 @@ from lxml import etree
 
 from plm.annotations.authorship import NOTE_TYPE, SEGMENT_TYPE, WORD_TYPE
 from plm.annotations.document import Document, Media, Segment
-from plm.annotations.elan import SCHEMA, SHORT_NAMES, read_tiers
+from plm.annotations.elan import SCHEMA, SHORT_NAMES, linked_media, read_tiers
 from plm.annotations.elan_marks import LAST_ID, write_marks
 from plm.annotations.pairing import word_starts
 from plm.annotations.tiers import DETAILS, SEGMENT_DETAILS, Annotation, Layer, detail_name, lay_out
@@ -25,6 +25,7 @@ from plm.text.unspaced import join_words
 log = logging.getLogger(__name__)
 
 _ORDER = ("HEADER", "TIME_ORDER", "TIER", "LINGUISTIC_TYPE", "LOCALE", "LANGUAGE", "CONSTRAINT")
+_MEDIA = "MEDIA_DESCRIPTOR"
 SYMBOLIC = "Symbolic_Association"
 _TAKEN = "has a tier {!r} already; choose another name with --tier"
 
@@ -36,9 +37,13 @@ def eaf_text(document: Document, folder: Path) -> str:
     return _serialise(root)
 
 
-def eaf_text_with(document: Document, base: Path) -> str:
-    """Return the file `base` with the document's tiers added. What precedes its time origin is left out."""
+def eaf_text_with(document: Document, base: Path, copy: Path | None = None) -> str:
+    """Return the file `base` with the document's tiers added. What precedes its time origin is left out.
+
+    `copy` is where it will be kept, if not in place of `base`.
+    """
     root = _open_file(base)
+    relink(root, base, copy or base, [Path(document.audio)] if document.audio else [])
     before = read_tiers(base)
     origin = time_origin(before.media, base, Path(document.audio))
     segments = [_from_zero(one.shifted(-origin)) for one in document.in_time_order()]
@@ -80,20 +85,39 @@ def _new_file(audio: str, folder: Path) -> etree._Element:
     root.set(SCHEMA, "http://www.mpi.nl/tools/elan/EAFv3.0.xsd")
     header = _insert(root, "HEADER", MEDIA_FILE="", TIME_UNITS="milliseconds")
     if audio:
-        _link(header, Path(audio), folder)
+        _link(etree.SubElement(header, _MEDIA), Path(audio), folder)
     etree.SubElement(header, "PROPERTY", NAME=LAST_ID).text = "0"
     return root
 
 
-def _link(header: etree._Element, audio: Path, folder: Path) -> None:
+def relink(root: etree._Element, original: Path, copy: Path, recordings: Sequence[Path] = ()) -> None:
+    """Link a copy in another folder to the files of its original. `recordings` are known to be among them."""
+    if copy.parent.resolve() == original.parent.resolve():
+        return
+    descriptors = root.findall(f"HEADER/{_MEDIA}")
+    if recordings and not descriptors and not root.xpath("HEADER[@MEDIA_FILE != '']"):
+        root.findall("HEADER")[0].insert(0, new := etree.Element(_MEDIA))
+        descriptors.append(new)
+    for descriptor in descriptors:
+        places = list(map(Path, linked_media(dict(descriptor.attrib)).places))
+        stems = {one.stem for one in places}
+        heard = (one for one in recordings if len(descriptors) == 1 or one.stem in stems)
+        near = (original.parent / one for place in places for one in (place, place.name))
+        if found := next(filter(os.path.isfile, chain(near, heard)), None):
+            _link(descriptor, found, copy.parent)
+
+
+def _link(descriptor: etree._Element, audio: Path, folder: Path) -> None:
     audio = audio.parent.resolve() / audio.name
     kind = "audio/x-wav" if audio.suffix.lower() == ".wav" else mimetypes.guess_type(audio.name)[0]
     links = {"MEDIA_URL": f"file:///{audio.as_posix().removeprefix('/')}", "MIME_TYPE": kind or "audio/*"}
+    if descriptor.get("MEDIA_URL", "").endswith(audio.suffix) and descriptor.get("MIME_TYPE"):
+        del links["MIME_TYPE"]
     if audio.anchor == folder.resolve().anchor:
         relative = Path(os.path.relpath(audio, folder.resolve())).as_posix()
         links["RELATIVE_MEDIA_URL"] = relative if relative.startswith("../") else f"./{relative}"
     try:
-        etree.SubElement(header, "MEDIA_DESCRIPTOR", links)
+        descriptor.attrib.update(links)
     except ValueError as error:
         raise InputError(f"{audio}: ELAN cannot link to a file with this name; rename it") from error
 

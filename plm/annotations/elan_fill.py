@@ -11,7 +11,7 @@ from lxml import etree
 
 from plm.annotations.document import Segment
 from plm.annotations.elan import read_with_ids
-from plm.annotations.elan_edit import SYMBOLIC, annotation_ids
+from plm.annotations.elan_edit import SYMBOLIC, annotation_ids, relink
 from plm.annotations.elan_marks import write_marks
 from plm.annotations.purposes import is_no_transcript
 from plm.annotations.xml_patch import XmlPatch
@@ -22,7 +22,7 @@ class ElanFile:
     """`document` is what `read_tiers` gives, and its names of tiers are the ones used here."""
 
     def __init__(self, path: Path) -> None:
-        self._patch = XmlPatch(path)
+        self._path, self._patch = path, XmlPatch(path, "HEADER/MEDIA_DESCRIPTOR")
         self.original, root = self._patch.original, self._patch.root
         self.document, ids = read_with_ids(path)
         self._on_tier = defaultdict(list)
@@ -62,6 +62,10 @@ class ElanFile:
                 if len(keys) == 1:
                     yield replace(parent, text="", tier=tier, checked=None), keys[0], children.get(keys[0])
 
+    def link_copy(self, copy: Path, recordings: Sequence[Path]) -> None:
+        """Make what `edited` returns find its recordings from the place of `copy`."""
+        relink(self._patch.root, self._path, copy, recordings)
+
     def edited(self, segments: Iterable[Segment], drafts: Sequence[Segment] = ()) -> bytes:
         """Return the file with `drafts` in its blanks, and with marks for them and `segments`.
 
@@ -80,7 +84,8 @@ class ElanFile:
                     child = self._add(tier, previous, ANNOTATION_ID=next(fresh), ANNOTATION_REF=parent)
                     _value_of(child).text = draft.text
                 previous = previous if child is None else child.getparent()
-        write_marks(self._patch.root, [*segments, *drafts])
+        if drafts:
+            write_marks(self._patch.root, [*segments, *drafts])
         return self._patch.data()
 
     def _add(self, tier: str, previous: etree._Element | None, **links: str) -> etree._Element:

@@ -33,7 +33,7 @@ def write_marks(root: etree._Element, segments: Iterable[Segment], own_tiers: It
         ):
             label.text = "no"
     labels: dict[str, list[str]] = {normalize("NFC", name): [] for name in (*(_read(root) or ()), *own_tiers)}
-    for mark in marks_for(segments):
+    for mark in marks_for(segments, wary=True):
         labels.setdefault(normalize("NFC", mark.tier), []).append(mark.label)
     if (element := root.find(_PROPERTY)) is None:
         header = root.findall("HEADER")[0]

@@ -1,6 +1,7 @@
 """Marking drafts as right, in a document or in its file."""
 
 import glob
+import logging
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -14,6 +15,7 @@ from plm.annotations.document import Document, Segment
 from plm.annotations.elan_marks import show_marks, write_marks
 from plm.annotations.flextext import flextext_with_marks, read_flextext
 from plm.annotations.json_format import json_text, read_json_documents
+from plm.annotations.lost_marks import note_marks
 from plm.annotations.names import SUFFIXES, format_of
 from plm.annotations.spans import Stretch, mostly_inside
 from plm.annotations.textgrid_edit import TextGridFile
@@ -24,6 +26,8 @@ from plm.files.atomic import atomic_path
 from plm.files.draft_texts import is_draft, note_checked
 from plm.files.guard import claim
 from plm.files.lines import read_bytes, read_text
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -65,22 +69,36 @@ def mark_file(path: Path, chosen: Callable[[Segment], bool] = Choice()) -> Marke
         before, write = _EDITORS[format](path)
         after = [marked(document, chosen) for document in before]
         counts = Marked(_unchecked(before) - _unchecked(after), _unchecked(after))
-        data = write(after) if counts.marked else original
-    elif chosen == Choice():
-        text, audio = read_text(path), filter(is_audio, path.parent.glob(f"{glob.escape(path.stem)}.*"))
-        if not any(is_draft(text, path, one) for one in (None, *audio)):
-            return Marked(0, 0)
-        note_checked(text, path)
-        counts, data = Marked(1, 0), original + b"\n"  # so that an experiment reads it again
-    else:
+        if counts.marked:
+            _save(path, original, write(after))
+            if format == "textgrid":
+                note_marks(path, after[0].transcripts)
+        elif counts.unchecked:
+            log.warning("%s: none of its drafts is chosen; they are %s", path, _describe_drafts(after))
+        return counts
+    if chosen != Choice():
         raise InputError(f"{path}: such a file can only be marked whole")
-    if data != original:
-        _save(path, original, data)
-    return counts
+    text, audio = read_text(path), filter(is_audio, path.parent.glob(f"{glob.escape(path.stem)}.*"))
+    if not any(is_draft(text, path, one) for one in (None, *audio)):
+        return Marked(0, 0)
+    _save(path, original, original + b"\n")  # so that an experiment reads it again
+    note_checked(text, path)
+    return Marked(1, 0)
+
+
+def _drafts(documents: Sequence[Document]) -> list[Segment]:
+    return [one for document in documents for one in document.segments if one.checked is False and one.text]
+
+
+def _describe_drafts(documents: Sequence[Document]) -> str:
+    drafts = _drafts(documents)
+    tiers = ", ".join(map(repr, dict.fromkeys(one.tier for one in drafts if one.tier)))
+    times = f"between {min(one.begin for one in drafts):g} and {max(one.end for one in drafts):g} s"
+    return f"on {tiers}, {times}" if tiers else times
 
 
 def _unchecked(documents: Sequence[Document]) -> int:
-    return sum(one.checked is False and bool(one.text) for it in documents for one in it.segments)
+    return len(_drafts(documents))
 
 
 _Opened = tuple[list[Document], Callable[[Sequence[Document]], bytes]]

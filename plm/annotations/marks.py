@@ -18,35 +18,37 @@ from plm.annotations.spans import Timeline, milliseconds, mostly_inside, shared_
 _YES = re.compile(r"(?:(?:yes|y|ok|x|\+|✓)[\s.!]*)++", re.IGNORECASE)
 _NO = re.compile(r"(?:(?:yes|no)\s*)++", re.IGNORECASE)  # as when a `yes` is merged with a `no`
 _MARKS_TIER = re.compile(r"(.+) checked(?: \d+)?")
-_UNIQUE_LENGTH = 20  # characters; a text this long is the same draft wherever it has been moved
+_OWN = "yours"  # labels what a person wrote before a draft that is like it
+UNIQUE_LENGTH = 20  # characters; a text this long is the same draft wherever it has been moved
 
 
 class Mark(NamedTuple):
     tier: str  # the name that the annotation's tier had then
     begin: float
     end: float
-    checked: bool
+    checked: bool | None  # as a segment's
     of: Fingerprint | None = None  # a person's mark has none, and is about whatever lies at its times
 
     @property
     def label(self) -> str:
-        return f"{'yes' if self.checked else 'no'} {self.of.code if self.of else ''}".rstrip()
+        answer = {True: "yes", False: "no", None: _OWN}[self.checked]
+        return f"{answer} {self.of.code}" if self.of else answer
 
 
 def marks_in(label: str, tier: str, begin: float = 0.0, end: float = 0.0) -> list[Mark]:
     """Read a label, which may be several that were merged. What is not a plain yes is a no."""
     codes = list(CODE.finditer(label))
     if _YES.fullmatch(CODE.sub("", label).strip()):
-        answers = [True] * len(codes)
+        answers: list[bool | None] = [True] * len(codes)
         typed = [] if codes else [Mark(tier, begin, end, True)]
     else:
         starts = [0, *(code.end() for code in codes)]
         words = (label[start : code.start()] for start, code in zip(starts, codes, strict=False))
-        answers = [bool(_YES.fullmatch(word.strip())) for word in words]
+        answers = [None if word == _OWN else bool(_YES.fullmatch(word)) for word in map(str.strip, words)]
         typed = [] if codes else [Mark(tier, begin, end, False)]
     prints = map(Fingerprint.from_code, codes)
     return typed + [
-        Mark(tier, one.begin, one.end, answer, one.settled() if answer else one)
+        Mark(tier, one.begin, one.end, answer, one if answer is False else one.settled())
         for one, answer in zip(prints, answers, strict=True)
     ]
 
@@ -60,30 +62,36 @@ def marked_tier(name: str, labels: Sequence[str]) -> str | None:
     return named[1] if named and 2 * answers >= len(labels) else None
 
 
-def marks_for(segments: Iterable[Segment]) -> list[Mark]:
+def marks_for(segments: Iterable[Segment], *, wary: bool = False) -> list[Mark]:
     """Return the marks by which a file with these annotations is read back with the same `checked`.
 
-    A person's own annotation needs one only where a draft happens to have the same words.
+    A person's own annotation needs one only where a draft happens to have the same words. If `wary`, so does
+    one that would look like a part of a draft, should drafts ever be copied to its tier.
     """
     segments = list(segments)
-    marks = [_mark(one, one.checked) for one in segments if one.checked is not None]
-    own = [one for one in segments if one.checked is None and one.text]
-    verdicts = zip(segments, judge(segments, marks), strict=True) if own and marks else ()
-    return marks + [_mark(one, True) for one, found in verdicts if one.checked is None and found is False]
+    marks = [_mark(one) for one in segments if one.checked is not None]
+    if not (marks and any(one.checked is None and one.text for one in segments)):
+        return marks
+    verdicts = zip(segments, judge(segments, marks, wary=wary), strict=True)
+    return marks + [_mark(one) for one, found in verdicts if one.checked is None and found is False]
 
 
-def _mark(segment: Segment, checked: bool) -> Mark:
-    fingerprint = Fingerprint.of(segment)
-    return Mark(
-        segment.tier, segment.begin, segment.end, checked, fingerprint.settled() if checked else fingerprint
-    )
+def _mark(segment: Segment) -> Mark:
+    whole = Fingerprint.of(segment)
+    fingerprint = whole if segment.checked is False else whole.settled()
+    return Mark(segment.tier, segment.begin, segment.end, segment.checked, fingerprint)
 
 
 class _TierMarks:
     """The marks that were made for one tier, which may since have been renamed or copied."""
 
     def __init__(
-        self, name: str, marks: Sequence[Mark], tiers: Mapping[str, list["_Text"]], marked: Collection[str]
+        self,
+        name: str,
+        marks: Sequence[Mark],
+        tiers: Mapping[str, list["_Text"]],
+        marked: Collection[str],
+        suspects: Collection[str],
     ) -> None:
         self.all = Timeline(marks)
         self._typed = Timeline(mark for mark in marks if not mark.of)
@@ -96,7 +104,14 @@ class _TierMarks:
             if any(one.segment.text and (milliseconds(one.segment), one.digest) in exact for one in texts)
         }
         self.own = {name} if name in tiers else copies or tiers.keys() - marked
-        self.holders = self.own | copies
+        self.holders = {*self.own, *copies, *suspects}
+        # The tier may have been deleted, and then a person's other tiers are not what became of it.
+        spans = set(map(milliseconds, marks))
+        self.edited = {
+            tier
+            for tier in self.own
+            if tier == name or any(milliseconds(one.segment) in spans for one in tiers[tier])
+        }
         texts = [one for tier in self.holders for one in tiers[tier]]
         found = {draft for one in texts for draft in self._same(self._drafts, one)}
         self._moved = defaultdict(list)  # as when all the annotations are shifted
@@ -129,7 +144,7 @@ class _TierMarks:
         if not segment.text:
             return False
         if any(
-            draft.length >= _UNIQUE_LENGTH
+            draft.length >= UNIQUE_LENGTH
             or abs(draft.end - draft.begin - segment.end + segment.begin) < 0.002
             for draft in self._moved.get(text.digest, ())
             if segment.tier in self.holders
@@ -152,21 +167,38 @@ class _Text(NamedTuple):
     digest: str
 
 
-def judge(segments: Sequence[Segment], marks: Iterable[Mark]) -> list[bool | None]:
-    """Say of each annotation whether it is checked, or None if no mark has to do with it."""
-    by_tier = defaultdict(list)
+def judge(segments: Sequence[Segment], marks: Iterable[Mark], *, wary: bool = False) -> list[bool | None]:
+    """Say of each annotation whether it is checked, or None if it is a person's own.
+
+    If `wary`, any tier may hold parts of drafts.
+    """
+    by_tier, persons = defaultdict(list), defaultdict(list)
     for mark in marks:
-        by_tier[mark.tier].append(mark._replace(begin=round(mark.begin, 3), end=round(mark.end, 3)))
+        mark = mark._replace(begin=round(mark.begin, 3), end=round(mark.end, 3))
+        (persons[mark.of.digest] if mark.of and mark.checked is None else by_tier[mark.tier]).append(mark)
     if not by_tier:
         return [None] * len(segments)
     # Fingerprints have whole milliseconds, so finer times would overlap those of their neighbours.
     rounded = (replace(one, begin=round(one.begin, 3), end=round(one.end, 3)) for one in segments)
-    texts, tiers = [_Text(one, digest_of(letters_of(one.text))) for one in rounded], defaultdict(list)
-    for text in texts:
-        tiers[text.segment.tier].append(text)
+    texts = [_Text(one, digest_of(letters_of(one.text))) for one in rounded]
     marked = {name for name, own in by_tier.items() if any(mark.of for mark in own)}
-    records = [_TierMarks(name, own, tiers, marked) for name, own in by_tier.items()]
-    return [_verdict(text, records) for text in texts]
+    tiers: dict[str, list[_Text]] = {one.tier: [] for one in segments}
+    earlier = {digest: Timeline(own) for digest, own in persons.items()}
+
+    def came_first(text: _Text) -> bool:
+        tier, same = (
+            text.segment.tier,
+            earlier[text.digest].at(text.segment) if text.digest in earlier else (),
+        )
+        return any(mark.tier == tier or not (mark.tier in tiers or tier in marked) for mark in same)
+
+    are_first = list(map(came_first, texts))
+    for text in (text for text, is_first in zip(texts, are_first, strict=True) if not is_first):
+        tiers[text.segment.tier].append(text)
+    records = [_TierMarks(name, own, tiers, marked, tiers if wary else ()) for name, own in by_tier.items()]
+    return [
+        None if is_first else _verdict(text, records) for text, is_first in zip(texts, are_first, strict=True)
+    ]
 
 
 def _verdict(text: _Text, records: Collection[_TierMarks]) -> bool | None:
@@ -182,4 +214,5 @@ def _verdict(text: _Text, records: Collection[_TierMarks]) -> bool | None:
         one.says_no(segment) for one in own
     ):
         return False
-    return True if segment.text and any(record.all.at(segment) for record in own) else None
+    is_edited = any(segment.tier in record.edited and record.all.at(segment) for record in own)
+    return True if segment.text and is_edited else None

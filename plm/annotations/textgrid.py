@@ -14,6 +14,7 @@ from praatio.utilities.textgrid_io import getTextgridAsStr, parseTextgridStr
 
 from plm.annotations.authorship import Clues, with_authorship
 from plm.annotations.document import Document, Segment, Tier
+from plm.annotations.lost_marks import with_noted_marks
 from plm.annotations.marks import marks_for
 from plm.annotations.tiers import (
     CHECKED,
@@ -64,7 +65,7 @@ def read_tiers(path: Path) -> Document:
         raise InputError(f"{path}: a damaged TextGrid ({error}); open it in Praat and save it") from error
     if has_drafts := _is_signed(document.duration):
         document = replace(document, duration=round(document.duration, 6))
-    return with_authorship(document, SHORT_NAMES, Clues(is_recent=has_drafts))
+    return with_noted_marks(with_authorship(document, SHORT_NAMES, Clues(is_recent=has_drafts)), path)
 
 
 def _is_signed(duration: float) -> bool:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
-from xml.sax.saxutils import escape
+from xml.sax.saxutils import escape, quoteattr
 
 from lxml import etree
 
@@ -21,6 +21,7 @@ _MARKUP = re.compile(
     r"|(?P<end></[^>]*>)|(?P<start><(?:[^>\"']|\"[^\"]*\"|'[^']*')*+>)",
     re.DOTALL,
 )
+_ATTRIBUTE = re.compile(r"([^\s=]+)\s*=\s*(\"[^\"]*\"|'[^']*')")
 
 
 class _Place(NamedTuple):
@@ -34,9 +35,12 @@ class _Place(NamedTuple):
 
 
 class XmlPatch:
-    """Set the `text` of elements under `root`, or add elements, and then take `data()`."""
+    """Set the `text` of elements under `root`, or add elements, and then take `data()`.
 
-    def __init__(self, path: Path) -> None:
+    The attributes of the elements at the path `watched` may be set too.
+    """
+
+    def __init__(self, path: Path, watched: str = "") -> None:
         self.original = read_bytes(path)
         self.root = parse_xml(self.original, path)
         try:
@@ -45,6 +49,7 @@ class XmlPatch:
             raise InputError(f"{path}: cannot be edited in its encoding; save it as UTF-8") from error
         self._text = self._source.text
         self._places = dict(self._find_places())
+        self._watched = {one: dict(one.attrib) for one in self.root.iterfind(watched)} if watched else {}
         self._newline = self._source.newline
 
     def _find_places(self) -> Iterator[tuple[etree._Element, _Place]]:
@@ -59,10 +64,25 @@ class XmlPatch:
             elif tag["start"]:
                 opened.append((next(elements), tag))
 
+    def _attributes(self, element: etree._Element) -> Iterator[Edit]:
+        place, new = self._places[element], dict(element.attrib)
+        at = place.begin + len(f"<{element.tag}")
+        for found in _ATTRIBUTE.finditer(self._text, place.begin, place.content_begin):
+            at = found.end()
+            if found[1] in new and (value := new.pop(found[1])) != self._watched[element][found[1]]:
+                yield *found.span(2), quoteattr(value)
+        yield (
+            at,
+            at,
+            "".join(f" {name}={quoteattr(new[name])}" for name in new if name not in self._watched[element]),
+        )
+
     def data(self) -> bytes:
         return self._source.spliced(self._edits())
 
     def _edits(self) -> Iterator[Edit]:
+        for element in self._watched:
+            yield from self._attributes(element)
         for element, place in self._places.items():
             has_old = any(child in self._places for child in element)
             if has_old:

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 from functools import lru_cache, partial
+from itertools import count, takewhile
 from pathlib import Path
 from typing import Self
 
@@ -60,6 +61,21 @@ class Sound:
 
         track = Track(rate, len(samples), decoder, frames=samples.shape[1], seeks=True)
         return cls(name, dict(zip(numbers, _rows([track]), strict=False)))
+
+    @classmethod
+    def side_by_side(cls, sounds: Sequence[tuple["Sound", float]], rate: int) -> Self:
+        """Give each recording one channel. Each comes with its own time at which the whole begins."""
+
+        def track(sound: Sound, start: float) -> Track:
+            def decoder(at: int) -> tuple[int, Iterator[np.ndarray]]:
+                firsts = count(at + round(start * rate), rate)
+                blocks = (sound._read_mono(sound.channels, rate, first, first + rate) for first in firsts)
+                return at, (block[None] for block in takewhile(len, blocks))
+
+            return Track(rate, 1, decoder, seeks=True)
+
+        name = " and ".join(str(sound.name) for sound, _ in sounds)
+        return cls(name, dict(enumerate(_rows([track(*one) for one in sounds]))))
 
     @property
     def channels(self) -> list[int]:

@@ -14,6 +14,7 @@ from plm.annotations.names import format_of, uncompressed
 from plm.annotations.spans import Stretch, Timeline, are_one_stretch
 from plm.annotations.unnamed import is_unnamed
 from plm.audio.files import is_audio
+from plm.corpora.channels import choose_recordings
 from plm.corpora.corpus import CORRECTED, PLACE, UNCHECKED, Corpus, ReadOptions, span_of
 from plm.corpora.listing import corpus_files
 from plm.corpora.pairing import NAMESAKE, Pair, find_recordings, stem_of
@@ -24,6 +25,10 @@ from plm.files.ids import file_ids, name_in
 log = logging.getLogger(__name__)
 
 _COVERED = "another transcript covers that stretch, and comes first"
+_COPIED = (
+    "it has the words of plm's draft at that place, so it may be a copy; "
+    "if it is right, mark it with `plm mark FILE --tier NAME`"
+)
 _READERS = {"eaf": elan.read_tiers, "textgrid": textgrid.read_tiers}
 
 
@@ -130,19 +135,20 @@ def _add_files(
         document, found, tiers = documents[path], recordings[path], chosen[path]
         _pass_over_the_rest(corpus, corpus.name_of(path), document, tiers)
         if isinstance(found, Pair):
-            corpus.add_recording(ids[name], found.audio, found.info)
             linked = (path.parent / place for media in document.media for place in media.places)
             annotated |= {(found.audio.parent.resolve(), stem_of(one)) for one in (found.audio, *linked)}
+            annotated |= {(one.audio.parent.resolve(), stem_of(one.audio)) for one in found.others}
+            corpus.add_recording(ids[name], found.audio, found.info)
         if not tiers:
             corpus.drop_file(path, "the file has no text on the chosen tiers")
         elif isinstance(found, Pair):
-            keys = _add_tiers(corpus, ids[name], tiers, found.offset, options.speaker_in(name))
-            for record in map(corpus.supervisions.__getitem__, keys if options.keeps_places else ()):
-                record["custom"][PLACE] = (str(path), *(edge - found.offset for edge in span_of(record)))
-            spans = taken[file := os.path.realpath(found.audio)]
-            if spans and was_drafted(document):
-                drop_covered(corpus, keys, {file: Timeline(spans)})
-            spans += (span_of(corpus.supervisions[key]) for key in keys if key in corpus.supervisions)
+            added = _add_tiers(corpus, path, ids[name], tiers, found, options.speaker_in(name), options)
+            for file, keys in added.items():
+                if taken[file] and was_drafted(document):
+                    drop_covered(corpus, keys, {file: Timeline(taken[file])})
+                taken[file] += (
+                    span_of(corpus.supervisions[key]) for key in keys if key in corpus.supervisions
+                )
         else:
             audio = corpus.name_of(found.audio if found.reason == NAMESAKE else corpus.see(found.audio))
             count = sum(len(tier.annotations) for tier in tiers)
@@ -175,33 +181,49 @@ def _pass_over_the_rest(corpus: Corpus, file: str, document: Document, tiers: Se
 
 
 def _add_tiers(
-    corpus: Corpus, recording: str, tiers: Sequence[FilledTier], offset: float, named: str | None
-) -> list[str]:
-    """Drafts are numbered too, so that an id stays as more are checked. Return the ids of those added."""
-    several, number, keys = sum(not tier.is_plms for tier in tiers) > 1, 0, []
-    for tier in tiers:
-        speaker = tier.speaker or (tier.name if several and not tier.is_plms else named or "")
-        if is_unnamed(speaker):
-            speaker = f"{recording}-{speaker}"
-        for segment in tier.annotations:
-            number += 1
-            key = f"{recording}-{number:05}"
-            faults = {
-                UNCHECKED: segment.checked is False and corpus.needs_text,
-                _COVERED: bool(tier.covered) and segment in tier.covered,
-                "the annotation is not aligned with the recording": not segment.timed,
-            }
-            if fault := next((fault for fault, holds in faults.items() if holds), ""):
-                corpus.drop(key, fault)
-                continue
-            keys.append(key)
-            corpus.add_utterance(
-                key,
-                recording,
-                "" if segment.checked is False else " ".join(segment.text.split()),
-                start=round(segment.begin + offset, 8),
-                end=segment.end + offset,
-                speaker="_".join(normalize("NFC", speaker).split()) or None,
-                custom={"tier": tier.name} | ({CORRECTED: True} if segment.checked or tier.is_plms else {}),
-            )
-    return [key for key in keys if key in corpus.supervisions]
+    corpus: Corpus,
+    path: Path,
+    name: str,
+    tiers: Sequence[FilledTier],
+    found: Pair,
+    default_speaker: str | None,
+    options: ReadOptions,
+) -> dict[str, list[str]]:
+    """Drafts are numbered too, so that an id stays as more are checked. Return the ids by sound file."""
+    several, file = sum(not tier.is_plms for tier in tiers) > 1, corpus.name_of(path)
+    annotations = [(tier, one) for tier in tiers for one in tier.annotations]
+    drafts = Timeline(one for tier, one in annotations if tier.is_plms)
+    pairs, keys = [found, *found.others], defaultdict(list)
+    heard_in = choose_recordings([pair[:2] for pair in pairs], [one for _, one in annotations])
+    for number, ((tier, segment), which) in enumerate(zip(annotations, heard_in, strict=True), 1):
+        key, pair = f"{name}-{number:05}", pairs[which]
+        is_draft = segment.checked is False and corpus.needs_text
+        faults = {
+            _COPIED: is_draft and not tier.is_plms and bool(drafts.at(segment)),
+            UNCHECKED: is_draft,
+            _COVERED: bool(tier.covered) and segment in tier.covered,
+            "the annotation is not aligned with the recording": not segment.timed,
+        }
+        if fault := next((fault for fault, holds in faults.items() if holds), ""):
+            time = f" at {segment.begin:g} s" if segment.timed else ""
+            corpus.drop(key, fault, f"{file}, {tier.name!r}{time}")
+            continue
+        recording = f"{name}+{which}" if which else name
+        if recording not in corpus.recordings:
+            corpus.add_recording(recording, pair.audio, pair.info)
+        speaker = tier.speaker or (tier.name if several and not tier.is_plms else default_speaker or "")
+        speaker = f"{name}-{speaker}" if is_unnamed(speaker) else speaker
+        corpus.add_utterance(
+            key,
+            recording,
+            "" if segment.checked is False else " ".join(segment.text.split()),
+            start=round(segment.begin + pair.offset, 8),
+            end=segment.end + pair.offset,
+            speaker="_".join(normalize("NFC", speaker).split()) or None,
+            custom={"tier": tier.name} | ({CORRECTED: True} if segment.checked or tier.is_plms else {}),
+        )
+        if record := corpus.supervisions.get(key):
+            keys[which].append(key)
+            if options.keeps_places:
+                record["custom"][PLACE] = (str(path), *(edge - pair.offset for edge in span_of(record)))
+    return {os.path.realpath(pairs[which].audio): own for which, own in keys.items()}

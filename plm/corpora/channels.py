@@ -6,12 +6,15 @@ that, tiers and channels are paired in order. Such a choice is a guess, and says
 """
 
 import logging
+import mimetypes
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 import numpy as np
 import scipy  # its parts load on first use, and a corpus of mono recordings needs none
 
+from plm.annotations.document import Segment
 from plm.audio.sound import Sound
 from plm.audio.voices import Voices, find_voices
 from plm.corpora.corpus import FOUND_CHANNEL, Corpus, Record
@@ -26,6 +29,7 @@ _HEARD = 0.3  # of the speech that the busiest group has in an annotation; with 
 _COVERED = 0.8  # the share of a tier's annotated time in which its group must be heard
 _CLEAR_LEAD = 0.15  # in the share of a group's speech that a tier's annotations hold
 _SHORT_GAP_SECONDS = 0.3
+_COMPARING_RATE = 16000
 _OUT_OF_ORDER = 0.03  # a cost per tier; speaking rates that differ by under about a third cannot outweigh it
 
 
@@ -44,6 +48,42 @@ def assign_tiers(sound: Sound, tiers: Mapping[str, Sequence[Record]]) -> None:
     voices = find_voices(sound)
     if voices.groups != [sound.channels]:
         _assign(voices, [_Tier(name, records, voices) for name, records in tiers.items()])
+
+
+def records_of(segments: Sequence[Segment]) -> tuple[list[Record], dict[str, list[Record]]]:
+    """Return what `assign_tiers` needs of each annotation, and the same by tier."""
+    records: list[Record] = [
+        {"start": max(one.begin, 0), "duration": one.end - one.begin, "text": one.text, "custom": {}}
+        for one in segments
+    ]
+    tiers = defaultdict(list)
+    for segment, record in zip(segments, records, strict=True):
+        tiers[segment.tier].append(record)
+    return records, tiers
+
+
+def choose_recordings(recordings: Sequence[tuple[Path, float]], segments: Sequence[Segment]) -> list[int]:
+    """Say in which of an ELAN file's recordings, each with its offset, each annotation is to be heard.
+
+    That is the first, unless speakers have recordings of their own. Later videos are not listened to.
+    """
+    numbers = [n for n, (audio, _) in enumerate(recordings) if not (n and _is_video(audio))]
+    if len(numbers) == 1 or not segments:
+        return [0] * len(segments)
+    sounds = [(Sound.open(recordings[number][0]), max(recordings[number][1], 0)) for number in numbers]
+    voices = find_voices(Sound.side_by_side(sounds, _COMPARING_RATE))
+    if voices.groups == [voices.sound.channels]:
+        return [0] * len(segments)
+    records, by_name = records_of(segments)
+    _assign(voices, tiers := [_Tier(name, own, voices) for name, own in by_name.items()])
+    for tier in tiers:
+        for record, speech in zip(tier.records, tier.speech, strict=True):  # recordings are never mixed
+            record.setdefault("channel", voices.groups[speech.argmax()])
+    return [numbers[channel_choices(record)[0][0]] for record in records]
+
+
+def _is_video(path: Path) -> bool:
+    return (mimetypes.guess_type(path.name)[0] or "").startswith("video/")
 
 
 def recording_sound(recording: Record) -> Sound:

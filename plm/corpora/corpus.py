@@ -125,9 +125,9 @@ class Corpus:
             **{name: value for name, value in fields.items() if value is not None},
         }
 
-    def drop(self, key: str, reason: str) -> None:
+    def drop(self, key: str, reason: str, place: str = "") -> None:
         self.supervisions.pop(key, None)
-        self.dropped.leave_out(reason, key)
+        self.dropped.leave_out(reason, key, place)
 
     def see(self, path: Path) -> Path:
         """Note that a file is accounted for, and return it."""

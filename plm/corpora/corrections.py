@@ -2,9 +2,11 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import cache, partial
 from pathlib import Path
 
+from plm.annotations.spans import Stretch, Timeline
 from plm.corpora import annotated
 from plm.corpora.channels import assign_channels
 from plm.corpora.corpus import CORRECTED, NO_TEXT, Corpus, ReadOptions, Record
@@ -15,19 +17,19 @@ _OUTSIDE = "ELAN or Praat files beside its recordings, outside the source; name 
 
 def add_corrections(corpus: Corpus, options: ReadOptions) -> None:
     """Add what the annotation files have and the corpus lacks. Its own transcripts come first."""
-    source = corpus.source
+    source, add = corpus.source, partial(_add, corpus, cache(corpus.timelines))
     if source.is_dir():
-        _add(corpus, source, corpus_files(source), options, only_drafted=False)
+        add(source, corpus_files(source), options, only_drafted=False)
     if source in options.apart:
         return
     for folder in (folder for folder in options.around if folder != source):
-        _add(corpus, folder, corpus_files(folder), options, only_drafted=True)
+        add(folder, corpus_files(folder), options, only_drafted=True)
     by_folder = defaultdict(list)
     for path in files_beside(corpus.audio_of(key) for key in corpus.recordings):
         by_folder[path.parent].append(path)
     for folder, paths in by_folder.items():
         if options.around:
-            _add(corpus, folder, paths, options, only_drafted=True)
+            add(folder, paths, options, only_drafted=True)
         else:  # other listings, of dev and test, may share that folder
             for path in (path for path in paths if not corpus.has_seen(path)):
                 corpus.pass_over_file(path, _OUTSIDE)
@@ -45,7 +47,13 @@ def files_within(folders: Iterable[Path]) -> list[Path]:
 
 
 def _add(
-    corpus: Corpus, folder: Path, files: Iterable[Path], options: ReadOptions, *, only_drafted: bool
+    corpus: Corpus,
+    timelines: Callable[[], dict[str, Timeline[Stretch]]],
+    folder: Path,
+    files: Iterable[Path],
+    options: ReadOptions,
+    *,
+    only_drafted: bool,
 ) -> None:
     paths = [path for path in files if annotated.recognises(path) and not corpus.has_seen(path)]
     if only_drafted:
@@ -54,7 +62,10 @@ def _add(
         return
     found = annotated.read_among(folder, paths, options, only_drafted=only_drafted)
     assign_channels(found)
-    annotated.drop_covered(found, list(found.supervisions), corpus.timelines())
+    taken = timelines()
+    annotated.drop_covered(found, list(found.supervisions), taken)
+    for file, added in found.timelines().items():
+        taken[file] = Timeline([*added.spans, *(taken[file].spans if file in taken else ())])
     by_recording = defaultdict(list)
     for record in found.supervisions.values():
         by_recording[record["recording_id"]].append(record)

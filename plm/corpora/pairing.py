@@ -7,6 +7,7 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache, cached_property
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 from unicodedata import normalize
@@ -38,6 +39,7 @@ class Pair(NamedTuple):
     audio: Path
     offset: float  # the time in the recording that the annotations call zero
     info: AudioInfo
+    others: tuple["Pair", ...] = ()  # its other linked recordings, such as one for each speaker
 
 
 class Unpaired(NamedTuple):
@@ -58,7 +60,10 @@ def find_recordings(folder: Path, documents: Mapping[Path, Document]) -> dict[Pa
         is_guess = candidates == finder.elsewhere
         found = {path: finder.first(path, candidates(path), is_guess=is_guess) for path in finder.unpaired}
         finder.settle({path: pair for path, pair in found.items() if pair})
-    return {path: finder.pairs.get(path) or finder.why_none(path) for path in documents}
+    return {
+        path: finder.with_others(path) if path in finder.pairs else finder.why_none(path)
+        for path in documents
+    }
 
 
 class _Finder:
@@ -78,6 +83,19 @@ class _Finder:
         self.pairs |= pairs
         for path, pair in pairs.items():
             self._owners[os.path.realpath(pair.audio)].append(path)
+
+    def with_others(self, path: Path) -> Pair:
+        pair = self.pairs[path]
+        wanted = self._linked_stems(path) - {stem_of(pair.audio)}
+        by_stem = defaultdict(list)
+        for audio, offset in chain(self.linked(path), self.beside(path)) if wanted else ():
+            if stem_of(audio) in wanted:
+                by_stem[stem_of(audio)].append((audio, offset))
+        others = (self.first(path, candidates, is_guess=False) for candidates in by_stem.values())
+        return pair._replace(others=tuple(filter(None, others)))
+
+    def _linked_stems(self, path: Path) -> set[str]:
+        return {stem_of(Path(place)) for media in self._documents[path].media for place in media.places}
 
     def why_none(self, path: Path) -> Unpaired:
         links = (place for media in self._documents[path].media for place in media.places)
@@ -137,7 +155,7 @@ class _Finder:
 
     def _is_free(self, path: Path, audio: Path) -> bool:
         """A file that links to one recording does not take another that belongs to some other file."""
-        links = {stem_of(Path(place)) for media in self._documents[path].media for place in media.places}
+        links = self._linked_stems(path)
         return not links or stem_of(audio) in links or not self._owners[os.path.realpath(audio)]
 
     def _has_rival(self, path: Path, audio: Path, nearness: int) -> bool:

@@ -16,8 +16,7 @@ from plm.annotations.purposes import list_tiers, matching_tiers, sharing_a_root,
 from plm.annotations.textgrid_edit import TextGridFile
 from plm.annotations.tiers import Annotation
 from plm.audio.sound import Sound
-from plm.corpora.channels import assign_tiers
-from plm.corpora.corpus import Record
+from plm.corpora.channels import assign_tiers, choose_recordings, records_of
 from plm.errors import InputError
 
 if TYPE_CHECKING:
@@ -65,21 +64,43 @@ def draft_blanks(
     transcriber: "Transcriber",
     file: AnnotationFile,
     tiers: Sequence[str],
-    sound: Sound,
-    *,
-    offset: float = 0.0,
+    recordings: Sequence[tuple[Path, float]],
     channel: int | None = None,
 ) -> list[Segment]:
-    """Return a draft for each empty annotation in which words are heard, at the file's own times."""
-    from plm.pipeline.stretches import Stretch, decode_stretches
+    """Return a draft for each empty annotation in which words are heard, at the file's own times.
 
+    Each recording comes with the time in it that the file calls zero. A `channel` is one of the first's.
+    """
     if isinstance(file, ElanFile):
         blanks = [one for tier in tiers for one in file.blanks(tier) if one.timed]
     else:
-        blanks = _praat_segments(file, tiers, sound, channel)
+        blanks = _praat_segments(file, tiers, Sound.open(recordings[0][0]), channel)
+    written = [one for one in file.document.segments if one.tier in tiers and one.text and one.timed]
+    # How much of a tier has been written says nothing of whose voice it is.
+    segments = [*blanks, *(replace(one, text="") for one in written)]
+    numbers = choose_recordings(recordings if channel is None else recordings[:1], segments)
+    drafts = []
+    for number in sorted(set(numbers[: len(blanks)])):
+        audio, offset = recordings[number]
+        own = [one for one, its in zip(segments, numbers, strict=True) if its == number]
+        count = numbers[: len(blanks)].count(number)
+        drafts += _drafts(transcriber, own[:count], own[count:], Sound.open(audio), offset, channel)
+    drafts.sort(key=lambda one: (tiers.index(one.tier), one.begin))
+    return transcriber.written(Document(drafts), her_segments=True).segments
+
+
+def _drafts(
+    transcriber: "Transcriber",
+    blanks: Sequence[Segment],
+    written: Sequence[Segment],
+    sound: Sound,
+    offset: float,
+    channel: int | None,
+) -> list[Segment]:
+    from plm.pipeline.stretches import Stretch, decode_stretches
+
     if late := sum(one.begin + offset >= sound.count_frames() / sound.rate for one in blanks):
         log.warning("%s: ends before %d of the empty annotations begin", sound.name, late)
-    written = [one for one in file.document.segments if one.tier in tiers and one.text and one.timed]
     if channel is None:
         channels = _channels([one.shifted(offset) for one in (*blanks, *written)], sound)
     else:
@@ -87,25 +108,18 @@ def draft_blanks(
     stretches = [
         Stretch(one.begin + offset, one.end + offset, own) for one, own in zip(blanks, channels, strict=False)
     ]
-    drafts = [
+    return [
         replace(
             found.shifted(-offset), begin=blank.begin, end=blank.end, tier=blank.tier, speaker=blank.speaker
         )
         for blank, found in zip(blanks, decode_stretches(transcriber, sound, stretches), strict=True)
         if found.words
     ]
-    return transcriber.written(Document(drafts), her_segments=True).segments
 
 
 def _channels(segments: Sequence[Segment], sound: Sound) -> list[tuple[int, ...]]:
     """Return the channels of each segment's speaker, as `plm import` finds them."""
-    records: list[Record] = [
-        {"start": max(one.begin, 0), "duration": one.end - one.begin, "text": "", "custom": {}}
-        for one in segments
-    ]
-    tiers = defaultdict(list)
-    for segment, record in zip(segments, records, strict=True):
-        tiers[segment.tier].append(record)
+    records, tiers = records_of(segments)
     assign_tiers(sound, tiers)
     return [tuple(np.ravel(record.get("channel", [])).tolist()) for record in records]
 

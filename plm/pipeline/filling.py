@@ -13,11 +13,11 @@ from plm.annotations.document import Document, Segment
 from plm.annotations.elan_edit import time_origin
 from plm.annotations.elan_fill import ElanFile, place_of
 from plm.annotations.json_format import from_data, to_data
+from plm.annotations.lost_marks import note_marks
 from plm.annotations.names import WITH_TIERS, format_of, uncompressed
 from plm.annotations.purposes import list_tiers, matching_tiers
 from plm.annotations.textgrid_edit import TextGridFile
 from plm.audio.files import is_audio
-from plm.audio.sound import Sound
 from plm.corpora.listing import corpus_files
 from plm.corpora.pairing import Pair, find_recordings, stem_of
 from plm.errors import InputError, collect_faults
@@ -38,9 +38,12 @@ log = logging.getLogger(__name__)
 class _Job(NamedTuple):
     path: Path
     tiers: list[str]
-    audio: Path
-    offset: float
+    recordings: list[tuple[Path, float]]  # each with the time in it that the file calls zero
     target: Path
+
+    @property
+    def audio(self) -> list[Path]:
+        return [audio for audio, _ in self.recordings]
 
 
 def fill_file(
@@ -71,7 +74,7 @@ def _open(path: Path) -> AnnotationFile:
 def _drafts(transcriber: "Transcriber", job: _Job, channel: int | None) -> list[Segment]:
     file = _open(job.path)
     tiers = [one.name for one in open_tiers(file) if one.name in job.tiers]
-    return draft_blanks(transcriber, file, tiers, Sound.open(job.audio), offset=job.offset, channel=channel)
+    return draft_blanks(transcriber, file, tiers, job.recordings, channel)
 
 
 @dataclass(frozen=True)
@@ -122,17 +125,16 @@ class FillRun:
         recordings = _given_recordings(files, audio) if audio else _own_recordings(files, found)
         for path, file in files.items():
             with collect_faults(self.faults):
-                tiers = choose_tiers(file, path, patterns)
+                tiers, own = choose_tiers(file, path, patterns), recordings[path]
                 if not any(map(file.blanks, tiers)):
                     log.info("%s: %s", path, "has no empty annotation" if tiers else "has no such tier")
                     if targets[path] != path:
-                        self._claim(job := _Job(path, [], Path(), 0.0, targets[path]))
+                        self._claim(job := _Job(path, [], [] if isinstance(own, str) else own, targets[path]))
                         _save(job, [], force=force)
-                elif isinstance(recording := recordings[path], str):
-                    raise InputError(f"{path}: {recording}")
+                elif isinstance(own, str):
+                    raise InputError(f"{path}: {own}")
                 else:
-                    note_read(recording[0])
-                    self._claim(job := _Job(path, tiers, *recording, targets[path]))
+                    self._claim(job := _Job(path, tiers, own, targets[path]))
                     self.jobs.append(job)
 
     def __len__(self) -> int:
@@ -154,12 +156,14 @@ class FillRun:
         return dict(found.values())
 
     def _claim(self, job: _Job) -> None:
+        for audio in job.audio:
+            note_read(audio)
         claim(job.target, force=True, in_place=True)
         _check_target(job, force=self._force)
 
     def run(self, work: TranscribeWork, jobs: int | None = None) -> None:
         """Decode in shards, and save each file as its drafts come. `shard_results` explains `jobs`."""
-        items = [Item(job, job.audio.stat().st_size / 32_000, [job.path, job.audio]) for job in self.jobs]
+        items = [Item(job, job.audio[0].stat().st_size / 32_000, [job.path, *job.audio]) for job in self.jobs]
         names = [job.target for job in self.jobs]
         with shard_results(_FillWork(work), items, names[0].parent, jobs, names=names[:1]) as results:
             done = with_progress(results, [item.seconds for item in items])
@@ -181,6 +185,12 @@ def _targets(found: dict[Path, Path], out: Path | None) -> dict[Path, Path]:
         targets = dict.fromkeys(found, out)
     else:
         targets = {path: out / path.relative_to(folder) for path, folder in found.items()}
+        originals: dict[Path, Path] = {}
+        for path, target in targets.items():
+            if (other := originals.setdefault(target, path)) != path:
+                raise InputError(
+                    f"{target}: would be the copy of {other} and of {path}; name the folder above them"
+                )
     return {path: path if one.exists() and one.samefile(path) else one for path, one in targets.items()}
 
 
@@ -201,7 +211,7 @@ def _check_patterns(files: dict[Path, AnnotationFile], patterns: Sequence[str]) 
             raise InputError(f"{path}: {cause}; its tiers are {list_tiers(file.document, open_tiers(file))}")
 
 
-type _Recordings = dict[Path, tuple[Path, float] | str]  # with its offset, or why there is none
+type _Recordings = dict[Path, list[tuple[Path, float]] | str]  # with their offsets, or why there is none
 
 
 def _own_recordings(files: dict[Path, AnnotationFile], folders: dict[Path, Path]) -> _Recordings:
@@ -209,7 +219,9 @@ def _own_recordings(files: dict[Path, AnnotationFile], folders: dict[Path, Path]
     for path, file in files.items():
         documents[folders[path]][path] = file.document
     return {
-        path: one[:2] if isinstance(one, Pair) else f"{one.audio.name}: {one.reason}, or give it as AUDIO"
+        path: [pair[:2] for pair in (one, *one.others)]
+        if isinstance(one, Pair)
+        else f"{one.audio.name}: {one.reason}, or give it as AUDIO"
         for folder, own in documents.items()
         for path, one in find_recordings(folder, own).items()
     }
@@ -223,16 +235,22 @@ def _given_recordings(files: dict[Path, AnnotationFile], given: Sequence[Path]) 
     audio = [
         one for path in given for one in (filter(is_audio, corpus_files(path)) if path.is_dir() else [path])
     ]
-    by_stem, found = defaultdict(list), dict[Path, tuple[Path, float] | str]()
+    by_stem = defaultdict(list)
     for one in audio:
         by_stem[stem_of(one)].append(one)
+    found: _Recordings = {}
     for path, file in files.items():
-        linked = (Path(place) for media in file.document.media for place in media.places)
-        own = next(filter(None, (by_stem[stem_of(name)] for name in (*linked, path))), [])
-        if len(own := audio if len(files) == len(given) == 1 and given[0].is_file() else own) == 1:
-            found[path] = own[0], time_origin(file.document.media, path, own[0])
+        media = file.document.media
+        stems = dict.fromkeys(stem_of(Path(place)) for one in media for place in one.places)
+        namesakes = list(filter(None, map(by_stem.get, stems))) or [by_stem[stem_of(path)]]
+        if len(files) == len(given) == 1 and given[0].is_file():
+            namesakes = [audio]
+        if len(first := namesakes[0]) == 1:
+            found[path] = [(own[0], time_origin(media, path, own[0])) for own in namesakes if len(own) == 1]
         else:
-            found[path] = f"{len(own) or 'none'} of the recordings given have its name; give its own as AUDIO"
+            found[path] = (
+                f"{len(first) or 'none'} of the recordings given have its name; give its own as AUDIO"
+            )
     return found
 
 
@@ -269,7 +287,11 @@ def _save(job: _Job, drafts: Sequence[Segment], *, force: bool) -> list[Segment]
             drafts = [one for one in drafts if place_of(one) in blanks]
             places = set(map(place_of, drafts))
             rest = [one for one in file.document.transcripts if place_of(one) not in places]
-            out.write(file.edited(rest, drafts) if drafts else file.original)
+            if isinstance(file, ElanFile):
+                file.link_copy(job.target, job.audio)
+            else:
+                note_marks(job.target, [*rest, *drafts])
+            out.write(file.edited(rest, drafts) if drafts or isinstance(file, ElanFile) else file.original)
             if read_bytes(job.path) != file.original:
                 raise InputError(f"{job.path}: was saved by another program just now; run the command again")
     except OSError as error:

@@ -241,7 +241,7 @@ class TranscriptionRun:
             details = [] if document.words else [f"{tier} words", f"{tier} confidence"]
             document = document.on_tier(tier, details)
         if job.base:
-            return eaf_text_with(document, job.base)
+            return eaf_text_with(document, job.base, job.target)
         text = render(document, self._format, job.target.parent if job.target else Path())
         if self._format not in WITH_TIERS:
             note_draft(text, job.audio, SUFFIXES[self._format], job.target or self._shared)

@@ -271,6 +271,7 @@ def test_the_command_marks_what_is_chosen_and_changes_no_text(new, old, capsys):
         before = [(s.begin, s.end, s.text) for s in one.save().transcripts]
         data = one.path.read_bytes()
         assert main(["mark", str(one.path), "--tier", "tx"]) == 0 and one.path.read_bytes() == data
+        assert "they are on 'auto', between 0.5 and 6.5 s" in capsys.readouterr().err
         assert main(["mark", str(one.path), "--tier", "au*", "--between", "0", "0:01.9"]) == 0
         assert "marked 1 as right; 2 still unchecked" in capsys.readouterr().out
         assert truth(read_document(one.path)) == ["mtu ana", "sawa"]
@@ -325,6 +326,25 @@ def test_what_a_person_wrote_first_is_theirs_though_plm_agrees(tmp_path):
         path.write_text(eaf_text_with(drafts(tier=tier), path))
     document = elan.read_tiers(path)
     assert (truth(document, "tx"), truth(document), truth(document, "again")) == ([A, B], [], [])
+
+
+@pytest.mark.parametrize("change", ["nothing", "copy", "delete", "rename"])
+def test_what_a_person_wrote_first_stays_theirs_whatever_becomes_of_the_drafts(tmp_path, change):
+    """Two are parts of a draft, one is the whole of another, and one translates that."""
+    hers = [(0.6, 1.7, "mtu ana"), (1.7, 2.9, "kitabu kizuri"), (4.1, 6.4, B)]
+    segments = [*(Segment(*row, tier="tx") for row in hers), Segment(4.1, 6.4, "good morning", tier="ft")]
+    write_document(Document(segments), path := tmp_path / "a.eaf")
+    path.write_text(eaf_text_with(drafts(), path))
+    file = Elan(path)
+    if change == "delete":
+        for name in (name for name in file.names() if name.startswith("auto")):
+            file.remove(name)
+    elif change != "nothing":
+        file.put("tx", [*hers, ROWS[2]])
+        file.rename("tx", "mine" if change == "rename" else "tx")
+    own = [one for one in file.save().transcripts if one.tier != "auto"]
+    assert [one.text for one in own if one.checked is None] == [one.text for one in segments]
+    assert not any(one.checked for one in own)
 
 
 def test_the_marks_do_not_hold_the_words(tmp_path):

@@ -81,7 +81,31 @@ def test_only_checked_drafts_are_read_and_the_rest_are_counted(tmp_path, suffix,
     assert [(key, one["text"], one["speaker"]) for key, one in corpus.supervisions.items()] == [
         ("a-00002", FIXED, "Ana")
     ]
-    assert corpus.describe_unused() == [f"dropped 2: {UNCHECKED} (a-00001, a-00003)"]
+    file = f"a{suffix}, '{'plm' if suffix == '.eaf' else 'plm@Ana'}'"
+    assert corpus.describe_unused() == [
+        f"dropped 2: {UNCHECKED} ({file} at 0.5 s: a-00001, {file} at 7.5 s: a-00003)"
+    ]
+
+
+def test_a_draft_that_is_typed_again_is_named_until_it_is_marked(tmp_path):
+    write_document(drafts(), path := noise(tmp_path / "a.wav").with_suffix(".eaf"))
+    file = editor(path)
+    file.put("tx", [(0.4, 3.1, A), (4, 6.5, FIXED)])
+    file.save()
+    said = read_corpus(tmp_path, ReadOptions(tiers=("tx",))).describe_dropped()[0]
+    assert said.endswith("`plm mark FILE --tier NAME` (a.eaf, 'tx' at 0.4 s: a-00001)")
+    assert main(["mark", str(path), "--tier", "tx"]) == 0
+    assert texts(tmp_path, tiers=("tx",)) == [FIXED, A]
+
+
+def test_a_speaker_is_named_by_renaming_their_tier(tmp_path):
+    file = editor(corrected(noise(tmp_path / "a.wav"), speaker="speaker1"))
+    for name, speaker in (("plm", "a-speaker1"), ("plm@Ana", "Ana")):
+        file.rename("plm", name)
+        file.save()
+        assert [one["speaker"] for one in read_corpus(tmp_path, ReadOptions()).supervisions.values()] == [
+            speaker
+        ]
 
 
 def test_a_file_of_drafts_alone_says_how_to_mark_them(tmp_path):

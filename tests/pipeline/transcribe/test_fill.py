@@ -9,6 +9,9 @@ from pympi.Elan import Eaf
 
 from plm import InputError, fill_file, read_document
 from plm.annotations import elan, textgrid
+from plm.annotations.marking import mark_file
+from plm.corpora.corpus import ReadOptions
+from plm.corpora.speech import read_corpus
 from plm.pipeline import filling
 from tests.acoustic.conftest import whistle
 from tests.pipeline.transcribe.conftest import PHRASE, RATE, phrases
@@ -125,6 +128,74 @@ def test_each_speaker_is_heard_on_their_channel(transcriber, tmp_path):
     drafts = fill_file(transcriber, path, "A", "B")
     assert sorted((one.tier, one.channel) for one in drafts) == [("A", 0), ("A", 0), ("B", 1), ("B", 1)]
     assert texts(path, "B") == [LINE, " ".join(PHRASE[::-1])]
+
+
+@pytest.mark.parametrize("tiers", [{"B": [None, "", ""], "A": ["", None, ""]}, {"both": ["", ""]}])
+def test_each_speaker_is_heard_in_their_recording(transcriber, tmp_path, tiers):
+    """The second recording began two seconds earlier, and has the words in another order."""
+    rng, other = np.random.default_rng(0), " ".join(PHRASE[::-1])
+    first, second = rng.normal(0, 0.002, (2, len(SAMPLES)))
+    for samples, spans, words in ((first, (0, 2), PHRASE), (second, (1, 2), PHRASE[::-1])):
+        for span in spans:
+            said, at = whistle(words, rng), round(SPANS[span][0] * RATE)
+            samples[at : at + len(said)] = said
+    soundfile.write(tmp_path / "ben.flac", np.concatenate([rng.normal(0, 0.002, 2 * RATE), second]), RATE)
+    eaf = new_eaf(tmp_path, tiers, samples=first)
+    eaf.add_linked_file("file:///gone/ben.flac", mimetype="audio/*", time_origin=2000)
+    fill_file(transcriber, path := saved(eaf, tmp_path), *tiers)
+    expected = {"B": [other, other], "A": [LINE, LINE], "both": [LINE, other]}
+    assert [texts(path, tier) for tier in tiers] == [expected[tier] for tier in tiers]
+    mark_file(path)
+    corpus = read_corpus(tmp_path, ReadOptions(tiers=("*",)))
+    heard = {(one["text"], corpus.audio_of(one["recording_id"]).name) for one in corpus.supervisions.values()}
+    assert heard == {(LINE, "story.wav"), (other, "ben.flac")}
+    assert min(one["start"] for one in corpus.supervisions.values() if one["text"] == other) == pytest.approx(
+        SPANS[1][0] + 2
+    )
+    assert not corpus.describe_unused()
+
+
+@pytest.mark.parametrize("is_linked", [True, False])
+@pytest.mark.parametrize("way", ["fill", "nothing to fill", "add"])
+def test_a_copy_in_another_folder_finds_the_recording(plm, model, tmp_path, way, is_linked):
+    (folder := tmp_path / "project" / "R&D").mkdir(parents=True)
+    eaf = new_eaf(folder, {"tx": ["hers" if way == "nothing to fill" else ""]})
+    eaf.media_descriptors = eaf.media_descriptors if is_linked else []
+    given = (folder / "story.wav", "--add-to") if way == "add" else ("--fill",)
+    out = folder.parent / "a" / "b"
+    assert plm("transcribe", *given, saved(eaf, folder), "--out", out, "--model", model)[0] == 0
+    (link,) = Eaf(out / "story.eaf").media_descriptors
+    assert (link["RELATIVE_MEDIA_URL"], link["MIME_TYPE"]) == ("../../R&D/story.wav", "audio/x-wav")
+    assert link["MEDIA_URL"].endswith("/project/R&D/story.wav")
+
+
+def test_two_files_cannot_have_one_copy(fill, tmp_path):
+    for name in "ab":
+        (tmp_path / name).mkdir()
+        saved(new_eaf(tmp_path / name, {"tx": [""]}), tmp_path / name)
+    assert (
+        "would be the copy of"
+        in fill(tmp_path / "a", tmp_path / "b", "--out", tmp_path / "out", "--force")[2]
+    )
+
+
+def test_drafts_in_praat_are_known_though_their_marks_are_deleted(transcriber, tmp_path):
+    soundfile.write(tmp_path / "story.wav", SAMPLES, RATE)
+    path, gold = tmp_path / "story.TextGrid", tmp_path / "gold.TextGrid"
+
+    def save(target, *labels):
+        grid, rows = praatio.Textgrid(), [(*span, label) for span, label in zip(SPANS, labels, strict=True)]
+        grid.addTier(praatio.IntervalTier("tx", rows, 0, len(SAMPLES) / RATE))
+        grid.save(str(target), "long_textgrid", includeBlankSpaces=True)
+        target.write_text(target.read_text(encoding="utf-8").replace("GONE", ""), encoding="utf-8")
+        return [one.checked for one in textgrid.read_tiers(target).segments]
+
+    save(path, LINE, "GONE", "GONE", "GONE")
+    fill_file(transcriber, path)
+    assert save(path, LINE, LINE, "edited", LINE) == [None, False, None, False]
+    assert save(gold, LINE, LINE, LINE, LINE) == [None] * 4
+    assert mark_file(path, lambda one: one.begin == SPANS[1][0]) == (1, 1)
+    assert save(path, LINE, LINE, "edited", LINE) == [None, None, None, False]
 
 
 def test_a_folder_is_copied_and_a_corrected_copy_is_never_replaced(fill, tmp_path):
