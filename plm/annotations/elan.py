@@ -24,8 +24,10 @@ from plm.files.xml import read_xml
 SCHEMA = "{http://www.w3.org/2001/XMLSchema-instance}noNamespaceSchemaLocation"
 MAX_TIER_DEPTH = 50
 SHORT_NAMES = {"phones": "phones"}
-_IDS_WITHOUT_DIGITS = (
-    "(*/TIME_SLOT/@TIME_SLOT_ID | TIER/ANNOTATION/*/@*)[. != '' and translate(., '0123456789', '') = .]"
+# They are two searches, since the time that a union takes grows with the square of the file.
+_IDS_WITHOUT_DIGITS = tuple(
+    f"{ids}[. != '' and translate(., '0123456789', '') = .]"
+    for ids in ("*/TIME_SLOT/@TIME_SLOT_ID", "TIER/ANNOTATION/*/@*")
 )
 _NUMBER = " 0"
 _UNUSED = ("LICENSE", "PROPERTY", "CONSTRAINT", "CONTROLLED_VOCABULARY", "LOCALE", "EXTERNAL_REF")
@@ -86,7 +88,7 @@ def _parse(path: Path) -> etree._Element:
 def _load(root: etree._Element) -> Eaf:
     etree.strip_elements(root, *_UNUSED)  # pympi demands attributes of these that other programs leave out
     root.set(SCHEMA, "")
-    for key in root.xpath(_IDS_WITHOUT_DIGITS):  # pympi takes a number from each
+    for key in [key for ids in _IDS_WITHOUT_DIGITS for key in root.xpath(ids)]:  # pympi takes a number from each
         key.getparent().set(key.attrname, key + _NUMBER)
     with tempfile.TemporaryDirectory() as folder:  # pympi reads only from a path, with no guard
         (checked := Path(folder, "checked.eaf")).write_bytes(etree.tostring(root, encoding="utf-8"))
