@@ -20,6 +20,7 @@ from plm.aligning.script import TextError, as_passages, read_aloud
 from plm.aligning.spectra import Spectra
 from plm.aligning.spellings import TokenSpeller
 from plm.annotations.document import Alignment, Passage
+from plm.audio.speech_detection import SpeechOptions
 from plm.files.ids import file_id
 from plm.lexicon.entries import as_lexicon
 from plm.pipeline.bundle import open_model
@@ -139,7 +140,7 @@ class Aligner:
 
         pieces = [
             (round(piece.begin / rate / step), self._costs(scores, graph))
-            for piece, scores in speech_posteriors(self.acoustic, counted())
+            for piece, scores in speech_posteriors(self.acoustic, counted(), SpeechOptions(any_sound=True))
         ]
         blank = np.where(np.arange(len(tokens)) == tokens.blank, 0, -np.inf)[None]
         costs = np.repeat(self._costs(blank, graph), math.ceil(length / rate / step - 0.5), axis=0)

@@ -26,7 +26,12 @@ _SILENCE = 1e-6  # well under the rounding of 16-bit samples
 _NEARBY = 125  # the span whose loudest frame is brought to `_LEVEL`, since the detector misses faint speech
 _LEVEL = 1.5
 _POSSIBLE, _LIKELY = 0.15, 0.25  # probabilities of speech, which are low in loud noise
-_FEWEST_LIKELY, _APART = 8, 22  # fewer likely frames, this far from any others, are a note or a knock
+_FEWEST_LIKELY, _APART = 8, 22  # fewer likely frames, this far from any others, may be a note or a knock
+_WORD, _SONG = 1.0, 9.0  # the least that the probabilities of their likely frames add up to
+_HASTE = 3
+_ABOVE_FLOOR, _BELOW_LOUDEST = 2.8, 30  # times the amplitude nearby, in a sound that stands out
+_BANDS = range(2, 67, 8)  # their edges in its spectra, from 125 Hz to 4 kHz
+_WITHIN_PHRASE = 9  # a shorter gap does not end such a sound
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,7 @@ class SpeechOptions:
     pause: float = 0.7  # seconds; a pause this long ends a segment
     margin: float = 0.3  # of the pause that is kept on each side
     longest: float = 8.0  # a longer stretch is cut at its best pauses
+    any_sound: bool = False  # a person says that there is speech, so all that stands out is heard, music too
 
     def __post_init__(self) -> None:
         for name, low, high in (("pause", 0.1, 10), ("margin", 0, 1), ("longest", 1, 600)):
@@ -93,7 +99,7 @@ class _Finder:
         self._pause, self._margin, self._longest = (
             round(_PER_SECOND * seconds) for seconds in (options.pause, options.margin, options.longest)
         )
-        self._longest = min(self._longest, _LONGEST_PIECE)
+        self._longest, self._any_sound = min(self._longest, _LONGEST_PIECE), options.any_sound
         self._blocks = [np.zeros(0, np.float32)]
         self._held_samples = 0
         self._dropped = 0  # how many frames came before this part
@@ -110,7 +116,7 @@ class _Finder:
     def take_settled(self) -> Iterator[Piece]:
         """Yield the pieces that later sound cannot change, and drop the samples that are done with."""
         samples = np.concatenate(self._blocks)
-        frames = _measure(samples, self._rate)
+        frames = _measure(samples, self._rate, self._any_sound)
         settled = len(frames.active) - _SETTLED - self._pause
         for cut in self._cuts(frames):
             if cut.last_seen > settled:
@@ -128,7 +134,7 @@ class _Finder:
     def take_rest(self) -> Iterator[Piece]:
         """Yield the last pieces, once the recording has ended."""
         samples = np.concatenate(self._blocks)
-        frames = _measure(samples, self._rate)
+        frames = _measure(samples, self._rate, self._any_sound)
         for cut in self._cuts(frames):
             yield self._take(cut, samples)
 
@@ -187,21 +193,59 @@ def _leading(flags: np.ndarray) -> int:
     return len(flags) if flags.all() else int(flags.argmin())
 
 
-def _measure(samples: np.ndarray, rate: int) -> _Frames:
+def _measure(samples: np.ndarray, rate: int, any_sound: bool) -> _Frames:
     if not len(samples):
         return _Frames(np.zeros(0, bool), np.zeros(0, bool))
     starts = np.arange(0, len(samples), rate // _PER_SECOND)
     sounding = np.maximum.reduceat(abs(samples), starts) > _SILENCE
     spectra = silero.frame_spectra(resample(samples.astype(np.float32), Fraction(silero.RATE, rate)))
-    loudest = ndimage.maximum_filter1d(np.sqrt(np.square(spectra).mean(axis=(1, 2))), _NEARBY)
+    level = np.sqrt(np.einsum("ijk,ijk->i", spectra, spectra) / spectra[0].size)
+    loudest = ndimage.maximum_filter1d(level, _NEARBY)
     spectra *= (_LEVEL / (loudest + _SILENCE))[:, None, None]
-    is_speech = _speech_frames(silero.speech_probabilities(spectra))
+    is_speech = _with_missed(_spoken(spectra, level**2), _sung(spectra))
+    if any_sound:
+        stands_out = _rises(spectra, loudest) & (level > loudest / _BELOW_LOUDEST)
+        is_speech = _with_missed(is_speech, ndimage.grey_closing(stands_out, _WITHIN_PHRASE))
     return _Frames(is_speech[starts * silero.RATE // (rate * silero.HOP)] & sounding, sounding)
 
 
-def _speech_frames(probabilities: np.ndarray) -> np.ndarray:
-    """Mark each run of possible speech that has a likely frame, if enough of those lie near it."""
-    likely = probabilities > _LIKELY
-    speech = ndimage.binary_propagation(likely, mask=probabilities > _POSSIBLE)
-    groups = ndimage.label(ndimage.maximum_filter1d(speech, _APART))[0]
-    return speech & (np.bincount(groups, likely) >= _FEWEST_LIKELY)[groups]
+def _spoken(spectra: np.ndarray, power: np.ndarray) -> np.ndarray:
+    """A few likely frames are a note's onset if the sound goes on around them, and otherwise a short word."""
+    runs, groups, likely = _candidates(spectra)
+    is_alone = np.bincount(groups, ndimage.maximum_filter1d(runs, 3) * power) > np.bincount(groups, power) / 2
+    is_word = is_alone & (np.bincount(groups, likely) >= _WORD)
+    return runs & (is_word | (np.bincount(groups, likely > 0) >= _FEWEST_LIKELY))[groups]
+
+
+def _sung(spectra: np.ndarray) -> np.ndarray:
+    """The detector takes singing for music, but knows much of it for a voice when it is sped up."""
+    runs, groups, likely = _candidates(spectra[::_HASTE])
+    return np.repeat(runs & (np.bincount(groups, likely) >= _SONG)[groups], _HASTE)[: len(spectra)]
+
+
+def _candidates(spectra: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Mark the runs of possible speech that have a likely frame, and number the groups that they form.
+
+    The third array has the probabilities of the likely frames, and 0 for the others.
+    """
+    probabilities = silero.speech_probabilities(spectra)
+    is_likely = probabilities > _LIKELY
+    runs = ndimage.binary_propagation(is_likely, mask=probabilities > _POSSIBLE)
+    return (
+        runs,
+        ndimage.label(ndimage.maximum_filter1d(runs, _APART))[0],
+        np.where(is_likely, probabilities, 0),
+    )
+
+
+def _rises(levelled: np.ndarray, loudest: np.ndarray) -> np.ndarray:
+    """Mark the frames in which some band of frequencies is well above its floor, as no steady noise is."""
+    bands = np.add.reduceat(levelled.sum(axis=1), _BANDS, axis=1)[:, :-1] * loudest[:, None]
+    bands = ndimage.convolve1d(bands, np.ones(3), axis=0)
+    return (bands > _ABOVE_FLOOR * ndimage.minimum_filter1d(bands, _NEARBY, axis=0)).any(axis=1)
+
+
+def _with_missed(found: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Add each run of `others` of which under half is found. The rest would only blur the pauses."""
+    runs = ndimage.label(others)[0]
+    return found | (others & (2 * np.bincount(runs, found) < np.bincount(runs))[runs])

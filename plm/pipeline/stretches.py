@@ -8,7 +8,7 @@ import numpy as np
 
 from plm.annotations.document import Segment, fit_spans
 from plm.audio.sound import Sound
-from plm.audio.speech_detection import find_speech
+from plm.audio.speech_detection import SpeechOptions, find_speech
 from plm.lattice.splicing import concatenate
 from plm.lattice.word import stretches as written_stretches
 from plm.pipeline.transcriber import Transcriber
@@ -25,12 +25,13 @@ class Stretch(NamedTuple):
 
 
 def decode_stretches(transcriber: Transcriber, sound: Sound, stretches: Sequence[Stretch]) -> list[Segment]:
-    """Return a segment with the times of each stretch. One without speech has no words and no lattice.
+    """Return a segment with the times of each stretch. One in which no sound stands out has no words.
 
     An utterance is decoded as `plm decode` would decode it if it were cut out.
     """
     acoustic, length = transcriber.model.acoustic, sound.count_frames() / sound.rate
     rate, found = acoustic.sample_rate, dict[Stretch, Segment]()
+    speech = replace(transcriber.speech or SpeechOptions(), any_sound=True)
     inside = sorted({one for one in stretches if max(one.begin, 0) < min(one.end, length)})
 
     def span(stretch: Stretch, context: float) -> tuple[float, float]:
@@ -43,7 +44,7 @@ def decode_stretches(transcriber: Transcriber, sound: Sound, stretches: Sequence
         for number, stretch in enumerate(inside):
             if stretch.end - stretch.begin <= _WHOLE_SECONDS:
                 samples = sound.stretch(*heard(stretch), rate, stretch.channels)
-                if any(True for _ in find_speech([samples], rate)):  # a model finds words in mere noise
+                if any(True for _ in find_speech([samples], rate, speech)):  # not steady noise alone
                     yield str(number), samples
 
     for key, frames in acoustic.posteriors(utterances()):
@@ -52,7 +53,7 @@ def decode_stretches(transcriber: Transcriber, sound: Sound, stretches: Sequence
         found[stretch] = _joined(transcriber, [whole], stretch) if heard(stretch) != stretch[:2] else whole
     for stretch in (one for one in inside if one.end - one.begin > _WHOLE_SECONDS):
         begin, end = heard(stretch)
-        parts = transcriber.segments(sound.stretch(begin, end, rate, stretch.channels), rate)
+        parts = transcriber.plain_segments([sound.stretch(begin, end, rate, stretch.channels)], speech)
         found[stretch] = _joined(transcriber, [part.shifted(begin) for part in parts], stretch)
     return [
         replace(

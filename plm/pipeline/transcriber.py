@@ -152,15 +152,20 @@ class Transcriber:
 
         # The voices are read one after another, since they share the file's decoder.
         segments = chain.from_iterable(
-            self._segments(blocks, voice, partial(reach, number))
+            self.plain_segments(blocks, self.speech or SpeechOptions(), voice, partial(reach, number))
             for number, (voice, blocks) in enumerate(voices.items())
         )
         return iter(sorted(segments, key=lambda segment: segment.begin)) if len(voices) > 1 else segments
 
-    def _segments(
-        self, blocks: Iterable[np.ndarray], channel: int | None, reach: Callable[[float], None]
+    def plain_segments(
+        self,
+        blocks: Iterable[np.ndarray],
+        speech: SpeechOptions,
+        channel: int | None = None,
+        reach: Callable[[float], None] = lambda _: None,
     ) -> Iterator[Segment]:
-        acoustic, speech = self.model.acoustic, self.speech or SpeechOptions()
+        """Decode one voice's samples, which have the model's rate. `reach` is told each segment's end."""
+        acoustic = self.model.acoustic
         heard = speech_posteriors(acoustic, blocks, hearing(acoustic, speech))
         sentences = decode_sentences(heard, acoustic, partial(self.decoder, **self._words), speech.pause)
         decoded = (

@@ -8,15 +8,18 @@ import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
 from plm.audio import silero
-from plm.audio.speech_detection import find_speech
+from plm.audio.speech_detection import SpeechOptions, find_speech
 from tests.audio.making import hiss, voice, whole
+from tests.bench.speech_detection import chanted, griko_words
 
 pytestmark = pytest.mark.real_detector
 RATE = silero.RATE
 
 
-def test_the_network_agrees_with_its_makers_own():
-    samples = voice(5, RATE) + hiss(5 * RATE, 0.003)
+@pytest.mark.parametrize(("seconds", "tolerance"), [(5, 1e-3), (20, 0.15)])
+def test_the_network_agrees_with_its_makers_own(seconds, tolerance):
+    """In a long recording, it remembers only the last seconds."""
+    samples = voice(seconds, RATE) + hiss(seconds * RATE, 0.003)
     path = distribution("silero-vad").locate_file("silero_vad/data/silero_vad_16k_sequence.onnx")
     frames = sliding_window_view(np.pad(samples, (64, -len(samples) % 512)), 576)[::512]
     state = np.zeros((1, 1, 128), np.float32)
@@ -24,17 +27,36 @@ def test_the_network_agrees_with_its_makers_own():
     [expected] = onnxruntime.InferenceSession(str(path)).run(["speech_probs"], inputs)
     assert np.ptp(expected) > 0.1
     assert silero.speech_probabilities(silero.frame_spectra(samples)) == pytest.approx(
-        expected.ravel(), abs=1e-3
+        expected.ravel(), abs=tolerance
     )
 
 
-def test_a_tune_is_not_speech():
+def test_a_tune_is_heard_only_where_a_person_says_that_there_is_speech():
     time = np.arange(RATE // 3) / RATE
     pitches = 220 * 2 ** (np.random.default_rng(0).integers(0, 12, 30) / 12)
     notes = [
         sum(np.sin(2 * np.pi * k * f * time) / k for k in range(1, 6)) * np.exp(-6 * time) for f in pitches
     ]
-    assert not list(find_speech([0.2 * np.concatenate(notes).astype(np.float32)], RATE))
+    tune, stated = 0.2 * np.concatenate(notes).astype(np.float32), SpeechOptions(any_sound=True)
+    assert not list(find_speech([tune], RATE))
+    assert sum(one.end - one.begin for one in find_speech([tune], RATE, stated)) > 0.95 * len(tune)
+    assert not list(find_speech([hiss(10 * RATE, 0.1)], RATE, stated))
+
+
+def test_the_short_words_of_a_list_are_found(shared):
+    folder = shared / "data/speech/griko"
+    words = [one for one in griko_words(folder, "dev") if len(one) < RATE / 4][:25]
+    for word in words:
+        assert list(find_speech([word], RATE))
+    samples = np.concatenate([np.pad(0.05 * word / word.std(), RATE) for word in words])
+    assert len(list(find_speech([samples + hiss(len(samples), 1e-3)], RATE))) >= 21
+
+
+def test_a_chant_is_found(shared):
+    speech = whole(min((shared / "data/speech/swahili").rglob("*.opus")))[: 5 * RATE]
+    samples = np.pad(chanted(speech), RATE)
+    pieces = find_speech([samples + hiss(len(samples), samples.std() / 100)], RATE)
+    assert sum(one.end - one.begin for one in pieces) > 0.7 * 15 * RATE
 
 
 @pytest.mark.parametrize(("rate", "gain", "noise"), [(16000, 1, 1), (8000, 1e-3, 0), (22050, 1, 0)])

@@ -12,7 +12,8 @@ from pathlib import Path
 
 import numpy as np
 import soundfile
-from scipy.signal import lfilter, resample_poly
+from scipy.ndimage import uniform_filter1d
+from scipy.signal import istft, lfilter, resample_poly, stft
 
 from plm.audio.speech_detection import find_speech
 
@@ -48,6 +49,36 @@ def griko(folder, count=40):
         spans += [(at + float(r[2]), at + float(r[2]) + float(r[3])) for r in words if r[0] == key]
         clips.append(np.pad(0.05 * clip / clip.std(), (0, RATE)))
     return np.concatenate(clips), spans
+
+
+def griko_words(folder, split="test"):
+    """Yield the words of 0.15 s or more, each cut out of its utterance."""
+    audio = {key: read(folder / path) for key, path in rows(folder / split / "wav.scp")}
+    starts = {key: (recording, float(at)) for key, recording, at, _ in rows(folder / split / "segments")}
+    for key, _, begin, length, *_ in rows(folder / split / "words.ctm"):
+        recording, at = starts[key]
+        if float(length) > 0.15:
+            yield audio[recording][int((at + float(begin)) * RATE) :][: int(float(length) * RATE)]
+
+
+def chanted(speech):
+    """Give the speech's formants to a slow tune, with each sound three times as long."""
+    formants = np.repeat(uniform_filter1d(abs(stft(speech, nperseg=512)[2]), 9, axis=0), 3, axis=1)
+    seconds = np.arange(256 * formants.shape[1]) / RATE
+    notes = np.random.default_rng(0).choice([0, 2, 4, 5, 7], 2 * int(seconds[-1]) + 2)[
+        (2 * seconds).astype(int)
+    ]
+    phase = 2 * np.pi * np.cumsum(200 * 2 ** (notes / 12) * (1 + 0.02 * np.sin(35 * seconds))) / RATE
+    tune = stft(sum(np.sin(k * phase) for k in range(1, 25)), nperseg=512)[2]
+    return istft(formants * tune[:, :-1])[1].astype(np.float32)
+
+
+def spaced(clips):
+    """Return the clips at one volume between seconds of faint hiss, and their spans."""
+    samples = np.concatenate([np.pad(0.05 * clip / clip.std(), (RATE, 0)) for clip in clips])
+    ends = np.cumsum([len(clip) / RATE + 1 for clip in clips])
+    spans = [(end - len(clip) / RATE, end) for clip, end in zip(clips, ends, strict=True)]
+    return samples + np.random.default_rng(0).normal(0, 1e-3, len(samples)), spans
 
 
 def meetings(folder):
@@ -95,6 +126,9 @@ def main():
     report("speech", speech, spans)
     for name, noise in (noises(len(speech)) | {"music": np.resize(music, len(speech))}).items():
         report(f"0 dB in {name}", speech + 0.05 * noise / noise.std(), spans)
+    words = [one for one in griko_words(args.speech / "griko") if len(one) < RATE / 4]
+    report("short words", *spaced(words[:60]))
+    report("chant", *spaced([chanted(speech[at * RATE : (at + 3) * RATE]) for at in range(0, 60, 6)]))
     report("meetings", *meetings(args.speech / "meetings"))
     report("music", music)
     report("noises", np.concatenate([0.05 * one / one.std() for one in noises(20 * RATE).values()]))

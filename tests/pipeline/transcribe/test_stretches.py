@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 from plm.audio.sound import Sound
 from plm.pipeline.stretches import Stretch, decode_stretches
@@ -23,6 +24,16 @@ def test_each_stretch_gets_its_own_words_in_the_order_given(transcriber):
     found = decode_stretches(transcriber, Sound.of_samples("x", samples[None], RATE), list(wanted))
     assert [(one.begin, one.end, one.text) for one in found] == [(*k[:2], v) for k, v in wanted.items()]
     assert all(one.begin <= w.begin < w.end <= one.end for one in found for w in one.words)
+
+
+@pytest.mark.real_detector
+@pytest.mark.parametrize("count", [1, 16])
+def test_her_segment_is_heard_though_the_detector_finds_no_speech(transcriber, count):
+    samples, _ = phrases(count, pause=1.5)
+    assert len(transcriber(samples, RATE).words) < 3 * count
+    sound = Sound.of_samples("x", samples[None], RATE)
+    [found] = decode_stretches(transcriber, sound, [Stretch(0, len(samples) / RATE)])
+    assert found.text.split() == PHRASE * count
 
 
 def test_a_word_is_heard_in_its_context_and_a_channel_alone(transcriber):
