@@ -20,7 +20,7 @@ from plm.files.formats import Format
 from plm.files.model_folder import ACOUSTIC, LEXICON, LM, SETTINGS, STYLE
 from plm.files.temporary import scratch_folder
 
-FORMAT = Format("shared model", 1)
+FORMAT = Format("shared model", 2)  # version 1 has no style
 DESCRIPTION = "plm-shared-model.json"
 
 MAX_BYTES = 16 << 30

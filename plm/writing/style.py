@@ -72,7 +72,7 @@ class Style:
     def shareable(self, words: Collection[str]) -> Self:
         """Return it with no word but these, and nothing on where in a sentence a rare word stood.
 
-        A rare word keeps only its own spelling, its capital and its edges.
+        A rare word keeps only its own spelling, its capital and its edges. No run of words is kept.
         """
         common = [word for word in self.common if word in words]
 
@@ -91,6 +91,7 @@ class Style:
             self.spelling,
             forms={word: form for word, form in self.spelling.forms.items() if word in words},
             names={word: form for word, form in self.spelling.names.items() if word in words},
+            phrases={},
         )
         smaller = {name: cut_down(name, kinds) for name, kinds in _CLASSIFIERS.items()}
         return replace(self, spelling=spelling, common=common, **smaller)  # type: ignore[arg-type]

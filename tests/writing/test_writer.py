@@ -236,6 +236,14 @@ def test_a_shared_style_tells_nothing_of_where_rare_words_stood(tmp_path):
     assert '"petr"' in text
 
 
+def test_a_shared_style_holds_no_run_of_words(tmp_path):
+    normaliser = Normaliser("und", sources={TRANSCRIPTS: SourceRules({"7171": "saba moja saba moja"}, {})})
+    style = style_of(["piga 7171 leo"], normaliser)
+    assert style.spelling.phrases
+    style.shareable({"piga", "moja", "saba", "leo"}).write(tmp_path / "style.json")
+    assert "saba moja" not in (tmp_path / "style.json").read_text(encoding="utf-8")
+
+
 def test_a_corpus_keeps_her_unicode_form_for_the_style(tmp_path):
     silence(tmp_path / "a.wav")
     (tmp_path / "a.txt").write_text("Ba\u0301 ke\u0301na.", encoding="utf-8")

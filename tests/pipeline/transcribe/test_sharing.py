@@ -193,7 +193,7 @@ def repacked(path, changes, compression=zipfile.ZIP_STORED):
         ),
         ({"lm": None}, "a part is missing"),
         ({f"acoustic/{n}.txt": "" for n in range(100)}, "100 files"),
-        ({"plm-shared-model.json": '{"format": "plm shared model", "version": 2}', "new": ""}, "upgrade plm"),
+        ({"plm-shared-model.json": '{"format": "plm shared model", "version": 3}', "new": ""}, "upgrade plm"),
         ({"acoustic/model.json": "{"}, r"bad\.plm.acoustic.model\.json: not a plm"),
     ],
 )
