@@ -30,6 +30,7 @@ _UNPLACED_COST = 20.0  # of a word for which there is no room
 _ALLOWANCE = 0.75  # nats for each token in a run of words, which raise no doubt
 _LM_WORDS = 4000, 16000  # of text, between which its LM's weight rises from 0 to 1; a smaller one misleads
 _BAR_NATS, _BAR_QUARTILES = 8.0, 2.0  # their sum is strong doubt; the quartile is the upper one of the doubts
+_WEAK_NATS = 12.0  # a model with a higher quartile mishears whole phrases, so its bar rises faster
 _CALM_SENTENCES = 8  # with no doubt are counted in that quartile, or one sentence would set its own bar
 
 
@@ -88,9 +89,8 @@ class Comparison:
         scaled = []
         for found in self._in_nats(opinions):
             quartile = float(np.quantile([one.doubt for one in found] + [0] * _CALM_SENTENCES, 0.75))
-            scaled.append(
-                [one._replace(doubt=one.doubt / (_BAR_NATS + _BAR_QUARTILES * quartile)) for one in found]
-            )
+            bar = _BAR_NATS + _BAR_QUARTILES * quartile * max(quartile / _WEAK_NATS, 1)
+            scaled.append([one._replace(doubt=one.doubt / bar) for one in found])
         return [max(own, key=lambda one: one.doubt) for own in zip(*scaled, strict=True)]
 
     def _in_nats(self, opinions: Sequence[Sequence[np.ndarray]]) -> list[list[Difference]]:

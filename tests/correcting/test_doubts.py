@@ -18,7 +18,7 @@ from plm.acoustic.quick_head import principal_frames
 from plm.annotations.document import Document, Segment
 from plm.annotations.files import write_document
 from plm.correcting import listeners
-from plm.correcting.differences import Comparison
+from plm.correcting.differences import Comparison, Difference
 from plm.correcting.doubts import find_doubts
 from plm.errors import InputError
 from plm.pipeline.bundle import Model
@@ -67,6 +67,12 @@ def test_each_kind_of_slip_is_found_with_its_words():
     found = comparison([*map(str.split, slips), *said[5:], *text]).worst([[*map(sure_of, said)]])
     assert [(one.written, one.heard) for one in found[:5]] == list(slips.values())
     assert [one.doubt > 1 for one in found] == [True] * 5 + [False] * 35
+
+
+def test_a_weak_model_doubts_only_what_stands_far_out(monkeypatch):
+    usual = [0] * 50 + [12] * 20 + [24] * 24 + [45, 55, 65, 75, 85]
+    monkeypatch.setattr(Comparison, "_in_nats", lambda *_: [[*map(Difference, [*usual, 150])]])
+    assert [one.doubt > 1 for one in comparison([]).worst([[]])] == [False] * len(usual) + [True]
 
 
 def test_numbers_and_unwritten_speech_raise_no_doubt_and_one_sentence_is_enough():
