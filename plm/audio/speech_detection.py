@@ -28,7 +28,7 @@ _LEVEL = 1.5
 _POSSIBLE, _LIKELY = 0.15, 0.25  # probabilities of speech, which are low in loud noise
 _FEWEST_LIKELY, _APART = 8, 22  # fewer likely frames, this far from any others, may be a note or a knock
 _WORD, _SONG = 1.0, 9.0  # the least that the probabilities of their likely frames add up to
-_HASTE = 3
+_HASTE, _SHORTEST_SUNG = 3, 5  # singing is sped up this many times, and then lasts this long
 _ABOVE_FLOOR, _BELOW_LOUDEST = 2.8, 30  # times the amplitude nearby, in a sound that stands out
 _BANDS = range(2, 67, 8)  # their edges in its spectra, from 125 Hz to 4 kHz
 _WITHIN_PHRASE = 9  # a shorter gap does not end such a sound
@@ -220,7 +220,8 @@ def _spoken(spectra: np.ndarray, power: np.ndarray) -> np.ndarray:
 def _sung(spectra: np.ndarray) -> np.ndarray:
     """The detector takes singing for music, but knows much of it for a voice when it is sped up."""
     runs, groups, likely = _candidates(spectra[::_HASTE])
-    return np.repeat(runs & (np.bincount(groups, likely) >= _SONG)[groups], _HASTE)[: len(spectra)]
+    sung = ndimage.grey_opening(runs, _SHORTEST_SUNG) & (np.bincount(groups, likely) >= _SONG)[groups]
+    return np.repeat(sung, _HASTE)[: len(spectra)]
 
 
 def _candidates(spectra: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -231,11 +232,8 @@ def _candidates(spectra: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray
     probabilities = silero.speech_probabilities(spectra)
     is_likely = probabilities > _LIKELY
     runs = ndimage.binary_propagation(is_likely, mask=probabilities > _POSSIBLE)
-    return (
-        runs,
-        ndimage.label(ndimage.maximum_filter1d(runs, _APART))[0],
-        np.where(is_likely, probabilities, 0),
-    )
+    groups = ndimage.label(ndimage.maximum_filter1d(runs, _APART))[0]
+    return runs, groups, np.where(is_likely, probabilities, 0)
 
 
 def _rises(levelled: np.ndarray, loudest: np.ndarray) -> np.ndarray:

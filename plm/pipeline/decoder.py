@@ -1,6 +1,6 @@
 """The decoder: one interface to greedy decoding, the compiled search and the k2 graphs."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -30,6 +30,7 @@ LexiconSource = str | Path | Mapping[str, Any]
 Scores = ArrayLike  # torch's tensors are among these
 
 _SPARE_FRAMES = 2  # samples divided by the hop overshoot a convolution's output by about this many
+_ROUGH = {"beam": 16, "lattice_beam": 4.0}
 
 
 def _frame_counts(lengths: Iterable[SupportsFloat], scores: Any) -> list[int]:
@@ -124,6 +125,15 @@ class Decoder:
         """
         make = self.backend.lattice_maker(self._request(hot_words, new_words), 1)
         return Transcript(make([self.backend.frames(scores)])[0], self.settings)
+
+    def rough(
+        self, *, hot_words: HotWords | None = None, new_words: LexiconSource | None = None
+    ) -> Callable[[Scores], Transcript]:
+        """Return a quicker way to decode, with narrow beams, for a caller that only compares scores."""
+        narrow = {name: min(getattr(self.settings.search, name), most) for name, most in _ROUGH.items()}
+        request = self._request(hot_words, new_words)._replace(settings=self.settings.with_values(**narrow))
+        make = self.backend.lattice_maker(request, 1)
+        return lambda scores: Transcript(make([self.backend.frames(scores)])[0], request.settings)
 
     def decode_all(
         self,

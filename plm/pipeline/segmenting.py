@@ -10,10 +10,12 @@ from plm.annotations.splitting import Joiner, alternatives, split_segment
 from plm.audio.speech_detection import SpeechOptions
 from plm.lattice.splicing import concatenate, within
 from plm.lattice.word import stretches
+from plm.text.unspaced import has_unspaced
 
 _USUAL_SHARE = 5 / 8  # of the longest segment, which is the length to aim at
 _CLEAR_GAP = 0.5  # seconds between words, at which a cut costs nothing; with no gap it costs 1
 _LENGTH_COST = 2.0  # of a segment that is empty, or twice the usual length
+_IN_WORD_COST = 100.0  # of a cut between pieces that are written as one word
 _HELD = 3  # times the longest segment, which is gathered before it is cut
 
 
@@ -53,6 +55,8 @@ def _best_cuts(segment: Segment, sentence_starts: set[int], options: SpeechOptio
     best = [(0.0, 0)]  # for each number of words, their least cost and where their last part begins
     for stop in range(1, len(words) + 1):
         cut = 0 if stop in sentence_starts else max(1 - gaps[stop] / _CLEAR_GAP, 0)
+        if stop < len(words) and words[stop].attached and not has_unspaced(words[stop].word):
+            cut = _IN_WORD_COST
         choices: list[tuple[float, int]] = []
         for first in reversed(range(stop)):
             length = words[stop - 1].end + margins[stop] - words[first].begin + margins[first]

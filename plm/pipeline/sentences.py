@@ -41,9 +41,12 @@ class Sentence(NamedTuple):
 
 
 def decode_sentences(
-    heard: Iterable[tuple[Piece, np.ndarray]], acoustic: Acoustic, decode: Decode, pause: float
+    heard: Iterable[tuple[Piece, np.ndarray]], acoustic: Acoustic, decode: Decode, rough: Decode, pause: float
 ) -> Iterator[Sentence]:
-    """Decode pieces with their log-posteriors. A pause of `pause` seconds ends a segment."""
+    """Decode pieces with their log-posteriors. A pause of `pause` seconds ends a segment.
+
+    `rough` decodes the two ways that are tried at a shorter pause.
+    """
     rate, step = acoustic.sample_rate, acoustic.frame_seconds
     nothing: np.ndarray = np.zeros((0, len(acoustic.tokens)), np.float32)
     last: Piece | None = None
@@ -58,10 +61,10 @@ def decode_sentences(
         if last is not None:
             gap = (piece.speech[0] - last.speech[1]) / rate
             if gap < min(pause, _SENTENCE_PAUSE):
-                place = round((piece.begin / rate - origin) / step)
+                place = max(round((piece.begin / rate - origin) / step), 0)
                 before = _leading_up(held, place, acoustic.tokens, not last.continues)
                 tried = round(_TRIED / step)
-                goes_on = last.continues or not _is_better_apart(before[-tried:], frames[:tried], decode)
+                goes_on = last.continues or not _is_better_apart(before[-tried:], frames[:tried], rough)
             if not goes_on:
                 yield ended(last, gap >= pause)
         if not goes_on:

@@ -167,7 +167,8 @@ class Transcriber:
         """Decode one voice's samples, which have the model's rate. `reach` is told each segment's end."""
         acoustic = self.model.acoustic
         heard = speech_posteriors(acoustic, blocks, hearing(acoustic, speech))
-        sentences = decode_sentences(heard, acoustic, partial(self.decoder, **self._words), speech.pause)
+        decode, rough = partial(self.decoder, **self._words), self.decoder.rough(**self._words)
+        sentences = decode_sentences(heard, acoustic, decode, rough, speech.pause)
         decoded = (
             (_segment(one.words, one.lattice, one.origin, one.span, channel, self._join), one.ends_at_pause)
             for one in sentences

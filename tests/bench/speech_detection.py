@@ -65,9 +65,7 @@ def chanted(speech):
     """Give the speech's formants to a slow tune, with each sound three times as long."""
     formants = np.repeat(uniform_filter1d(abs(stft(speech, nperseg=512)[2]), 9, axis=0), 3, axis=1)
     seconds = np.arange(256 * formants.shape[1]) / RATE
-    notes = np.random.default_rng(0).choice([0, 2, 4, 5, 7], 2 * int(seconds[-1]) + 2)[
-        (2 * seconds).astype(int)
-    ]
+    notes = np.random.default_rng(0).choice([0, 2, 4, 5, 7], len(seconds))[(2 * seconds).astype(int)]
     phase = 2 * np.pi * np.cumsum(200 * 2 ** (notes / 12) * (1 + 0.02 * np.sin(35 * seconds))) / RATE
     tune = stft(sum(np.sin(k * phase) for k in range(1, 25)), nperseg=512)[2]
     return istft(formants * tune[:, :-1])[1].astype(np.float32)

@@ -32,7 +32,7 @@ def test_the_lm_ends_sentences_at_short_pauses(tmp_path, method, expected):
         frames = np.where(np.eye(4)[[0] * 12 + [token] + [0] * 12], 0, -20).astype(np.float32)
         heard.append((Piece(begin, begin + 50, None, begin, False, (begin + 15, begin + 35)), frames))
     acoustic = SimpleNamespace(sample_rate=100, frame_seconds=0.02, tokens=decoder.tokens)
-    sentences = list(decode_sentences(heard, acoustic, decoder, 0.7))
+    sentences = list(decode_sentences(heard, acoustic, decoder, decoder.rough(), 0.7))
     assert [" ".join(word.word for word in one.words) for one in sentences] == expected
     assert [one.ends_at_pause for one in sentences] == [False] * (len(expected) - 2) + [True, True]
     times = [one.origin + word.end for one in sentences for word in one.words]
@@ -47,6 +47,12 @@ def cut(spans, end):
 def test_segments_end_at_the_best_pauses():
     spans = [(n / 2, n / 2 + 0.45) for n in range(32) if n not in (8, 21)]
     assert [(one.begin, one.end) for one in cut(spans, 16)] == [(0, 4.225), (4.225, 10.725), (10.725, 16)]
+
+
+def test_no_cut_falls_between_the_pieces_of_a_word():
+    words = tuple(Word("w", n, n + 0.9)._replace(attached=n % 2 == 1) for n in range(10))
+    parts = cut_to_length([(Segment(0, 10, "", words), True)], SpeechOptions(), " ".join)
+    assert [word for one in parts for word in one.text.split()] == ["ww"] * 5
 
 
 @pytest.mark.parametrize("spans", [[], [(15, 16)], [(0, 20)], [(1, 2), (2, 12), (19, 20)]])
