@@ -16,19 +16,19 @@ pytestmark = pytest.mark.real_detector
 RATE = silero.RATE
 
 
-@pytest.mark.parametrize(("seconds", "tolerance"), [(5, 1e-3), (20, 0.15)])
-def test_the_network_agrees_with_its_makers_own(seconds, tolerance):
-    """In a long recording, it remembers only the last seconds."""
+@pytest.mark.parametrize("seconds", [1, 20])
+def test_the_network_agrees_with_its_makers_own(seconds):
+    """Each 192 frames after the first 256 are heard with the memory of 64 more."""
     samples = voice(seconds, RATE) + hiss(seconds * RATE, 0.003)
     path = distribution("silero-vad").locate_file("silero_vad/data/silero_vad_16k_sequence.onnx")
     frames = sliding_window_view(np.pad(samples, (64, -len(samples) % 512)), 576)[::512]
-    state = np.zeros((1, 1, 128), np.float32)
-    inputs = {"input": frames.copy(), "h": state, "c": state}
-    [expected] = onnxruntime.InferenceSession(str(path)).run(["speech_probs"], inputs)
+    theirs, state = onnxruntime.InferenceSession(str(path)), np.zeros((1, 1, 128), np.float32)
+    expected = []
+    for first in range(0, len(frames), 192):
+        inputs = {"input": frames[first : first + 256].copy(), "h": state, "c": state}
+        expected += theirs.run(["speech_probs"], inputs)[0].ravel()[64 if first else 0 :].tolist()
     assert np.ptp(expected) > 0.1
-    assert silero.speech_probabilities(silero.frame_spectra(samples)) == pytest.approx(
-        expected.ravel(), abs=tolerance
-    )
+    assert silero.speech_probabilities(silero.frame_spectra(samples)) == pytest.approx(expected, abs=1e-3)
 
 
 def test_a_tune_is_heard_only_where_a_person_says_that_there_is_speech():

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from plm import Aligner
 from plm.audio.sound import Sound
 from plm.pipeline.stretches import Stretch, decode_stretches
 from tests.pipeline.transcribe.conftest import PHRASE, RATE, phrases
@@ -26,14 +27,17 @@ def test_each_stretch_gets_its_own_words_in_the_order_given(transcriber):
     assert all(one.begin <= w.begin < w.end <= one.end for one in found for w in one.words)
 
 
-@pytest.mark.real_detector
 @pytest.mark.parametrize("count", [1, 16])
-def test_her_segment_is_heard_though_the_detector_finds_no_speech(transcriber, count):
+def test_her_segment_or_text_is_heard_though_the_detector_finds_no_speech(transcriber, count, monkeypatch):
+    monkeypatch.setattr("plm.audio.silero.speech_probabilities", lambda spectra: np.zeros(len(spectra)))
     samples, _ = phrases(count, pause=1.5)
-    assert len(transcriber(samples, RATE).words) < 3 * count
+    assert not transcriber(samples, RATE).words
     sound = Sound.of_samples("x", samples[None], RATE)
     [found] = decode_stretches(transcriber, sound, [Stretch(0, len(samples) / RATE)])
     assert found.text.split() == PHRASE * count
+    aligner = Aligner(transcriber.model.acoustic, lexicon=transcriber.model.lexicon)
+    begins = [word.begin for word in aligner(samples, [LINE] * count, RATE).words]
+    assert begins == pytest.approx([word.begin for word in found.words], abs=0.3)
 
 
 def test_a_word_is_heard_in_its_context_and_a_channel_alone(transcriber):
