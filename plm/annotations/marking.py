@@ -60,6 +60,8 @@ def marked(document: Document, chosen: Callable[[Segment], bool]) -> Document:
 
 def mark_file(path: Path, chosen: Callable[[Segment], bool] = Choice()) -> Marked:
     """Mark the chosen drafts in place. Only the marks change, and a file with none to mark is not written."""
+    if path.is_dir():
+        raise InputError(f"{path}: is a folder; name the files whose drafts are right")
     if not (format := format_of(path)):
         raise InputError(f"{path}: the name must end in one of {', '.join(SUFFIXES.values())}")
     if not path.is_file():

@@ -172,7 +172,7 @@ def judge(segments: Sequence[Segment], marks: Iterable[Mark], *, wary: bool = Fa
 
     If `wary`, any tier may hold parts of drafts.
     """
-    by_tier, persons = defaultdict(list), defaultdict(list)
+    by_tier, persons = defaultdict[str, list[Mark]](list), defaultdict[str, list[Mark]](list)
     for mark in marks:
         mark = mark._replace(begin=round(mark.begin, 3), end=round(mark.end, 3))
         (persons[mark.of.digest] if mark.of and mark.checked is None else by_tier[mark.tier]).append(mark)

@@ -122,6 +122,14 @@ def _sorted_out(path: Path, document: Document, tiers: Sequence[str]) -> tuple[l
     rest = [one for one in segments if one.checked is False or (one.tier in names and not one.text)]
     if rejected := [one for one in rest if one.checked and not one.text]:  # a draft of mere noise
         truths, rest = truths + rejected, [one for one in rest if one.text or not one.checked]
+    # A person's tier wins the words that it covers, unless they are those of another of her speakers.
+    plms = {tier.name for tier in document.tiers if tier.role == "drafts"}
+    hers = Timeline(one for one in truths if one.tier not in plms)
+    speakers = {one.speaker for one in hers.spans}
+    rest = [
+        replace(one, speaker="") if one.tier in plms and one.speaker not in speakers and hers.at(one) else one
+        for one in rest
+    ]
     return sorted(truths, key=lambda one: one.begin), rest
 
 

@@ -127,6 +127,14 @@ def test_a_persons_tier_wins_and_plms_serves_for_the_rest(tmp_path):
         texts(tmp_path)  # it may be a translation
 
 
+@pytest.mark.parametrize("speaker", ["", "speaker1", "Ana"])
+def test_a_persons_tier_is_scored_against_the_unchecked_draft_that_it_covers(tmp_path, speaker, capsys):
+    write_document(Document([Segment(4, 6.5, FIXED, tier="tx", speaker="Ana")]), path := tmp_path / "a.eaf")
+    path.write_text(eaf_text_with(drafts(speaker=speaker), path))
+    assert main(["score", str(path), str(path), "--tier", "tx"]) == 0
+    assert "[ 2 / 3, 1 ins, 0 del, 1 sub ]" in capsys.readouterr().out
+
+
 def test_a_persons_file_wins_over_plms_for_the_same_recording(tmp_path):
     audio = noise(tmp_path / "a.wav")
     file = editor(corrected(audio))
