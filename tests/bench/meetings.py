@@ -1,10 +1,11 @@
-"""The diarization error of plm, and of Resemblyzer with spectralcluster, on recordings with known turns.
+"""The diarization error of plm, and of S4D, on recordings with known turns.
 
-FOLDER holds NAME.opus and turns.rttm. PYTHON is an interpreter with resemblyzer, spectralcluster and
-pyannote.metrics, in which `meetings_peer.py` runs. Both systems are told where the speech is. plm gets it
-as words of a third of a second, and with --model it also finds the speech and the words itself.
+FOLDER holds NAME.opus and turns.rttm. Both systems are told where the speech is, and plm gets it as words
+of a third of a second. `meetings_peer.py` runs in PYTHON, whose environment is made thus:
 
-Example: tests/bench/run.sh meetings FOLDER PYTHON --model facebook/wav2vec2-base-960h
+  pip install pyannote.metrics soundfile h5py six tqdm && pip install --no-deps s4d==0.2.6 sidekit==1.4.3.2
+
+Example: tests/bench/run.sh meetings FOLDER PYTHON
 """
 
 import argparse
@@ -16,7 +17,7 @@ from pathlib import Path
 
 import numpy as np
 
-from plm import Document, Segment, Transcriber, Word, read_documents
+from plm import Document, Segment, Word, read_documents
 from plm.annotations.files import render
 from plm.audio.sound import Sound
 from plm.speakers.labelling import with_speakers
@@ -40,9 +41,7 @@ def main():
     )
     parser.add_argument("folder", type=Path, metavar="FOLDER")
     parser.add_argument("python", metavar="PYTHON")
-    parser.add_argument("--model")
     args = parser.parse_args()
-    transcriber = args.model and Transcriber(args.model, speakers="auto")
     with tempfile.TemporaryDirectory() as scratch:
         for reference in read_documents(args.folder / "turns.rttm"):
             audio, count = (
@@ -53,8 +52,6 @@ def main():
                 name: with_speakers(speech_of(reference), Sound.open(audio), speakers)
                 for name, speakers in (("plm, auto", "auto"), ("plm, given", count), ("one speaker", 1))
             }
-            if transcriber:
-                systems["plm, auto, its own speech"] = transcriber(audio)
             for name, document in systems.items():
                 with Path(scratch, f"{name}.rttm").open("a", encoding="utf-8") as file:
                     file.write(render(replace(document, id=reference.id), "rttm"))
