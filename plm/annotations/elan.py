@@ -88,10 +88,9 @@ def _parse(path: Path) -> etree._Element:
 def _load(root: etree._Element) -> Eaf:
     etree.strip_elements(root, *_UNUSED)  # pympi demands attributes of these that other programs leave out
     root.set(SCHEMA, "")
-    for key in [
-        key for ids in _IDS_WITHOUT_DIGITS for key in root.xpath(ids)
-    ]:  # pympi takes a number from each
-        key.getparent().set(key.attrname, key + _NUMBER)
+    for ids in _IDS_WITHOUT_DIGITS:
+        for key in root.xpath(ids):  # pympi takes a number from each
+            key.getparent().set(key.attrname, key + _NUMBER)
     with tempfile.TemporaryDirectory() as folder:  # pympi reads only from a path, with no guard
         (checked := Path(folder, "checked.eaf")).write_bytes(etree.tostring(root, encoding="utf-8"))
         try:
