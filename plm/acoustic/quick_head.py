@@ -21,6 +21,7 @@ _SAMPLED_UTTERANCES, _SAMPLED_FRAMES = 160, 100  # that show the axes
 _WIDTH, _BLOCKS, _DROPOUT = 96, 2, 0.25
 _BATCH_FRAMES = 600
 _RATE = 0.01
+_BLANK_LEAD = 3.0  # nats at the start, or the word boundary may take the blank's place for good
 
 
 def principal_frames(count: int, frames_of: Callable[[int], Tensor]) -> list[Tensor]:
@@ -53,6 +54,7 @@ class QuickHead(nn.Module):
             self.first = nn.Linear(size, _WIDTH)
             self.blocks = nn.ModuleList(nn.Linear(3 * _WIDTH, _WIDTH) for _ in range(_BLOCKS))
             self.output = nn.Linear(_WIDTH, 2 * len(tokens))
+        self.output.bias.data.view(2, -1)[:, tokens.blank] += _BLANK_LEAD
         self.to(best_device())
 
     def forward(self, utterances: Sequence[Tensor]) -> tuple[Tensor, ...]:
