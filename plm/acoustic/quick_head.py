@@ -85,8 +85,8 @@ class QuickHead(nn.Module):
             total = functional.ctc_loss(
                 nn.utils.rnn.pad_sequence(list(outputs)),
                 target.to(outputs[0].device),
-                tuple(map(len, outputs)),
-                tuple(len(targets[number]) for number in batch),
+                torch.tensor([*map(len, outputs)]),
+                torch.tensor([len(targets[number]) for number in batch]),
                 self.tokens.blank,
                 reduction="sum",
                 zero_infinity=True,

@@ -82,7 +82,7 @@ NO_OUTPUTS = """
 --lexicon --lm --lm-weights --marks --memory --method --model --new-words --old-lm --only --orthography
 --penalties --piece-model --posteriors --recipe --ref --replace --respell --rule --rule-table --set
 --settings --source --speaker --suffix --text --text-dir --tier --tokens --transcripts --valid --vocabulary
---word-list --words --writing-system --utt2spk
+--speakers --utt2spk --word-list --words --writing-system
 """
 
 # The first command writes what the second reads, and then is asked to replace.
