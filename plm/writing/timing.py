@@ -19,7 +19,7 @@ _USUAL = np.array(
         [0.03, 0.07, 0.1, 0.25, 0.25, 0.17, 0.13],
     ]
 )
-_BETWEEN = np.array([0.02, 0.03, 0.07, 0.13, 0.2, 0.25, 0.3])
+_BETWEEN = np.array([0.005, 0.01, 0.025, 0.13, 0.17, 0.23, 0.43])
 _TRUST = 10.0  # a usual share counts as this many observations
 
 INSIDE, END, TURN = range(3)  # where a gap is: in a segment, at its end, or where another voice then speaks
