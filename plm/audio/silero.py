@@ -75,7 +75,7 @@ def _lstm(x: np.ndarray, weights: dict[str, np.ndarray]) -> np.ndarray:
     count, size = x.shape
     starts = np.arange(0, max(count - _LEAD, 1), _STRETCH)
     # A sigmoid is (1 + tanh(x / 2)) / 2, so one tanh serves all four gates.
-    half = np.repeat(np.float32([0.5, 0.5, 1, 0.5]), size)
+    half = np.repeat(np.array([0.5, 0.5, 1, 0.5], np.float32), size)
     inputs = x @ (weights["lstm_cell.weight_ih"].T * half)
     inputs += (weights["lstm_cell.bias_ih"] + weights["lstm_cell.bias_hh"]) * half
     recurrent, offset = np.ascontiguousarray(weights["lstm_cell.weight_hh"].T * half), 1 - half

@@ -98,6 +98,6 @@ def _gather(corpora: Sequence[Corpus], normaliser: Normaliser) -> tuple[list[Rec
             "%s: left out %d segments of under %g s or over %d", file, count, _SHORTEST_SECONDS, MAX_SECONDS
         )
     if not found:
-        names = ", ".join(str(corpus.source) for corpus in corpora[:3]) or "no source is named"
-        raise InputError(f"{names}: there is no checked segment with words; `plm next` lists the drafts")
+        named = ", ".join(str(corpus.source) for corpus in corpora[:3]) or "no source is named"
+        raise InputError(f"{named}: there is no checked segment with words; `plm next` lists the drafts")
     return recordings, list(found.values())
