@@ -47,6 +47,7 @@ def test_what_is_imported_is_what_is_declared(sources):
             modules |= {alias.name.partition(".")[0] for alias in node.names}
         elif isinstance(node, ast.ImportFrom) and not node.level:
             modules.add(node.module.partition(".")[0])
+    modules |= {name for source in sources for name in re.findall(r'distribution\("(.+?)"\)', source)}  # data
     modules -= {*sys.stdlib_module_names, "plm", "k2", "kenlm"}  # pip alone cannot install those two
     assert {PACKAGES.get(module, module) for module in modules} == by_name(FOR_USERS).keys()
 
