@@ -10,7 +10,7 @@ from itertools import combinations
 import numpy as np
 
 from plm.speakers.features import CEPSTRA, CEPSTRUM, PITCH, SECONDS
-from plm.speakers.voice import Voice, difference
+from plm.speakers.voice import FEWEST_SECONDS, Voice, difference
 
 _PAUSE_SECONDS = 0.08
 _WORD_SECONDS = 0.5  # a longer word is no better evidence
@@ -21,7 +21,6 @@ _CHANGE_AT_PAUSE, _CHANGE_IN_SPEECH = 3.0, 12.0  # costs in nats
 _SHRINKAGE = 0.5
 _PITCH_SCALE = 20.0
 _PRIOR_SECONDS = 0.3  # draws a small cluster's mean towards that of the recording
-_FEWEST_SECONDS = 2.0  # of clear speech, that show a voice
 _CLEARLY_ALIKE = 0.55  # the `difference` that joins clusters though they converse, or others are nearer
 _MANY_TURNS, _LONGEST_TURN_SECONDS, _PARTNER_SECONDS = 8, 20.0, 18.0
 _DRIFT = 0.1  # the variance of a mean, however long its cluster, beside that of one second
@@ -108,7 +107,7 @@ class _Words:
         sums = totals(labels, self.sums)
         voices = [*map(Voice.of, sums * min(1, _EVIDENCE_SECONDS / sums[:, SECONDS].sum()))]
         for rank, (a, b) in enumerate(pairs):
-            is_slight = min(voices[a].seconds, voices[b].seconds) < _FEWEST_SECONDS
+            is_slight = min(voices[a].seconds, voices[b].seconds) < FEWEST_SECONDS
             if is_slight or difference(voices[a], voices[b]) <= (
                 _CLEARLY_ALIKE if rank or self._converse(labels, a, b) else 1
             ):

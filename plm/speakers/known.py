@@ -1,14 +1,13 @@
 """The voices whose names a training corpus gives, and their file in a model folder."""
 
 from collections.abc import Mapping, Sequence
-from itertools import product
 from pathlib import Path
 
 import numpy as np
 
 from plm.files.formats import Format
 from plm.speakers.features import BROAD
-from plm.speakers.voice import Voice, divergence
+from plm.speakers.voice import FEWEST_SECONDS, Voice, divergence
 
 FORMAT = Format("list of voices", 1)
 
@@ -19,14 +18,18 @@ _SAME = 0.2
 
 
 def names_of(voices: Sequence[Voice], known: Known) -> dict[int, str]:
-    """Name those of a recording's voices that are surely known. No name is given twice."""
+    """Name those of a recording's voices that are surely known.
+
+    A voice gets only its nearest name, and none if another is nearer to that.
+    """
     matches = [
-        (divergence(voice, known[name]), number, name)
-        for (number, voice), name in product(enumerate(voices), known)
+        min((divergence(voice, known[name]), number, name) for name in known)
+        for number, voice in enumerate(voices)
+        if known and voice.seconds >= FEWEST_SECONDS
     ]
     names: dict[int, str] = {}
     for unlikeness, number, name in sorted(matches):
-        if unlikeness <= _SAME and number not in names and name not in names.values():
+        if unlikeness <= _SAME and name not in names.values():
             names[number] = name
     return names
 

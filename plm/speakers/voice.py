@@ -10,6 +10,8 @@ import numpy as np
 
 from plm.speakers.features import BROAD, CEPSTRUM, PAIRS, PITCH, PITCHES, PRODUCTS, SECONDS
 
+FEWEST_SECONDS = 2.0  # of clear speech, that show a voice; one steady sound is like every voice
+
 _OWN_RANGE = 0.33  # the divergence that one person's voice reaches, however long it is heard
 _CHANCE = 2.0  # what a short sample adds to that, times its seconds
 _PITCH_WEIGHT, _WIDEST_INTERVAL = 1.3, 0.6

@@ -1,13 +1,15 @@
 import json
 
+import numpy as np
 import pytest
 import soundfile
 from lhotse import Recording, SupervisionSegment
 
 from plm.errors import InputError
 from plm.speakers.enrolment import enrol, is_name
-from plm.speakers.known import read_voices, write_voices
+from plm.speakers.known import names_of, read_voices, write_voices
 from plm.speakers.labelling import with_speakers
+from plm.speakers.voice import Voice
 from tests.speakers.conftest import RATE, sound, talk, who
 
 
@@ -27,6 +29,21 @@ def test_known_voices_are_named_and_a_stranger_is_not(tmp_path):
     known = read_voices(tmp_path / "v.json")
     samples, draft = talk(["Ben", "Cy"] * 8)
     assert who(with_speakers(draft, sound(samples), known=known)) == {("Ben", "Ben"), ("Cy", "speaker1")}
+
+
+def test_no_name_goes_to_a_steady_sound_or_as_a_second_choice():
+    ana = Voice(60.0, 5.0, np.diag(np.geomspace(40, 1, 12)))
+    sister = ana._replace(covariance=np.diag(np.geomspace(50, 0.8, 12)))
+    assert names_of([sister], {"Ana": ana}) == {0: "Ana"}
+    assert names_of([ana, ana], {"Ana": ana, "Her sister": sister}) == {0: "Ana"}
+    assert names_of([Voice(0.2, 5.0, np.zeros((12, 12)))], {"Ana": ana}) == {}
+
+
+def test_the_first_version_of_the_file_opens(tmp_path):
+    voices = {"Ana": {"seconds": 80.5, "pitch": 5.4, "covariance": np.eye(12).tolist()}}
+    text = json.dumps({"format": "plm list of voices", "version": 1, "voices": voices})
+    (path := tmp_path / "v.json").write_text(text, encoding="utf-8")
+    assert read_voices(path)["Ana"][:2] == (80.5, 5.4)
 
 
 def test_a_label_of_several_people_and_lost_audio_give_no_name(tmp_path):
