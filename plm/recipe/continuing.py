@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +34,6 @@ class Start:
     last: LastRun | None = None  # None if its model may not even be kept
     why_afresh: str = ""
     new: Collection[str] = ()  # ids of the training utterances that the model has not learnt as they now are
-    gone: int = 0  # utterances that it has learnt, and the corpus no longer has
 
     @property
     def continued(self) -> LastRun | None:
@@ -48,8 +47,6 @@ class Start:
         elif self.last:
             log.info("the %s goes on from the last run's: %d utterances are new to it", name, len(self.new))
             note_continued()
-            if self.gone:
-                log.warning("it has learnt %d that are now removed; --afresh forgets them", self.gone)
 
 
 def stamps_of(exp: Experiment) -> Stamps:
@@ -65,14 +62,28 @@ def transcribed_speech(exp: Experiment) -> list[Utterance]:
     return [one for split in SPLITS for one in speech_of(exp, split).values()]
 
 
+def all_speech(exp: Experiment) -> list[Utterance]:
+    heard = speech_of(exp, UNTRANSCRIBED).values() if exp.trains_itself else ()
+    return [*transcribed_speech(exp), *heard]
+
+
 def training_seconds(speech: Collection[Utterance]) -> float:
     return sum(one.seconds for one in speech if one.split == "train")
 
 
-def removed(past: Past, now: Sequence[Utterance]) -> list[Utterance]:
-    """List the training utterances of the past that are in no split now."""
+def removed(past: Past, now: Sequence[Utterance], splits: Collection[str] = ("train",)) -> list[Utterance]:
+    """List the utterances that the past had in `splits`, and that are in no split now."""
     found = zip(past.speech, match(past.speech, now), strict=True)
-    return [one for one, same in found if one.split == "train" and not same]
+    return [one for one, same in found if one.split in splits and not same]
+
+
+def has_lost_recording(past: Past, now: Sequence[Utterance]) -> bool:
+    """Correcting removes an utterance here and there. A whole recording goes when consent is withdrawn."""
+    left = {name for one in now for name in (one.audio, one.recording)}
+    return any(
+        one.split not in HELD_OUT and left.isdisjoint((one.audio, one.recording)) and not (one.text and same)
+        for one, same in zip(past.speech, match(past.speech, now), strict=True)
+    )
 
 
 def has_learnt_held_out(past: Past, now: Sequence[Utterance]) -> bool:
@@ -86,13 +97,7 @@ def acoustic_start(exp: Experiment, options: Mapping[str, Any]) -> Start:
     """`options` are those that the acoustic model's past would have now."""
     if not (last := exp.continues and LastRun.of(exp)) or not last.acoustic:
         return Start()
-    start = _start(exp, last, last.acoustic, options)
-    return start if has_same_features(exp, last.acoustic) else replace(start, last=None)
-
-
-def has_same_features(exp: Experiment, past: Past) -> bool:
-    before, now = past.options["features"], exp.recipe.features
-    return (before["sample_rate"], before["mel_bins"]) == (now.sample_rate, now.mel_bins)
+    return _start(exp, last, last.acoustic, options)
 
 
 def lm_start(exp: Experiment, text: str) -> Start:
@@ -132,11 +137,11 @@ def _start(exp: Experiment, last: LastRun, past: Past, options: Mapping[str, Any
     now, train = transcribed_speech(exp), speech_of(exp, "train")
     if has_learnt_held_out(past, now):
         return Start(why_afresh="the last one has learnt speech that is now held out")
-    gone = removed(past, now)
-    if training_seconds(gone) > min(_MOST_GONE * training_seconds(past.speech), _MOST_GONE_SECONDS):
+    most = min(_MOST_GONE * training_seconds(past.speech), _MOST_GONE_SECONDS)
+    if training_seconds(removed(past, now)) > most or has_lost_recording(past, all_speech(exp)):
         return Start(why_afresh="the last one has learnt speech that is now removed")
     if change := changed_options(past.options, options):
-        return Start(last, change)
+        return Start(why_afresh=change)
     before, lexicon = map(read_lexicon, (last.model / LEXICON, exp.text_lexicon(TRANSCRIPTS)))
     respelt = {word for word in lexicon.keys() & before.keys() if lexicon[word][0] != before[word][0]}
     new = {
@@ -149,7 +154,7 @@ def _start(exp: Experiment, last: LastRun, past: Past, options: Mapping[str, Any
         return Start(last, "most of the speech is new or has changed")
     if seconds > _MOST_GROWTH * past.first_seconds:
         return Start(last, "the speech has more than trebled since it last was")
-    return Start(last, new=new, gone=len(gone))
+    return Start(last, new=new)
 
 
 def _is_unchanged(now: Utterance, before: Utterance) -> bool:

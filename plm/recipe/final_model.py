@@ -18,7 +18,7 @@ from plm.files.model_folder import LEARNT, has_learnt_held_out
 from plm.lexicon.entries import read_lexicon, write_lexicon
 from plm.lexicon.nearest import fit_to_tokens
 from plm.recipe import schedule
-from plm.recipe.continuing import is_continued, kept_rates
+from plm.recipe.continuing import is_continued, kept_rates, removed, transcribed_speech
 from plm.recipe.experiment import HELD_OUT, UNTRANSCRIBED, Experiment
 from plm.recipe.keeping import carry
 from plm.recipe.last_run import LastRun
@@ -137,9 +137,13 @@ def tasks(exp: Experiment) -> Iterator[Task]:
 
 
 def _learn(exp: Experiment, labels: Path | None, held_out: list[str]) -> None:
-    """Speech that made the scored model worse is not learnt here either: the last run's model stays."""
+    """Speech that made the scored model worse is not learnt here either.
+
+    The last run's model stays, unless held-out speech that it has learnt is now removed.
+    """
     out, lesson = final_acoustic(exp), schedule.FINAL
-    if kept_rates(exp) and (last := LastRun.of(exp)):
+    last = LastRun.of(exp) if kept_rates(exp) else None
+    if last and last.acoustic and not removed(last.acoustic, transcribed_speech(exp), HELD_OUT):
         note_continued()
         on_main(partial(carry, exp, last.final_acoustic, out))
         return

@@ -10,8 +10,8 @@ from plm.files.formats import Format
 from plm.recipe import continuing
 from plm.recipe.experiment import HELD_OUT, Experiment
 from plm.recipe.keeping import hear, measure
-from plm.recipe.last_run import DESCRIPTION, LastRun
-from plm.recipe.remembering import remember, scored_model
+from plm.recipe.last_run import DESCRIPTION, LastRun, Past
+from plm.recipe.remembering import pasts_of, remember, scored_model
 from plm.recipe.stages.export import best_system, error_rate
 from plm.report.blocks import Block, Heading, Table
 from plm.tasks.digests import digest_of
@@ -55,18 +55,19 @@ def history_task(exp: Experiment, made: Sequence[Path]) -> Task:
 
 def record(exp: Experiment) -> None:
     """Add the run to the list, unless it has the last one's model and test set, and remember it."""
-    runs, best = read_runs(exp), best_system(exp)
+    runs, best, pasts = read_runs(exp), best_system(exp), pasts_of(exp)
     test = continuing.speech_of(exp, "test").values()
     references = digest_of(sorted(one._replace(recording="") for one in test))
     model = continuing.stamps_of(exp).digest(scored_model(exp)) or ""
     if not runs or (runs[-1].model, runs[-1].references) != (model, references):
         before = runs[-1].test if runs and runs[-1].references == references else _rescored(exp)
         training, why = _training(exp)
+        why = f"{why} {_unforgotten(exp, pasts)}".strip()
         rates = error_rate(best, "dev"), error_rate(best, "test"), error_rate(best, "test", characters=True)
         minutes = continuing.training_seconds(continuing.speech_of(exp, "train").values()) / 60
         runs.append(Run(date.today().isoformat(), minutes, training, *rates, model, references, before, why))
     RUNS.write(exp.runs, runs=[*map(asdict, runs)])
-    remember(exp)
+    remember(exp, *pasts)
 
 
 def _training(exp: Experiment) -> tuple[str, str]:
@@ -82,13 +83,25 @@ def _training(exp: Experiment) -> tuple[str, str]:
     return "afresh", f"The acoustic model was trained afresh: {why}." if why else ""
 
 
+def _unforgotten(exp: Experiment, pasts: Sequence[Past | None]) -> str:
+    now = continuing.transcribed_speech(exp)
+    if not (gone := max(len(continuing.removed(past, now)) for past in pasts if past)):
+        return ""
+    return (
+        f"The model still holds what it learnt from utterances that are now removed ({gone} of them); "
+        "`plm train --afresh` makes it forget them."
+    )
+
+
 def _rescored(exp: Experiment) -> float | None:
     """Measure the last run's model on today's test set, unless it has learnt some of that."""
     from plm.acoustic.model import AcousticModel
     from plm.pipeline.bundle import open_model
 
-    last = None if exp.given else LastRun.of(exp)
-    if not (last and last.acoustic and continuing.has_same_features(exp, last.acoustic)):
+    if not (last := None if exp.given else LastRun.of(exp)) or not last.acoustic:
+        return None
+    before, now = last.acoustic.options["features"], exp.recipe.features
+    if (before["sample_rate"], before["mel_bins"]) != (now.sample_rate, now.mel_bins):
         return None
     speech = continuing.transcribed_speech(exp)
     if continuing.quotes_held_out(exp, last) or any(

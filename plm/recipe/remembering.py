@@ -5,19 +5,21 @@ from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 
+from plm.acoustic.anonymous import OWN_DESCRIPTION
 from plm.files.atomic import atomic_folder, link_or_copy, link_tree
+from plm.files.lines import read_json
 from plm.files.model_folder import ACOUSTIC, LM, has_learnt_held_out
 from plm.lm.folder import LSTM, LmFolder
 from plm.recipe.continuing import (
     TRAINING,
+    all_speech,
     is_continued,
     kept_rates,
-    speech_of,
     stamps_of,
     transcribed_speech,
     with_past,
 )
-from plm.recipe.experiment import HELD_OUT, UNTRANSCRIBED, Experiment
+from plm.recipe.experiment import HELD_OUT, Experiment
 from plm.recipe.last_run import DESCRIPTION, FINAL, FORMAT, SCORED, TEXTS, LastRun, Past
 from plm.recipe.learning import other_speech, training_task
 from plm.recipe.stages import lm
@@ -32,13 +34,20 @@ def scored_model(exp: Experiment) -> Path:
     return exp.scored_model if has_learnt_held_out(exp.model) else exp.model
 
 
-def remember(exp: Experiment) -> None:
-    """The options are read from the stamps and models, since the settings may have changed since the run."""
+def pasts_of(exp: Experiment) -> tuple[Past, Past | None]:
+    """Tell what the finished run's LM and acoustic model have learnt.
+
+    The options are read from the stamps and models, since the settings may have changed since the run.
+    """
     last, stamps, best = LastRun.of(exp) if exp.continues else None, stamps_of(exp), best_system(exp)
     speech, name = transcribed_speech(exp), f"lm/{best.text}/models"
     before = last.lm if last and stamps.notes(name).get("continued") else None
     language = with_past(before, {"lm": LmFolder(exp.lm(best.text)).description["options"]}, speech)
-    acoustic = None if exp.given else _acoustic_past(exp, last)
+    return language, None if exp.given else _acoustic_past(exp, last)
+
+
+def remember(exp: Experiment, language: Past, acoustic: Past | None) -> None:
+    stamps, best = stamps_of(exp), best_system(exp)
     with atomic_folder(exp.last_run, marker=DESCRIPTION) as aside:
         link_tree(scored_model(exp), aside / SCORED)
         if acoustic and has_learnt_held_out(exp.model):
@@ -60,14 +69,15 @@ def _acoustic_past(exp: Experiment, last: LastRun | None) -> Past:
     if last and last.acoustic and kept_rates(exp):
         return last.acoustic
     stamps = stamps_of(exp)
+    # A stamp of release 0.3.0 has no options, but the model knows the features that matter.
+    features = asdict(exp.recipe.features) | read_json(exp.acoustic_model / OWN_DESCRIPTION)["features"]
     options = {
         "acoustic": stamps.options(TRAINING).get("acoustic"),
-        "features": stamps.options("features/train").get("features", asdict(exp.recipe.features)),
+        "features": stamps.options("features/train").get("features", features),
         **other_speech(exp),
     }
-    heard = speech_of(exp, UNTRANSCRIBED).values() if exp.trains_itself else ()
     before = last.acoustic if last and is_continued(exp) else None
-    return with_past(before, options, [*transcribed_speech(exp), *heard])
+    return with_past(before, options, all_speech(exp))
 
 
 def is_unremembered(exp: Experiment) -> bool:

@@ -21,7 +21,7 @@ from plm.recipe.stages.data import manifests_task
 from plm.recipe.stages.download import download
 from plm.recipe.untimed.files import ALIGNED
 from plm.recipe.untimed.survey import survey
-from plm.recipe.upgrade import upgrade_stamps
+from plm.recipe.upgrade import expire_learnt_drafts, upgrade_stamps
 from plm.report.options import NEW_WORDS, NEW_WORDS_LIFT, PRIVATE, REPORT
 from plm.tasks.queue import Queue, TaskError
 from plm.tasks.slurm import find_slurm
@@ -111,7 +111,7 @@ def _run_tasks(exp: Experiment, stage: str, alone: bool) -> None:
     upgrade_stamps(exp)
     follow_moved_corpus(exp)
     if stage == "data":
-        if exp.model_only and is_unremembered(exp):
+        if not expire_learnt_drafts(exp) and exp.model_only and is_unremembered(exp):
             record(exp)
         survey(exp, manifests_task(exp))
     tasks = stage_tasks(exp, stage)

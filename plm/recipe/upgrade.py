@@ -6,10 +6,15 @@ Such an experiment has no list of its splits either, so one is made from its man
 """
 
 import json
+import logging
+from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 
 from plm.acoustic.options import CUTS
+from plm.annotations.files import read_document
+from plm.corpora.annotated import recognises
+from plm.corpora.corrections import files_within
 from plm.corpora.prepare import SPLITS
 from plm.corpora.split_ledger import SplitLedger
 from plm.corpora.splits import SplitOptions
@@ -18,10 +23,13 @@ from plm.recipe.experiment import LETTERS, Experiment
 from plm.recipe.learning import ENCODER_FOLDER, pooled_experiments, training_task
 from plm.recipe.speech_digest import write_speech_digest
 from plm.recipe.stages.data import audio_files, manifests_task, read_records
+from plm.recipe.writing import as_written
 from plm.tasks.digests import digest_of
 from plm.tasks.first_stamps import first_digest
 from plm.tasks.stamps import CACHE, Stamps
 from plm.tasks.task import Task
+
+log = logging.getLogger(__name__)
 
 
 def upgrade_stamps(exp: Experiment) -> None:
@@ -39,6 +47,25 @@ def upgrade_stamps(exp: Experiment) -> None:
         task = replace(task, name=f"{LETTERS}/{task.name}") if one.parent else task
         if not one.recipe.acoustic_model and (stamps.read(task.name) or {}).get("version") == 1:
             _restate(one, task, stamps)
+
+
+def expire_learnt_drafts(exp: Experiment) -> bool:
+    """Have the corpus read again if release 0.3.0 took unchecked drafts for transcripts, and tell if so."""
+    task, stamps = manifests_task(exp), Stamps(exp.folder / CACHE)
+    manifests = [exp.manifests(split)[1] for split in SPLITS]
+    if not (stamp := stamps.read(task.name)) or "release" in stamp or not all(map(Path.exists, manifests)):
+        return False
+    sources = [*exp.corpus_files, *exp.more_speech]
+    paths = [*filter(recognises, filter(Path.is_file, sources)), *files_within(filter(Path.is_dir, sources))]
+    drafts: set[str] = set()
+    for path in paths:
+        with suppress(InputError):  # then it gave no transcripts
+            drafts |= {one.text for one in read_document(path).transcripts if one.checked is False}
+    if not drafts or drafts.isdisjoint(as_written(one) for path in manifests for one in read_records(path)):
+        return False
+    log.warning("The last model learnt from unchecked drafts, so the corpus is read again without them.")
+    stamps.expire(task)
+    return True
 
 
 def _list_splits(exp: Experiment, stamps: Stamps) -> None:

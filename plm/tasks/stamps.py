@@ -109,6 +109,11 @@ class Stamps:
             self._path(task.name), options=_plain(task.options), inputs=inputs, **made_by, outputs=outputs
         )
 
+    def expire(self, task: Task) -> None:
+        """Have the task done again. Its outputs are still known for its own."""
+        outputs = (self.read(task.name) or {}).get("outputs")
+        STAMP.write(self._path(task.name), options=_plain(task.options), inputs="", outputs=outputs)
+
     def read(self, name: str) -> dict[str, Any] | None:
         """The fields of a task's stamp, or None if it has no sound one."""
         try:

@@ -8,11 +8,19 @@ from pathlib import Path
 import pytest
 import soundfile
 
+from plm.corpora.manifests import record_lines
+from plm.files.atomic import atomic_write
+from plm.recipe.history import read_runs
+from plm.recipe.settings import read_recipe
 from plm.recipe.stages import lexicon
+from plm.recipe.stages.data import manifests_task, read_records
+from plm.recipe.train import model_experiment
+from plm.recipe.upgrade import expire_learnt_drafts
 from plm.tasks import code, stamps
 
 # `plm train` of release 0.3.0 made it in another folder. Only the files of stages 1 to 4 were kept.
 STORED = Path(__file__).with_name("experiment-0.3.0.tar.xz")
+FINISHED = STORED.with_name("finished-0.3.0.tar.xz")  # the same project, with all stages
 TRAINING = {"acoustic/model", "lm/transcripts/models", "lm/transcripts/counts"}
 
 
@@ -50,6 +58,38 @@ def test_an_upgraded_and_moved_experiment_keeps_its_models(ran, plm, project):
     assert len(before) == 2 and weights(moved) == before
     status, _, err = plm("train", moved)
     assert status == 0 and not set(re.findall(r"(\S+): starting", err)) & TRAINING
+
+
+def experiment(project):
+    return model_experiment(project / "settings.toml", read_recipe(project / "settings.toml"), None, 1)
+
+
+def test_a_finished_experiment_goes_on_from_its_models(plm, tmp_path):
+    with tarfile.open(FINISHED) as archive:
+        archive.extractall(tmp_path, filter="data")
+    old = min(tmp_path.glob("speech/*.wav"))
+    samples, rate = soundfile.read(old)
+    soundfile.write(new := old.with_stem("new"), samples[::-1], rate)
+    new.with_suffix(".txt").write_text("ki mi su ka")
+    status, _, err = plm("train", tmp_path, "--nj", 1)
+    assert status == 0, err
+    assert "the acoustic model goes on from the last run's: 1 " in err and "the LSTM goes on" in err
+    before, now = read_runs(experiment(tmp_path))
+    assert now.training in ("continued", "kept") and now.references == before.references
+
+
+def test_a_corpus_is_read_again_if_its_drafts_were_learnt(project):
+    exp = experiment(project)
+    task, stamped = manifests_task(exp), stamps.Stamps(exp.folder / stamps.CACHE)
+    shutil.copy(STORED.parents[1] / "annotations/samples/drafts.eaf", project / "speech")
+    assert not expire_learnt_drafts(exp)
+    records = read_records(manifest := exp.manifests("test")[1])
+    records[0]["custom"]["raw_text"] = "mtu ana kitabu kizuri"
+    with atomic_write(manifest) as file:
+        file.writelines(record_lines(records))
+    stamped.restate(task)
+    assert not stamped.why_stale(task)
+    assert expire_learnt_drafts(exp) and stamped.why_stale(task)
 
 
 @pytest.mark.parametrize("upgraded", [False, True])

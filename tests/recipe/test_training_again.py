@@ -1,6 +1,7 @@
 """`plm train` after more speech. Each test starts from a copy of one finished run."""
 
 import json
+import os
 import re
 import shutil
 from collections import Counter
@@ -13,11 +14,14 @@ import soundfile
 
 from plm.acoustic.options import AcousticOptions
 from plm.cli.main import main
+from plm.corpora.identity import Utterance
 from plm.corpora.manifests import record_lines
+from plm.files.temporary import aside_for
 from plm.lexicon.entries import read_lexicon
 from plm.recipe import final_model, learning
 from plm.recipe.brief_lesson import plan_brief_lesson
-from plm.recipe.continuing import lm_start
+from plm.recipe.continuing import has_lost_recording, lm_start
+from plm.recipe.last_run import Past
 from plm.recipe.runner import run_stage
 from plm.recipe.schedule import Lesson
 from plm.recipe.settings import read_recipe
@@ -73,12 +77,21 @@ def runs(project):
     return json.loads((project / "exp/runs.json").read_bytes())["runs"]
 
 
+def experiment(project, *changes):
+    settings = project / "settings.toml"
+    return replace(model_experiment(settings, read_recipe(settings, changes), None, 1), continues=True)
+
+
 def started(err):
     return set(re.findall(r"(\S+): starting", err))
 
 
 def test_more_speech_goes_on_from_the_scored_model(first, project, train, monkeypatch):
     add(project, "newer", 16, NEW)
+    record = json.loads((path := project / "exp/last-run/run.json").read_bytes())
+    audio, recording, *_ = record["acoustic"]["speech"][0]
+    record["acoustic"]["speech"].append([audio, recording, 9, 10, "an annotation that she deleted", "train"])
+    path.write_text(json.dumps(record), encoding="utf-8")
     starts, real = [], learning.train_further
 
     def spy(exp, start, *args, **options):
@@ -97,11 +110,11 @@ def test_more_speech_goes_on_from_the_scored_model(first, project, train, monkey
         out,
         *((project / "exp" / name).read_text("utf-8") for name in ("RESULTS.md", "report.html")),
     ):
-        assert "continued" in page and "not comparable" not in page
+        assert "continued" in page and "not comparable" not in page and "removed (1 of them)" in page
 
     assert not started(train()[1]) and len(runs(project)) == 2
     assert {"acoustic/model", "lm/transcripts/models"} <= started(train("--afresh")[1])
-    assert runs(project)[-1]["training"] == "afresh"
+    assert runs(project)[-1]["training"] == "afresh" and not runs(project)[-1]["why"]
 
 
 def test_a_brief_lesson_keeps_to_its_length_and_stresses_what_is_new(tmp_path):
@@ -119,15 +132,25 @@ def test_a_brief_lesson_keeps_to_its_length_and_stresses_what_is_new(tmp_path):
     assert heard(20, 100) == (1, pytest.approx(4, rel=0.01))
 
 
-def test_a_worse_model_is_not_taken_but_its_words_are(first, project, train):
+def test_a_worse_model_is_not_taken_but_its_words_are(first, project, train, monkeypatch):
+    def train_badly(exp, start, out, *_, **__):
+        options = replace(exp.recipe.acoustic, learning_rate=0, max_epochs=1)
+        learning._train(exp, out, options, learning.cuts_of(exp, "train"), [])
+
+    monkeypatch.setattr(learning, "train_further", train_badly)
     add(project, "newer", 8, OLD, said=["mimimi", "kakaka"])
-    out, err = train("--set", "acoustic.learning_rate=0")
-    assert "trained afresh: its options changed: acoustic.learning_rate" in err
+    out, _ = train()
     assert "earlier one is kept" in out and runs(project)[-1]["training"] == "kept"
     for model in ("model", "scored-model"):
         assert weights(project / "exp" / model / "acoustic") == weights(first / "exp" / model / "acoustic")
         assert "mimimi" in read_lexicon(project / "exp" / model / "lexicon.txt")
-    assert "8 utterances are new" in re.search("the acoustic model goes on.*", train()[1])[0]
+    assert len(learning.find_start(experiment(project)).new) == 8
+
+    key = next(iter(read_transcripts(project / "exp/data/test/text")))
+    (project / "speech files" / f"{key}.txt").unlink()  # which the final model has learnt
+    train()
+    assert runs(project)[-1]["training"] == "kept"
+    assert weights(project / "exp/model/acoustic") != weights(first / "exp/model/acoustic")
 
 
 def test_a_failed_run_loses_nothing_and_resumes(first, project, plm, train, monkeypatch):
@@ -137,7 +160,14 @@ def test_a_failed_run_loses_nothing_and_resumes(first, project, plm, train, monk
         assert plm("train", project, "--nj", 1)[0]
     for model in ("model", "last-run/scored-model"):
         assert weights(project / "exp" / model / "acoustic") == weights(first / "exp" / model / "acoustic")
-    assert "acoustic/model" not in started(train()[1]) and len(runs(project)) == 2
+    (project / "exp/model/notes.txt").write_text("hers")
+    with monkeypatch.context() as patch:  # as if killed between the two renames that replace a folder
+        patch.setattr(os, "getpid", lambda: 999_999_999)
+        for folder in (project / "exp/model", project / "exp/last-run"):
+            folder.rename(aside_for(folder, replaced=True))
+    assert "acoustic/model" not in started(train()[1])
+    assert [run["training"] for run in runs(project)] == ["afresh", "continued"]
+    assert (project / "exp/model/notes.txt").exists() and not [*project.glob("exp/.partial*")]
 
 
 def test_an_edited_reference_scores_the_earlier_model_again(first, project, train):
@@ -156,16 +186,34 @@ def test_an_edited_reference_scores_the_earlier_model_again(first, project, trai
 )
 def test_training_starts_afresh_where_it_must(project, change, reason):
     if change == "removed":
-        for key in [*read_transcripts(project / "exp/data/train/text")][:5]:
-            (project / "speech files" / f"{key}.txt").unlink()
+        key = next(iter(read_transcripts(project / "exp/data/train/text")))
+        for path in project.glob(f"speech files/{key}.*"):
+            path.unlink()
     add(project, "newer", 60 if change == "doubled" else 0, OLD)
-    settings = project / "settings.toml"
-    recipe = read_recipe(settings, [("corpus.held_out", 0.2)] if change == "held out" else [])
-    exp = replace(model_experiment(settings, recipe, None, 1), continues=True)
+    exp = experiment(project, *([("corpus.held_out", 0.2)] if change == "held out" else []))
     for stage in ("data", "lexicon"):
         run_stage(exp, stage)
     for start in (learning.find_start(exp), lm_start(exp, "transcripts")):
         assert reason in start.why_afresh and bool(start.last) == (change == "doubled")
+
+
+def test_a_model_of_other_settings_is_never_kept(project):
+    start = learning.find_start(experiment(project, ("acoustic.width", 24)))
+    assert start.why_afresh.endswith("acoustic.width") and not start.last
+
+
+def test_a_lost_recording_is_told_from_one_that_was_edited_or_converted():
+    def speech(audio, name, split="train", text="ka"):
+        return [Utterance(audio, name, 0, 1, text, split), Utterance(audio, name, 2, 4, text * 2, split)]
+
+    def is_lost(before, now):
+        return has_lost_recording(Past({}, 3, before), now)
+
+    story, heard = speech("1", "story"), speech("1", "story", "untranscribed", "")
+    for now in (story[:1], speech("1", "renamed"), speech("2", "story"), speech("2", "renamed"), heard):
+        assert not is_lost(story, now)
+    assert is_lost(story, speech("2", "another")[:1]) and not is_lost(heard, story[:1])
+    assert is_lost(heard, speech("2", "another", "untranscribed", ""))
 
 
 def test_an_experiment_with_no_record_is_continued_but_not_by_a_recipe(project, plm, train, monkeypatch):
