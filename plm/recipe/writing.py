@@ -18,13 +18,14 @@ if TYPE_CHECKING:
     from plm.writing.style import Style
 
 
-def style_inputs(exp: Experiment, systems: Sequence[System]) -> list[Path]:
+def style_inputs(exp: Experiment) -> list[Path]:
+    """The dev lattices are not among them, since they may be deleted; the hypotheses stand for them."""
     manifests = [exp.manifests(split)[1] for split in ("train", *HELD_OUT)]
-    return [*manifests, *exp.text_sources.values(), *(one.lattices("dev") for one in systems)]
+    return [*manifests, *exp.text_sources.values()]
 
 
 def learn_style_of(exp: Experiment, system: System, learnt: Sequence[str] = ()) -> "Style":
-    """Learn from the training split and the `learnt` ones. The pauses are tuned on dev."""
+    """Learn from the training split and the `learnt` ones. The pauses are tuned on any dev lattices."""
     from plm.lattice.archive import read_lattices
     from plm.pipeline.settings import Settings
     from plm.pipeline.transcript import Transcript
@@ -32,10 +33,10 @@ def learn_style_of(exp: Experiment, system: System, learnt: Sequence[str] = ()) 
 
     records = [one for split in ("train", *learnt) for one in read_records(exp.manifests(split)[1])]
     said = {one["id"]: as_written(one) for one in read_records(exp.manifests("dev")[1])}
-    settings = Settings.read(system.settings)
+    settings, lattices = Settings.read(system.settings), system.lattices("dev")
     heard = (
         Segment(0, 0, said[key], tuple(Transcript(lattice, settings).words))
-        for key, lattice in read_lattices(system.lattices("dev"))
+        for key, lattice in (read_lattices(lattices) if lattices.exists() else ())
     )
     return learn_style(documents_of(records), exp.normaliser, _other_texts(exp), heard)
 

@@ -212,7 +212,7 @@ def record(monkeypatch, tmp_path):
     """Writes a recording whose samples are the codes of what is said, for a model that reads them."""
     model = Planted()
 
-    def hear(_, blocks):
+    def hear(_, blocks, speech):
         codes = np.rint(np.concatenate(list(blocks))[400::800] * 256).astype(int)
         yield type("Piece", (), {"begin": 0}), model.frames([chr(code) for code in codes])
 

@@ -55,7 +55,7 @@ def speak(rng, words, lag):
 
 
 def align(monkeypatch, samples, scores, text):
-    def hear(_, blocks):
+    def hear(_, blocks, speech):
         list(blocks)
         yield type("Piece", (), {"begin": 0}), scores
 

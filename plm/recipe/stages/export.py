@@ -18,7 +18,7 @@ def export_task(exp: Experiment, out: Path) -> Task:
     systems = candidates(exp)
     inputs = [*exp.acoustic_inputs, exp.lexicon, exp.reference("dev"), *exp.orthography_inputs]
     inputs += [path for one in systems for path in (exp.lm(one.text), one.settings, one.hypotheses("dev"))]
-    inputs += [*style_inputs(exp, systems), exp.manifests("train")[0]]
+    inputs += [*style_inputs(exp), exp.manifests("train")[0]]
     options = {"systems": [one.name for one in systems], "language": exp.recipe.language}
     return Task(out.name, partial(export, exp, out), inputs, [out], options | exp.acoustic_options)
 
